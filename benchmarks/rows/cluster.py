@@ -69,14 +69,14 @@ def calls_a_second(folder, count):
     workflows.agent(flow, task, files={"workflow.json": {"run_retention_count": 1000}})
     with workers(folder, count), serving(folder) as server:
 
-        def carry(runs):
+        def submit(runs):
             ids = [server.call("run_full_workflow", workflow="flow")["run_id"] for _ in range(runs)]
             for run_id in ids:
                 wait_for(lambda run_id=run_id: server.call("get_run", run_id=run_id)["status"] == "completed")
 
-        carry(2 * RUNS_A_WORKER * count)  # so that every worker has loaded the model's client
+        submit(2 * RUNS_A_WORKER * count)  # so that every worker has loaded the model's client
         before = model.total_requests()
-        seconds, _ = timed(carry, runs := sized(15, 3) * RUNS_A_WORKER * count)
+        seconds, _ = timed(submit, runs := sized(15, 3) * RUNS_A_WORKER * count)
     assert model.total_requests() - before == runs * CALLS
     return runs * CALLS / seconds
 

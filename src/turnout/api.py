@@ -11,9 +11,9 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, overload
 
 from turnout.cluster import caller_runner
 from turnout.operations.authoring import checking
-from turnout.operations.carrying.runners import InlineRunner
 from turnout.operations.context import Context
 from turnout.operations.registry import find
+from turnout.operations.runners.local import InlineRunner
 from turnout.operations.runs import running
 from turnout.operations.views import history
 from turnout.store.home import Home

@@ -44,7 +44,7 @@ def letters(name: str) -> str:
     return "".join(filter(str.isalnum, name[:200].casefold()))
 
 
-def choices(name: str, known: Iterable[str]) -> str:
+def suggestion(name: str, known: Iterable[str]) -> str:
     """The sentence that follows "there is no such name"."""
     known = list(known)
     if match := closest(name, known):
@@ -52,7 +52,7 @@ def choices(name: str, known: Iterable[str]) -> str:
     return f"Use one of {quoted(known)}." if known else "There are none."
 
 
-def gist(message: str) -> str:
+def error_summary(message: str) -> str:
     """A failure in one line: how it begins, and its last word on what went wrong."""
     first, *rest = [line for line in message.strip().splitlines() if not line.startswith("If the sandbox")] or [""]
     return " ".join([first, *rest[-1:]])[:400]

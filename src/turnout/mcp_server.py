@@ -18,17 +18,17 @@ from pydantic_core import to_jsonable_python
 
 from turnout import guides
 from turnout.cluster import serving_runner
-from turnout.errors import Refusal, TurnoutError, choices
-from turnout.operations.carrying.runners import FOLLOW_SECONDS, ServingRunner
+from turnout.errors import Refusal, TurnoutError, suggestion
 from turnout.operations.context import Context
 from turnout.operations.registry import Operation, all_operations
 from turnout.operations.results import to_json
+from turnout.operations.runners.local import FOLLOW_SECONDS, ServingRunner
 from turnout.operations.runs.running import get_run
 from turnout.operations.tool_schemas import brief_schema, types_of
 from turnout.reports.runs import Run
 from turnout.store.home import Home
 from turnout.store.masking import Mask
-from turnout.workflow.reading import parse_json
+from turnout.workflow.parsing import parse_json
 
 _INSTRUCTIONS = """\
 Turnout runs AI-agent workflows. These tools reach the workflows under {root}. Start with list_workflows, and \
@@ -72,7 +72,9 @@ def _server(ctx: Context, patience: float) -> Server[Any]:
             # A value may have become a secret since it was written to a log or the changelog.
             mask = ctx.home.secrets.mask()
             if not (operation := tools.get(params.name)):
-                raise Refusal("unknown-operation", f'There is no tool "{params.name}". {choices(params.name, offered)}')
+                raise Refusal(
+                    "unknown-operation", f'There is no tool "{params.name}". {suggestion(params.name, offered)}'
+                )
             if operation.name not in offered:
                 remedy = "Ask your user to do it, or to start `turnout mcp` with --allow-decisions."
                 raise Refusal("persons-act", f"{operation.name} is a person's act. {remedy}")

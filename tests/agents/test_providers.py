@@ -10,7 +10,7 @@ from support import providers
 from support.model import ChatCompletions, Status, call, serving
 from support.site import agent, output
 from turnout import Turnout
-from turnout.agents.models import candidate, connect
+from turnout.agents.models import connect, model_endpoint
 from turnout.errors import Refusal
 from turnout.workflow.definition import load
 
@@ -117,12 +117,12 @@ def test_ollama_needs_no_setting_and_openrouter_only_its_key(site, monkeypatch):
     workflow = load(site.workflow([agent("one")]))
 
     async def clients():  # nothing is sent
-        return connect("ollama:qwen3"), candidate(workflow, "openrouter:anthropic/claude-sonnet-4.5")
+        return connect("ollama:qwen3"), model_endpoint(workflow, "openrouter:anthropic/claude-sonnet-4.5")
 
     ollama, routed = asyncio.run(clients())
     assert ollama.base_url == "http://localhost:11434/v1/"
     assert routed.key_variable == "OPENROUTER_API_KEY"
-    assert routed.tariff.at_most(1000, 1000) > 0
+    assert routed.pricing.at_most(1000, 1000) > 0
 
 
 @pytest.mark.parametrize(

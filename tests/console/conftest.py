@@ -10,7 +10,7 @@ from support import model as stand_in
 from support.console import AXE, Console, environment
 from support.server import Server
 from support.site import Site
-from turnout.server.pages import has_console
+from turnout.server.static import has_console
 
 
 @pytest.fixture(scope="package")

@@ -46,7 +46,7 @@ def scheduled(home):
     """Makes a scheduled run and returns its id. Without `finalized`, it stops where a crash before any stage would."""
 
     def run(folder, route=None, *, finalized=True, **request):
-        async def carry():
+        async def submit():
             workflow = load(folder)
             asked = launch.RunRequest({"mode": route} if route else {}, schedule_id="daily", **request)
             owned = launch.create(home, workflow, launch.admit(home, workflow, asked))
@@ -55,7 +55,7 @@ def scheduled(home):
                 await finalize(home, owned.id)
             return owned.id
 
-        return asyncio.run(carry())
+        return asyncio.run(submit())
 
     return run
 

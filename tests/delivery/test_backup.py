@@ -12,10 +12,10 @@ from support.plans import branch, routing
 from support.schedules import DECISION, START, carry_queued, schedule, scheduler, ticks
 from support.site import BLOCK, eventually, output, release, save, script, trail, writes
 from turnout.delivery import backup, finalize_pending
-from turnout.delivery.archive import Archive, Entry, new_name
+from turnout.delivery.archive import Archive, ArchiveEntry, new_name
 from turnout.delivery.backup import PIECE_BYTES
+from turnout.delivery.destinations import Destination
 from turnout.delivery.git import MAX_COMMITS
-from turnout.delivery.places import Place
 from turnout.delivery.records import owned_tables
 from turnout.errors import Refusal
 from turnout.store.home import Home
@@ -271,7 +271,7 @@ def test_a_new_table_is_found_by_its_columns(site, home):
 def rewritten(site, change):
     """Add a backup that is the newest one, changed."""
     [folder] = site.home.glob("backups/*")
-    archive = Archive(Place.at(folder))
+    archive = Archive(Destination.at(folder))
     change(archive, index := archive.newest_readable())
     archive.add(new_name(index), index, archive, keep=1)
 
@@ -283,7 +283,7 @@ def test_a_backup_from_the_first_schema_is_migrated_on_its_way_in(site, fresh):
             tables = json.loads(archive.read(index.entries[name]))
             runs = [dict(list(row.items())[:15]) for row in tables.get("runs", [])]
             old = {"runs": runs, "events": tables.get("events", []), "questions": tables.get("questions", [])}
-            index.entries[name] = Entry([archive.put(json.dumps(old).encode())])
+            index.entries[name] = ArchiveEntry([archive.put(json.dumps(old).encode())])
 
     flow = site.workflow(PLAN)
     [question] = site.api.run(flow, route_selections={"mode": "careful"}).questions
@@ -298,7 +298,10 @@ def test_a_backup_from_the_first_schema_is_migrated_on_its_way_in(site, fresh):
     [
         (lambda site: max(objects(site)).write_bytes(zlib.compress(b"other")), "damaged-backup"),
         (lambda site: max(objects(site)).unlink(), "damaged-backup"),
-        (lambda site: rewritten(site, lambda _, i: i.entries.update({"files/../out": Entry([])})), "damaged-backup"),
+        (
+            lambda site: rewritten(site, lambda _, i: i.entries.update({"files/../out": ArchiveEntry([])})),
+            "damaged-backup",
+        ),
         (lambda site: rewritten(site, lambda _, index: index.migrations.append("9999_later")), "newer-backup"),
         (lambda site: shutil.rmtree(site.home / "backups"), "no-backup"),
     ],

@@ -9,7 +9,7 @@ from support.plans import ask, routing
 from support.pulse import MENDED, SUM, TOTAL, broken_sum, cast, code_of, findings, order, review, rewrite
 from support.schedules import START, schedule, scheduled, scheduler
 from support.site import save, script
-from turnout.pulse import backlog, closing, fixes, norms
+from turnout.pulse import backlog, fixes
 
 SCORE = 'Path("context_output.json").write_text((DB / "score").read_text())'
 JUDGE = {"id": "judge", "code": script("judge", code=SCORE)["code"]}
@@ -149,7 +149,7 @@ def test_a_failure_ahead_of_the_routing_step_can_close(site):
 
 def test_a_failure_that_waited_in_the_backlog_reopens_its_finding(site, monkeypatch):
     monkeypatch.setattr(backlog, "MAX_PER_PASS", 1)
-    monkeypatch.setattr(closing, "CLEAN_RUNS", 1)
+    monkeypatch.setattr(auto_close, "CLEAN_RUNS", 1)
     flow = site.workflow([TOTAL])
     for amount in ("1,200", "1", "2,400"):
         order(site, flow, amount)
@@ -165,8 +165,8 @@ def test_a_regression_that_lasts_is_not_closed_for_having_become_usual(site, mon
             site.api.run(flow)
         return statuses(site, flow)
 
-    monkeypatch.setattr(norms, "SAMPLE", 3)
-    monkeypatch.setattr(closing, "CLEAN_RUNS", 1)
+    monkeypatch.setattr(baselines, "SAMPLE", 3)
+    monkeypatch.setattr(auto_close, "CLEAN_RUNS", 1)
     flow = site.workflow([script("work")], evaluation=[JUDGE])
     assert [score(9, 3), score(2, 2), score(2, 1), score(9, 1)] == [[], ["open"], ["open"], ["resolved"]]
 

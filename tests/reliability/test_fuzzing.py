@@ -20,7 +20,7 @@ from turnout.sandbox.packages import _header_dependencies
 from turnout.workflow.checks import check
 from turnout.workflow.definition import parse
 from turnout.workflow.drawing import as_mermaid, as_tree
-from turnout.workflow.reading import parse_definition, validate
+from turnout.workflow.parsing import parse_definition, validate
 from turnout.workflow.schedules import Schedule, due_times
 from turnout.workflow.snapshot import Snapshot
 from turnout.workflow.validation import JsonCheck

@@ -77,7 +77,7 @@ def answer_to(question, flow):
     return {"who": "Ada", "approve": "yes"}[question.step_id]
 
 
-def see_through(site, turnout, flow):
+def execute_run(site, turnout, flow):
     while not site.api.runs().runs:
         turnout("run", flow)
     [run] = site.api.runs().runs
@@ -97,7 +97,7 @@ def test_a_run_ends_the_same_whichever_write_goes_wrong(sweep, model):
         model.requests.clear()
         flow = every_kind_of_step(site)
         turnout("run", flow)
-        run = see_through(site, turnout, flow)
+        run = execute_run(site, turnout, flow)
         log = site.api.logs(run.run_id)
         visits = [*log.steps, *log.evaluation_steps]
         entries = [entry for visit in visits for entry in visit.log]

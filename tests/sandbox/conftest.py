@@ -10,7 +10,7 @@ import pytest
 from turnout.sandbox.confine import sandbox_status
 from turnout.sandbox.policy import Policy
 from turnout.sandbox.process import run_process
-from turnout.sandbox.tree import end_tagged
+from turnout.sandbox.process_tree import end_tagged
 
 
 class Step:

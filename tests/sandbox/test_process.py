@@ -9,7 +9,7 @@ import pytest
 
 from turnout.errors import Failure
 from turnout.sandbox.process import MAX_PIECE, start_process
-from turnout.sandbox.tree import end_tagged
+from turnout.sandbox.process_tree import end_tagged
 
 # Leaves an orphan in the background, one in its own group, one in its own session, and one with no environment either.
 FAMILY = """

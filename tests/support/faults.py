@@ -23,7 +23,7 @@ CAUSES = {"disk-full": "disk is full|No space left", "false-alarm": "I/O error|I
 _processes = multiprocessing.get_context("forkserver")
 _processes.set_forkserver_preload(
     [
-        *(f"turnout.{name}" for name in ("api", "cli.app", "cli.outcome", "delivery", "engine.sequences")),
+        *(f"turnout.{name}" for name in ("api", "cli.app", "cli.outcome", "delivery", "engine.executors.sequences")),
         *("pydantic_ai.models.openai", "openai.resources.chat", "genai_prices.data", "apprise", "pytest"),
     ]
 )

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from pydantic_ai.messages import BinaryContent
 
-from turnout.agents.size import BYTES_PER_TOKEN
 from turnout.agents.spill import spill
-from turnout.agents.tools import MEDIA_LIMITS, Result
+from turnout.agents.token_count import BYTES_PER_TOKEN
+from turnout.agents.tools import MEDIA_LIMITS, ToolResult
 
 NOT_SHOWN = "[The attached file cannot be shown to this model. Examine it with other tools.]"
 IMAGE_TOKENS = 1600
 
 
-def keep(result: Result, folder: Path) -> tuple[str, list[dict[str, str]]]:
+def keep(result: ToolResult, folder: Path) -> tuple[str, list[dict[str, str]]]:
     """The result's text, and the attachments that a model can take. The text says where any others are."""
     lines, kept = [result.text], []
     for attachment in result.attachments:

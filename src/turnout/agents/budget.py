@@ -8,14 +8,14 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from turnout.agents.models import Candidate
-from turnout.agents.size import MIN_REPLY
+from turnout.agents.models import ModelEndpoint
+from turnout.agents.token_count import MIN_REPLY
 from turnout.errors import Failure, Refusal
 from turnout.journal import ledger
 from turnout.journal.events import Phase
 from turnout.journal.questions import Waiting, ask, spellings
-from turnout.journal.reading import live_status
-from turnout.journal.state import Visit
+from turnout.journal.reader import live_status
+from turnout.journal.state import VisitState
 from turnout.journal.writer import Journal
 from turnout.workflow.manifest import DEFAULT_PULSE_USD, Budget
 
@@ -44,8 +44,8 @@ def limits(budget: Budget, phase: Phase) -> dict[str, float]:
     return {name: limit for name in (*own, "day_usd") if (limit := getattr(budget, name)) is not None}
 
 
-def require_price(model: Candidate) -> None:
-    if not model.tariff:
+def require_price(model: ModelEndpoint) -> None:
+    if not model.pricing:
         raise Refusal(
             "unpriced-model",
             f'The workflow has a budget, but no price is known for "{model.name}". Give it in dollars per million '
@@ -53,10 +53,10 @@ def require_price(model: Candidate) -> None:
         )
 
 
-class Purse:
+class BudgetGuard:
     """What one visit may spend."""
 
-    def __init__(self, journal: Journal, visit: Visit, budget: Budget) -> None:
+    def __init__(self, journal: Journal, visit: VisitState, budget: Budget) -> None:
         self._journal = journal
         self._state = journal.state
         self._db = journal.home.db
@@ -64,12 +64,12 @@ class Purse:
         self._chosen = limits(budget, visit.started.phase)
         self._limits = ({"pulse_usd": DEFAULT_PULSE_USD} if visit.started.phase == "pulse" else {}) | self._chosen
 
-    def binds(self, model: Candidate) -> bool:
+    def binds(self, model: ModelEndpoint) -> bool:
         """A limit that the user never asked for binds only the models that have a price."""
-        return bool(self._limits if model.tariff else self._chosen)
+        return bool(self._limits if model.pricing else self._chosen)
 
     @asynccontextmanager
-    async def reserved(self, model: Candidate, input_tokens: int, max_reply: int) -> AsyncIterator[int]:
+    async def reserved(self, model: ModelEndpoint, input_tokens: int, max_reply: int) -> AsyncIterator[int]:
         """Yields the bound for the reply: `max_reply`, or as much of it as can still be paid for."""
         self._journal.commit()
         require_price(model)
@@ -83,11 +83,11 @@ class Purse:
             mine = [self._state.run_id, self._journal.epoch, self._visit.number]
             self._db.execute("DELETE FROM reservations WHERE run_id = ? AND epoch <= ? AND visit = ?", mine)
 
-    def _reserve(self, model: Candidate, input_tokens: int, max_reply: int) -> int | None:
+    def _reserve(self, model: ModelEndpoint, input_tokens: int, max_reply: int) -> int | None:
         """None while the money is there but other calls hold it. They seldom use all that they hold."""
 
         def cost(reply_tokens: int) -> float:
-            return model.tariff.at_most(input_tokens, reply_tokens)
+            return model.pricing.at_most(input_tokens, reply_tokens)
 
         with self._db.transaction(self._state.created.workflow_key):
             caps = self._caps()

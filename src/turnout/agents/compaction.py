@@ -6,21 +6,21 @@ from typing import assert_never
 from pydantic_ai.messages import ModelRequest, UserPromptPart
 from pydantic_ai.models import ModelRequestParameters
 
-from turnout.agents.calls import Request
+from turnout.agents.calls import ModelCall
 from turnout.agents.history import History
 from turnout.agents.prompts import prompt
-from turnout.agents.size import BYTES_PER_TOKEN, Size, utf8
 from turnout.agents.spill import spill
+from turnout.agents.token_count import BYTES_PER_TOKEN, TokenCount, utf8
 from turnout.journal import events as e
 
 
-def summary_request(history: History, window: int, max_reply: int, *, bounded: bool) -> Request:
+def summary_request(history: History, window: int, max_reply: int, *, bounded: bool) -> ModelCall:
     """The conversation goes as text cut to half the window, so this fits however far it has overflowed."""
     text = prompt("summarise", transcript=_clipped(_transcript(history, window // 8), window // 2))
-    size = Size()
+    size = TokenCount()
     size.add(len(utf8(text)))
     messages = [ModelRequest([UserPromptPart(text)])]
-    return Request(messages, ModelRequestParameters(), size, min(max_reply, window // 4), bounded, is_summary=True)
+    return ModelCall(messages, ModelRequestParameters(), size, min(max_reply, window // 4), bounded, is_summary=True)
 
 
 def compacted(history: History, summary: e.Replied, window: int, spill_folder: Path) -> e.Compacted:

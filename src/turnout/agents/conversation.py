@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from turnout.agents.attachments import keep
+from turnout.agents.fallback import FallbackChain
 from turnout.agents.history import History
-from turnout.agents.size import utf8
-from turnout.agents.speaker import Speaker
 from turnout.agents.spill import spill
-from turnout.agents.tools import Result, Tool
-from turnout.errors import Failure, Refusal, choices
+from turnout.agents.token_count import utf8
+from turnout.agents.tools import Tool, ToolResult
+from turnout.errors import Failure, Refusal, suggestion
 from turnout.journal import events as e
-from turnout.journal.state import Visit
+from turnout.journal.state import VisitState
 from turnout.journal.writer import Journal
 from turnout.workflow.definition import Workflow
-from turnout.workflow.reading import parse_json
+from turnout.workflow.parsing import parse_json
 
 MAX_RESULT = 30_000
 PREVIEW = 4000
@@ -50,35 +50,35 @@ class Agent:
 class Conversation:
     """Holds no state of its own: after a crash, making the same calls again carries on where the journal stops."""
 
-    def __init__(self, journal: Journal, visit: Visit, workflow: Workflow, agent: Agent) -> None:
+    def __init__(self, journal: Journal, visit: VisitState, workflow: Workflow, agent: Agent) -> None:
         self._journal = journal
         self._visit = visit
-        self._talk = visit.talk
+        self._conversation = visit.conversation
         self._agent = agent
         self._tools = {tool.name: tool for tool in agent.tools}
         self._history = History(journal.state, visit, agent.tools)
         self._reply = (
-            agent.reply or Speaker(journal, visit, workflow, agent.models, agent.tools, agent.spill_folder).reply
+            agent.reply or FallbackChain(journal, visit, workflow, agent.models, agent.tools, agent.spill_folder).reply
         )
         if self._history.instructions is None:
             journal.record(e.ConversationOpened(visit=visit.number, instructions=agent.instructions))
 
     async def say(self, key: str, text: str) -> str:
         """The agent's reply to `text`, after as many tool calls as it makes. Each `key` is said only once."""
-        talk = self._talk
-        if key not in talk.replies and talk.turn != key:
+        conversation = self._conversation
+        if key not in conversation.replies and conversation.turn != key:
             self._journal.record(e.Prompted(visit=self._visit.number, key=key, text=text))
-        while key not in talk.replies:
-            while talk.unanswered:
-                await self._answer(talk.unanswered[0])
-            if talk.model_calls >= self._agent.max_turns:
+        while key not in conversation.replies:
+            while conversation.unanswered:
+                await self._answer(conversation.unanswered[0])
+            if conversation.model_calls >= self._agent.max_turns:
                 raise Failure(
                     "turn-limit",
                     f"The agent used all of its {self._agent.max_turns} turns without finishing. "
                     "Raise execution_max_turns, or give it less to do.",
                 )
             await self._reply(self._history)
-        return talk.replies[key]
+        return conversation.replies[key]
 
     async def _answer(self, call: e.ToolCall) -> None:
         ok, attachments = True, None
@@ -103,11 +103,11 @@ class Conversation:
             )
         )
 
-    async def _call(self, call: e.ToolCall) -> str | Result:
-        if self._talk.call_started:
+    async def _call(self, call: e.ToolCall) -> str | ToolResult:
+        if self._conversation.call_started:
             raise Failure("outcome-unknown", OUTCOME_UNKNOWN)
         if (tool := self._tools.get(call.name)) is None:
-            raise Failure("unknown-tool", f'There is no tool "{call.name}". {choices(call.name, self._tools)}')
+            raise Failure("unknown-tool", f'There is no tool "{call.name}". {suggestion(call.name, self._tools)}')
         arguments = _arguments(call)
         if not tool.repeatable:
             self._journal.record(e.ToolStarted(visit=self._visit.number, name=call.name))

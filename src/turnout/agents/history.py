@@ -16,10 +16,10 @@ from pydantic_ai.messages import (
 )
 
 from turnout.agents import attachments
-from turnout.agents.size import Size, utf8
+from turnout.agents.token_count import TokenCount, utf8
 from turnout.agents.tools import Tool
 from turnout.journal import events as e
-from turnout.journal.state import RunState, Visit
+from turnout.journal.state import RunState, VisitState
 
 _SENT_BACK = {"kind", "parts", "model_name", "provider_name", "provider_details", "provider_response_id"}
 _NEVER_ANSWERED = "The task was stopped before this call returned, so its outcome is unknown."
@@ -28,7 +28,7 @@ _NEVER_ANSWERED = "The task was stopped before this call returned, so its outcom
 class History:
     """Grows only at its end until it is compacted, so providers can cache each request for the next."""
 
-    def __init__(self, state: RunState, visit: Visit, tools: Sequence[Tool] = ()) -> None:
+    def __init__(self, state: RunState, visit: VisitState, tools: Sequence[Tool] = ()) -> None:
         chain = [visit]
         while (earlier := chain[-1].started.continues) is not None:
             chain.append(state.visits[earlier])
@@ -40,21 +40,21 @@ class History:
         self.prompts: list[str] = []
         self.events: list[e.Message] = []
         """From the last compaction on."""
-        self.size = Size()
+        self.size = TokenCount()
         self.has_attachments = False
 
     @property
     def instructions(self) -> str | None:
-        return self._chain[0].talk.instructions
+        return self._chain[0].conversation.instructions
 
     def messages(self) -> list[ModelMessage]:
         *earlier, visit = self._chain
         if not self._messages:
             self._begin()
             for finished in earlier:
-                self._extend([*finished.talk.messages, *_missing_results(finished)])
-        self._extend(visit.talk.messages[self._converted :])
-        self._converted = len(visit.talk.messages)
+                self._extend([*finished.conversation.messages, *_missing_results(finished)])
+        self._extend(visit.conversation.messages[self._converted :])
+        self._converted = len(visit.conversation.messages)
         return self._messages
 
     def can_shrink_to(self, window: int) -> bool:
@@ -65,7 +65,7 @@ class History:
         )
 
     def _begin(self) -> None:
-        self._messages, self.events, self.size, self.has_attachments = [], [], Size(), False
+        self._messages, self.events, self.size, self.has_attachments = [], [], TokenCount(), False
         self._add(SystemPromptPart(self.instructions or ""), self.instructions or "")
         self.size.add(self._tools_size)
 
@@ -117,10 +117,10 @@ class History:
         self.has_attachments = False
 
 
-def _missing_results(visit: Visit) -> list[e.Message]:
+def _missing_results(visit: VisitState) -> list[e.Message]:
     return [
         e.ToolReturned(visit=visit.number, call_id=call.id, name=call.name, ok=False, content=_NEVER_ANSWERED)
-        for call in visit.talk.unanswered
+        for call in visit.conversation.unanswered
     ]
 
 

@@ -12,7 +12,7 @@ from pydantic_ai.models import Model, infer_model
 from pydantic_ai.providers import Provider, infer_provider
 from pydantic_ai.settings import ModelSettings
 
-from turnout.agents.prices import Tariff, tariff
+from turnout.agents.prices import Pricing, pricing
 from turnout.errors import Refusal
 from turnout.workflow.definition import Workflow
 from turnout.workflow.manifest import ModelLimits
@@ -34,12 +34,12 @@ _only_examined: dict[str, Model] = {}
 
 
 @dataclass(eq=False)
-class Candidate:
+class ModelEndpoint:
     """One entry of an agent's fallback list."""
 
     name: str
     client: Model
-    tariff: Tariff
+    pricing: Pricing
     window: int | None
     max_reply: int
     always_bounded: bool
@@ -63,13 +63,13 @@ class Candidate:
         return _key_variable(self.client)
 
 
-def candidate(workflow: Workflow, name: str) -> Candidate:
+def model_endpoint(workflow: Workflow, name: str) -> ModelEndpoint:
     client = connect(name)
     limits = workflow.manifest.capabilities.model_limits.get(name) or ModelLimits()
-    return Candidate(
+    return ModelEndpoint(
         name=name,
         client=client,
-        tariff=tariff(client, workflow.manifest.budget.prices.get(name)),
+        pricing=pricing(client, workflow.manifest.budget.prices.get(name)),
         window=limits.context_window or client.context_window,
         max_reply=limits.max_output_tokens or MAX_REPLY,
         always_bounded=client.system == "anthropic" or limits.max_output_tokens is not None,

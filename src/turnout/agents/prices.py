@@ -13,7 +13,7 @@ from turnout.workflow.manifest import Price
 
 
 @dataclass(frozen=True)
-class Tariff:
+class Pricing:
     own: Price | None
     published: PriceCalculation | None
 
@@ -48,8 +48,8 @@ class Tariff:
         )
 
 
-def tariff(model: Model, own: Price | None) -> Tariff:
-    return Tariff(own, None if own else _published(model.model_name, model.base_url, model.system))
+def pricing(model: Model, own: Price | None) -> Pricing:
+    return Pricing(own, None if own else _published(model.model_name, model.base_url, model.system))
 
 
 def fresh_input(usage: RequestUsage) -> int:

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
-from turnout.agents.choice import models_or_default
+from turnout.agents.model_selection import models_or_default
 from turnout.agents.prompts import prompt
 from turnout.agents.tools import Tool
 from turnout.engine.lifecycle import launch
 from turnout.engine.run import OwnedRun
 from turnout.errors import Failure, Refusal
 from turnout.journal import events as e
-from turnout.journal.state import Visit
+from turnout.journal.state import VisitState
 from turnout.journal.writer import Journal
 from turnout.store.database import Database
 from turnout.store.home import Home
@@ -52,7 +52,7 @@ async def receive(home: Home, folder: Path, message: str, *, new_chat: bool) -> 
         key = key_of(home.db, folder) or register(home.db, workflow)
         created = e.RunCreated(workflow_key=key, revision=workflow.snapshot.revision, kind="builder")
         run = launch.create(home, workflow, created)
-    spoken = [visit.number for visit in run.state.visits if visit.talk.messages]
+    spoken = [visit.number for visit in run.state.visits if visit.conversation.messages]
     started = e.VisitStarted(
         visit=run.journal.next_visit,
         step_id="builder",
@@ -106,9 +106,9 @@ def _reopen(run: OwnedRun) -> None:
     run.journal.record(e.RunQueued())
 
 
-def _drop_calls(journal: Journal, visit: Visit) -> None:
+def _drop_calls(journal: Journal, visit: VisitState) -> None:
     """One that had begun is left, for the history to say that its outcome is unknown."""
-    for call in [] if visit.talk.call_started else list(visit.talk.unanswered):
+    for call in [] if visit.conversation.call_started else list(visit.conversation.unanswered):
         journal.record(e.ToolReturned(visit=visit.number, call_id=call.id, name=call.name, ok=False, content=NOT_MADE))
 
 

@@ -7,7 +7,7 @@ from hashlib import sha256
 from turnout.engine.run import OwnedRun
 from turnout.errors import Refusal
 from turnout.journal.questions import ask, spellings
-from turnout.journal.state import Visit
+from turnout.journal.state import VisitState
 
 ALLOW, DENY = "allow", "deny"
 
@@ -40,9 +40,9 @@ def remarks(run: OwnedRun) -> str:
     return "".join(f"\nYour user adds: {answer.note}" for answer in answers if answer and answer.note)
 
 
-def _call_key(visit: Visit) -> str:
+def _call_key(visit: VisitState) -> str:
     """By position, since some providers give every call the same id."""
-    return f"{len(visit.talk.messages)}/"
+    return f"{len(visit.conversation.messages)}/"
 
 
 def _text(value: object) -> str:

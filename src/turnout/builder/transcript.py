@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from turnout.journal import events as e
-from turnout.journal.reading import Entry, entries, fold, run_row
+from turnout.journal.reader import JournalEntry, entries, fold, run_row
 from turnout.journal.state import Error, RunState
 from turnout.reports.runs import Question, describe_stored, moment
 from turnout.store.home import Home
@@ -48,7 +48,7 @@ def transcript(home: Home, run_id: str, after: int = -1) -> Chat:
     state = fold(run_id, journal)
     run = describe_stored(home, row, state)
     visit = state.visits[-1]
-    unanswered = visit.talk.unanswered if visit.status == "running" else None
+    unanswered = visit.conversation.unanswered if visit.status == "running" else None
     return Chat(
         run_id=run_id,
         status=run.status,
@@ -61,7 +61,7 @@ def transcript(home: Home, run_id: str, after: int = -1) -> Chat:
     )
 
 
-def _lines(state: RunState, entry: Entry) -> Iterator[ChatLine]:
+def _lines(state: RunState, entry: JournalEntry) -> Iterator[ChatLine]:
     seq, at = entry.seq, moment(entry.at)
     match event := entry.event:
         case e.VisitStarted():
@@ -75,7 +75,7 @@ def _lines(state: RunState, entry: Entry) -> Iterator[ChatLine]:
             yield ChatLine(seq, at, "decision", asked.question, ok=event.answer == asked.options[0])
 
 
-def _partial(journal: list[Entry]) -> str:
+def _partial(journal: list[JournalEntry]) -> str:
     pieces = []
     for entry in reversed(journal):
         if not isinstance(entry.event, e.Streamed):

@@ -27,7 +27,7 @@ def exchange(workflow: str, message: str | None, *, new_chat: bool = False, as_j
     return chat
 
 
-def talk(workflow: str, message: str | None, *, new_chat: bool) -> None:
+def conversation(workflow: str, message: str | None, *, new_chat: bool) -> None:
     """Until Ctrl-D. Ctrl-C stops a reply, or clears the line."""
     with suppress(ImportError):
         import readline  # noqa: F401 (it gives `input` editing and history)

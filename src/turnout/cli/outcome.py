@@ -21,9 +21,9 @@ R = TypeVar("R")
 
 def watch(function: Callable[..., Awaitable[R]], as_json: bool, /, **arguments: object) -> R:
     if as_json:
-        return session.carry(function, **arguments)
+        return session.submit(function, **arguments)
     with Progress() as progress:
-        return session.carry(function, [progress], **arguments)
+        return session.submit(function, [progress], **arguments)
 
 
 def conclude(runs: Sequence[Run], as_json: bool) -> NoReturn:

@@ -8,7 +8,7 @@ import typer
 
 from turnout.cli.terminal import duration, plain, styled
 from turnout.journal import events as e
-from turnout.journal.state import RunState, Visit
+from turnout.journal.state import RunState, VisitState
 
 if TYPE_CHECKING:
     from rich.status import Status
@@ -46,7 +46,7 @@ class Progress:
             elif isinstance(event, e.VisitEvent):
                 self._show(state.visits[event.visit], event)
 
-    def _show(self, visit: Visit, event: e.VisitEvent) -> None:
+    def _show(self, visit: VisitState, event: e.VisitEvent) -> None:
         name = f"{visit.step_id} ({visit.started.task_id})" if visit.started.task_id else visit.step_id
         if isinstance(event, e.VisitEnded):
             self._doing.pop(name, None)
@@ -93,7 +93,7 @@ class Progress:
             typer.echo(line, err=True)
 
 
-def _line(name: str, visit: Visit) -> str:
+def _line(name: str, visit: VisitState) -> str:
     indent = "  " * (visit.started.parent is not None)
     mark = styled(MARKS.get(visit.status, "·"), visit.status)
     if visit.selected:

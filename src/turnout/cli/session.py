@@ -33,7 +33,7 @@ def ask(function: Callable[Concatenate[Context, P], R], /, *_: P.args, **argumen
     return cast(R, cast(Any, function)(context(), **find(function.__name__).checked(arguments)))
 
 
-def carry(function: Callable[..., Awaitable[R]], listeners: Sequence[Listener] = (), /, **arguments: object) -> R:
+def submit(function: Callable[..., Awaitable[R]], listeners: Sequence[Listener] = (), /, **arguments: object) -> R:
     """Call an operation that may carry a run."""
     return cast(R, call(function.__name__, arguments, listeners))
 

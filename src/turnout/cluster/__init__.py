@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from turnout.journal.writer import Listener
-from turnout.operations.carrying.runners import BackgroundRunner, InlineRunner, ServingRunner
+from turnout.operations.runners.local import BackgroundRunner, InlineRunner, ServingRunner
 from turnout.store.home import Home
 
 

@@ -8,14 +8,14 @@ from collections.abc import Sequence
 
 from temporalio.common import WorkflowIDConflictPolicy
 
-from turnout.cluster.placement import SILENCE, Placement
+from turnout.cluster.workflows import SILENCE, RunWorkflow
 from turnout.engine.lifecycle import control
 from turnout.engine.run import OwnedRun
 from turnout.errors import Refusal, TurnoutError
-from turnout.journal.reading import run_row
+from turnout.journal.reader import run_row
 from turnout.journal.state import FINISHED
 from turnout.journal.writer import Listener
-from turnout.operations.carrying.runners import InlineRunner, commit_as_queued
+from turnout.operations.runners.local import InlineRunner, commit_as_queued
 from turnout.store.home import Home
 from turnout.store.temporal import Temporal
 
@@ -38,7 +38,7 @@ class Dispatcher:
         self._not_before: dict[str, float] = {}
         self._failing = False
 
-    async def carry(self, run: OwnedRun) -> None:
+    async def submit(self, run: OwnedRun) -> None:
         commit_as_queued(run)
         run.journal.release()
         self.offer(run.id, wake=True)
@@ -69,7 +69,7 @@ class Dispatcher:
         try:
             async with self._room, self._temporal.client() as client:
                 await client.start_workflow(
-                    Placement.run,
+                    RunWorkflow.run,
                     run_id,
                     id=run_id,
                     task_queue=self._task_queue,
@@ -93,13 +93,13 @@ class Follower(InlineRunner):
         self._home = home
         self._followed: set[OwnedRun] = set()
 
-    async def carry(self, run: OwnedRun) -> None:
+    async def submit(self, run: OwnedRun) -> None:
         try:
             dispatcher, hint_at = Dispatcher(self._home), time.monotonic() + HINT_SECONDS
         except TurnoutError:
             run.journal.release()
             raise
-        await dispatcher.carry(run)
+        await dispatcher.submit(run)
         self._followed.add(run)
         try:
             async for _ in self.follow(run):
@@ -114,7 +114,7 @@ class Follower(InlineRunner):
             dispatcher.interrupt()
 
     async def leave_to_server(self, run: OwnedRun) -> None:
-        await self.carry(run)
+        await self.submit(run)
 
     def cancel_all(self) -> bool:
         for run in self._followed:

@@ -9,8 +9,8 @@ from datetime import timedelta
 
 from temporalio.worker import Worker
 
-from turnout.cluster.placement import Placement
-from turnout.cluster.stretches import BEAT_SECONDS, Stretches
+from turnout.cluster.activities import BEAT_SECONDS, RunActivities
+from turnout.cluster.workflows import RunWorkflow
 from turnout.store.home import Home
 from turnout.store.temporal import Temporal
 
@@ -27,7 +27,7 @@ class RunWorker:
         self._grace = grace
         self._temporal = Temporal(home)
         self._task_queue = self._temporal.task_queue
-        self._stretches = Stretches(home, self.name)
+        self._stretches = RunActivities(home, self.name)
         # Each attempt that fails would be logged again, with a traceback that says nothing.
         logging.getLogger("temporalio.activity").setLevel(logging.ERROR)
 
@@ -59,7 +59,7 @@ class RunWorker:
                 client,
                 task_queue=self._task_queue,
                 identity=self.name,
-                workflows=[Placement],
+                workflows=[RunWorkflow],
                 activities=[self._stretches.stretch],
                 max_concurrent_activities=self._max_runs,
                 max_heartbeat_throttle_interval=timedelta(seconds=BEAT_SECONDS),

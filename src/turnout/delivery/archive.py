@@ -13,7 +13,7 @@ from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from hashlib import sha256
 
-from turnout.delivery.places import Place
+from turnout.delivery.destinations import Destination
 from turnout.errors import Refusal
 
 BRANCH = "turnout-backups"
@@ -21,7 +21,7 @@ FORMAT = 1
 
 
 @dataclass
-class Entry:
+class ArchiveEntry:
     pieces: list[str]
     stamp: str | None = None
     """While the source has this stamp it is unchanged, and is not read again."""
@@ -35,7 +35,7 @@ class Index:
     workflow_id: str
     folder: str
     migrations: list[str]
-    entries: dict[str, Entry] = field(default_factory=dict)
+    entries: dict[str, ArchiveEntry] = field(default_factory=dict)
     """files/<path>, revisions/<revision> and records/<batch>."""
     left_out: dict[str, str] = field(default_factory=dict)
     format: int = FORMAT
@@ -55,7 +55,7 @@ class Index:
 
 
 class Archive:
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: Destination) -> None:
         self._indexes, self._objects = place / "backups", place / "objects"
         self._present: set[str] | None = None
 
@@ -74,7 +74,9 @@ class Archive:
             stored = json.loads(self._indexes.read(f"{name}.json"))
             if stored["format"] > FORMAT:
                 raise Refusal("newer-backup", f"Backup {name} was made by a newer release. Upgrade Turnout.")
-            return Index(**stored | {"entries": {key: Entry(**entry) for key, entry in stored["entries"].items()}})
+            return Index(
+                **stored | {"entries": {key: ArchiveEntry(**entry) for key, entry in stored["entries"].items()}}
+            )
         except (ValueError, TypeError, KeyError):
             raise _damaged(f"The index of backup {name}") from None
 
@@ -99,7 +101,7 @@ class Archive:
                 return data
         raise _damaged(f"objects/{piece}")
 
-    def read(self, entry: Entry) -> bytes:
+    def read(self, entry: ArchiveEntry) -> bytes:
         return b"".join(map(self.get, entry.pieces))
 
     def add(self, name: str, index: Index, source: "Archive", keep: int) -> bool:

@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from turnout.delivery import records
-from turnout.delivery.archive import BRANCH, Archive, Entry, Index, new_name
-from turnout.delivery.places import SAVED, Place, to_each
+from turnout.delivery.archive import BRANCH, Archive, ArchiveEntry, Index, new_name
+from turnout.delivery.concurrency import in_thread, turn
+from turnout.delivery.destinations import SAVED, Destination, to_each
 from turnout.delivery.stages import Outcome, combined
-from turnout.delivery.waiting import in_thread, turn
 from turnout.engine.data.contents import LeftOut, files_in, left_out_note, masked_bytes, masked_file, read_whole, why
 from turnout.engine.data.database_copy import copy_database
 from turnout.errors import Failure, Refusal, quoted
@@ -65,7 +65,7 @@ async def back_up(home: Home, workflow: Workflow, key: str) -> Outcome:
 
 
 def _back_up(home: Home, workflow: Workflow, key: str) -> Outcome:
-    settings, local = workflow.manifest.backup, Archive(Place.at(local_folder(home) / key))
+    settings, local = workflow.manifest.backup, Archive(Destination.at(local_folder(home) / key))
     latest = max(local.names(), default="")
     index = _Collector(home, workflow, key, local).collect()
     name = latest if latest.endswith(index.digest) else new_name(index)
@@ -112,7 +112,7 @@ class _Collector:
     def _add_records(self) -> list[str]:
         """Returns the runs that are unfinished."""
         db, key = self._home.db, self._index.workflow_key
-        with db.one_moment():
+        with db.read_snapshot():
             for stamp, read in records.batches(db, key):
                 self._add(f"records/{stamp}", stamp, partial(self._rows, read))
             for row in db.rows("SELECT DISTINCT revision FROM runs WHERE workflow_key = ? AND pruned = 0", [key]):
@@ -129,13 +129,13 @@ class _Collector:
                         self._add(f"files/{name}", None, partial(self._masked, data))
                         self._index.left_out.pop(name, None)
 
-    def _add_file(self, name: str, watched: list[str], store: Callable[[], Entry]) -> None:
+    def _add_file(self, name: str, watched: list[str], store: Callable[[], ArchiveEntry]) -> None:
         with self._or_left_out(name):
             if self._mask(name) != name:
                 raise LeftOut("its name holds a secret")
             self._add(f"files/{name}", _stamp_of([self._folder / each for each in watched]), store)
 
-    def _add(self, name: str, stamp: str | None, store: Callable[[], Entry]) -> None:
+    def _add(self, name: str, stamp: str | None, store: Callable[[], ArchiveEntry]) -> None:
         stamp = stamp and sha256(f"{self._salt}{stamp}".encode()).hexdigest()[:16]
         entry = self._before.get(name)
         if not (stamp and entry and entry.stamp == stamp and self._archive.present.issuperset(entry.pieces)):
@@ -153,15 +153,15 @@ class _Collector:
             if not isinstance(error, FileNotFoundError):
                 self._index.left_out[self._mask(name)] = why(error)
 
-    def _rows(self, read: Callable[[], records.Tables]) -> Entry:
-        return Entry([self._archive.put(records.encoded(read(), self._mask))])
+    def _rows(self, read: Callable[[], records.Tables]) -> ArchiveEntry:
+        return ArchiveEntry([self._archive.put(records.encoded(read(), self._mask))])
 
-    def _revision(self, revision: str) -> Entry:
+    def _revision(self, revision: str) -> ArchiveEntry:
         files = workflows.pinned(self._home.db, revision).files
         encoded = {name: b64encode(masked_bytes(self._mask, data)).decode() for name, data in files.items()}
-        return Entry([self._archive.put(json.dumps(encoded).encode())])
+        return ArchiveEntry([self._archive.put(json.dumps(encoded).encode())])
 
-    def _file(self, name: str) -> Entry:
+    def _file(self, name: str) -> ArchiveEntry:
         path = self._folder / name
         try:
             entry = self._streamed(path)
@@ -170,11 +170,11 @@ class _Collector:
         entry.executable = bool(path.lstat().st_mode & 0o100)
         return entry
 
-    def _masked(self, data: bytes) -> Entry:
+    def _masked(self, data: bytes) -> ArchiveEntry:
         masked = masked_file(self._mask, data)
-        return Entry([self._archive.put(masked)], masked=masked != data)
+        return ArchiveEntry([self._archive.put(masked)], masked=masked != data)
 
-    def _streamed(self, path: Path) -> Entry:
+    def _streamed(self, path: Path) -> ArchiveEntry:
         """A piece is stored only once the next has shown that no secret straddles the two."""
         pieces = []
         with open_regular(str(path), "rb") as file:
@@ -185,15 +185,15 @@ class _Collector:
                     raise HoldsSecret
                 pieces.append(self._archive.put(data))
                 data = following
-        return Entry(pieces)
+        return ArchiveEntry(pieces)
 
-    def _database(self) -> Entry:
+    def _database(self) -> ArchiveEntry:
         scratch = local_folder(self._home) / self._index.workflow_key / "scratch"
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir(parents=True)
         try:
             masked = copy_database(self._folder / DATABASE, scratch / "db.sqlite", self._mask)
-            return Entry(self._streamed(scratch / "db.sqlite").pieces, masked=masked)
+            return ArchiveEntry(self._streamed(scratch / "db.sqlite").pieces, masked=masked)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
 

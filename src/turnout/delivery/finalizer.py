@@ -8,13 +8,13 @@ from functools import partial
 from pathlib import Path
 
 from turnout.delivery.backup import back_up
+from turnout.delivery.concurrency import in_thread, turn
 from turnout.delivery.publishing import Pages, publish, report_pages
 from turnout.delivery.sending import send
 from turnout.delivery.stages import Name, Outcome, explain, lock_name, once
 from turnout.delivery.summary import question_digest, run_digest
-from turnout.delivery.waiting import in_thread, turn
 from turnout.errors import Refusal
-from turnout.journal.reading import RUN_ROWS, entries, fold, run_row, workflow_of
+from turnout.journal.reader import RUN_ROWS, entries, fold, run_row, workflow_of
 from turnout.journal.state import FINISHED, RunState
 from turnout.store import notifications
 from turnout.store.database import Database, Row

@@ -11,9 +11,9 @@ from typing import TypeVar
 from urllib.parse import quote
 
 from turnout.delivery import rendering
-from turnout.delivery.places import Place, to_each
+from turnout.delivery.concurrency import in_thread, turn
+from turnout.delivery.destinations import Destination, to_each
 from turnout.delivery.stages import Outcome, combined
-from turnout.delivery.waiting import in_thread, turn
 from turnout.engine.data.contents import files_in, left_out_note, masked_file, read_whole, why
 from turnout.errors import Failure, Refusal
 from turnout.store import notifications
@@ -55,7 +55,7 @@ async def publish(home: Home, workflow: Workflow, key: str, target: Target, page
 def _publish(home: Home, workflow: Workflow, key: str, target: Target, pages: Pages) -> Outcome:
     folder = f"{re.sub(r'[^A-Za-z0-9_]+', '-', workflow.id).strip('-')[:60]}-{key[:6]}/{target}"
 
-    def write(place: Place, name: str) -> Outcome:
+    def write(place: Destination, name: str) -> Outcome:
         _mirror(place / folder, pages.files)
         return Outcome("completed", f"Published to {name.rstrip('/')}{' in ' if 'git+' in name else '/'}{folder}.")
 
@@ -66,7 +66,7 @@ def _publish(home: Home, workflow: Workflow, key: str, target: Target, pages: Pa
     return outcome
 
 
-def _mirror(place: Place, files: Mapping[str, bytes]) -> None:
+def _mirror(place: Destination, files: Mapping[str, bytes]) -> None:
     """Write what has changed, and take down what is gone."""
     present = place.names()
     before: dict[str, str] = {}

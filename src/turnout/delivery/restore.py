@@ -14,9 +14,9 @@ from typing import Literal
 from turnout.delivery import records
 from turnout.delivery.archive import BRANCH, Archive, Index
 from turnout.delivery.backup import local_folder
-from turnout.delivery.places import Place, opened, problem_at
+from turnout.delivery.destinations import Destination, opened, problem_at
 from turnout.delivery.sending import resolve
-from turnout.errors import Refusal, StorageError, choices, quoted
+from turnout.errors import Refusal, StorageError, quoted, suggestion
 from turnout.store import workflows
 from turnout.store.database import Database
 from turnout.store.home import Home
@@ -75,7 +75,7 @@ def restore(home: Home, name: str, folder: Path, source: str | None, backup: str
 
 
 @contextmanager
-def _opened(home: Home, source: str | None, base: Path) -> Iterator[Place]:
+def _opened(home: Home, source: str | None, base: Path) -> Iterator[Destination]:
     address = source or str(local_folder(home))
     url = resolve(home, address)
     try:
@@ -88,7 +88,7 @@ def _opened(home: Home, source: str | None, base: Path) -> Iterator[Place]:
         raise Refusal("unusable-backup", f"The backup could not be read or written out. {problem}") from None
 
 
-def _saved(place: Place) -> list[Saved]:
+def _saved(place: Destination) -> list[Saved]:
     found = []
     for key in place.folders():
         archive = Archive(place / key)
@@ -102,7 +102,7 @@ def _choose(found: list[Saved], name: str, backup: str | None, base: Path) -> Sa
     matches = [each for each in found if name in (each.workflow, each.workflow_key) or each.folder == folder]
     if not matches:
         known = (
-            choices(name, {each.workflow for each in found})
+            suggestion(name, {each.workflow for each in found})
             if found
             else "It holds none at all; --from names the place."
         )

@@ -9,8 +9,8 @@ from hashlib import sha256
 from typing import Any
 
 from turnout.delivery import rendering
+from turnout.delivery.concurrency import in_thread, turn
 from turnout.delivery.stages import Outcome, combined
-from turnout.delivery.waiting import in_thread, turn
 from turnout.errors import Refusal
 from turnout.store import notifications
 from turnout.store.digests import Digest

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import cast
 
 from turnout.engine.run import run_folder
-from turnout.journal.state import Question, RunState, Visit
+from turnout.journal.state import QuestionState, RunState, VisitState
 from turnout.reports.route_runs import Pair
 from turnout.reports.runs import moment
 from turnout.sandbox.files import Denied, real_path, walk_beneath
@@ -23,7 +23,7 @@ MAX_PREVIEWS = 5
 def run_digest(workflow: Workflow, state: RunState, flagged: dict[Pair, RouteEntry]) -> Digest:
     """`flagged` holds what the run's own steps have said is wrong with a route. Completing does not clear that."""
     status = cast(Health, state.status)
-    said: dict[Pair | None, list[Visit]] = {route: [] for route in (None, *_routes_taken(state))}
+    said: dict[Pair | None, list[VisitState]] = {route: [] for route in (None, *_routes_taken(state))}
     for visit in state.visits:
         if visit.started.phase == "execution" and visit.started.parent is None and not visit.retry:
             said[visit.tag] += [] if isinstance(workflow.steps[visit.step_id], Switch) else [visit]
@@ -49,7 +49,7 @@ def run_digest(workflow: Workflow, state: RunState, flagged: dict[Pair, RouteEnt
     )
 
 
-def question_digest(workflow: Workflow, state: RunState, question: Question) -> Digest:
+def question_digest(workflow: Workflow, state: RunState, question: QuestionState) -> Digest:
     """It holds commands and no link, because mail scanners and chat previews fetch links."""
     asked, route = question.asked, state.visits[question.asked.visit].tag
     command = f"turnout answer {asked.id}"
@@ -65,7 +65,7 @@ def question_digest(workflow: Workflow, state: RunState, question: Question) -> 
     )
 
 
-def _spelling(question: Question, position: int) -> str:
+def _spelling(question: QuestionState, position: int) -> str:
     """How to name an option. Where the options are themselves numbers, a bare position can mean another one."""
     accepts = question.asked.accepts or {}
     return str(position) if accepts.get(str(position)) == accepts.get(f"option{position}") else f"option{position}"
@@ -105,7 +105,7 @@ def _score(state: RunState, step_id: str) -> Fact:
     return Fact(f"Score of {step_id}", value)
 
 
-def _sections(workflow: Workflow, state: RunState, visits: list[Visit]) -> list[Section]:
+def _sections(workflow: Workflow, state: RunState, visits: list[VisitState]) -> list[Section]:
     left_out = len(visits) - MAX_STEPS
     sections = [Section(f"{left_out} earlier steps", f"See: turnout logs {state.run_id}")] if left_out > 0 else []
     for visit in visits[-MAX_STEPS:]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from turnout.engine.run import OwnedRun
-from turnout.journal.state import Visit
+from turnout.journal.state import VisitState
 from turnout.journal.writer import Journal
 from turnout.sandbox.files import open_beneath
 from turnout.workflow.config import StepConfig
@@ -33,7 +33,7 @@ class Retry(Exception):
 @dataclass(frozen=True)
 class StepContext(Generic[S]):
     run: OwnedRun
-    visit: Visit
+    visit: VisitState
     step: S
 
     @property

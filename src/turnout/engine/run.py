@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from turnout.journal.events import Phase, VisitStarted
-from turnout.journal.state import Visit
+from turnout.journal.state import VisitState
 from turnout.journal.writer import Journal
 from turnout.workflow.definition import Workflow
 from turnout.workflow.steps import Step
 
 if TYPE_CHECKING:
     from turnout.agents.mcp.connection import Connection
-    from turnout.engine.environment.stand_in import StandIn
+    from turnout.engine.environment.replay_hooks import ReplayHooks
 
 
 def run_folder(workflow_folder: Path | str, run_id: str) -> Path:
@@ -35,7 +35,7 @@ class OwnedRun:
         self.servers: dict[str, Connection] = {}
         self.send: Callable[[str], Awaitable[str]] | None = None
         """Sends a stored notification and says how that went. The runner supplies it, as delivery is above us."""
-        self.stand_in: StandIn | None = None
+        self.stand_in: ReplayHooks | None = None
         """In a replay, what takes the place of the world outside."""
         self.task: asyncio.Task[object] | None = None
         self.cancelling = False
@@ -62,10 +62,10 @@ class OwnedRun:
         group = next((group for group in variables.groups if group.name == created.group_name), None)
         return variables.values(group) | {"RUN_DATE": created.run_date, "GROUP_NAME": created.group_name or ""}
 
-    def folder_of(self, visit: Visit) -> Path:
+    def folder_of(self, visit: VisitState) -> Path:
         return self.outputs / self.state.folder_name(visit)
 
-    def move_earlier_output_aside(self, visit: Visit) -> None:
+    def move_earlier_output_aside(self, visit: VisitState) -> None:
         """Safe to repeat after a crash at any point: a displaced visit has been dealt with once its folder exists."""
         pending, earlier = [], visit.displaced
         while earlier and not (kept := self.folder_of(earlier)).exists():
@@ -80,11 +80,11 @@ class OwnedRun:
         for kept in reversed(pending):
             kept.mkdir(parents=True)
 
-    def begin(self, step: Step, phase: Phase = "execution") -> Visit:
+    def begin(self, step: Step, phase: Phase = "execution") -> VisitState:
         started = VisitStarted(visit=self.journal.next_visit, step_id=step.id, type=step.type, phase=phase)
         return self.journal.start_visit(started)
 
-    def begin_again(self, visit: Visit) -> Visit:
+    def begin_again(self, visit: VisitState) -> VisitState:
         """Another try at a visit. The record and the output of the first are kept."""
         changes: dict[str, Any] = {"visit": self.journal.next_visit, "retry_of": visit.number}
         return self.journal.start_visit(VisitStarted(**vars(visit.started) | changes))

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from turnout.errors import Refusal, choices
+from turnout.errors import Refusal, suggestion
 
 FIRST = "overview"
 
@@ -13,5 +13,5 @@ def topics() -> list[str]:
 
 def text(topic: str) -> str:
     if topic not in topics():
-        raise Refusal("unknown-guide", f'There is no guide "{topic}". {choices(topic, topics())}')
+        raise Refusal("unknown-guide", f'There is no guide "{topic}". {suggestion(topic, topics())}')
     return Path(__file__).with_name(f"{topic}.md").read_text("utf-8")

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
-from turnout.journal.state import RunState, Visit
+from turnout.journal.state import RunState, VisitState
 from turnout.workflow.definition import Workflow
 from turnout.workflow.graph import graph_of
 
 
-def with_branches(visits: Iterable[Visit], workflow: Workflow) -> Iterator[tuple[Visit, dict[str, str]]]:
+def with_branches(visits: Iterable[VisitState], workflow: Workflow) -> Iterator[tuple[VisitState, dict[str, str]]]:
     """Each visit with the route that it lies on, by branch. Evaluators lie on none."""
     chosen: dict[str, str] = {}
     last = None

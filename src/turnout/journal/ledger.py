@@ -4,7 +4,7 @@ import json
 import time
 
 from turnout.journal.events import Replied
-from turnout.journal.reading import Entry
+from turnout.journal.reader import JournalEntry
 from turnout.journal.state import RunState
 from turnout.store.database import Database
 
@@ -27,7 +27,7 @@ _ADD_TO_TOTAL = f"""
     DO UPDATE SET {", ".join(f"{name} = ledger_totals.{name} + excluded.{name}" for name in MEASURES)}"""
 
 
-def write_call(db: Database, state: RunState, entry: Entry, call: Replied) -> None:
+def write_call(db: Database, state: RunState, entry: JournalEntry, call: Replied) -> None:
     visit, workflow_key, day = state.visits[call.visit], state.created.workflow_key, day_of(entry.at)
     parent = None if visit.started.parent is None else state.visits[visit.started.parent].step_id
     routes = dict([visit.tag] if visit.tag else []) | (call.branches or {})

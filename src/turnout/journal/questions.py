@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from turnout.errors import Refusal
 from turnout.journal.events import QuestionAsked, QuestionClosed
-from turnout.journal.state import Visit
+from turnout.journal.state import VisitState
 from turnout.journal.writer import Journal
 from turnout.workflow.variables import MAX_VALUE_BYTES, fits_environment
 
@@ -20,7 +20,7 @@ class Waiting(Exception):
 
 def ask(
     journal: Journal,
-    visit: Visit,
+    visit: VisitState,
     key: str,
     question: str,
     *,

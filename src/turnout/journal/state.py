@@ -8,7 +8,7 @@ from turnout.journal import events as e
 FINISHED = frozenset({"completed", "failed", "cancelled"})
 KEPT_OUTPUT = 4000
 FINAL_GATE = "final"
-CLOSING_TURN = "closing"
+MEMORY_UPDATE_TURN = "closing"
 """The turn that updates the notes. Its reply is not the visit's result."""
 
 
@@ -19,7 +19,7 @@ class Error:
 
 
 @dataclass(eq=False)
-class Question:
+class QuestionState:
     asked: e.QuestionAsked
     step_id: str
     asked_at: float
@@ -27,7 +27,7 @@ class Question:
 
 
 @dataclass(eq=False)
-class Talk:
+class ConversationState:
     """A visit's share of a conversation."""
 
     instructions: str | None = None
@@ -46,7 +46,7 @@ class Talk:
 
 
 @dataclass(eq=False)
-class Visit:
+class VisitState:
     started: e.VisitStarted
     started_at: float
     tag: tuple[str, str] | None
@@ -59,13 +59,13 @@ class Visit:
     error: Error | None = None
     selected: e.RouteSelected | None = None
     variable: e.VariableSet | None = None
-    retry: "Visit | None" = None
-    displaced: "Visit | None" = None
+    retry: "VisitState | None" = None
+    displaced: "VisitState | None" = None
     """The earlier visit whose output folder must be moved aside for this one."""
     launched_in: str = ""
     """For a sub-agent, the parent's turn."""
-    children: list["Visit"] = field(default_factory=list)
-    questions: dict[str, Question] = field(default_factory=dict)
+    children: list["VisitState"] = field(default_factory=list)
+    questions: dict[str, QuestionState] = field(default_factory=dict)
     gates: dict[str, list[str]] = field(default_factory=dict)
     script_started: bool = False
     version: int | None = None
@@ -76,7 +76,7 @@ class Visit:
     rewrite: e.ScriptRewritten | None = None
     output: str = ""
     """What the visit has to say for itself: the agent's last reply, or the end of what the script printed."""
-    _talk: Talk | None = None
+    _conversation: ConversationState | None = None
 
     @property
     def number(self) -> int:
@@ -87,12 +87,12 @@ class Visit:
         return self.started.step_id
 
     @property
-    def talk(self) -> Talk:
-        self._talk = self._talk or Talk()
-        return self._talk
+    def conversation(self) -> ConversationState:
+        self._conversation = self._conversation or ConversationState()
+        return self._conversation
 
     @property
-    def latest(self) -> "Visit":
+    def latest(self) -> "VisitState":
         """This visit's last try."""
         return self.retry.latest if self.retry else self
 
@@ -104,22 +104,22 @@ class RunState:
         self.created_at = self.updated_at = at
         self.status: e.Status = "queued"
         self.error: Error | None = None
-        self.visits: list[Visit] = []
-        self.flow: list[Visit] = []
+        self.visits: list[VisitState] = []
+        self.flow: list[VisitState] = []
         """The visits of the main flow, without sub-agents or evaluators."""
-        self.current: Visit | None = None
+        self.current: VisitState | None = None
         """The latest visit of the main flow."""
         self.tag: tuple[str, str] | None = None
         self.entries: Counter[str] = Counter()
         """How often the flow has come to each step. Retries do not count."""
-        self.last_done: dict[str, Visit] = {}
-        self.folder_holders: dict[str, Visit] = {}
+        self.last_done: dict[str, VisitState] = {}
+        self.folder_holders: dict[str, VisitState] = {}
         self.variables = dict(created.variables)
         """Those supplied at run time."""
-        self.used_inputs: dict[str, Visit] = {}
+        self.used_inputs: dict[str, VisitState] = {}
         """By step, the visit that took the answer given in advance."""
-        self.questions: dict[str, Question] = {}
-        self.open_questions: dict[str, Question] = {}
+        self.questions: dict[str, QuestionState] = {}
+        self.open_questions: dict[str, QuestionState] = {}
         self.scores: dict[str, e.Scored] = {}
         self.repaired: dict[str, e.ScriptRewritten | None] = {}
         """By step, the version of its script that passed a repair."""
@@ -128,7 +128,7 @@ class RunState:
         self.recoveries = 0
         """Owners that have died since the run last made progress."""
 
-    def folder_name(self, visit: Visit) -> str:
+    def folder_name(self, visit: VisitState) -> str:
         """A step's latest visit has the plain name. Earlier ones, and any that ran beside it, are numbered."""
         holds = self.folder_holders.get(visit.step_id) is visit
         return visit.step_id if holds else f"{visit.step_id}~{visit.number}"
@@ -155,7 +155,7 @@ class RunState:
                 self.scores[event.step_id] = event
 
     def _start_visit(self, event: e.VisitStarted, at: float) -> None:
-        visit = Visit(event, at, self.tag, event.visit)
+        visit = VisitState(event, at, self.tag, event.visit)
         self.visits.append(visit)
         if event.retry_of is not None:
             earlier = self.visits[event.retry_of]
@@ -163,7 +163,7 @@ class RunState:
         elif event.parent is not None:
             parent = self.visits[event.parent]
             parent.children.append(visit)
-            visit.launched_in = parent.talk.turn
+            visit.launched_in = parent.conversation.turn
         else:
             self.entries[event.step_id] += 1
         if event.parent is None and event.phase != "evaluation":
@@ -175,7 +175,7 @@ class RunState:
         if not for_script and (holder is None or holder.status != "running"):
             self.folder_holders[event.step_id], visit.displaced = visit, holder
 
-    def _apply_to_visit(self, visit: Visit, event: e.VisitEvent, at: float) -> None:
+    def _apply_to_visit(self, visit: VisitState, event: e.VisitEvent, at: float) -> None:
         match event:
             case e.VisitEnded():
                 self._end_visit(visit, event, at)
@@ -192,9 +192,11 @@ class RunState:
             case e.VariableSet():
                 self.variables[event.name], visit.variable = event.value, event
             case e.QuestionAsked():
-                question = visit.questions[event.key] = Question(event, visit.step_id, at)
+                question = visit.questions[event.key] = QuestionState(event, visit.step_id, at)
                 self.questions[event.id] = self.open_questions[event.id] = question
-                visit.talk.call_started = False  # A tool asks before it acts, and is called again with the answer.
+                visit.conversation.call_started = (
+                    False  # A tool asks before it acts, and is called again with the answer.
+                )
             case e.QuestionClosed():
                 self.open_questions.pop(event.id).closed = event
                 self.status = "queued" if self.status == "waiting" else self.status
@@ -203,7 +205,7 @@ class RunState:
                 if isinstance(event, e.Replied):
                     self.recoveries = 0
 
-    def _end_visit(self, visit: Visit, event: e.VisitEnded, at: float) -> None:
+    def _end_visit(self, visit: VisitState, event: e.VisitEnded, at: float) -> None:
         visit.status, visit.ended_at = event.status, at
         visit.next_step_id, visit.error = event.next_step_id, _error(event)
         if event.status in ("completed", "skipped"):
@@ -213,17 +215,17 @@ class RunState:
             self._withdraw_questions(visit)
             self._abandon(visit.children, at, "cancelled")
 
-    def _abandon(self, visits: list[Visit], at: float, status: e.VisitStatus) -> None:
+    def _abandon(self, visits: list[VisitState], at: float, status: e.VisitStatus) -> None:
         for visit in (visit.latest for visit in visits if visit.retry or visit.status == "running"):
             if visit.status == "running":
                 self._end_visit(visit, e.VisitEnded(visit=visit.number, status=status), at)
 
-    def _withdraw_questions(self, visit: Visit) -> None:
+    def _withdraw_questions(self, visit: VisitState) -> None:
         for question in visit.questions.values():
             self.open_questions.pop(question.asked.id, None)
 
 
-def _apply_work(visit: Visit, event: e.VisitEvent) -> None:
+def _apply_work(visit: VisitState, event: e.VisitEvent) -> None:
     match event:
         case e.ScriptStarted():
             visit.script_started, visit.version = True, event.version
@@ -236,39 +238,39 @@ def _apply_work(visit: Visit, event: e.VisitEvent) -> None:
         case e.ScriptExited():
             visit.exit_code = event.exit_code
         case e.ScriptCallReturned():
-            visit.talk.successes[event.name] += event.ok
+            visit.conversation.successes[event.name] += event.ok
         case e.GateChecked():
             visit.gates[event.key] = event.failures
         case e.ModelFailed() if event.window is not None:
-            visit.talk.windows[event.model] = event.window
+            visit.conversation.windows[event.model] = event.window
         case e.Replied() if event.set_aside:
             pass
         case _:
-            _apply_talk(visit, visit.talk, event)
+            _apply_to_conversation(visit, visit.conversation, event)
 
 
-def _apply_talk(visit: Visit, talk: Talk, event: e.VisitEvent) -> None:
+def _apply_to_conversation(visit: VisitState, conversation: ConversationState, event: e.VisitEvent) -> None:
     if isinstance(event, e.Message):
-        talk.messages.append(event)
+        conversation.messages.append(event)
     match event:
         case e.ConversationOpened():
-            talk.instructions = event.instructions
+            conversation.instructions = event.instructions
         case e.Prompted():
-            talk.turn = event.key
+            conversation.turn = event.key
         case e.Replied():
-            talk.model_calls += 1
-            talk.unanswered.extend(event.calls)
-            if not talk.unanswered:
-                talk.replies[talk.turn] = event.text
-                visit.output = visit.output if talk.turn == CLOSING_TURN or visit.fault else event.text
+            conversation.model_calls += 1
+            conversation.unanswered.extend(event.calls)
+            if not conversation.unanswered:
+                conversation.replies[conversation.turn] = event.text
+                visit.output = visit.output if conversation.turn == MEMORY_UPDATE_TURN or visit.fault else event.text
         case e.ToolStarted():
-            talk.call_started = True
+            conversation.call_started = True
         case e.ToolReturned():
-            talk.unanswered.popleft()
-            talk.call_started = False
-            talk.successes[event.name] += event.ok
+            conversation.unanswered.popleft()
+            conversation.call_started = False
+            conversation.successes[event.name] += event.ok
         case e.RowsFetched():
-            talk.rows[event.key] = event.rows
+            conversation.rows[event.key] = event.rows
 
 
 def _error(event: e.RunEnded | e.VisitEnded) -> Error | None:

@@ -4,7 +4,7 @@ import json
 
 from turnout.journal import events as e
 from turnout.journal.ledger import write_call
-from turnout.journal.reading import Entry
+from turnout.journal.reader import JournalEntry
 from turnout.journal.state import RunState
 from turnout.store.database import Database
 
@@ -31,7 +31,7 @@ def write_run(db: Database, state: RunState, epoch: int, *, new: bool) -> bool:
     return db.execute(_INSERT_RUN if new else _UPDATE_RUN, values) == 1
 
 
-def write_details(db: Database, state: RunState, entries: list[Entry]) -> None:
+def write_details(db: Database, state: RunState, entries: list[JournalEntry]) -> None:
     for entry in entries:
         match entry.event:
             case e.Replied() as call:

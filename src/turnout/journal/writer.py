@@ -10,12 +10,12 @@ from typing import Self
 from turnout.errors import Refusal, StorageError
 from turnout.journal import summaries
 from turnout.journal.events import Event, RunCreated, VisitStarted
-from turnout.journal.reading import Entry, entries, fold, run_row
-from turnout.journal.state import RunState, Visit
+from turnout.journal.reader import JournalEntry, entries, fold, run_row
+from turnout.journal.state import RunState, VisitState
 from turnout.store.database import Database
 from turnout.store.home import Home
 from turnout.store.masking import Mask
-from turnout.store.owners import Claim
+from turnout.store.ownership import Claim
 from turnout.store.workflows import pin
 from turnout.workflow.snapshot import Snapshot
 
@@ -41,7 +41,7 @@ class Journal:
         self._claim = claim
         self.epoch = claim.epoch
         self.length = length
-        self._pending: list[Entry] = []
+        self._pending: list[JournalEntry] = []
         self._unpinned: Snapshot | None = None
         self._in_doubt = False
 
@@ -53,7 +53,7 @@ class Journal:
             raise _busy(run_id)
         with claim.released_on_error():
             journal = cls(home, RunState(run_id, created, now), claim, length=1)
-        journal._pending.append(Entry(0, now, created))
+        journal._pending.append(JournalEntry(0, now, created))
         journal._unpinned = snapshot
         return journal
 
@@ -80,7 +80,7 @@ class Journal:
                 setattr(event, name, self.mask(getattr(event, name)))
         now = time.time()
         self.state.apply(event, now)
-        self._pending.append(Entry(self.length, now, event))
+        self._pending.append(JournalEntry(self.length, now, event))
         self.length += 1
         for listener in self.listeners:
             listener(self.state, event)
@@ -91,7 +91,7 @@ class Journal:
         self.mask = Mask({name: value}, self.mask)
         return value
 
-    def start_visit(self, started: VisitStarted) -> Visit:
+    def start_visit(self, started: VisitStarted) -> VisitState:
         self.record(started)
         return self.state.visits[-1]
 
@@ -143,7 +143,7 @@ def enqueue(db: Database, created: RunCreated, snapshot: Snapshot) -> str:
     state = RunState(_new_id(now), created, now)
     pin(db, snapshot)
     summaries.write_run(db, state, 0, new=True)
-    db.execute(_INSERT, _row(state.run_id, Entry(0, now, created)))
+    db.execute(_INSERT, _row(state.run_id, JournalEntry(0, now, created)))
     return state.run_id
 
 
@@ -151,7 +151,7 @@ def _new_id(now: float) -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{os.urandom(5).hex()}"
 
 
-def _row(run_id: str, entry: Entry) -> tuple[str, int, float, str, str]:
+def _row(run_id: str, entry: JournalEntry) -> tuple[str, int, float, str, str]:
     return run_id, entry.seq, entry.at, type(entry.event).__name__, _body(entry.event)
 
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import WithJsonSchema
 
 from turnout.errors import Refusal
-from turnout.journal.reading import run_row
-from turnout.operations.carrying.runners import InlineRunner, Runner
+from turnout.journal.reader import run_row
+from turnout.operations.runners.local import InlineRunner, Runner
 from turnout.store import workflows
 from turnout.store.database import Row
 from turnout.store.home import Home

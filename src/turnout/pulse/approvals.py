@@ -8,25 +8,25 @@ from contextlib import suppress
 from turnout.engine.lifecycle import control, launch
 from turnout.engine.lifecycle.interpreter import drive
 from turnout.engine.run import OwnedRun
-from turnout.errors import Failure, Refusal, gist
+from turnout.errors import Failure, Refusal, error_summary
 from turnout.journal.events import RunCreated, VisitEnded, VisitStarted
 from turnout.journal.questions import ask
 from turnout.pulse import fixes
-from turnout.pulse.findings import Finding, Findings
+from turnout.pulse.findings import FindingStore, StoredFinding
 from turnout.store.home import Home
 from turnout.workflow.definition import Workflow
 
 APPROVE, REJECT = "approve", "reject"
 
 
-def run_id_of(finding: Finding) -> str | None:
+def run_id_of(finding: StoredFinding) -> str | None:
     """The run that asks about the finding's fix, while one should."""
     return f"{finding.fix.pass_id}-{finding.id}" if finding.fix and finding.status == "awaiting_approval" else None
 
 
 async def ask_about_fixes(home: Home, workflow_key: str, workflow: Workflow) -> None:
     """See that each fix which awaits approval has its question, and that an answer which was cut off is applied."""
-    findings = Findings(home, workflow_key)
+    findings = FindingStore(home, workflow_key)
     for run_id, finding in _wanted(findings).items():
         if (run := home.db.row("SELECT status FROM runs WHERE id = ?", [run_id])) is None:
             created = RunCreated(
@@ -35,7 +35,7 @@ async def ask_about_fixes(home: Home, workflow_key: str, workflow: Workflow) -> 
             await drive(launch.create(home, workflow, created, run_id), decide)
         elif run["status"] in ("cancelled", "failed"):
             _turn_down(findings, finding.id, f"The question about the fix was withdrawn (run {run['status']}).")
-        elif run["status"] != "waiting" and (answered := await control.take_up(home, run_id)):
+        elif run["status"] != "waiting" and (answered := await control.claim_if_due(home, run_id)):
             await drive(answered, decide)
 
 
@@ -43,17 +43,17 @@ async def withdraw_questions(home: Home, workflow_key: str) -> None:
     """Those about fixes that no longer await approval."""
     asking = "SELECT id FROM runs WHERE workflow_key = ? AND kind = 'approval' AND status = 'waiting'"
     waiting = {row["id"] for row in home.db.rows(asking, [workflow_key])}
-    for run_id in waiting - _wanted(Findings(home, workflow_key)).keys():
+    for run_id in waiting - _wanted(FindingStore(home, workflow_key)).keys():
         with suppress(Refusal):  # It has just been answered, which applies nothing.
             await control.cancel(home, run_id)
 
 
-def _wanted(findings: Findings) -> dict[str, Finding]:
+def _wanted(findings: FindingStore) -> dict[str, StoredFinding]:
     return {run_id: finding for finding in findings.unclosed() if (run_id := run_id_of(finding))}
 
 
 async def decide(run: OwnedRun) -> None:
-    journal, findings = run.journal, Findings(run.home, run.state.created.workflow_key)
+    journal, findings = run.journal, FindingStore(run.home, run.state.created.workflow_key)
     finding = findings.get(run.state.created.finding_id or "")
     visit = run.state.current or journal.start_visit(
         VisitStarted(visit=0, step_id=finding.step_id or "pulse", type="approval", phase="pulse")
@@ -64,7 +64,7 @@ async def decide(run: OwnedRun) -> None:
             "proof": "\n".join([f"Verdict: {finding.fix.verdict}", *finding.fix.proof, *finding.fix.held_because]),
             "evidence": "\n".join(f"{each.run_id}: {each.note}" for each in finding.evidence[-5:]) or finding.summary,
         }
-        question = f"Apply Pulse's fix for {finding.id}? {gist(finding.summary)}"
+        question = f"Apply Pulse's fix for {finding.id}? {error_summary(finding.summary)}"
         closed = ask(journal, visit, "approval", question, options=[APPROVE, REJECT], context=context)
         journal.commit()
         actor = closed.actor or "a person"
@@ -78,7 +78,7 @@ async def decide(run: OwnedRun) -> None:
     journal.record(VisitEnded(visit=visit.number, status="completed"))
 
 
-def _turn_down(findings: Findings, finding_id: str, why: str, actor: str = "pulse") -> None:
+def _turn_down(findings: FindingStore, finding_id: str, why: str, actor: str = "pulse") -> None:
     with findings.changing(finding_id) as finding:
         if finding.status == "awaiting_approval":
             finding.fix_due, finding.fix_undone = False, True

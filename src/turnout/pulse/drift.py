@@ -4,9 +4,9 @@ import time
 from collections.abc import Mapping
 from typing import Any, assert_never
 
-from turnout.errors import Refusal, choices
-from turnout.pulse.filing import ROUTE_CHECKS, check_cause
-from turnout.pulse.findings import Findings
+from turnout.errors import Refusal, suggestion
+from turnout.pulse.detection import ROUTE_CHECKS, check_cause
+from turnout.pulse.findings import FindingStore
 from turnout.store.database import Database
 from turnout.store.home import Home
 from turnout.workflow.definition import Workflow
@@ -39,7 +39,7 @@ def due_steps(db: Database, workflow_key: str, workflow: Workflow) -> dict[str, 
     return due
 
 
-def dossier(workflow: Workflow, findings: Findings, step_id: str) -> dict[str, Any]:
+def dossier(workflow: Workflow, findings: FindingStore, step_id: str) -> dict[str, Any]:
     step = workflow.steps[step_id]
     name, practice = _best_practice(step) if step_id in workflow.plan.by_id else _EVALUATION
     checks = {name: practice}
@@ -58,9 +58,9 @@ def record(
     excused: Mapping[str, str],
     actor: str,
 ) -> None:
-    db, findings = home.db, Findings(home, workflow_key)
+    db, findings = home.db, FindingStore(home, workflow_key)
     if step_id not in workflow.steps:
-        raise Refusal("unknown-step", f'There is no step "{step_id}". {choices(step_id, workflow.steps)}')
+        raise Refusal("unknown-step", f'There is no step "{step_id}". {suggestion(step_id, workflow.steps)}')
     for check_id, reason in excused.items():
         found = findings.by_cause(check_cause(check_id, step_id)) if check_id in ROUTE_CHECKS.values() else None
         if found is None or found.status == "resolved":

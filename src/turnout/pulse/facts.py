@@ -7,10 +7,10 @@ from statistics import fmean
 from typing import Any, get_args
 
 from turnout.journal.ledger import spent_in_run
-from turnout.journal.reading import entries, fold
+from turnout.journal.reader import entries, fold
 from turnout.journal.state import RunState
-from turnout.pulse.findings import Finding, Module
-from turnout.pulse.norms import Norm, route_of, shares
+from turnout.pulse.baselines import Baseline, route_of, shares
+from turnout.pulse.findings import Module, StoredFinding
 from turnout.pulse.passes import Pass
 from turnout.store.database import Database, Row
 from turnout.workflow.definition import Workflow
@@ -27,7 +27,7 @@ def facts(
     record: Pass,
     earlier: Sequence[Pass],
     runs: Sequence[Row],
-    findings: Sequence[Finding],
+    findings: Sequence[StoredFinding],
 ) -> dict[str, Any]:
     """`earlier` holds the passes before this one, newest first."""
     by_route = defaultdict(list)
@@ -66,7 +66,7 @@ def _unseen(module: Module, record: Pass, earlier: Sequence[Pass]) -> int:
 
 
 def _route(db: Database, runs: Sequence[Row]) -> dict[str, Any]:
-    norm, latest = Norm.before(db, runs[0]), runs[-MAX_JOURNALS:]
+    norm, latest = Baseline.before(db, runs[0]), runs[-MAX_JOURNALS:]
     scores = defaultdict(list)
     for step_id, share in (pair for run in latest for pair in shares(db, run["id"]).items()):
         scores[step_id].append(share)
@@ -79,7 +79,7 @@ def _route(db: Database, runs: Sequence[Row]) -> dict[str, Any]:
     }
 
 
-def _finding(finding: Finding) -> dict[str, Any]:
+def _finding(finding: StoredFinding) -> dict[str, Any]:
     shown = finding.model_dump(include={"id", "check_id", "module", "step_id", "status", "occurrences", "fix_due"})
     evidence = [each.run_id for each in finding.evidence[-2:]]
     return shown | {"summary": finding.summary[:MAX_TEXT], "routes": finding.routes[:5], "latest_run_ids": evidence}
@@ -88,7 +88,7 @@ def _finding(finding: Finding) -> dict[str, Any]:
 def _did_nothing(state: RunState) -> bool:
     """No script ran, and no agent made a tool call that succeeded."""
     visits = (visit for visit in state.visits if visit.started.phase == "execution")
-    return state.status == "completed" and not any(v.script_started or v.talk.successes.total() for v in visits)
+    return state.status == "completed" and not any(v.script_started or v.conversation.successes.total() for v in visits)
 
 
 def _answers(state: RunState) -> Iterable[dict[str, Any]]:

@@ -13,8 +13,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 from turnout.errors import Refusal
-from turnout.journal.reading import run_row
-from turnout.pulse.norms import Norm, route_of
+from turnout.journal.reader import run_row
+from turnout.pulse.baselines import Baseline, route_of
 from turnout.store.database import Database, Row
 from turnout.store.home import Home
 
@@ -73,7 +73,7 @@ class Fix(BaseModel):
     """Of the steps that it changes, once it is applied."""
 
 
-class Finding(BaseModel):
+class StoredFinding(BaseModel):
     id: str
     cause: str
     check_id: str
@@ -103,18 +103,18 @@ class Finding(BaseModel):
     def changed_at(self) -> datetime:
         return self.history[-1].at if self.history else self.first_seen
 
-    def norm(self, db: Database, run: Row) -> Norm:
+    def norm(self, db: Database, run: Row) -> Baseline:
         """What is usual for the run's route. Where this finding began on that route, what was usual until then."""
         first = run_row(db, self.first_run_id) if self.first_run_id else run
-        norm = Norm.before(db, first if route_of(first) == route_of(run) else run)
-        return norm if norm.usd is not None else Norm.before(db, run)
+        norm = Baseline.before(db, first if route_of(first) == route_of(run) else run)
+        return norm if norm.usd is not None else Baseline.before(db, run)
 
     def move(self, status: Status, text: str, actor: str = "pulse") -> None:
         self.status = status
         self.history = [*self.history[1 - KEPT :], Note(at=datetime.now(UTC), actor=actor, text=text)]
 
 
-class Findings:
+class FindingStore:
     """One workflow's."""
 
     def __init__(self, home: Home, workflow_key: str) -> None:
@@ -122,22 +122,22 @@ class Findings:
         self._db = home.db
         self._key = workflow_key
 
-    def unclosed(self) -> list[Finding]:
+    def unclosed(self) -> list[StoredFinding]:
         return self._select("status NOT IN ('resolved', 'dismissed')")
 
-    def closed(self) -> list[Finding]:
+    def closed(self) -> list[StoredFinding]:
         return self._select("status IN ('resolved', 'dismissed')")
 
-    def by_cause(self, cause: str) -> Finding | None:
+    def by_cause(self, cause: str) -> StoredFinding | None:
         return next(iter(self._select("cause = ?", cause)), None)
 
-    def get(self, finding_id: str) -> Finding:
+    def get(self, finding_id: str) -> StoredFinding:
         for finding in self._select("id = ?", finding_id):
             return finding
         raise _unknown(finding_id)
 
     @contextmanager
-    def changing(self, finding_id: str) -> Iterator[Finding]:
+    def changing(self, finding_id: str) -> Iterator[StoredFinding]:
         with self._db.transaction():
             yield (finding := self.get(finding_id))
             self._save(finding)
@@ -156,12 +156,12 @@ class Findings:
         evidence: Sequence[Evidence] = (),
         *,
         standing: bool = False,
-    ) -> Finding:
+    ) -> StoredFinding:
         """Filing what is already known changes nothing, so a pass that is resumed can file it all again."""
         summary = self._home.secrets.mask()(summary)
         with self._db.transaction():
             known = self.by_cause(cause)
-            finding = known or Finding(
+            finding = known or StoredFinding(
                 id=f"f-{os.urandom(5).hex()}",
                 cause=cause,
                 check_id=check_id,
@@ -185,11 +185,13 @@ class Findings:
             self._save(finding)
         return finding
 
-    def _select(self, where: str, *values: str) -> list[Finding]:
+    def _select(self, where: str, *values: str) -> list[StoredFinding]:
         rows = self._db.rows(f"SELECT body FROM findings WHERE workflow_key = ? AND {where}", [self._key, *values])
-        return sorted((Finding.model_validate_json(row["body"]) for row in rows), key=lambda each: each.first_seen)
+        return sorted(
+            (StoredFinding.model_validate_json(row["body"]) for row in rows), key=lambda each: each.first_seen
+        )
 
-    def _save(self, finding: Finding) -> None:
+    def _save(self, finding: StoredFinding) -> None:
         self._db.execute(
             "INSERT INTO findings VALUES (?, ?, ?, ?, ?) "
             "ON CONFLICT (id) DO UPDATE SET status = excluded.status, body = excluded.body",
@@ -197,7 +199,7 @@ class Findings:
         )
 
 
-def _recurs(finding: Finding, summary: str, new: Sequence[Evidence]) -> bool:
+def _recurs(finding: StoredFinding, summary: str, new: Sequence[Evidence]) -> bool:
     if finding.status not in CLOSED:
         return False
     if finding.standing:

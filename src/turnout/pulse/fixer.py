@@ -4,30 +4,30 @@ from collections.abc import Iterator
 
 from turnout.engine.lifecycle.interpreter import OUTSIDE_CAUSES
 from turnout.engine.run import OwnedRun
-from turnout.errors import Failure, Refusal, gist
+from turnout.errors import Failure, Refusal, error_summary
 from turnout.journal.events import Replied, ToolReturned
-from turnout.journal.state import Visit
+from turnout.journal.state import VisitState
 from turnout.pulse import fixes
 from turnout.pulse.authority import reasons_to_hold
-from turnout.pulse.findings import Finding, Findings, Fix
+from turnout.pulse.findings import FindingStore, Fix, StoredFinding
 from turnout.pulse.proof import Trial
 from turnout.pulse.roles import Edit, Role, Toolbox, calls_left, finish, reading_tools, visit_for
 from turnout.replay import Live
 from turnout.workflow.definition import Workflow, load
 from turnout.workflow.edits.draft import Change, Draft
 from turnout.workflow.edits.drift import touched
-from turnout.workflow.reading import parse_json, text_of
+from turnout.workflow.parsing import parse_json, text_of
 
 FIXER = Role("pulse_fixer", max_turns=20)
 MAX_TRIES = 3
 MAX_ACCOUNT = 2000
 
 
-def wants_fix(finding: Finding) -> bool:
+def wants_fix(finding: StoredFinding) -> bool:
     return finding.status == "open" and finding.fix_due and finding.fix_tries < MAX_TRIES
 
 
-async def try_to_fix(run: OwnedRun, toolbox: Toolbox, findings: Findings, finding_id: str) -> None:
+async def try_to_fix(run: OwnedRun, toolbox: Toolbox, findings: FindingStore, finding_id: str) -> None:
     visit = visit_for(run, f"fixer-{finding_id}")
     if visit.status == "completed":
         return
@@ -40,14 +40,14 @@ async def try_to_fix(run: OwnedRun, toolbox: Toolbox, findings: Findings, findin
         except Failure as failure:
             # A Fixer that gets nowhere has had its try. One that an outage or the budget stopped has not.
             if failure.code not in OUTSIDE_CAUSES and calls_left(run) > 0:
-                _record_try(findings, finding_id, None, f"The Fixer did not finish. {gist(failure.message)}")
+                _record_try(findings, finding_id, None, f"The Fixer did not finish. {error_summary(failure.message)}")
             raise
         _record_try(findings, finding_id, fix, "The Fixer changed nothing.")
     settle(run, findings, findings.get(finding_id))
     finish(run, visit)
 
 
-def settle(run: OwnedRun, findings: Findings, finding: Finding) -> None:
+def settle(run: OwnedRun, findings: FindingStore, finding: StoredFinding) -> None:
     """Apply the finding's pending fix, or hold it for a person, as the oversight mode now says."""
     if finding.status != "open" or not (finding.fix and finding.fix.pending):
         return
@@ -64,7 +64,7 @@ def _applies(fix: Fix, workflow: Workflow) -> bool:
     return fix.verdict in enough[workflow.manifest.oversight_mode] and not fix.held_because
 
 
-def _record_try(findings: Findings, finding_id: str, fix: Fix | None, if_none: str) -> None:
+def _record_try(findings: FindingStore, finding_id: str, fix: Fix | None, if_none: str) -> None:
     with findings.changing(finding_id) as finding:
         if finding.status != "open":
             return  # It was dismissed meanwhile.
@@ -78,7 +78,7 @@ def _record_try(findings: Findings, finding_id: str, fix: Fix | None, if_none: s
 
 
 async def _draft_and_prove(
-    run: OwnedRun, visit: Visit, toolbox: Toolbox, workflow: Workflow, finding: Finding
+    run: OwnedRun, visit: VisitState, toolbox: Toolbox, workflow: Workflow, finding: StoredFinding
 ) -> Fix | None:
     def drafted(*more: Edit) -> Change:
         draft = Draft(workflow.folder, workflow.snapshot)
@@ -111,13 +111,13 @@ def _without_secrets(run: OwnedRun, change: Change) -> Change:
     return change
 
 
-def _accepted(visit: Visit, names: set[str]) -> Iterator[Edit]:
+def _accepted(visit: VisitState, names: set[str]) -> Iterator[Edit]:
     """The draft is the edits that the journal shows as accepted, so a crash loses none and a claim adds none.
 
     Calls are answered one at a time and in order, so a call's place finds its result. A model may repeat an id.
     """
-    calls = (call for message in visit.talk.messages if isinstance(message, Replied) for call in message.calls)
-    results = (message for message in visit.talk.messages if isinstance(message, ToolReturned))
+    calls = (call for message in visit.conversation.messages if isinstance(message, Replied) for call in message.calls)
+    results = (message for message in visit.conversation.messages if isinstance(message, ToolReturned))
     for call, result in zip(calls, results, strict=False):
         if result.ok and call.name in names:
             given = call.arguments

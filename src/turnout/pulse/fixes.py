@@ -6,8 +6,8 @@ from difflib import unified_diff
 from hashlib import sha256
 from pathlib import Path
 
-from turnout.errors import Refusal, gist
-from turnout.pulse.findings import Finding, Findings, Fix
+from turnout.errors import Refusal, error_summary
+from turnout.pulse.findings import FindingStore, Fix, StoredFinding
 from turnout.pulse.proof import Proof
 from turnout.store.home import Home
 from turnout.workflow.definition import FILE_MODELS, Workflow
@@ -16,7 +16,7 @@ from turnout.workflow.edits.draft import Change, Draft
 from turnout.workflow.edits.drift import fingerprint, touched
 from turnout.workflow.edits.reverting import revert
 from turnout.workflow.edits.saving import Author, editing
-from turnout.workflow.reading import parse_json, text_of
+from turnout.workflow.parsing import parse_json, text_of
 
 
 def describe(change: Change, changed: Workflow, pass_id: str, account: str, proof: Proof, held: list[str]) -> Fix:
@@ -37,7 +37,7 @@ def describe(change: Change, changed: Workflow, pass_id: str, account: str, proo
     )
 
 
-def apply(home: Home, findings: Findings, folder: Path, finding_id: str, approver: str | None = None) -> None:
+def apply(home: Home, findings: FindingStore, folder: Path, finding_id: str, approver: str | None = None) -> None:
     """Write the finding's fix, once. If its files have changed since it was proved, the finding is open again."""
     finding = findings.get(finding_id)
     fix = _fix_of(finding).model_copy(update={"pending": False})
@@ -50,7 +50,7 @@ def apply(home: Home, findings: Findings, folder: Path, finding_id: str, approve
             if (entry := next((entry for entry in recent if entry.reason.endswith(marker)), None)) is None:
                 _redo(draft, fix)
                 author = Author(actor, home.secrets.mask(), person=approver is not None)
-                entry = author.write(draft.change(), f"Fix: {gist(finding.summary)} {marker}")
+                entry = author.write(draft.change(), f"Fix: {error_summary(finding.summary)} {marker}")
     except (Refusal, OSError) as error:
         with findings.changing(finding_id) as finding:
             finding.move("open", f"The fix was not applied. {error}")
@@ -63,7 +63,9 @@ def apply(home: Home, findings: Findings, folder: Path, finding_id: str, approve
         finding.move("awaiting_verification", "The fix was applied. A real run has yet to bear it out.", actor)
 
 
-def take_back(home: Home, findings: Findings, folder: Path, finding_id: str, why: str, actor: str = "pulse") -> None:
+def take_back(
+    home: Home, findings: FindingStore, folder: Path, finding_id: str, why: str, actor: str = "pulse"
+) -> None:
     fix, why = _fix_of(findings.get(finding_id)), home.secrets.mask()(why)
     if not fix.change_id:
         raise Refusal("no-fix", f"No fix for {finding_id} is in the workflow, so there is nothing to revert.")
@@ -89,7 +91,7 @@ def _redo(draft: Draft, fix: Fix) -> None:
             draft.write(name, text)
 
 
-def _fix_of(finding: Finding) -> Fix:
+def _fix_of(finding: StoredFinding) -> Fix:
     if finding.fix is None:
         raise Refusal("no-fix", f"Finding {finding.id} has no fix. A pass with a model drafts one: turnout pulse")
     return finding.fix

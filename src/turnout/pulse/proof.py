@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from turnout.errors import Refusal
-from turnout.journal.reading import run_row
-from turnout.pulse.filing import FAILURE, SCORE_REGRESSION
-from turnout.pulse.findings import Finding, Verdict
-from turnout.pulse.norms import SCORE_DROP, Norm, share_of
-from turnout.replay import Case, Live, Outcome, capture, replay, saved_cases
+from turnout.journal.reader import run_row
+from turnout.pulse.baselines import SCORE_DROP, Baseline, share_of
+from turnout.pulse.detection import FAILURE, SCORE_REGRESSION
+from turnout.pulse.findings import StoredFinding, Verdict
+from turnout.replay import Case, Live, ReplayOutcome, capture, replay, saved_cases
 from turnout.reports.route_runs import latest_on
 from turnout.store.home import Home
 from turnout.workflow.checks import check
@@ -54,7 +54,7 @@ class Trial:
     """Those that the change touches."""
     live: Live
 
-    async def prove(self, finding: Finding) -> Proof:
+    async def prove(self, finding: StoredFinding) -> Proof:
         proof = Proof(list(self._new_errors()) or [("proved", "The plan checks.")])
         if proof.verdict != "rejected":
             proof.points.append(await self._cure(finding))
@@ -69,7 +69,7 @@ class Trial:
             if found.severity == "error" and (found.code, found.step_id) not in known:
                 yield "rejected", f"The plan no longer checks: {found.message}"
 
-    async def _cure(self, finding: Finding) -> Point:
+    async def _cure(self, finding: StoredFinding) -> Point:
         if finding.check_id not in (FAILURE, SCORE_REGRESSION) or not finding.step_id:
             return "unproved", "No recorded failure or score can show that this is cured."
         run = run_row(self.home.db, finding.evidence[-1].run_id)
@@ -98,7 +98,7 @@ class Trial:
         draft.write(script_path(step_id), _IDLE.format(names=names))
         return draft.change().workflow
 
-    def _judge(self, finding: Finding, after: Outcome, norm: Norm) -> Point:
+    def _judge(self, finding: StoredFinding, after: ReplayOutcome, norm: Baseline) -> Point:
         state, step_id = after.state, finding.step_id or ""
         if doubt := next((after.doubts[name] for name in (step_id, *self.step_ids) if name in after.doubts), None):
             return "unproved", doubt
@@ -126,7 +126,7 @@ class Trial:
             return False
         return schema == after.validation_schema and _judges_content(schema)
 
-    def _good_cases(self, finding: Finding, unusable: list[str]) -> Iterator[Case]:
+    def _good_cases(self, finding: StoredFinding, unusable: list[str]) -> Iterator[Case]:
         """Saved cases, and the latest completed runs, that came to a step which the change touches."""
         yield from (case for case in saved_cases(self.workflow.folder) if self._concerns(case))
         found = 0
@@ -141,7 +141,7 @@ class Trial:
                 if (found := found + 1) == GOOD_RUNS:
                     return
 
-    def _good_runs(self, finding: Finding) -> list[str]:
+    def _good_runs(self, finding: StoredFinding) -> list[str]:
         """Those of the finding's own route come first, since a busier one would crowd them out."""
         db, key, completed = self.home.db, self.workflow_key, "status = 'completed'"
         own = [latest_on(db, key, each.route, GOOD_RUNS, where=completed) for each in finding.evidence[-1:]]
@@ -153,7 +153,7 @@ class Trial:
     def _concerns(self, case: Case) -> bool:
         return not self.step_ids or not set(self.step_ids).isdisjoint(case.step_ids)
 
-    async def _harm(self, finding: Finding) -> list[Point]:
+    async def _harm(self, finding: StoredFinding) -> list[Point]:
         points, unusable = [], list[str]()
         for case in self._good_cases(finding, unusable):
             if (point := await self._compare(case)) is None:
@@ -178,7 +178,7 @@ class Trial:
         if after.status == "passed":
             # A live agent's outputs are not compared, so the scores have to speak for them.
             now = dict.fromkeys(_scores(before), 0.0) | _scores(after)
-            for name, drop in Norm(_scores(before), None, None).drops(now).items():
+            for name, drop in Baseline(_scores(before), None, None).drops(now).items():
                 return "rejected", f'In {case.name}, "{name}" scores {drop}.'
             return "proved", f"{case.name} still passes."
         if before.status != "failed" or (after.state.error and not before.state.error):
@@ -186,12 +186,12 @@ class Trial:
         return None
 
 
-def _scores(outcome: Outcome) -> dict[str, float]:
+def _scores(outcome: ReplayOutcome) -> dict[str, float]:
     scored = outcome.state.scores.items() if not outcome.doubts else ()
     return {name: share_of(score) for name, score in scored if score.status == "scored"}
 
 
-def _bar(norm: Norm, step_id: str) -> float:
+def _bar(norm: Baseline, step_id: str) -> float:
     usual = norm.scores.get(step_id, 0)
     return usual - SCORE_DROP if usual > SCORE_DROP else PASSING_SHARE
 
@@ -202,5 +202,5 @@ def _judges_content(schema: ValidationSchema) -> bool:
     return bool(schema.db) or any(check.must_exist for check in required)
 
 
-def _why(outcome: Outcome) -> str:
+def _why(outcome: ReplayOutcome) -> str:
     return " ".join(outcome.reasons[:3])

@@ -8,13 +8,13 @@ from functools import partial
 from typing import Literal
 
 from turnout.delivery import deliver
+from turnout.delivery.concurrency import in_thread
 from turnout.delivery.rendering import as_html, page
-from turnout.delivery.waiting import in_thread
-from turnout.errors import gist
-from turnout.journal.reading import live_status, run_row, workflow_of
+from turnout.errors import error_summary
+from turnout.journal.reader import live_status, run_row, workflow_of
 from turnout.pulse import passes
-from turnout.pulse.findings import Finding, Findings, Module
-from turnout.pulse.norms import route_of
+from turnout.pulse.baselines import route_of
+from turnout.pulse.findings import FindingStore, Module, StoredFinding
 from turnout.reports.costs import Usage, run_usage
 from turnout.reports.route_runs import Pair, declared_routes
 from turnout.reports.runs import moment
@@ -70,7 +70,7 @@ async def finalize(home: Home, run_id: str) -> None:
 
 def _summed_up(home: Home, run: Row) -> tuple[Digest, bool]:
     """The digest, and whether it holds any news."""
-    report, findings = pass_report(home, run), Findings(home, run["workflow_key"])
+    report, findings = pass_report(home, run), FindingStore(home, run["workflow_key"])
     # Only so many fit, and those that wait for a person come first.
     unclosed = sorted(findings.unclosed(), key=lambda each: each.status != "awaiting_approval")
     told = [*unclosed, *(each for each in findings.closed() if each.changed_at >= report.started_at)]
@@ -78,11 +78,11 @@ def _summed_up(home: Home, run: Row) -> tuple[Digest, bool]:
     return _digest(home, run, report, told), bool(report.reviewed_run_ids or report.problems or moved)
 
 
-def _digest(home: Home, run: Row, report: PassReport, findings: Sequence[Finding]) -> Digest:
+def _digest(home: Home, run: Row, report: PassReport, findings: Sequence[StoredFinding]) -> Digest:
     """A route has an entry only if this pass reviewed one of its runs, or a finding has evidence from it."""
     workflow, incomplete = workflow_of(home.db, run), report.status != "completed"
     declared = set(declared_routes(workflow))
-    by_route: defaultdict[Pair, list[Finding]] = defaultdict(list)
+    by_route: defaultdict[Pair, list[StoredFinding]] = defaultdict(list)
     for route in declared.intersection(route_of(run_row(home.db, run_id)) for run_id in report.reviewed_run_ids):
         by_route[route] = []
     for finding in findings:
@@ -112,26 +112,26 @@ def _digest(home: Home, run: Row, report: PassReport, findings: Sequence[Finding
     )
 
 
-def _standing(findings: Sequence[Finding]) -> int:
+def _standing(findings: Sequence[StoredFinding]) -> int:
     return sum(finding.status not in ("resolved", "dismissed") for finding in findings)
 
 
-def _headline(findings: Sequence[Finding], incomplete: bool) -> str:
+def _headline(findings: Sequence[StoredFinding], incomplete: bool) -> str:
     count = _standing(findings)
     found = f"{count} finding{'s' * (count != 1)}"
     return f"Review incomplete, {found} so far" if incomplete else found if count else "Nothing found"
 
 
-def _health(findings: Sequence[Finding], incomplete: bool) -> Health:
+def _health(findings: Sequence[StoredFinding], incomplete: bool) -> Health:
     if any(finding.status == "awaiting_approval" for finding in findings):
         return "waiting"
     return "attention" if incomplete or _standing(findings) else "ok"
 
 
-def _sections(findings: Sequence[Finding]) -> list[Section]:
+def _sections(findings: Sequence[StoredFinding]) -> list[Section]:
     sections = []
     for finding in findings[:MAX_SECTIONS]:
-        lines = [gist(finding.summary), *(note.text for note in finding.history[-1:])]
+        lines = [error_summary(finding.summary), *(note.text for note in finding.history[-1:])]
         if finding.fix and finding.status == "awaiting_approval":
             lines += [
                 finding.fix.diff[:4000],

@@ -9,18 +9,18 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any, get_args
 
-from turnout.delivery.waiting import in_thread, turn
+from turnout.delivery.concurrency import in_thread, turn
 from turnout.engine.run import OwnedRun
 from turnout.errors import Failure, Refusal, quoted
-from turnout.journal.reading import run_row
-from turnout.pulse import approvals, backlog, drift, filing, passes
-from turnout.pulse.closing import close_what_has_passed
+from turnout.journal.reader import run_row
+from turnout.pulse import approvals, backlog, detection, drift, passes
+from turnout.pulse.auto_close import close_what_has_passed
 from turnout.pulse.facts import facts
-from turnout.pulse.findings import Finding, Findings, Module
+from turnout.pulse.findings import FindingStore, Module, StoredFinding
 from turnout.pulse.fixer import settle, try_to_fix, wants_fix
 from turnout.pulse.passes import Pass
 from turnout.pulse.roles import Role, Toolbox, finish, models_of, reading_tools, visit_for
-from turnout.pulse.watching import Watch
+from turnout.pulse.verification import Watch
 from turnout.reports.runs import moment
 from turnout.scheduling import pulse_timing
 from turnout.store.database import Row
@@ -39,19 +39,19 @@ NOTHING_NEW = "Nothing is new since the last pass, so no model was called."
 async def review(run: OwnedRun, toolbox: Toolbox) -> None:
     run.journal.commit()
     async with turn(run.home, f"pulse-{run.state.created.workflow_key}"):
-        await _Review(run, toolbox).carry_out()
+        await _Review(run, toolbox).execute_pulse_run()
 
 
 class _Review:
     def __init__(self, run: OwnedRun, toolbox: Toolbox) -> None:
         self._run, self._toolbox = run, toolbox
         self._db, self._key = run.home.db, run.state.created.workflow_key
-        self._findings = Findings(run.home, self._key)
+        self._findings = FindingStore(run.home, self._key)
         self._earlier = [each for each in passes.recent(self._db, self._key, REMEMBERED_PASSES) if each.id != run.id]
         self._record = passes.find(self._db, self._key, run.id) or self._begin()
         self._runs: list[Row] = []
 
-    async def carry_out(self) -> None:
+    async def execute_pulse_run(self) -> None:
         if self._record.status != "running":
             return
         await in_thread(self._file_runs)
@@ -98,7 +98,7 @@ class _Review:
         """A run that has been resumed since this pass took it on is left for a later one."""
         runs = (run_row(self._db, run_id) for run_id in self._record.backlog)
         self._runs = [run for run in runs if run["updated_at"] == self._record.backlog[run["id"]]]
-        filing.file_runs(self._db, self._findings, self._runs)
+        detection.file_runs(self._db, self._findings, self._runs)
 
     async def _watch_fixes(self) -> None:
         for finding in await in_thread(self._findings.unclosed):
@@ -110,7 +110,7 @@ class _Review:
 
     def _file_the_rest(self) -> None:
         workflow = self._current()
-        filing.file_checks(self._run.home, self._findings, workflow)
+        detection.file_checks(self._run.home, self._findings, workflow)
         close_what_has_passed(self._db, self._findings, self._key, workflow)
 
     def _current(self) -> Workflow:
@@ -127,7 +127,7 @@ class _Review:
         unheard = not last.judged or (last.worklist is None and bool(last.problems))
         called = last.worklist or {}
 
-        def is_news(finding: Finding) -> bool:
+        def is_news(finding: StoredFinding) -> bool:
             return wants_fix(finding) and (unheard or finding.module in called or finding.changed_at > since)
 
         changed = (last.revision, last.contract) != (record.revision, record.contract)
@@ -177,7 +177,7 @@ class _Review:
     def _fixable(self, record: Pass) -> list[str]:
         wanted = [each for each in self._findings.unclosed() if wants_fix(each) and each.module in record.finished]
         return [
-            each.id for each in sorted(wanted, key=lambda each: (each.check_id != filing.FAILURE, -each.occurrences))
+            each.id for each in sorted(wanted, key=lambda each: (each.check_id != detection.FAILURE, -each.occurrences))
         ]
 
     async def _attempt(self, what: str, work: Callable[[], Awaitable[None]]) -> None:

@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from turnout.agents.choice import default_models
+from turnout.agents.model_selection import default_models
 from turnout.agents.prompts import prompt
 from turnout.agents.tools import Tool
 from turnout.engine.run import OwnedRun
 from turnout.errors import Failure, Refusal
 from turnout.journal.events import VisitEnded, VisitStarted
-from turnout.journal.state import Visit
+from turnout.journal.state import VisitState
 from turnout.workflow.definition import Workflow
 from turnout.workflow.edits.draft import Draft
 
@@ -38,10 +38,10 @@ def models_of(workflow: Workflow) -> list[str]:
 
 
 def calls_left(run: OwnedRun) -> int:
-    return MAX_MODEL_CALLS - sum(visit.talk.model_calls for visit in run.state.visits)
+    return MAX_MODEL_CALLS - sum(visit.conversation.model_calls for visit in run.state.visits)
 
 
-def visit_for(run: OwnedRun, name: str) -> Visit:
+def visit_for(run: OwnedRun, name: str) -> VisitState:
     """The role's visit, which a pass that is resumed finds again."""
     known = next((visit for visit in run.state.visits if visit.step_id == name and visit.started.parent is None), None)
     started = VisitStarted(visit=run.journal.next_visit, step_id=name, type="pulse", phase="pulse")
@@ -53,7 +53,7 @@ class Role:
     prompt: str
     max_turns: int
 
-    async def play(self, run: OwnedRun, visit: Visit, tools: Sequence[Tool], material: object) -> str:
+    async def play(self, run: OwnedRun, visit: VisitState, tools: Sequence[Tool], material: object) -> str:
         """The agent's last word. A Failure, which is recorded on the visit, means that it did not finish."""
         if visit.error:
             raise Failure(visit.error.code, visit.error.message)
@@ -64,7 +64,7 @@ class Role:
             run.journal.record(VisitEnded(visit=visit.number, status="failed", code=error.code, message=message))
             raise Failure(error.code, message) from None
 
-    async def _converse(self, run: OwnedRun, visit: Visit, tools: Sequence[Tool], material: object) -> str:
+    async def _converse(self, run: OwnedRun, visit: VisitState, tools: Sequence[Tool], material: object) -> str:
         from turnout.agents.conversation import GAVE_UP, Agent, Conversation
 
         agent = Agent(
@@ -73,7 +73,7 @@ class Role:
             ),
             tools=tools,
             models=models_of(run.workflow),
-            max_turns=min(self.max_turns, visit.talk.model_calls + calls_left(run)),
+            max_turns=min(self.max_turns, visit.conversation.model_calls + calls_left(run)),
             tool_timeout=TOOL_SECONDS,
             spill_folder=run.folder / "spill",
         )
@@ -84,7 +84,7 @@ class Role:
         return reply
 
 
-def finish(run: OwnedRun, visit: Visit) -> None:
+def finish(run: OwnedRun, visit: VisitState) -> None:
     if visit.status == "running":
         run.journal.record(VisitEnded(visit=visit.number, status="completed"))
 

@@ -4,12 +4,12 @@ import time
 
 from turnout.engine.lifecycle import launch
 from turnout.engine.run import OwnedRun
-from turnout.errors import Failure, gist
+from turnout.errors import Failure, error_summary
 from turnout.journal.events import RunCreated, VisitEnded
-from turnout.journal.reading import run_row
-from turnout.pulse.causes import cause_of
-from turnout.pulse.findings import Findings
-from turnout.pulse.norms import Norm, route_of, shares
+from turnout.journal.reader import run_row
+from turnout.pulse.baselines import Baseline, route_of, shares
+from turnout.pulse.findings import FindingStore
+from turnout.pulse.fingerprints import cause_of
 from turnout.pulse.roles import Role, Toolbox, models_of, visit_for
 from turnout.reports.route_runs import latest_on
 from turnout.reports.runs import moment
@@ -25,7 +25,7 @@ def triage_for(ended: OwnedRun) -> OwnedRun | None:
     home, workflow, db = ended.home, ended.workflow, ended.home.db
     run = run_row(db, ended.id)
     key = run["workflow_key"]
-    findings = Findings(home, key)
+    findings = FindingStore(home, key)
     if run["status"] not in ("completed", "failed") or pulse_timing.is_unanswered(db, key):
         return None
     # A failure that is already on file would otherwise start a pass after every run.
@@ -59,11 +59,11 @@ async def triage(run: OwnedRun, toolbox: Toolbox) -> None:
     except Failure as failure:
         # Its one turn ends at the limit if it calls the tool. With no verdict at all, a failure is reason enough.
         if failure.code != "turn-limit" and subject["status"] == "failed":
-            pulse_timing.request(db, subject["workflow_key"], gist(subject["error_message"]))
+            pulse_timing.request(db, subject["workflow_key"], error_summary(subject["error_message"]))
     run.journal.record(VisitEnded(visit=visit.number, status="completed"))
 
 
-def _tries_a_fix(run: OwnedRun, findings: Findings) -> bool:
+def _tries_a_fix(run: OwnedRun, findings: FindingStore) -> bool:
     visited = {visit.step_id for visit in run.state.visits}
     return any(
         (finding.fix.applied_at or 0) <= run.state.created_at
@@ -76,8 +76,8 @@ def _tries_a_fix(run: OwnedRun, findings: Findings) -> bool:
 
 def _signals(db: Database, run: Row) -> list[str]:
     if run["status"] == "failed":
-        return [f"Run {run['id']} failed. {gist(run['error_message'])}"]
-    norm = Norm.before(db, run)
+        return [f"Run {run['id']} failed. {error_summary(run['error_message'])}"]
+    norm = Baseline.before(db, run)
     signals = [f'"{step_id}" scored {drop}.' for step_id, drop in norm.drops(shares(db, run["id"])).items()]
     signals += [f"It cost {cost}." for cost in [norm.overspend(db, run)] if cost]
     signals += [f"It took {took}." for took in [norm.odd_duration(run)] if took]

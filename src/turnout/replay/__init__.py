@@ -3,6 +3,6 @@
 from turnout.replay.capturing import capture
 from turnout.replay.case import Case, save_case, saved_cases
 from turnout.replay.live import Live
-from turnout.replay.running import Outcome, replay
+from turnout.replay.running import ReplayOutcome, replay
 
-__all__ = ["Case", "Live", "Outcome", "capture", "replay", "save_case", "saved_cases"]
+__all__ = ["Case", "Live", "ReplayOutcome", "capture", "replay", "save_case", "saved_cases"]

@@ -9,19 +9,19 @@ from typing import Any
 
 from turnout.engine.context import GENERIC_SUFFIX
 from turnout.engine.data.contents import LeftOut, read_whole, why
-from turnout.engine.data.keeping import AFTER, BEFORE, data_files, input_names
+from turnout.engine.data.snapshots import AFTER, BEFORE, data_files, input_names
 from turnout.engine.run import run_folder
 from turnout.errors import Failure, Refusal
 from turnout.journal import events as e
-from turnout.journal.reading import Entry, entries, fold, run_row, workflow_of
-from turnout.journal.state import RunState, Visit
+from turnout.journal.reader import JournalEntry, entries, fold, run_row, workflow_of
+from turnout.journal.state import RunState, VisitState
 from turnout.replay import case as c
 from turnout.replay.data import kept_data
-from turnout.replay.portable import Portable
+from turnout.replay.normalize import Normalizer
 from turnout.store.home import Home
 from turnout.store.masking import Mask
 from turnout.workflow.definition import Workflow
-from turnout.workflow.reading import parse_json
+from turnout.workflow.parsing import parse_json
 from turnout.workflow.steps import WorkStep
 
 READERS = {"read_file", "list_files", "query_workflow_db"}
@@ -46,7 +46,7 @@ def capture(home: Home, run_id: str) -> c.Case:
         raise Refusal("cannot-record", f"Run {run_id} cannot be recorded: {why(error)}. Choose another run.") from None
 
 
-def ending_of(visit: Visit, portable: Portable) -> c.Ending:
+def ending_of(visit: VisitState, portable: Normalizer) -> c.Ending:
     ending = c.Ending(status=visit.status, route=visit.selected.route_id if visit.selected else None)
     if visit.error:
         lines = [line for line in visit.error.message.splitlines() if line.strip()]
@@ -54,17 +54,17 @@ def ending_of(visit: Visit, portable: Portable) -> c.Ending:
     return ending
 
 
-def path_of(state: RunState, portable: Portable) -> list[str]:
+def path_of(state: RunState, portable: Normalizer) -> list[str]:
     return [portable.name(visit) for visit in state.flow if not visit.retry]
 
 
-def files_of(folder: Path, portable: Portable) -> dict[str, bytes]:
+def files_of(folder: Path, portable: Normalizer) -> dict[str, bytes]:
     return {name: portable.general(data) for name, data in c.read_tree(folder).items()}
 
 
-def briefing_of(visit: Visit, portable: Portable) -> str:
+def briefing_of(visit: VisitState, portable: Normalizer) -> str:
     """The part of the system prompt that the workflow decides. The rest is Turnout's, and describes the sandbox."""
-    return portable.general(_PREAMBLE.sub("", visit.talk.instructions or "", count=1).strip())
+    return portable.general(_PREAMBLE.sub("", visit.conversation.instructions or "", count=1).strip())
 
 
 def settings_of(workflow: Workflow, step_id: str) -> str:
@@ -78,7 +78,7 @@ def attachments_of(result: e.ToolReturned) -> dict[str, str]:
     return {f"spill/{Path(each['path']).name}": each["media_type"] for each in result.attachments or ()}
 
 
-def _try_to_keep(state: RunState, last: Visit) -> Visit:
+def _try_to_keep(state: RunState, last: VisitState) -> VisitState:
     """A replay repairs nothing. So of a repair that came to nothing, what counts is how the saved script failed."""
     tries = (visit for visit in state.visits[last.origin : last.number] if visit.origin == last.origin)
     return next((visit for visit in tries if visit.fault), last) if last.fault else last
@@ -88,14 +88,14 @@ class _Capture:
     def __init__(self, workflow: Workflow, state: RunState, mask: Mask) -> None:
         self._workflow, self._state, self._mask = workflow, state, mask
         self._folder = run_folder(workflow.folder, state.run_id)
-        self._portable = Portable(state, mask, workflow.folder)
-        self._spans: defaultdict[int, list[tuple[float, float, c.Call]]] = defaultdict(list)
+        self._portable = Normalizer(state, mask, workflow.folder)
+        self._spans: defaultdict[int, list[tuple[float, float, c.RecordedCall]]] = defaultdict(list)
         """By visit, when each call to an outside tool began and ended."""
 
-    def case(self, journal: list[Entry]) -> c.Case:
+    def case(self, journal: list[JournalEntry]) -> c.Case:
         state, portable = self._state, self._portable
         self._verify()
-        logs: defaultdict[int, list[Entry]] = defaultdict(list)
+        logs: defaultdict[int, list[JournalEntry]] = defaultdict(list)
         for entry in journal:
             if isinstance(entry.event, e.VisitEvent):
                 logs[entry.event.visit].append(entry)
@@ -117,8 +117,8 @@ class _Capture:
         recording = c.Recording(
             format=1,
             volatile=c.Volatile(fields=[], files=[], columns=[]),
-            request=c.Request(
-                **portable.general({name: getattr(state.created, name) for name in c.Request.model_fields})
+            request=c.RecordedRequest(
+                **portable.general({name: getattr(state.created, name) for name in c.RecordedRequest.model_fields})
             ),
             path=path_of(state, portable),
             visits=visits,
@@ -149,7 +149,7 @@ class _Capture:
         if call := next((call for began, ended, call in spans if began <= changed_at <= ended), None):
             call.made.append(file)
 
-    def _visit(self, visit: Visit, log: list[Entry]) -> c.RecordedVisit:
+    def _visit(self, visit: VisitState, log: list[JournalEntry]) -> c.RecordedVisit:
         general = self._portable.general
         recorded = c.RecordedVisit(step_id=visit.step_id, ending=ending_of(visit, self._portable))
         for key, question in visit.questions.items():
@@ -157,13 +157,13 @@ class _Capture:
                 recorded.answers[key] = c.Answer(answer=general(closed.answer), note=general(closed.note))
         if visit.script_started:
             recorded.script_calls = self._script_calls(log)
-        elif visit.talk.messages:
+        elif visit.conversation.messages:
             recorded.settings = settings_of(self._workflow, visit.step_id)
-            recorded.briefing, recorded.talk = briefing_of(visit, self._portable), self._talk(log)
+            recorded.briefing, recorded.conversation = briefing_of(visit, self._portable), self._conversation(log)
         return recorded
 
-    def _script_calls(self, log: list[Entry]) -> list[c.Call]:
-        calls: dict[int, tuple[float, c.Call]] = {}
+    def _script_calls(self, log: list[JournalEntry]) -> list[c.RecordedCall]:
+        calls: dict[int, tuple[float, c.RecordedCall]] = {}
         for entry in log:
             match event := entry.event:
                 case e.ScriptCalled() if event.name not in LOCAL_TOOLS:
@@ -172,30 +172,32 @@ class _Capture:
                     self._returned(*calls[event.call], event, entry.at)
         return [call for _, call in calls.values()]
 
-    def _talk(self, log: list[Entry]) -> list[c.Prompt | c.Reply]:
-        talk: list[c.Prompt | c.Reply] = []
-        unanswered: deque[c.Call] = deque()
+    def _conversation(self, log: list[JournalEntry]) -> list[c.Prompt | c.Reply]:
+        conversation: list[c.Prompt | c.Reply] = []
+        unanswered: deque[c.RecordedCall] = deque()
         previous = 0.0
         for entry in log:
             match event := entry.event:
                 case e.Prompted():
-                    talk.append(c.Prompt(prompt=self._portable.general(event.text)))
+                    conversation.append(c.Prompt(prompt=self._portable.general(event.text)))
                 case e.Replied() if not event.set_aside:
                     unanswered.extend(calls := [self._call(call.name, call.arguments) for call in event.calls])
-                    talk.append(c.Reply(reply=self._portable.general(event.text), calls=calls))
+                    conversation.append(c.Reply(reply=self._portable.general(event.text), calls=calls))
                 case e.ToolReturned():
                     unanswered[0].attachments = attachments_of(event)
                     self._returned(previous - CLOCK_TICK, unanswered.popleft(), event, entry.at)
             previous = entry.at
-        return talk
+        return conversation
 
-    def _call(self, name: str, arguments: str | dict[str, Any]) -> c.Call:
+    def _call(self, name: str, arguments: str | dict[str, Any]) -> c.RecordedCall:
         with suppress(Refusal):
             parsed = parse_json(arguments.encode(errors="replace"), name) if isinstance(arguments, str) else None
             arguments = parsed if isinstance(parsed, dict) else arguments
-        return c.Call(name=name, arguments=self._portable.general(arguments))
+        return c.RecordedCall(name=name, arguments=self._portable.general(arguments))
 
-    def _returned(self, began: float, call: c.Call, event: e.ToolReturned | e.ScriptCallReturned, at: float) -> None:
+    def _returned(
+        self, began: float, call: c.RecordedCall, event: e.ToolReturned | e.ScriptCallReturned, at: float
+    ) -> None:
         call.ok, call.result = event.ok, self._portable.general(event.content)
         if call.name not in LOCAL_TOOLS:
             self._spans[event.visit].append((began, at, call))

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from turnout.engine.data.contents import LeftOut, files_in, read_whole, why
 from turnout.errors import Failure, Refusal
-from turnout.workflow.reading import parse_json, validate
+from turnout.workflow.parsing import parse_json, validate
 
 FORMAT = 1
 TESTS = "tests"
@@ -26,7 +26,7 @@ class Part(BaseModel, extra="forbid"):
     pass
 
 
-class Call(Part):
+class RecordedCall(Part):
     name: str
     arguments: dict[str, Any] | str
     ok: bool = True
@@ -44,7 +44,7 @@ class Prompt(Part):
 
 class Reply(Part):
     reply: str
-    calls: list[Call] = []
+    calls: list[RecordedCall] = []
 
 
 class Answer(Part):
@@ -64,18 +64,21 @@ class RecordedVisit(Part):
     step_id: str
     ending: Ending
     answers: dict[str, Answer] = {}
-    script_calls: list[Call] = []
+    script_calls: list[RecordedCall] = []
     settings: str | None = None
     """A digest of the settings that shape what an agent does."""
     briefing: str | None = None
-    talk: list[Prompt | Reply] = []
+    conversation: list[Prompt | Reply] = []
 
     @property
-    def calls(self) -> list[Call]:
-        return [*self.script_calls, *(call for said in self.talk if isinstance(said, Reply) for call in said.calls)]
+    def calls(self) -> list[RecordedCall]:
+        return [
+            *self.script_calls,
+            *(call for said in self.conversation if isinstance(said, Reply) for call in said.calls),
+        ]
 
 
-class Request(Part):
+class RecordedRequest(Part):
     run_date: str
     attended: bool = True
     group_name: str | None = None
@@ -103,7 +106,7 @@ class Changes(Part):
 class Recording(Part):
     format: Literal[1]
     volatile: Volatile
-    request: Request
+    request: RecordedRequest
     path: list[str]
     visits: dict[str, RecordedVisit]
     changes: Changes

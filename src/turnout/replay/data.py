@@ -12,9 +12,9 @@ from tempfile import TemporaryDirectory
 
 from turnout.engine.data.contents import LeftOut
 from turnout.engine.data.database_copy import copy_database, identifier
-from turnout.engine.data.keeping import AFTER, BEFORE, WHY_NOT
+from turnout.engine.data.snapshots import AFTER, BEFORE, WHY_NOT
 from turnout.replay.case import Changes, Row, TableChanges, read_tree, write_tree
-from turnout.replay.portable import Portable
+from turnout.replay.normalize import Normalizer
 from turnout.store.masking import Mask
 from turnout.workflow.snapshot import DATABASE
 
@@ -22,7 +22,7 @@ DUMP = f"{DATABASE}.sql"
 SCHEMA = "(schema)"
 
 
-def kept_data(kept: Path, portable: Portable, mask: Mask) -> tuple[dict[str, bytes], Changes]:
+def kept_data(kept: Path, portable: Normalizer, mask: Mask) -> tuple[dict[str, bytes], Changes]:
     """A case's before/ and after/ files, and its other changes."""
     if (kept / WHY_NOT).exists():
         raise LeftOut(f"the workflow's data was not kept, since {(kept / WHY_NOT).read_text()}")
@@ -77,7 +77,7 @@ def _opened(path: Path, mask: Mask) -> Iterator[sqlite3.Connection]:
             raise LeftOut(f"SQLite says: {error}") from None
 
 
-def _tables(db: sqlite3.Connection, portable: Portable) -> dict[str, list[Row]]:
+def _tables(db: sqlite3.Connection, portable: Normalizer) -> dict[str, list[Row]]:
     def rows(sql: str) -> list[Row]:
         cursor = db.execute(sql)
         return [

@@ -5,15 +5,15 @@ from copy import copy
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from turnout.agents.choice import models_for_step
+from turnout.agents.model_selection import models_for_step
 from turnout.agents.tools import Tool
 from turnout.engine.context import StepContext
 from turnout.engine.environment.access import spill_folder
 from turnout.errors import Failure
 from turnout.journal import events as e
 from turnout.journal.questions import Waiting
-from turnout.journal.reading import run_row, workflow_of
-from turnout.journal.state import RunState, Visit
+from turnout.journal.reader import run_row, workflow_of
+from turnout.journal.state import RunState, VisitState
 from turnout.journal.writer import Journal
 from turnout.workflow.steps import Step
 
@@ -24,17 +24,17 @@ if TYPE_CHECKING:
 @dataclass
 class Live:
     journal: Journal
-    visit: Visit
+    visit: VisitState
     turns: int
     """The most model calls, over all the replays that are given this object."""
     used: int = field(default=0, init=False)
 
 
-class LiveSpeaker:
+class LiveModel:
     """Calls are recorded under a child of the paying visit, and what they say is passed on to the replayed one."""
 
     def __init__(self, live: Live, ctx: StepContext[Step], tools: Sequence[Tool]) -> None:
-        from turnout.agents.speaker import Speaker
+        from turnout.agents.fallback import FallbackChain
 
         self._live, self._ctx = live, ctx
         journal, db = live.journal, live.journal.home.db
@@ -53,7 +53,7 @@ class LiveSpeaker:
         journal.commit()
         # The budget and the prices are those of the paying run. A draft cannot raise its own.
         paying = workflow_of(db, run_row(db, journal.state.run_id))
-        self._speaker = Speaker(journal, self._payer, paying, models, tools, spill_folder(ctx.run))
+        self._speaker = FallbackChain(journal, self._payer, paying, models, tools, spill_folder(ctx.run))
 
     async def reply(self, history: "History") -> None:
         if self._live.used >= self._live.turns:

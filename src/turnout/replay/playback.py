@@ -8,17 +8,17 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from turnout.agents.tools import Attachment, Result, Tool
+from turnout.agents.tools import Attachment, Tool, ToolResult
 from turnout.engine.context import StepContext
 from turnout.engine.environment.access import granted_path, policy_for
-from turnout.engine.environment.stand_in import ToolFunction
+from turnout.engine.environment.replay_hooks import ToolFunction
 from turnout.engine.environment.workspace import Workspace
 from turnout.engine.executors.script_calls import LOGGED_RESULT
 from turnout.errors import Failure
 from turnout.replay.capturing import LOCAL_TOOLS
-from turnout.replay.case import Call
+from turnout.replay.case import RecordedCall
 from turnout.replay.live import Live
-from turnout.replay.speaking import RecordedSpeaker
+from turnout.replay.recorded_model import RecordedModel
 from turnout.replay.verdict import Verdict
 from turnout.sandbox.confine import sandbox_status
 from turnout.sandbox.files import open_regular
@@ -35,8 +35,8 @@ _JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", 
 class Playback:
     def __init__(self, verdict: Verdict, real_home: Path, live: Live | None) -> None:
         self._verdict, self._real_home, self._live = verdict, real_home, live
-        self._speakers: dict[int, RecordedSpeaker] = {}
-        self._unused: dict[int, list[Call]] = {}
+        self._speakers: dict[int, RecordedModel] = {}
+        self._unused: dict[int, list[RecordedCall]] = {}
 
     def policy(self, ctx: StepContext[Step]) -> Policy:
         grants = ctx.config.additional_write_paths
@@ -86,17 +86,17 @@ class Playback:
         return tools
 
     def replies(self, ctx: StepContext[Step], tools: Sequence[Tool]) -> "Reply":
-        return self._speakers.setdefault(ctx.visit.number, RecordedSpeaker(self._verdict, ctx, tools, self._live)).reply
+        return self._speakers.setdefault(ctx.visit.number, RecordedModel(self._verdict, ctx, tools, self._live)).reply
 
-    def _calls_of(self, ctx: StepContext[Step]) -> dict[str, list[Call]]:
+    def _calls_of(self, ctx: StepContext[Step]) -> dict[str, list[RecordedCall]]:
         """By tool, the recorded calls of all of a step's visits."""
-        calls: dict[str, list[Call]] = {}
+        calls: dict[str, list[RecordedCall]] = {}
         visits = self._verdict.case.recording.visits.values()
         for call in (call for visit in visits if visit.step_id == ctx.step.id for call in visit.calls):
             calls.setdefault(call.name, []).append(call)
         return calls
 
-    async def _answer(self, ctx: StepContext[Step], name: str, arguments: dict[str, Any]) -> str | Result:
+    async def _answer(self, ctx: StepContext[Step], name: str, arguments: dict[str, Any]) -> str | ToolResult:
         verdict, portable = self._verdict, self._verdict.portable
         call = self._take(ctx, name, portable.general(arguments))
         if call is None or call.result is None:
@@ -108,9 +108,9 @@ class Playback:
             self._restore(ctx, file)
         if not call.ok:
             raise Failure("tool-failed", text)
-        return Result(text, [Attachment(verdict.case.files[file], kind) for file, kind in call.attachments.items()])
+        return ToolResult(text, [Attachment(verdict.case.files[file], kind) for file, kind in call.attachments.items()])
 
-    def _take(self, ctx: StepContext[Step], name: str, arguments: dict[str, Any]) -> Call | None:
+    def _take(self, ctx: StepContext[Step], name: str, arguments: dict[str, Any]) -> RecordedCall | None:
         if ctx.visit.number not in self._unused:
             recorded = self._verdict.recorded(ctx.visit)
             calls = self._unused[ctx.visit.number] = recorded.calls if recorded else []
@@ -132,7 +132,7 @@ class Playback:
             opened.write(self._verdict.portable.local(self._verdict.case.files[file]))
 
 
-def _schema(calls: list[Call]) -> dict[str, Any]:
+def _schema(calls: list[RecordedCall]) -> dict[str, Any]:
     """No server is started, so all that is known of a tool is how it was called."""
     given = {k: v for call in calls if isinstance(call.arguments, dict) for k, v in call.arguments.items()}
     properties = {

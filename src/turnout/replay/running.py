@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from turnout.engine.data.contents import why
-from turnout.engine.data.keeping import BEFORE
+from turnout.engine.data.snapshots import BEFORE
 from turnout.engine.environment.access import spill_folder
 from turnout.engine.lifecycle import launch
 from turnout.engine.lifecycle.interpreter import drive, follow_plan
@@ -15,12 +15,12 @@ from turnout.engine.run import OwnedRun
 from turnout.errors import Failure, Refusal
 from turnout.journal.events import QuestionClosed, RunCreated
 from turnout.journal.questions import Waiting, interpret
-from turnout.journal.state import Question, RunState
+from turnout.journal.state import QuestionState, RunState
 from turnout.replay.case import Case, write_tree
 from turnout.replay.data import lay_out
 from turnout.replay.live import Live
+from turnout.replay.normalize import Normalizer
 from turnout.replay.playback import Playback
-from turnout.replay.portable import Portable
 from turnout.replay.verdict import STOPPED, Status, Verdict
 from turnout.sandbox.files import remove_tree
 from turnout.store import workflows
@@ -29,7 +29,7 @@ from turnout.workflow.definition import Workflow, parse
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ReplayOutcome:
     status: Status
     reasons: list[str]
     state: RunState
@@ -37,21 +37,21 @@ class Outcome:
     """By step, why the replay cannot be trusted there."""
 
 
-async def replay(home: Home, case: Case, workflow: Workflow, *, live: Live | None = None) -> Outcome:
+async def replay(home: Home, case: Case, workflow: Workflow, *, live: Live | None = None) -> ReplayOutcome:
     """`workflow` may be a draft: only its snapshot is used, and its folder is not touched."""
     root = Path(mkdtemp(prefix="turnout-replay-")).resolve()
     try:
         scratch = Home(root / "home", scratch=True)
         run = _create(scratch, case, parse(root / "copy" / workflow.folder.name, workflow.snapshot))
         run.journal.mask = home.secrets.mask()
-        verdict = Verdict(case, run, Portable(run.state, run.journal.mask, run.workflow.folder, workflow.folder))
+        verdict = Verdict(case, run, Normalizer(run.state, run.journal.mask, run.workflow.folder, workflow.folder))
         run.stand_in = Playback(verdict, home.path, live)
         run.journal.listeners.append(verdict.listen)
         await drive(run, partial(_work, verdict))
         await asyncio.to_thread(verdict.conclude)
     finally:
         remove_tree(root)
-    return Outcome(verdict.status, verdict.reasons, run.state, verdict.doubts)
+    return ReplayOutcome(verdict.status, verdict.reasons, run.state, verdict.doubts)
 
 
 def _create(home: Home, case: Case, workflow: Workflow) -> OwnedRun:
@@ -86,7 +86,7 @@ def _prepare(verdict: Verdict, run: OwnedRun) -> None:
     launch.choices_of(run.home, run.workflow, launch.RunRequest(created.route_selections, created.human_inputs))
 
 
-def _answer(verdict: Verdict, question: Question) -> bool:
+def _answer(verdict: Verdict, question: QuestionState) -> bool:
     """Whether the recording had an answer that the question still takes."""
     asked, local = question.asked, verdict.portable.local
     visit = verdict.run.state.visits[asked.visit]

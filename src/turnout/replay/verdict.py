@@ -4,16 +4,16 @@ from collections.abc import Iterable
 from typing import Literal
 
 from turnout.engine.data.contents import why
-from turnout.engine.data.keeping import AFTER
+from turnout.engine.data.snapshots import AFTER
 from turnout.engine.run import OwnedRun
 from turnout.errors import Failure
 from turnout.journal.events import Event, VisitEnded
-from turnout.journal.state import RunState, Visit
+from turnout.journal.state import RunState, VisitState
 from turnout.replay import comparing
 from turnout.replay.capturing import ending_of, files_of, path_of
 from turnout.replay.case import Case, RecordedVisit
 from turnout.replay.data import kept_data
-from turnout.replay.portable import Portable
+from turnout.replay.normalize import Normalizer
 
 Status = Literal["passed", "failed", "inconclusive"]
 
@@ -23,7 +23,7 @@ STOPPED = "not-replayable"
 
 
 class Verdict:
-    def __init__(self, case: Case, run: OwnedRun, portable: Portable) -> None:
+    def __init__(self, case: Case, run: OwnedRun, portable: Normalizer) -> None:
         self.case, self.run, self.portable = case, run, portable
         self.doubts: dict[str, str] = {}
         self.changed: set[str] = set()
@@ -48,10 +48,10 @@ class Verdict:
         reasons = self._differences + doubts if self._failed else doubts + self._differences
         return reasons[:MAX_REASONS] + [f"And {len(reasons) - MAX_REASONS} more."] * (len(reasons) > MAX_REASONS)
 
-    def recorded(self, visit: Visit) -> RecordedVisit | None:
+    def recorded(self, visit: VisitState) -> RecordedVisit | None:
         return self.case.recording.visits.get(self.portable.name(visit))
 
-    def doubt(self, visit: Visit, reason: str) -> Failure:
+    def doubt(self, visit: VisitState, reason: str) -> Failure:
         """Returns the failure to raise if the visit cannot go on."""
         self.doubts.setdefault(visit.step_id, reason)
         return Failure(STOPPED, f"The step {reason}.")
@@ -67,7 +67,7 @@ class Verdict:
         if isinstance(event, VisitEnded):
             self._judge(state.visits[event.visit])
 
-    def _judge(self, visit: Visit) -> None:
+    def _judge(self, visit: VisitState) -> None:
         name, recorded, now = self.portable.name(visit), self.recorded(visit), ending_of(visit, self.portable)
         outputs = self._in_outputs(visit, name)
         if outputs:
@@ -84,7 +84,7 @@ class Verdict:
             outputs, now.error = [], recorded.ending.error if now.code == recorded.ending.code else now.error
         return self.differ(list(comparing.in_ending(name, recorded.ending, now)) or outputs, self._secrets([visit]))
 
-    def _in_outputs(self, visit: Visit, name: str) -> list[str]:
+    def _in_outputs(self, visit: VisitState, name: str) -> list[str]:
         try:
             files = files_of(self.run.folder_of(visit), self.portable)
         except (Failure, OSError) as error:
@@ -118,7 +118,7 @@ class Verdict:
             *comparing.in_files(self.case.under(AFTER), written, recording.volatile, ""),
         ]
 
-    def _secrets(self, visits: Iterable[Visit]) -> dict[str, str]:
+    def _secrets(self, visits: Iterable[VisitState]) -> dict[str, str]:
         """A script that was given a placeholder for a secret is trusted only while it does what it did before."""
         held = {
             visit.step_id: self.run.workflow.config(visit.step_id).secrets for visit in visits if visit.script_started

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from turnout.journal import events as e
-from turnout.journal.reading import Entry, entries, fold, workflow_of
+from turnout.journal.reader import JournalEntry, entries, fold, workflow_of
 from turnout.journal.state import RunState
 from turnout.reports.routes import verify_route, visits_on
 from turnout.reports.runs import RunSummary, Visit, describe_stored, describe_visit, moment
@@ -54,7 +54,7 @@ def run_log(home: Home, row: Row, route: tuple[str, str] | None = None) -> RunLo
     )
 
 
-def log_entry(entry: Entry) -> LogEntry:
+def log_entry(entry: JournalEntry) -> LogEntry:
     event, details = entry.event, dict(vars(entry.event))
     if isinstance(event, e.Replied):
         del details["response"]
@@ -62,7 +62,7 @@ def log_entry(entry: Entry) -> LogEntry:
     return LogEntry(entry.seq, moment(entry.at), type(event).__name__, details)
 
 
-def _by_visit(journal: list[Entry]) -> defaultdict[int, list[LogEntry]]:
+def _by_visit(journal: list[JournalEntry]) -> defaultdict[int, list[LogEntry]]:
     logs = defaultdict(list)
     for entry in journal:
         if isinstance(entry.event, e.VisitEvent):

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from turnout.journal.reading import entries, fold
+from turnout.journal.reader import entries, fold
 from turnout.reports.routes import verify_route
 from turnout.reports.runs import cutoff
 from turnout.store.database import Database, Row

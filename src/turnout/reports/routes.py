@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from turnout.errors import Refusal, choices
+from turnout.errors import Refusal, suggestion
 from turnout.journal.branches import with_branches
-from turnout.journal.state import RunState, Visit
+from turnout.journal.state import RunState, VisitState
 from turnout.workflow.definition import Workflow
 from turnout.workflow.steps import RoutingStep, Switch
 
 
-def visits_on(state: RunState, workflow: Workflow, step_id: str, route_id: str) -> Iterator[Visit]:
+def visits_on(state: RunState, workflow: Workflow, step_id: str, route_id: str) -> Iterator[VisitState]:
     """For a routing step, those tagged with the route. For a branch, those from its choice to its join, inclusive.
 
     `workflow` is the revision that the run is pinned to, so a step counts as the type that it ran as.
@@ -24,7 +24,7 @@ def visits_on(state: RunState, workflow: Workflow, step_id: str, route_id: str) 
 def verify_route(workflow: Workflow, step_id: str, route_id: str) -> None:
     switches = {step.id: step for step in workflow.plan.steps if isinstance(step, Switch)}
     if step_id not in switches:
-        raise Refusal("unknown-step", f'The plan has no routing or branch "{step_id}". {choices(step_id, switches)}')
+        raise Refusal("unknown-step", f'The plan has no routing or branch "{step_id}". {suggestion(step_id, switches)}')
     if not switches[step_id].route(route_id):
-        remedy = choices(route_id, (route.route_id for route in switches[step_id].routes))
+        remedy = suggestion(route_id, (route.route_id for route in switches[step_id].routes))
         raise Refusal("unknown-route", f'Step "{step_id}" has no route "{route_id}". {remedy}')

@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from turnout.engine.run import run_folder
-from turnout.errors import gist
+from turnout.errors import error_summary
 from turnout.journal import state as folded
 from turnout.journal.events import RunKind, ScoreStatus, SelectionSource, Status, VisitStatus
-from turnout.journal.reading import RUN_ROWS, live_status
+from turnout.journal.reader import RUN_ROWS, live_status
 from turnout.journal.state import Error, RunState
 from turnout.store.database import Row
 from turnout.store.home import Home
@@ -95,7 +95,7 @@ def describe(state: RunState, workflow_id: str, workflow_folder: Path | str, sta
         status=status,
         folder=str(run_folder(workflow_folder, state.run_id)),
         error=state.error,
-        error_gist=gist(state.error.message) if state.error else None,
+        error_gist=error_summary(state.error.message) if state.error else None,
         group_name=state.created.group_name,
         schedule_id=state.created.schedule_id,
         route_step_id=route_step_id,
@@ -114,7 +114,7 @@ def describe_stored(home: Home, row: Row, state: RunState) -> Run:
     return describe(state, row["workflow"], row["folder"], live_status(home, row["id"], state.status))
 
 
-def describe_visit(state: RunState, visit: folded.Visit, run_status: Status) -> Visit:
+def describe_visit(state: RunState, visit: folded.VisitState, run_status: Status) -> Visit:
     started, selected = visit.started, visit.selected
     route_step_id, route_id = visit.tag or (None, None)
     return Visit(
@@ -183,7 +183,7 @@ def _summary(home: Home, row: Row, questions: list[Question], scores: list[Score
         status=live_status(home, row["id"], row["status"]),
         folder=str(run_folder(row["folder"], row["id"])),
         error=Error(row["error_code"], row["error_message"]) if row["error_code"] else None,
-        error_gist=gist(row["error_message"]) if row["error_message"] else None,
+        error_gist=error_summary(row["error_message"]) if row["error_message"] else None,
         group_name=row["group_name"],
         schedule_id=row["schedule_id"],
         route_step_id=row["route_step_id"],
@@ -211,7 +211,7 @@ def _question(row: Row) -> Question:
     )
 
 
-def _asked(question: folded.Question, state: RunState, workflow_id: str) -> Question:
+def _asked(question: folded.QuestionState, state: RunState, workflow_id: str) -> Question:
     asked = question.asked
     return Question(
         id=asked.id,

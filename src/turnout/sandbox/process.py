@@ -16,7 +16,7 @@ from subprocess import DEVNULL, PIPE, STDOUT
 from turnout.errors import Failure
 from turnout.sandbox.confine import spawn_confined
 from turnout.sandbox.policy import Policy
-from turnout.sandbox.tree import MARK_VARIABLE, PATIENCE_SECONDS, end_marked, new_mark, stamp
+from turnout.sandbox.process_tree import MARK_VARIABLE, TIMEOUT_SECONDS, end_marked, new_mark, stamp
 
 MAX_PIECE = 64 * 1024  # characters of one line that are delivered at once
 MAX_PIPE = 1024 * 1024  # bytes that a pipe can be made to hold
@@ -189,7 +189,7 @@ class _Child:
 
     def _reap(self) -> None:
         with suppress(subprocess.TimeoutExpired):
-            self.popen.wait(PATIENCE_SECONDS)
+            self.popen.wait(TIMEOUT_SECONDS)
 
     def _watch_for_exit(self) -> None:
         if sys.platform == "linux":

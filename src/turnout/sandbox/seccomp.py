@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from turnout.sandbox.kernel import syscall
 from turnout.sandbox.landlock import ABI_TRUNCATE, ABI_UNIX_SOCKETS
+from turnout.sandbox.process_tree import RLIMIT_LOCKS
 from turnout.sandbox.syscalls import ARCHITECTURES, NEWEST, numbers
-from turnout.sandbox.tree import RLIMIT_LOCKS
 
 SET_MODE_FILTER, NEW_LISTENER = 1, 8
 ALLOW, ASK, FAIL = 0x7FFF0000, 0x7FC00000, 0x00050000

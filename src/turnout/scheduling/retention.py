@@ -78,7 +78,7 @@ async def _prune(run: OwnedRun, surplus: list[Row]) -> None:
         for row in doomed:
             await _remove(f"{run.workflow.folder}/runs/{row['id']}")
         ids = [[row["id"]] for row in doomed]
-        with db.light_transaction():
+        with db.unsynced_transaction():
             db.execute_many("UPDATE runs SET pruned = 1 WHERE id = ?", ids)
             db.execute_many("DELETE FROM events WHERE run_id = ?", ids)
             for revision in {row["revision"] for row in doomed} - {run.state.created.revision}:

@@ -48,7 +48,7 @@ def settle(home: Home, key: str, folder: Path, now: float) -> float:
         try:
             workflow = load(folder)
         except Refusal as refusal:
-            with db.light_transaction():
+            with db.unsynced_transaction():
                 for cursor, spans in due:
                     _write(db, _Verdict(cursor, spans, "refused", refusal.message))
         else:
@@ -79,7 +79,7 @@ def _fire(home: Home, key: str, workflow: Workflow, due: list[tuple[Cursor, list
     # A schedule that was edited a moment ago is left for the next tick, which reads the edit.
     current = {schedule.model_dump_json() for schedule in schedules_of(home.db, key, workflow.manifest)}
     verdicts = [_judge(home, workflow, cursor, spans) for cursor, spans in due if cursor.definition in current]
-    with home.db.light_transaction():
+    with home.db.unsynced_transaction():
         for verdict in verdicts:
             _write(home.db, verdict)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from turnout.engine.lifecycle import launch
 from turnout.engine.lifecycle.launch import RunRequest
-from turnout.errors import Refusal, choices
+from turnout.errors import Refusal, suggestion
 from turnout.journal.writer import enqueue
 from turnout.scheduling.firing import going
 from turnout.store import workflows
@@ -35,7 +35,7 @@ class Webhook:
 
 
 @dataclass(frozen=True)
-class Caller:
+class WebhookCaller:
     webhook: Webhook
     workflow_key: str
     folder: Path
@@ -58,20 +58,22 @@ def listed(db: Database, key: str) -> list[Webhook]:
 
 def delete(db: Database, key: str, webhook_id: str) -> None:
     if not db.execute("DELETE FROM webhooks WHERE workflow_key = ? AND id = ?", [key, webhook_id]):
-        remedy = choices(webhook_id, (webhook.id for webhook in listed(db, key)))
+        remedy = suggestion(webhook_id, (webhook.id for webhook in listed(db, key)))
         raise Refusal("unknown-webhook", f'The workflow has no webhook "{webhook_id}". {remedy}')
 
 
-def identify(db: Database, token: str) -> Caller:
+def identify(db: Database, token: str) -> WebhookCaller:
     sql = "SELECT request, key, folder FROM webhooks JOIN workflows ON key = workflow_key WHERE token_digest = ?"
     if not (row := db.row(sql, [_digest(token)])):
         raise Refusal(
             "unauthorized", 'Send "Authorization: Bearer TOKEN", with a token from `turnout webhooks create`.'
         )
-    return Caller(Webhook(**json.loads(row["request"])), row["key"], Path(row["folder"]))
+    return WebhookCaller(Webhook(**json.loads(row["request"])), row["key"], Path(row["folder"]))
 
 
-def start(home: Home, caller: Caller, variables: dict[str, str], idempotency_key: str | None) -> tuple[str, bool]:
+def start(
+    home: Home, caller: WebhookCaller, variables: dict[str, str], idempotency_key: str | None
+) -> tuple[str, bool]:
     """Queue a run, unless this key has already started one. Returns the run's id, and whether it is new."""
     db, call = home.db, [caller.workflow_key, caller.webhook.id, idempotency_key]
     earlier = "SELECT run_id FROM webhook_calls WHERE workflow_key = ? AND webhook_id = ? AND idempotency_key = ?"
@@ -103,7 +105,7 @@ def _request(workflow: Workflow, webhook: Webhook, variables: dict[str, str]) ->
     )
 
 
-def _require_room(db: Database, caller: Caller) -> None:
+def _require_room(db: Database, caller: WebhookCaller) -> None:
     if len(going(db, caller.workflow_key, caller.webhook.schedule_id)) >= MAX_GOING:
         raise Refusal("too-many-runs", f"{MAX_GOING} runs of this webhook are queued or running. Try again later.")
 

@@ -10,11 +10,11 @@ from starlette.types import ASGIApp
 
 from turnout.errors import Refusal, TurnoutError
 from turnout.operations.context import Context
-from turnout.server.guard import Access, Guard
+from turnout.server.auth import Access, Guard
 from turnout.server.openapi import document
-from turnout.server.pages import console_page
-from turnout.server.replies import error_reply, json_reply
+from turnout.server.responses import error_reply, json_reply
 from turnout.server.routes import api
+from turnout.server.static import console_page
 from turnout.server.webhooks import hooks
 
 

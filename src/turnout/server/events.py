@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 
 from starlette.responses import Response, StreamingResponse
 
-from turnout.journal.reading import entries, run_row
+from turnout.journal.reader import entries, run_row
 from turnout.journal.state import FINISHED
 from turnout.operations.results import to_json
 from turnout.reports.logs import log_entry

@@ -11,7 +11,7 @@ from pydantic.json_schema import JsonSchemaMode
 
 from turnout.operations.registry import Operation, all_operations
 from turnout.reports.logs import LogEntry
-from turnout.server.replies import ErrorReply
+from turnout.server.responses import ErrorReply
 from turnout.server.routes import api
 
 Json = dict[str, Any]

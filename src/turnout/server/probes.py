@@ -12,9 +12,9 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from turnout.errors import TurnoutError
-from turnout.reports.vitals import vitals
-from turnout.server.guard import Access
-from turnout.server.replies import error_reply
+from turnout.reports.metrics import vitals
+from turnout.server.auth import Access
+from turnout.server.responses import error_reply
 from turnout.store.database import Database
 
 READY_SECONDS = 3

@@ -18,12 +18,12 @@ from starlette.types import ASGIApp
 from turnout.cluster import serving_runner
 from turnout.errors import Refusal
 from turnout.operations.authoring.workflows import list_workflows
-from turnout.operations.carrying.runners import ServingRunner
 from turnout.operations.context import Context
+from turnout.operations.runners.local import ServingRunner
 from turnout.scheduling.scheduler import Scheduler
 from turnout.server.app import application
-from turnout.server.guard import Access
-from turnout.server.pickup import pick_up_deliveries, pick_up_runs
+from turnout.server.auth import Access
+from turnout.server.polling import pick_up_deliveries, pick_up_runs
 from turnout.server.probes import Probes
 from turnout.store.discovery import discover
 from turnout.store.home import Home

@@ -8,11 +8,11 @@ from turnout.engine.run import run_folder
 from turnout.errors import Refusal
 from turnout.operations.context import Context
 from turnout.operations.registry import find
+from turnout.server.auth import Access
 from turnout.server.events import event_stream
 from turnout.server.files import OUTPUT_POLICY, REPORT_POLICY, untrusted_file
-from turnout.server.guard import Access
-from turnout.server.replies import json_reply
-from turnout.workflow.reading import parse_json
+from turnout.server.responses import json_reply
+from turnout.workflow.parsing import parse_json
 
 MAX_BODY_BYTES = 8 * 2**20
 MAX_SEQ = 2**53

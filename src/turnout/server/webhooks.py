@@ -8,18 +8,18 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from turnout.journal.events import Status
-from turnout.journal.reading import live_status
+from turnout.journal.reader import live_status
 from turnout.scheduling import webhooks
-from turnout.server.guard import bearer_token
-from turnout.server.replies import json_reply
+from turnout.server.auth import bearer_token
+from turnout.server.responses import json_reply
 from turnout.server.routes import Ctx, json_body
 from turnout.workflow.model import Text
-from turnout.workflow.reading import validate
+from turnout.workflow.parsing import validate
 
 hooks = APIRouter()
 
 
-class Call(BaseModel, extra="forbid"):
+class WebhookBody(BaseModel, extra="forbid"):
     variables: dict[str, Text] = Field({}, max_length=100)
 
 
@@ -37,7 +37,7 @@ async def call_webhook(
 ) -> Response:
     caller = await run_in_threadpool(webhooks.identify, ctx.home.db, bearer_token(request) or "")
     ctx.within_root(caller.folder)
-    call = validate(Call, await json_body(request), "The request", "invalid-arguments")
+    call = validate(WebhookBody, await json_body(request), "The request", "invalid-arguments")
 
     def start() -> Response:
         run_id, new = webhooks.start(ctx.home, caller, call.variables, idempotency_key)

@@ -49,11 +49,11 @@ class Database(ABC):
         """
 
     @abstractmethod
-    def light_transaction(self) -> AbstractContextManager[None]:
+    def unsynced_transaction(self) -> AbstractContextManager[None]:
         """All or nothing, but a power cut can undo it until a later transaction is on disk. It waits for no disk."""
 
     @abstractmethod
-    def one_moment(self) -> AbstractContextManager[None]:
+    def read_snapshot(self) -> AbstractContextManager[None]:
         """Every read in the block sees the same state, and no writer is held up."""
 
     @abstractmethod

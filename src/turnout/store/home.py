@@ -7,7 +7,7 @@ from pathlib import Path
 
 from turnout.errors import Refusal
 from turnout.store.database import Database
-from turnout.store.owners import Owners
+from turnout.store.ownership import Owners
 from turnout.store.secrets import Secrets
 from turnout.store.sqlite import Sqlite
 

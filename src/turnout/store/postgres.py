@@ -68,10 +68,10 @@ class Postgres(Database):
     def transaction(self, workflow_key: str | None = None) -> AbstractContextManager[None]:
         return self._block(_FOR_WORKFLOW.format(crc32(workflow_key.encode()) >> 1) if workflow_key else _ALONE)
 
-    def light_transaction(self) -> AbstractContextManager[None]:
+    def unsynced_transaction(self) -> AbstractContextManager[None]:
         return self._block(f"{_ALONE}; SET LOCAL synchronous_commit = off")
 
-    def one_moment(self) -> AbstractContextManager[None]:
+    def read_snapshot(self) -> AbstractContextManager[None]:
         return self._block(_SNAPSHOT)
 
     def tables(self) -> dict[str, list[str]]:

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from turnout.errors import Refusal, choices
+from turnout.errors import Refusal, suggestion
 from turnout.store.database import Database
 from turnout.store.locks import exclusive
 from turnout.store.masking import MIN_LENGTH, Mask
@@ -54,7 +54,7 @@ class Secrets:
 
     def delete(self, name: str) -> None:
         if not self._db.execute("DELETE FROM secrets WHERE name = ?", [name]):
-            raise Refusal("missing-secret", f'There is no secret "{name}". {choices(name, self.names())}')
+            raise Refusal("missing-secret", f'There is no secret "{name}". {suggestion(name, self.names())}')
 
     def server_token(self) -> str:
         if given := os.environ.get(TOKEN_VARIABLE, "").strip():

@@ -46,7 +46,7 @@ class Sqlite(Database):
             raise
 
     @contextmanager
-    def light_transaction(self) -> Iterator[None]:
+    def unsynced_transaction(self) -> Iterator[None]:
         self.rows("PRAGMA synchronous = NORMAL")
         try:
             with self.transaction():
@@ -55,7 +55,7 @@ class Sqlite(Database):
             self.rows("PRAGMA synchronous = FULL")
 
     @contextmanager
-    def one_moment(self) -> Iterator[None]:
+    def read_snapshot(self) -> Iterator[None]:
         self.rows("BEGIN")
         try:
             yield

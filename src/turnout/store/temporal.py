@@ -15,7 +15,7 @@ from temporalio.service import RPCError, TLSConfig
 from turnout.errors import Refusal
 from turnout.store.home import Home
 
-PATIENCE_SECONDS = 10
+TIMEOUT_SECONDS = 10
 
 _PREFIX = "TURNOUT_TEMPORAL_"
 
@@ -37,7 +37,7 @@ class Temporal:
     async def client(self) -> AsyncIterator[Client]:
         """For a few calls. Their failing, or taking long, is a refusal."""
         try:
-            async with asyncio.timeout(PATIENCE_SECONDS):
+            async with asyncio.timeout(TIMEOUT_SECONDS):
                 self._client = self._client or await Client.connect(
                     self.address, namespace=self.namespace, api_key=_setting("API_KEY") or None, tls=self._tls
                 )

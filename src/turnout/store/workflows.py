@@ -5,7 +5,7 @@ import os
 from hashlib import sha256
 from pathlib import Path
 
-from turnout.errors import Refusal, choices, quoted
+from turnout.errors import Refusal, quoted, suggestion
 from turnout.store.database import Database
 from turnout.workflow.definition import Workflow
 from turnout.workflow.snapshot import PLAN, Snapshot
@@ -57,7 +57,7 @@ def locate(db: Database, name: str, base: Path | None = None) -> Path:
         raise Refusal(
             "ambiguous-workflow", f'Several workflows have the id "{name}". Give a folder: {quoted(matches)}.'
         )
-    known = choices(name, {row["id"] for row in present}) if present else "Start one with: turnout new FOLDER"
+    known = suggestion(name, {row["id"] for row in present}) if present else "Start one with: turnout new FOLDER"
     raise Refusal("no-workflow", f'"{name}" is no folder with a {PLAN}, and no known workflow\'s id. {known}')
 
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from turnout.workflow.captions import one_line, summary
 from turnout.workflow.definition import Workflow
 from turnout.workflow.geometry import Box, Geometry, Line, Point
 from turnout.workflow.graph import Graph, graph_of
+from turnout.workflow.labels import one_line, summary
 from turnout.workflow.layout import layout
 from turnout.workflow.memo import memoized
 from turnout.workflow.model import END

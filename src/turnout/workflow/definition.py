@@ -14,8 +14,8 @@ from turnout.workflow.config import StepConfig, StepConfigs
 from turnout.workflow.evaluation import EvaluationPlan
 from turnout.workflow.manifest import Manifest
 from turnout.workflow.model import FileModel
+from turnout.workflow.parsing import parse_definition, text_of, validate
 from turnout.workflow.plan import Plan
-from turnout.workflow.reading import parse_definition, text_of, validate
 from turnout.workflow.references import verify_references
 from turnout.workflow.snapshot import Snapshot
 from turnout.workflow.steps import RegularStep, Step, WorkStep

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from turnout.workflow.captions import COLOURS, choice_labels, one_line, summary
 from turnout.workflow.definition import Workflow
 from turnout.workflow.graph import Graph, graph_of
+from turnout.workflow.labels import COLOURS, choice_labels, one_line, summary
 from turnout.workflow.model import END
 from turnout.workflow.plan import Plan
 from turnout.workflow.steps import Step

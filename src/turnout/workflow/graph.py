@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple, assert_never
 
-from turnout.workflow import walks
+from turnout.workflow import traversal
 from turnout.workflow.definition import Workflow
 from turnout.workflow.memo import memoized
 from turnout.workflow.model import END
@@ -57,12 +57,12 @@ class Graph:
 
     @cached_property
     def predecessors(self) -> dict[str, list[str]]:
-        return walks.reverse(self.successors)
+        return traversal.reverse(self.successors)
 
     @cached_property
     def reached_from(self) -> dict[str, str | None]:
         """All that the entry leads to, END included, each with the step before it on a shortest path."""
-        return dict(walks.search([self.plan.entry], self.successors.__getitem__))
+        return dict(traversal.search([self.plan.entry], self.successors.__getitem__))
 
     @cached_property
     def order(self) -> list[str]:
@@ -72,7 +72,7 @@ class Graph:
     @cached_property
     def components(self) -> list[list[str]]:
         """Each loop, and each step that is in none, before those that it leads to."""
-        return walks.components(self._forest, self.predecessors)
+        return traversal.components(self._forest, self.predecessors)
 
     @cached_property
     def shape(self) -> Shape:
@@ -85,7 +85,7 @@ class Graph:
 
     @cached_property
     def _forest(self) -> list[list[str]]:
-        return list(walks.depth_first(self.successors))
+        return list(traversal.depth_first(self.successors))
 
     @cached_property
     def _reachable(self) -> frozenset[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import assert_never
 
-from turnout.errors import Refusal, choices
+from turnout.errors import Refusal, suggestion
 from turnout.workflow.config import StepConfigs
 from turnout.workflow.evaluation import EvaluationPlan
 from turnout.workflow.model import END
@@ -70,7 +70,7 @@ def _targets(step: Step) -> Iterator[str | None]:
 def _verify_targets(plan: Plan, step: Step) -> None:
     for target in _targets(step):
         if target and target != END and not plan.in_flow(target):
-            remedy = choices(target, [END, *(other.id for other in plan.steps)])
+            remedy = suggestion(target, [END, *(other.id for other in plan.steps)])
             if target in plan.by_id:
                 remedy = 'Orphans and sub-agents are called through predefined_routes; or move it into "steps".'
             raise LoadError("unknown-target", PLAN, step.id, f'leads to "{target}", which is not in "steps". {remedy}')
@@ -80,14 +80,14 @@ def _verify_route_ids(step: Switch) -> None:
     timeout_route_id = step.timeout_route_id if isinstance(step, BranchStep) else None
     for key, route_id in (("default_route_id", step.default_route_id), ("timeout_route_id", timeout_route_id)):
         if route_id and not step.route(route_id):
-            remedy = choices(route_id, (route.route_id for route in step.routes))
+            remedy = suggestion(route_id, (route.route_id for route in step.routes))
             raise LoadError("unknown-target", PLAN, step.id, f'has the {key} "{route_id}", which is no route. {remedy}')
 
 
 def _verify_orphan_refs(orphans: dict[str, WorkStep], step: DelegatingStep) -> None:
     for ref in filter(None, (route.orphan_step_ref for route in step.predefined_routes)):
         if ref not in orphans:
-            problem = f'refers to "{ref}", which is no script or agent in orphan_steps. {choices(ref, orphans)}'
+            problem = f'refers to "{ref}", which is no script or agent in orphan_steps. {suggestion(ref, orphans)}'
             raise LoadError("unknown-target", PLAN, step.id, problem)
         shared_with = orphans[ref].shared_with
         if not shared_with or step.id not in shared_with.orchestrator_ids:

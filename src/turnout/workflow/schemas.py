@@ -8,7 +8,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from turnout.errors import Refusal, choices
+from turnout.errors import Refusal, suggestion
 from turnout.workflow.definition import FILE_MODELS
 
 MODELS = {PurePosixPath(file).stem: model for file, model in FILE_MODELS.items()}
@@ -37,7 +37,7 @@ def json_schema(name: str) -> dict[str, Any]:
     """The schema of a file, named by its stem ("plan") or by its path in the folder."""
     model = FILE_MODELS.get(name) or MODELS.get(name)
     if model is None:
-        raise Refusal("unknown-schema", f'There is no schema "{name}". {choices(name, MODELS)}')
+        raise Refusal("unknown-schema", f'There is no schema "{name}". {suggestion(name, MODELS)}')
     schema: dict[str, Any] = {"$schema": GenerateJsonSchema.schema_dialect} | model.model_json_schema(
         schema_generator=_AsTheLoaderReads
     )

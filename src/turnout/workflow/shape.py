@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from turnout.workflow.model import END
-from turnout.workflow.walks import Links, Tree, reverse
+from turnout.workflow.traversal import Links, Tree, reverse
 
 
 class Shape:

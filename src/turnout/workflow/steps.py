@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self, assert_never
 
 from pydantic import Field, model_validator
 
-from turnout.errors import choices
+from turnout.errors import suggestion
 from turnout.workflow.items import Item
 from turnout.workflow.model import FileModel, Id, InnerPath, OneOrMore, Text, UpperName, refuse_repeats
 from turnout.workflow.validation import ValidationSchema
@@ -216,7 +216,7 @@ class HumanInputStep(SequentialStep):
         refuse_repeats(self.options, "option")
         keys = [*self.options, *map(str, range(len(self.options)))]
         for key in self.option_routes.keys() - keys:
-            raise ValueError(f'has option_routes for "{key}", which is no option. {choices(key, keys)}')
+            raise ValueError(f'has option_routes for "{key}", which is no option. {suggestion(key, keys)}')
         return self
 
     @property

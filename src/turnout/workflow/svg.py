@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from html import escape
 from unicodedata import east_asian_width
 
-from turnout.workflow.captions import COLOURS, choice_labels, one_line, summary
 from turnout.workflow.definition import Workflow
 from turnout.workflow.geometry import WIDTH, Box, Geometry, Point
 from turnout.workflow.graph import Graph, graph_of
+from turnout.workflow.labels import COLOURS, choice_labels, one_line, summary
 from turnout.workflow.layout import layout
 from turnout.workflow.model import END
 from turnout.workflow.steps import Step

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from turnout.workflow.checks.dataflow import Fact
 from turnout.workflow.checks.inputs import names_read, source_of
-from turnout.workflow.checks.supply import Fact
 from turnout.workflow.graph import Graph
 from turnout.workflow.model import END
-from turnout.workflow.walks import search
+from turnout.workflow.traversal import search
 
 
 class Handover(NamedTuple):

@@ -45,7 +45,7 @@ export function ChangelogPage({ workflow }: { workflow: string }) {
   );
 }
 
-function Change({ workflow, entry, first }: { workflow: string; entry: Schemas["Entry"]; first: boolean }) {
+function Change({ workflow, entry, first }: { workflow: string; entry: Schemas["ChangelogEntry"]; first: boolean }) {
   const { change_id, reason, actor, time, diff, revertible } = entry;
   const [open, setOpen] = useState(first);
   const text = (value: unknown) => (value === null ? "" : asText(value));

@@ -12,7 +12,7 @@ from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
 from turnout.agents.mcp.results import as_result
 from turnout.agents.mcp.transports import GRACE_SECONDS, Log
-from turnout.agents.tools import Result
+from turnout.agents.tools import ToolResult
 from turnout.errors import Failure
 from turnout.store.masking import Mask
 
@@ -57,7 +57,7 @@ class Connection:
     async def tools(self) -> dict[str, types.Tool]:
         return (await self._session()).tools
 
-    async def call(self, name: str, arguments: dict[str, Any]) -> Result:
+    async def call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
         session = await self._session()
         try:
             async with asyncio.timeout(self._server.timeout):

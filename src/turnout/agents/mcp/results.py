@@ -5,15 +5,15 @@ from base64 import b64decode
 
 from mcp import types
 
-from turnout.agents.tools import Attachment, Result
+from turnout.agents.tools import Attachment, ToolResult
 
 
-def as_result(result: types.CallToolResult) -> Result:
+def as_result(result: types.CallToolResult) -> ToolResult:
     if not result.content and result.structured_content is not None:
-        return Result(json.dumps(result.structured_content, ensure_ascii=False))
+        return ToolResult(json.dumps(result.structured_content, ensure_ascii=False))
     parts = [_part(block) for block in result.content]
     text = "\n".join(part if isinstance(part, str) else f"[{part.media_type}]" for part in parts)
-    return Result(text, [part for part in parts if isinstance(part, Attachment)])
+    return ToolResult(text, [part for part in parts if isinstance(part, Attachment)])
 
 
 def _part(block: types.ContentBlock) -> str | Attachment:

@@ -8,7 +8,7 @@ from types import MethodType
 from typing import Any, cast
 
 from turnout.signatures import arguments_model
-from turnout.workflow.reading import validate
+from turnout.workflow.parsing import validate
 
 MEDIA_LIMITS = dict.fromkeys(["image/png", "image/jpeg", "image/gif", "image/webp"], 5_000_000) | {
     "application/pdf": 20_000_000
@@ -23,7 +23,7 @@ class Attachment:
 
 
 @dataclass(frozen=True)
-class Result:
+class ToolResult:
     """What a tool returns in place of plain text when it also has images or PDFs to show."""
 
     text: str
@@ -35,7 +35,7 @@ class Tool:
     name: str
     description: str
     schema: dict[str, Any]
-    call: Callable[[dict[str, Any]], Awaitable[str | Result]]
+    call: Callable[[dict[str, Any]], Awaitable[str | ToolResult]]
     """A Refusal, Failure or OSError that it raises goes to the model, which may try something else."""
     repeatable: bool = False
     """Calling it again after a crash does no harm."""
@@ -43,12 +43,14 @@ class Tool:
     """It applies the step's time limit itself, so that it can say how far it got."""
 
 
-def tool(method: Callable[..., Awaitable[str | Result]], *, repeatable: bool = False, keeps_time: bool = False) -> Tool:
+def tool(
+    method: Callable[..., Awaitable[str | ToolResult]], *, repeatable: bool = False, keeps_time: bool = False
+) -> Tool:
     """A tool that takes its name, description and schema from a bound method."""
     function = cast(MethodType, method).__func__
     name = function.__name__
 
-    async def call(arguments: dict[str, Any]) -> str | Result:
+    async def call(arguments: dict[str, Any]) -> str | ToolResult:
         return await method(**vars(validate(arguments_model(function), arguments, name, "invalid-arguments")))
 
     return Tool(name, *_definition(function), call, repeatable, keeps_time)

@@ -8,12 +8,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from turnout.agents.tools import MEDIA_LIMITS, Attachment, Result, Tool, tool
+from turnout.agents.tools import MEDIA_LIMITS, Attachment, Tool, ToolResult, tool
 from turnout.errors import Failure
 from turnout.sandbox.files import open_exactly
 from turnout.sandbox.policy import Policy
 from turnout.store.masking import Mask
-from turnout.workflow.reading import text_of
+from turnout.workflow.parsing import text_of
 
 PAGE = 24_000
 MAX_FILE_BYTES = 64 * 2**20
@@ -30,10 +30,10 @@ class Files:
         readers = [tool(method, repeatable=True) for method in (self.read_file, self.list_files)]
         return [*readers, tool(self.write_file), tool(self.edit_file)]
 
-    async def read_file(self, path: str, offset: Annotated[int, Field(ge=0)] = 0) -> str | Result:
+    async def read_file(self, path: str, offset: Annotated[int, Field(ge=0)] = 0) -> str | ToolResult:
         """Read a text file, an image or a PDF. Long text comes a page at a time, from the character `offset`."""
         if (kind := guess_type(Path(path).name)[0]) and kind in MEDIA_LIMITS:
-            return Result(f"Read {path}.", [Attachment(self._read(path), kind)])
+            return ToolResult(f"Read {path}.", [Attachment(self._read(path), kind)])
         # Masked before it is cut, or a secret could be read in two halves.
         text = self.mask(text_of(self._read(path), "replace"))
         if "\0" in text[:PAGE]:

@@ -21,7 +21,7 @@ def build(
     from turnout.errors import Refusal
 
     if is_interactive() and not as_json:
-        return chat.talk(workflow, message, new_chat=new_chat)
+        return chat.conversation(workflow, message, new_chat=new_chat)
     if message is None and new_chat:
         raise Refusal("usage", "Without a terminal, a new chat needs its MESSAGE.")
     if message is None and not as_json:

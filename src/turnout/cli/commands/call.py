@@ -29,7 +29,7 @@ def call(
     from turnout.cli.outcome import exit_status
     from turnout.operations.registry import all_operations, find
     from turnout.reports.runs import Run
-    from turnout.workflow.reading import parse_json
+    from turnout.workflow.parsing import parse_json
     from turnout.workflow.snapshot import MAX_FILE_BYTES
 
     if operation is None:

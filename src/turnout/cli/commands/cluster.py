@@ -8,9 +8,9 @@ commands = typer.Typer()
 @commands.command()
 def move_records() -> None:
     """Move this home's records into PostgreSQL."""
-    from turnout.store import moving
+    from turnout.store import transfer
     from turnout.store.home import Home
 
-    counts, kept = moving.move_records(Home())
+    counts, kept = transfer.move_records(Home())
     say(f"Moved {sum(counts.values())} rows (workflows: {counts['workflows']}, runs: {counts['runs']}).")
     say(f"The SQLite file is no longer used, and is kept as {kept}", dim=True)

@@ -32,7 +32,7 @@ def backup(workflow: WorkflowArg, as_json: Json = False) -> None:
 def backups(source: Source = None, as_json: Json = False) -> None:
     """List backups, newest first."""
     from turnout.cli.session import ask
-    from turnout.operations.upkeep.delivery import list_backups
+    from turnout.operations.admin.delivery import list_backups
 
     result = ask(list_backups, source=source)
     if as_json:
@@ -52,7 +52,7 @@ def restore(
 ) -> None:
     """Bring a backup back. Nothing is overwritten."""
     from turnout.cli.session import ask
-    from turnout.operations.upkeep.delivery import restore_workflow
+    from turnout.operations.admin.delivery import restore_workflow
 
     result = ask(restore_workflow, workflow=workflow, folder=folder, source=source, backup=backup)
     if as_json:
@@ -77,7 +77,7 @@ def notifications(
     from turnout.cli.session import ask
     from turnout.delivery.rendering import as_text
     from turnout.delivery.sending import outcome_of
-    from turnout.operations.upkeep.delivery import list_notifications
+    from turnout.operations.admin.delivery import list_notifications
 
     result = ask(list_notifications, workflow=workflow, route=pairs("--route", route), limit=limit)
     if as_json:
@@ -98,7 +98,7 @@ def notifications(
 def stages(run_id: RunArg, as_json: Json = False) -> None:
     """Show how a scheduled run's backup, publishing and notifications went."""
     from turnout.cli.session import ask
-    from turnout.operations.upkeep.delivery import get_finalization
+    from turnout.operations.admin.delivery import get_finalization
 
     result = ask(get_finalization, run_id=run_id)
     if as_json:

@@ -7,7 +7,7 @@ from turnout.cli.options import Json, WorkflowArg
 from turnout.cli.terminal import local_time, print_json, print_table, say
 
 if TYPE_CHECKING:
-    from turnout.operations.upkeep.pulse import PulseFinding
+    from turnout.operations.admin.pulse import PulseFinding
 
 commands = typer.Typer()
 findings = typer.Typer(help="See what Pulse has found, and decide on its fixes.")
@@ -26,7 +26,7 @@ MEANINGS = {
 def pulse(workflow: WorkflowArg, as_json: Json = False) -> None:
     """Review a workflow's runs now, and fix what can be proved."""
     from turnout.cli.outcome import watch
-    from turnout.operations.upkeep.pulse import trigger_pulse
+    from turnout.operations.admin.pulse import trigger_pulse
 
     result = watch(trigger_pulse, as_json, workflow=workflow)
     if as_json:
@@ -51,7 +51,7 @@ def list_(
 ) -> None:
     """List a workflow's findings."""
     from turnout.cli.session import ask
-    from turnout.operations.upkeep.pulse import get_pulse_state
+    from turnout.operations.admin.pulse import get_pulse_state
 
     state = ask(get_pulse_state, workflow=workflow, include_closed=closed)
     if as_json:

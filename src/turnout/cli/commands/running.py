@@ -27,7 +27,7 @@ def run(
     from turnout.cli.session import context
     from turnout.cli.terminal import print_finding
     from turnout.operations.runs.running import run_groups
-    from turnout.workflow.checks.strays import strays
+    from turnout.workflow.checks.unused import strays
 
     # A misspelt setting does nothing, which a run would not show. The run reuses what is parsed here.
     for finding in strays(context().workflow(workflow)):
@@ -99,8 +99,8 @@ def fork(
 def cancel(run_id: RunArg, as_json: Json = False) -> None:
     """Stop a run and everything that it started."""
     from turnout.cli.outcome import print_outcome
-    from turnout.cli.session import carry
+    from turnout.cli.session import submit
     from turnout.cli.terminal import print_json
     from turnout.operations.runs.running import cancel_run
 
-    (print_json if as_json else print_outcome)(carry(cancel_run, run_id=run_id))
+    (print_json if as_json else print_outcome)(submit(cancel_run, run_id=run_id))

@@ -59,8 +59,8 @@ def fire(workflow: WorkflowArg, id: IdArg, as_json: Json = False) -> None:
 
     from turnout.cli.outcome import conclude, watch
     from turnout.cli.session import ask
+    from turnout.operations.admin.delivery import get_finalization
     from turnout.operations.runs.schedules import trigger_schedule
-    from turnout.operations.upkeep.delivery import get_finalization
 
     fired = watch(trigger_schedule, as_json, workflow=workflow, id=id)
     runs = [replace(fired, further_runs=[]), *fired.further_runs]

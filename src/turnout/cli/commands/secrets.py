@@ -15,9 +15,9 @@ Name = Annotated[str, typer.Argument(metavar="NAME")]
 def set_(name: Name, as_json: Json = False) -> None:
     """Store a secret, from a hidden prompt or standard input."""
     from turnout.cli.session import ask
-    from turnout.operations.upkeep.secrets import set_secret
+    from turnout.operations.admin.secrets import set_secret
     from turnout.store.secrets import MAX_BYTES
-    from turnout.workflow.reading import text_of
+    from turnout.workflow.parsing import text_of
 
     if sys.stdin.isatty():
         value = typer.prompt(f"Value of {name}", hide_input=True, err=True)
@@ -32,7 +32,7 @@ def set_(name: Name, as_json: Json = False) -> None:
 def list_(as_json: Json = False) -> None:
     """List the names of the secrets."""
     from turnout.cli.session import ask
-    from turnout.operations.upkeep.secrets import list_secrets
+    from turnout.operations.admin.secrets import list_secrets
 
     result = ask(list_secrets)
     print_json(result) if as_json else say("\n".join(result.secrets) or "No secrets are stored.")
@@ -42,7 +42,7 @@ def list_(as_json: Json = False) -> None:
 def delete(name: Name, as_json: Json = False) -> None:
     """Remove a secret."""
     from turnout.cli.session import ask
-    from turnout.operations.upkeep.secrets import delete_secret
+    from turnout.operations.admin.secrets import delete_secret
 
     result = ask(delete_secret, name=name)
     print_json(result) if as_json else say(f"Removed {name}.")

@@ -46,8 +46,8 @@ def serve(
     import asyncio
     from urllib.parse import quote
 
-    from turnout.server import pages, process
-    from turnout.server.guard import Access
+    from turnout.server import process, static
+    from turnout.server.auth import Access
 
     home = _settle_in()
     access = Access(home.secrets.server_token(), [host.lower() for host in hosts or ()])
@@ -58,8 +58,8 @@ def serve(
         if home.temporal_address:
             say(f"Runs go to workers, through Temporal at {home.temporal_address}")
         say(f"Sign in: {_url(listener)}/#token={quote(access.token, safe='')}", bold=True)
-        if not pages.has_console():
-            say(pages.HOW_TO_GET_IT, dim=True)
+        if not static.has_console():
+            say(static.HOW_TO_GET_IT, dim=True)
 
     asyncio.run(process.serve(home, folder, listener, access, max_runs=max_runs, grace=grace, on_ready=greet))
 

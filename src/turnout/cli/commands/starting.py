@@ -71,10 +71,10 @@ def new(
 @commands.command()
 def doctor(workflow: AnyWorkflowArg = None, as_json: Json = False) -> None:
     """Report what is configured and what is missing."""
-    from turnout.cli.session import carry
-    from turnout.operations.upkeep.doctor import run_doctor
+    from turnout.cli.session import submit
+    from turnout.operations.admin.doctor import run_doctor
 
-    result = carry(run_doctor, workflow=workflow)
+    result = submit(run_doctor, workflow=workflow)
     if as_json:
         print_json(result)
     else:

@@ -19,7 +19,7 @@ def replay_cases(
     as_json: Json = False,
 ) -> None:
     """Replay recorded runs on the current plan, offline and with no effects."""
-    from turnout.cli.session import ask, carry
+    from turnout.cli.session import ask, submit
     from turnout.operations.authoring.testing import record_case, test_workflow
 
     if run_id:
@@ -27,7 +27,7 @@ def replay_cases(
         return print_json(saved) if as_json else say(f"Saved {saved.folder}. Replay it with: turnout test {workflow}")
     if name:
         raise Refusal("usage", "--name names a new case, so it needs --record RUN.")
-    report = carry(test_workflow, workflow=workflow)
+    report = submit(test_workflow, workflow=workflow)
     failed = any(case.status == "failed" for case in report.cases)
     if as_json:
         print_json(report)

@@ -11,11 +11,11 @@ from turnout.sandbox.confine import confined
 from turnout.sandbox.policy import Policy
 from turnout.store.masking import Mask
 
-PATIENCE_SECONDS = 60
+TIMEOUT_SECONDS = 60
 MASKING_SECONDS = 600
 
 
-def copy_database(source: Path, target: Path, mask: Mask, patience: float = PATIENCE_SECONDS) -> bool:
+def copy_database(source: Path, target: Path, mask: Mask, patience: float = TIMEOUT_SECONDS) -> bool:
     """Whether a secret had to be masked in the copy. Call it from a thread that has no event loop."""
     refuse_link(source)
     if not source.is_file():

@@ -10,7 +10,7 @@ from turnout.engine.run import OwnedRun
 from turnout.errors import Failure
 from turnout.sandbox.files import open_beneath, open_exactly, open_regular, real_path, walk_beneath
 from turnout.store.locks import exclusive
-from turnout.workflow.reading import text_of
+from turnout.workflow.parsing import text_of
 from turnout.workflow.snapshot import GLOBAL_LEARNINGS, KNOWLEDGEBASE
 
 SKILL = "SKILL.md"

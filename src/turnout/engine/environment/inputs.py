@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from turnout.engine.run import OwnedRun
-from turnout.journal.state import Visit
+from turnout.journal.state import VisitState
 from turnout.sandbox.files import open_beneath
 
 
@@ -40,7 +40,7 @@ def resolve(run: OwnedRun, name: str) -> Input | None:
     return _existing(Input(run.folder_of(visit), inner)) if visit and visit.status == "completed" else None
 
 
-def _place(run: OwnedRun, visit: Visit) -> list[float]:
+def _place(run: OwnedRun, visit: VisitState) -> list[float]:
     """Sorts visits by when they began, except that a parent comes after its sub-agents, as it ends after them."""
     place = [visit.number, math.inf]
     while (parent := visit.started.parent) is not None:

@@ -15,7 +15,7 @@ from turnout.sandbox.environment import inherited_environment
 from turnout.sandbox.files import remove_tree
 from turnout.sandbox.packages import Python, python_with
 from turnout.sandbox.process import run_process
-from turnout.sandbox.tree import end_tagged
+from turnout.sandbox.process_tree import end_tagged
 from turnout.workflow.evaluation import TARGET_RUN_PATH
 from turnout.workflow.snapshot import DATABASE, STEP_CONFIG
 from turnout.workflow.steps import Step

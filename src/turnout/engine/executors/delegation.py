@@ -6,15 +6,15 @@ from typing import Self
 
 from turnout.engine.context import StepContext
 from turnout.engine.run import OwnedRun
-from turnout.errors import Failure, choices
+from turnout.errors import Failure, suggestion
 from turnout.journal.events import VisitEnded, VisitStarted
 from turnout.journal.questions import Waiting
-from turnout.journal.state import FINAL_GATE, Visit
+from turnout.journal.state import FINAL_GATE, VisitState
 from turnout.workflow.steps import Step, WorkStep, items_of
 
 MAX_CHILDREN = 10_000
 
-Perform = Callable[[OwnedRun, Visit], Awaitable[Visit]]
+Perform = Callable[[OwnedRun, VisitState], Awaitable[VisitState]]
 
 
 class Children:
@@ -25,7 +25,7 @@ class Children:
         self.routes = ctx.run.workflow.plan.sub_agents(ctx.step)
         self._perform = perform
         self._slots = asyncio.Semaphore(ctx.run.workflow.manifest.max_concurrent_sub_agents)
-        self._tasks: dict[Visit, asyncio.Task[None]] = {}
+        self._tasks: dict[VisitState, asyncio.Task[None]] = {}
 
     async def __aenter__(self) -> Self:
         return self
@@ -48,21 +48,23 @@ class Children:
 
     def route(self, route_id: str) -> Step:
         if route_id not in self.routes:
-            raise Failure("unknown-route", f'There is no route "{route_id}". {choices(route_id, self.routes)}')
+            raise Failure("unknown-route", f'There is no route "{route_id}". {suggestion(route_id, self.routes)}')
         return self.routes[route_id]
 
     def require_room(self, more: int) -> None:
         if len(self.ctx.visit.children) + more > MAX_CHILDREN:
             raise Failure("too-many-sub-agents", f"One visit can start at most {MAX_CHILDREN} sub-agents.")
 
-    def launch_route(self, route_id: str, task_id: str, instructions: str, *, restart: bool = False) -> Visit:
+    def launch_route(self, route_id: str, task_id: str, instructions: str, *, restart: bool = False) -> VisitState:
         step = self.route(route_id)
         earlier = (child.latest for child in reversed(self.ctx.visit.children) if child.step_id == step.id)
         last = None if restart or not self.ctx.run.workflow.is_agent(step) else next(earlier, None)
         continues = last.number if last and _can_continue(last, step) else None
         return self.launch(step.id, step.type, task_id, instructions, continues)
 
-    def launch(self, step_id: str, type: str, task_id: str, instructions: str, continues: int | None = None) -> Visit:
+    def launch(
+        self, step_id: str, type: str, task_id: str, instructions: str, continues: int | None = None
+    ) -> VisitState:
         parent, journal = self.ctx.visit, self.ctx.journal
         self.require_room(1)
         child = journal.start_visit(
@@ -80,14 +82,14 @@ class Children:
         self._spawn(child)
         return child
 
-    async def results(self, children: Sequence[Visit]) -> list[Visit]:
+    async def results(self, children: Sequence[VisitState]) -> list[VisitState]:
         """The last try of each, once all have ended. Raises Waiting if one of them has a question."""
         await self._settle([self._tasks[child] for child in children if child in self._tasks])
         if any(child.latest.status == "running" for child in children):
             raise Waiting
         return [child.latest for child in children]
 
-    async def stop(self, child: Visit) -> None:
+    async def stop(self, child: VisitState) -> None:
         if task := self._tasks.get(child):
             task.cancel()
             await self._settle([task])
@@ -95,7 +97,7 @@ class Children:
             self.ctx.run.move_earlier_output_aside(child.latest)  # in case it was stopped before its turn came
             self.ctx.journal.record(VisitEnded(visit=child.latest.number, status="cancelled"))
 
-    def _spawn(self, child: Visit) -> None:
+    def _spawn(self, child: VisitState) -> None:
         async def perform() -> None:
             async with self._slots:
                 await self._perform(self.ctx.run, child.latest)
@@ -113,9 +115,9 @@ class Children:
                 raise error
 
 
-def _can_continue(last: Visit, step: Step) -> bool:
+def _can_continue(last: VisitState, step: Step) -> bool:
     """Not while it is busy. Nor if it stopped among its items, since a follow-up goes straight to the final gate."""
-    if last.status == "running" or not last.talk.messages:
+    if last.status == "running" or not last.conversation.messages:
         return False
     at_final_gate = any(key.startswith(FINAL_GATE) for key in last.gates)
     past_items = last.status == "completed" or last.started.continues is not None or at_final_gate

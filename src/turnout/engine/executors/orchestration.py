@@ -10,8 +10,8 @@ from turnout.agents.prompts import prompt
 from turnout.agents.tools import Tool, tool
 from turnout.engine.context import GENERIC_SUFFIX
 from turnout.engine.executors.delegation import Children
-from turnout.errors import Failure, choices
-from turnout.journal.state import Visit
+from turnout.errors import Failure, suggestion
+from turnout.journal.state import VisitState
 from turnout.workflow.steps import OrchestratorStep
 
 MAX_BATCH = 60_000
@@ -51,18 +51,18 @@ class Delegation:
         await self.children.stop(child := self._child(task_id))
         return f'"{task_id}" is {child.latest.status}.'
 
-    async def report(self, launched: Sequence[Visit]) -> str:
+    async def report(self, launched: Sequence[VisitState]) -> str:
         finished = await self.children.results(launched)
         share = max(MAX_BATCH // len(finished), MIN_SHARE)
         return "\n\n".join(["Your sub-agents have ended.", *(self._account(visit, share) for visit in finished)])
 
-    def _child(self, task_id: str) -> Visit:
+    def _child(self, task_id: str) -> VisitState:
         by_task = {child.started.task_id or "": child for child in self.children.ctx.visit.children}
         if task_id not in by_task:
-            raise Failure("unknown-task", f'You have started no task "{task_id}". {choices(task_id, by_task)}')
+            raise Failure("unknown-task", f'You have started no task "{task_id}". {suggestion(task_id, by_task)}')
         return by_task[task_id]
 
-    def _account(self, visit: Visit, limit: int | None) -> str:
+    def _account(self, visit: VisitState, limit: int | None) -> str:
         result = visit.error.message if visit.error else visit.output
         if limit and len(result) > limit:
             result = f"{result[:limit]}\n[query_sub_agent gives the rest.]"

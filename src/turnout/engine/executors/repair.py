@@ -8,8 +8,8 @@ from dataclasses import replace
 from difflib import unified_diff
 from pathlib import Path
 
-from turnout.agents.choice import models_for_step
 from turnout.agents.conversation import Agent, Conversation
+from turnout.agents.model_selection import models_for_step
 from turnout.agents.prompts import prompt
 from turnout.agents.tools import tool
 from turnout.agents.tools.files import Files
@@ -17,16 +17,16 @@ from turnout.engine.context import StepContext
 from turnout.engine.environment.access import spill_folder
 from turnout.engine.environment.workspace import Workspace
 from turnout.engine.executors import step_code
-from turnout.engine.executors.briefing import script_briefing
+from turnout.engine.executors.system_prompt import script_contract
 from turnout.errors import Failure, Refusal
 from turnout.journal.events import ScriptRepaired, ScriptRewritten
 from turnout.journal.questions import ask
-from turnout.journal.state import Error, Visit
+from turnout.journal.state import Error, VisitState
 from turnout.workflow.definition import Workflow
 from turnout.workflow.edits.draft import Change, Draft
 from turnout.workflow.edits.saving import Author, editing
 from turnout.workflow.edits.widening import Widening, widenings
-from turnout.workflow.reading import text_of
+from turnout.workflow.parsing import text_of
 from turnout.workflow.snapshot import script_path
 from turnout.workflow.steps import RegularStep
 
@@ -41,7 +41,7 @@ class Repair:
     def __init__(self, ctx: StepContext[RegularStep]) -> None:
         self._ctx = ctx
         self._tried = list(step_code.earlier_rewrites(ctx))[::-1]
-        self._first: Visit = ctx.run.state.visits[self._tried[0].visit] if self._tried else ctx.visit
+        self._first: VisitState = ctx.run.state.visits[self._tried[0].visit] if self._tried else ctx.visit
         """The visit whose failure began this repair."""
         self._name = script_path(ctx.step.id)
 
@@ -80,7 +80,7 @@ class Repair:
         failed = text_of(code[step_code.MAIN], "replace")
         self._verify_allowed(self._widenings(f"{failed}\n"))  # no model is paid for a version that could not run
         script = step_code.script_at(ctx, ctx.visit.number)
-        if not ctx.visit.talk.model_calls:
+        if not ctx.visit.conversation.model_calls:
             step_code.lay_out(code, script.parent)
         account = (await self._converse(script, failed, fault)).strip()[-MAX_ACCOUNT:]
         source = script.read_bytes().decode(errors="replace")
@@ -98,7 +98,7 @@ class Repair:
         granted = workspace.policy
         policy = replace(granted, read=(*granted.read, *granted.write), write=(script,), protected=())
         agent = Agent(
-            instructions=prompt("script_repair", folder=ctx.folder, sections=script_briefing(ctx)),
+            instructions=prompt("script_repair", folder=ctx.folder, sections=script_contract(ctx)),
             tools=[
                 *Files(policy, script.parent, ctx.journal.mask).tools(),
                 tool(workspace.database.query_workflow_db, repeatable=True),
@@ -156,7 +156,7 @@ class Repair:
             and change.before.code.get(ctx.step.id) == self._code_run_by(self._first)
         )
 
-    def _code_run_by(self, visit: Visit) -> dict[str, bytes]:
+    def _code_run_by(self, visit: VisitState) -> dict[str, bytes]:
         version = None if visit.version is None else self._ctx.run.state.visits[visit.version].rewrite
         return step_code.code_of(self._ctx, version)
 

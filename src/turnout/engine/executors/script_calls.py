@@ -11,15 +11,15 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from turnout.agents.tools import Result
+from turnout.agents.tools import ToolResult
 from turnout.engine.executors.delegation import MAX_CHILDREN, Children
 from turnout.engine.executors.turnout_step import CHANNEL_VARIABLE, MAX_MESSAGE
 from turnout.engine.tools.notifying import notify_tool
 from turnout.errors import Failure, Refusal
 from turnout.journal.events import ScriptCalled, ScriptCallReturned
-from turnout.journal.state import Visit
+from turnout.journal.state import VisitState
 from turnout.workflow.delivery import NOTIFY_TOOL
-from turnout.workflow.reading import parse_json, validate
+from turnout.workflow.parsing import parse_json, validate
 
 MAX_IN_FLIGHT = 256
 MAX_NUMBER_DIGITS = 18
@@ -50,7 +50,7 @@ class ScriptCalls:
         self._numbers = count(1)
         self._tasks: set[asyncio.Task[Any]] = set()
         self._fatal: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
-        self._finished: defaultdict[tuple[str | None, ...], deque[Visit]] = defaultdict(deque)
+        self._finished: defaultdict[tuple[str | None, ...], deque[VisitState]] = defaultdict(deque)
         for child in self._finished_before_cut_off():
             self._finished[child.step_id, child.started.task_id, child.started.instructions].append(child)
 
@@ -117,7 +117,7 @@ class ScriptCalls:
             return self._call_routes(validate(_RoutesRequest, request, "The call").tasks)
         return self._call_tool(validate(_ToolRequest, request, "The call"))
 
-    async def _find(self, name: str) -> tuple[str, Callable[[dict[str, Any]], Awaitable[str | Result]]]:
+    async def _find(self, name: str) -> tuple[str, Callable[[dict[str, Any]], Awaitable[str | ToolResult]]]:
         if stand_in := self._ctx.run.stand_in:
             return stand_in.script_tool(self._ctx, name)
         if name == NOTIFY_TOOL and self._ctx.config.may_notify:
@@ -159,16 +159,16 @@ class ScriptCalls:
         self._ctx.journal.commit()
         return results
 
-    def _child_for(self, task: _Task) -> Visit:
+    def _child_for(self, task: _Task) -> VisitState:
         mask, task_id = self._ctx.journal.mask, task.task_id or task.route_id
         if done := self._finished[self._children.routes[task.route_id].id, mask(task_id), mask(task.instructions)]:
             return done.popleft()
         return self._children.launch_route(task.route_id, task_id, task.instructions, restart=True)
 
-    def _finished_before_cut_off(self) -> Iterator[Visit]:
+    def _finished_before_cut_off(self) -> Iterator[VisitState]:
         """A script that runs again asks for the same tasks again. Those that were done are not paid for twice."""
         visit, visits = self._ctx.visit, self._ctx.run.state.visits
-        tries: list[Visit] = []
+        tries: list[VisitState] = []
         while (earlier := visit.started.retry_of) is not None and (visit := visits[earlier]).status == "interrupted":
             tries.insert(0, visit)
         return (child.latest for each in tries for child in each.children if child.latest.status == "completed")

@@ -9,24 +9,24 @@ from dataclasses import replace
 from itertools import count
 from typing import assert_never
 
-from turnout.agents.choice import models_for_step
 from turnout.agents.conversation import GAVE_UP, Agent, Conversation
+from turnout.agents.model_selection import models_for_step
 from turnout.agents.prompts import prompt
 from turnout.agents.tools import Tool, tool
 from turnout.agents.tools.files import Files
 from turnout.engine.context import StepContext
 from turnout.engine.environment.access import spill_folder
 from turnout.engine.environment.workspace import Workspace
-from turnout.engine.executors.briefing import instructions
-from turnout.engine.executors.closing import Closing
 from turnout.engine.executors.delegation import Children
+from turnout.engine.executors.memory_update import MemoryUpdate
 from turnout.engine.executors.orchestration import Delegation
+from turnout.engine.executors.system_prompt import instructions
 from turnout.engine.gates.checking import as_list, gate, gate_failure
 from turnout.engine.tools.notifying import notify_tool
 from turnout.engine.tools.shell import Shell
 from turnout.errors import Failure, Refusal
 from turnout.journal.events import ClosingFailed, RowsFetched
-from turnout.journal.state import CLOSING_TURN, FINAL_GATE
+from turnout.journal.state import FINAL_GATE, MEMORY_UPDATE_TURN
 from turnout.workflow.items import Foreach, Item, Prevalidation, UserMessage
 from turnout.workflow.steps import OrchestratorStep, WorkStep, items_of
 from turnout.workflow.validation import ValidationSchema
@@ -50,12 +50,12 @@ async def run_sequence(ctx: StepContext[WorkStep], children: Children) -> None:
         else:
             await sequence.say("opening", prompt("follow_up", task=started.instructions, folder=ctx.folder))
         await sequence.pass_gate(FINAL_GATE, ctx.step.validation_schema, ctx.step.outputs)
-        if (closing := Closing(ctx)).wanted:
+        if (closing := MemoryUpdate(ctx)).wanted:
             await sequence.close(closing.request())
 
 
 async def _tools(workspace: Workspace, delegation: Delegation) -> list[Tool]:
-    ctx, closing = workspace.ctx, Closing(workspace.ctx)
+    ctx, closing = workspace.ctx, MemoryUpdate(workspace.ctx)
     tools = [
         *Files(workspace.policy, ctx.folder, ctx.journal.mask).tools(),
         tool(Shell(workspace).run_shell, keeps_time=True),
@@ -124,10 +124,10 @@ class MessageSequence:
     async def close(self, request: str) -> None:
         """The work has passed, so a closing turn that goes wrong is recorded and fails nothing."""
         ctx = self._ctx
-        turns = min(self._agent.max_turns, ctx.visit.talk.model_calls + MAX_CLOSING_CALLS)
+        turns = min(self._agent.max_turns, ctx.visit.conversation.model_calls + MAX_CLOSING_CALLS)
         conversation = Conversation(ctx.journal, ctx.visit, ctx.run.workflow, replace(self._agent, max_turns=turns))
         try:
-            await conversation.say(CLOSING_TURN, request)
+            await conversation.say(MEMORY_UPDATE_TURN, request)
         except (Failure, Refusal) as error:
             reason = "It ran out of turns." if error.code == "turn-limit" else error.message
             problem = f"The closing turn did not finish, so the notes may not be up to date. {reason}"
@@ -136,10 +136,10 @@ class MessageSequence:
     async def _rows(self, key: str, item: Foreach) -> list[dict[str, str]]:
         """The query runs once. The turns may well change its table, and a resumed visit must see the same rows."""
         ctx = self._ctx
-        if key not in ctx.visit.talk.rows:
+        if key not in ctx.visit.conversation.rows:
             rows = await self._workspace.database.rows(item.source_sql, limit=item.max_iterations or MAX_ROWS + 1)
             if len(rows) > (item.max_iterations or MAX_ROWS):
                 raise Failure("too-many-rows", f"source_sql gives more than {MAX_ROWS} rows. Set max_iterations.")
             texts = [{name: "" if value is None else str(value) for name, value in row.items()} for row in rows]
             ctx.journal.record(RowsFetched(visit=ctx.visit.number, key=key, rows=texts))
-        return ctx.visit.talk.rows[key]
+        return ctx.visit.conversation.rows[key]

@@ -6,7 +6,7 @@ from pathlib import Path
 from turnout.engine.context import StepContext
 from turnout.engine.environment.access import code_folder
 from turnout.journal.events import ScriptRewritten
-from turnout.workflow.reading import text_of
+from turnout.workflow.parsing import text_of
 from turnout.workflow.steps import RegularStep
 
 MAIN = "main.py"

@@ -4,10 +4,10 @@ from typing import cast
 
 from turnout.engine.context import StepContext
 from turnout.engine.environment.inputs import Input, resolve
-from turnout.engine.executors.people import as_output, await_response, timed_out
-from turnout.errors import Failure, Refusal, choices
+from turnout.engine.executors.human_input import as_output, await_response, timed_out
+from turnout.errors import Failure, Refusal, suggestion
 from turnout.journal.events import RouteSelected, SelectionSource
-from turnout.workflow.reading import parse_json
+from turnout.workflow.parsing import parse_json
 from turnout.workflow.steps import SELECTION_FILE, BranchStep, Route, Switch
 
 SELECTION_KEYS = ("select_route", "route_id", "selected_route_id")
@@ -71,5 +71,5 @@ def _route_in(file: Input, step: Switch) -> Route:
         raise Failure("bad-selection", f'{file.path} names no route. Write it as {{"select_route": "<route id>"}}.')
     if route := step.find_route(value):
         return route
-    remedy = choices(value, (route.route_id for route in step.routes))
+    remedy = suggestion(value, (route.route_id for route in step.routes))
     raise Failure("bad-selection", f'{file.path} selects "{value}", which is no route of this step. {remedy}')

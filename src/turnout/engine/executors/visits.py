@@ -3,12 +3,12 @@
 from typing import Any, assert_never
 
 from turnout.engine.context import GENERIC_SUFFIX, Retry, Skip, StepContext
-from turnout.engine.executors.people import run_human_input
+from turnout.engine.executors.human_input import run_human_input
 from turnout.engine.executors.switches import run_switch
 from turnout.engine.run import OwnedRun
 from turnout.errors import Failure, Refusal
 from turnout.journal.events import VisitEnded
-from turnout.journal.state import Visit
+from turnout.journal.state import VisitState
 from turnout.workflow.steps import (
     BranchStep,
     HumanInputStep,
@@ -20,7 +20,7 @@ from turnout.workflow.steps import (
 )
 
 
-async def perform(run: OwnedRun, visit: Visit) -> Visit:
+async def perform(run: OwnedRun, visit: VisitState) -> VisitState:
     """Take a running visit to its end, and return its last try. Only a wait or a stop leaves it unfinished."""
     ended = VisitEnded(visit=visit.number, status="completed")
     try:
@@ -63,10 +63,10 @@ async def _gated(ctx: StepContext[Step], choice: str | None) -> str | None:
 
 async def _work(ctx: StepContext[Any]) -> None:
     # Imported here so that a plan pays only for the kinds of step that it has: the model stack takes seconds to load.
-    from turnout.engine.data.keeping import keep_before
+    from turnout.engine.data.snapshots import snapshot_before
     from turnout.engine.executors.delegation import Children
 
-    await keep_before(ctx.run)
+    await snapshot_before(ctx.run)
     async with Children(ctx, perform) as children:
         if ctx.run.workflow.is_scripted(ctx.step):
             from turnout.engine.executors.scripts import run_script
@@ -78,7 +78,7 @@ async def _work(ctx: StepContext[Any]) -> None:
             await run_sequence(ctx, children)
 
 
-def _step_of(run: OwnedRun, visit: Visit) -> Step:
+def _step_of(run: OwnedRun, visit: VisitState) -> Step:
     if visit.step_id.endswith(GENERIC_SUFFIX):
         return MessageSequenceStep.model_construct(type="message_sequence", id=visit.step_id, description="")
     return run.workflow.steps[visit.step_id]

@@ -12,7 +12,7 @@ from turnout.errors import Failure, Refusal, StorageError
 from turnout.journal.events import GateChecked
 from turnout.journal.state import FINAL_GATE
 from turnout.sandbox.files import open_beneath
-from turnout.workflow.reading import parse_json
+from turnout.workflow.parsing import parse_json
 from turnout.workflow.validation import DatabaseCheck, FileCheck, ValidationSchema
 
 MAX_JSON_BYTES = 64 * 2**20
@@ -74,7 +74,7 @@ async def _check_schema(workspace: Workspace, schema: ValidationSchema) -> list[
 
 def _successes(workspace: Workspace, tool: str) -> int:
     """An agent's calls are recorded under the name that it knows, and a script's as "server:tool"."""
-    name, made = workspace.tool_names.get(tool, tool), workspace.ctx.visit.talk.successes
+    name, made = workspace.tool_names.get(tool, tool), workspace.ctx.visit.conversation.successes
     return sum(count for called, count in made.items() if name in (called, called.partition(":")[2]))
 
 

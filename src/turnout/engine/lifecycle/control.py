@@ -5,28 +5,28 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from turnout.engine.executors.people import STEP_QUESTION
-from turnout.engine.lifecycle.launch import Scope, refuse_secret, require_means
+from turnout.engine.executors.human_input import STEP_QUESTION
+from turnout.engine.lifecycle.launch import Scope, check_prerequisites, refuse_secret
 from turnout.engine.run import OwnedRun
 from turnout.errors import Refusal
 from turnout.journal.events import PLAN_KINDS, QuestionClosed, RunEnded
 from turnout.journal.questions import MAX_ANSWER, interpret, is_overdue
-from turnout.journal.reading import entries, fold, run_row, workflow_of
-from turnout.journal.state import FINISHED, Question, RunState
+from turnout.journal.reader import entries, fold, run_row, workflow_of
+from turnout.journal.state import FINISHED, QuestionState, RunState
 from turnout.journal.writer import Journal
 from turnout.store.home import Home
 from turnout.workflow.graph import graph_of
 
-ANSWER_PATIENCE = 30
-CANCEL_PATIENCE = 60
-WORKER_PATIENCE = 5
+ANSWER_TIMEOUT = 30
+CANCEL_TIMEOUT = 60
+WORKER_TIMEOUT = 5
 
 
 async def resume(home: Home, run_id: str) -> OwnedRun:
     with owning(await Journal.claim(home, run_id)) as run:
         if run.state.status in ("completed", "cancelled"):
             raise Refusal("run-finished", f"Run {run_id} is {run.state.status}. Start another with: turnout run")
-        _require_means_to_go_on(run)
+        _check_remaining_prerequisites(run)
         home.db.execute("UPDATE runs SET cancel_requested = 0 WHERE id = ? AND cancel_requested = 1", [run_id])
         return run
 
@@ -37,7 +37,7 @@ def run_of_question(home: Home, question_id: str) -> str:
     raise Refusal("no-question", f'There is no question "{question_id}". List them with: turnout questions')
 
 
-async def take_up(home: Home, run_id: str) -> OwnedRun | None:
+async def claim_if_due(home: Home, run_id: str) -> OwnedRun | None:
     """Own a run that was seen to need an owner. None if someone else has got to it since."""
     try:
         with owning(await Journal.claim(home, run_id)) as run:
@@ -57,7 +57,7 @@ async def answer(
     """Record an answer, uncommitted. Of two at once, the one that gets the run's lock wins."""
     if note and len(note) > MAX_ANSWER:
         raise Refusal("invalid-answer", f"A note can have up to {MAX_ANSWER} characters.")
-    deadline = time.monotonic() + ANSWER_PATIENCE
+    deadline = time.monotonic() + ANSWER_TIMEOUT
     while True:
         try:
             with owning(await Journal.claim(home, run_id)) as run:
@@ -70,7 +70,7 @@ async def answer(
                 )
                 run.journal.record(closed)
                 if goes_on_here:
-                    _require_means_to_go_on(run)
+                    _check_remaining_prerequisites(run)
                 return run
         except Refusal as refusal:
             if refusal.code != "run-busy" or time.monotonic() > deadline:
@@ -97,10 +97,10 @@ async def cancel(home: Home, run_id: str) -> None:
 
 async def _claim_once_left(home: Home, run_id: str) -> Journal:
     with suppress(Refusal):
-        return await Journal.claim(home, run_id, WORKER_PATIENCE)
+        return await Journal.claim(home, run_id, WORKER_TIMEOUT)
     home.owners.dismiss(run_id)  # a silent worker may have no successor to end the run
     try:
-        return await Journal.claim(home, run_id, CANCEL_PATIENCE)
+        return await Journal.claim(home, run_id, CANCEL_TIMEOUT)
     except Refusal as refusal:
         if refusal.code == "run-busy":
             message = f"The process that runs {run_id} does not respond. End it, and cancel again."
@@ -108,7 +108,7 @@ async def _claim_once_left(home: Home, run_id: str) -> Journal:
         raise
 
 
-def _require_means_to_go_on(run: OwnedRun) -> None:
+def _check_remaining_prerequisites(run: OwnedRun) -> None:
     """Only what lies ahead counts, so turning a draft down needs no model even though redrafting would."""
     created, start = run.state.created, None
     if created.kind not in PLAN_KINDS:
@@ -118,7 +118,9 @@ def _require_means_to_go_on(run: OwnedRun) -> None:
         if (question := visit.questions.get(STEP_QUESTION)) and question.closed and question.closed.answer:
             edges = graph_of(run.workflow).edges(visit.step_id)
             start = next((edge.target for edge in edges if edge.choice == question.closed.answer), start)
-    require_means(run.workflow, Scope(frozenset(created.route_selections.items()), start, created.kind == "trial"))
+    check_prerequisites(
+        run.workflow, Scope(frozenset(created.route_selections.items()), start, created.kind == "trial")
+    )
 
 
 @contextmanager
@@ -139,7 +141,7 @@ def owning(journal: Journal) -> Iterator[OwnedRun]:
         raise
 
 
-def _open_question(state: RunState, question_id: str) -> Question:
+def _open_question(state: RunState, question_id: str) -> QuestionState:
     question = state.questions[question_id]
     if question.closed and question.closed.answer is not None:
         by = f" by {question.closed.actor}" if question.closed.actor else ""

@@ -7,12 +7,12 @@ from turnout.engine.gates.checking import read_json
 from turnout.engine.run import OwnedRun
 from turnout.errors import Failure, Refusal
 from turnout.journal.events import Scored
-from turnout.journal.state import Visit
+from turnout.journal.state import VisitState
 from turnout.workflow.evaluation import SCORE_FILE
-from turnout.workflow.reading import validate
+from turnout.workflow.parsing import validate
 
 
-class Score(BaseModel, strict=True, allow_inf_nan=False):
+class ScoreFile(BaseModel, strict=True, allow_inf_nan=False):
     score: float = Field(ge=0)
     max_score: float = Field(gt=0)
     reasoning: str | None = None
@@ -31,11 +31,11 @@ async def evaluate(run: OwnedRun) -> None:
         run.journal.record(_outcome(run, await perform(run, visit) if visit.status == "running" else visit))
 
 
-def _outcome(run: OwnedRun, visit: Visit) -> Scored:
+def _outcome(run: OwnedRun, visit: VisitState) -> Scored:
     try:
         if visit.status != "completed":
             raise Failure("not-scored", visit.error.message if visit.error else f"The step was {visit.status}.")
-        written = validate(Score, read_json(run.folder_of(visit), SCORE_FILE), SCORE_FILE)
+        written = validate(ScoreFile, read_json(run.folder_of(visit), SCORE_FILE), SCORE_FILE)
         if written.score > written.max_score:
             raise Failure("not-scored", f"{SCORE_FILE}: the score {written.score:g} is above max_score.")
     except (Failure, Refusal, OSError) as error:

@@ -9,15 +9,15 @@ from pathlib import Path
 from turnout.engine.lifecycle import launch
 from turnout.engine.lifecycle.launch import RunRequest
 from turnout.engine.run import OwnedRun
-from turnout.errors import Refusal, choices
+from turnout.errors import Refusal, suggestion
 from turnout.journal.events import RouteSelected, VisitEnded, VisitStarted
-from turnout.journal.state import RunState, Visit
+from turnout.journal.state import RunState, VisitState
 from turnout.sandbox.files import remove_tree
 from turnout.store.home import Home
 from turnout.workflow.definition import Workflow
 from turnout.workflow.graph import graph_of
 from turnout.workflow.steps import Switch
-from turnout.workflow.walks import search
+from turnout.workflow.traversal import search
 
 
 def fork(
@@ -47,7 +47,7 @@ def _verify_start(workflow: Workflow, step_id: str, request: RunRequest) -> None
     trial = request.kind == "trial"
     startable = workflow.plan.by_id if trial else [step.id for step in workflow.plan.steps]
     if step_id not in startable:
-        raise Refusal("unknown-step", f'The plan has no step "{step_id}" to start at. {choices(step_id, startable)}')
+        raise Refusal("unknown-step", f'The plan has no step "{step_id}" to start at. {suggestion(step_id, startable)}')
     if not trial:
         ahead = dict(search([step_id], graph_of(workflow).successors.__getitem__))
         for name in (name for name in request.route_selections if workflow.plan.in_flow(name) and name not in ahead):
@@ -55,7 +55,7 @@ def _verify_start(workflow: Workflow, step_id: str, request: RunRequest) -> None
             raise Refusal("unknown-step", message)
 
 
-def _results_before(source: RunState, step_id: str) -> list[Visit]:
+def _results_before(source: RunState, step_id: str) -> list[VisitState]:
     """What was finished before the last visit to the step; or all that was, if the run never came to it."""
     visits = [visit for visit in source.visits if visit.started.phase == "execution"]
     stop = max((visit.origin for visit in visits if visit.step_id == step_id), default=len(source.visits))
@@ -63,12 +63,12 @@ def _results_before(source: RunState, step_id: str) -> list[Visit]:
     return [visit for visit in done.values() if _has_ancestors_in(done, visit)]
 
 
-def _has_ancestors_in(done: Mapping[int, Visit], visit: Visit) -> bool:
+def _has_ancestors_in(done: Mapping[int, VisitState], visit: VisitState) -> bool:
     parent = visit.started.parent
     return parent is None or (parent in done and _has_ancestors_in(done, done[parent]))
 
 
-def _inheriting(request: RunRequest, source: RunState, kept: list[Visit], workflow: Workflow) -> RunRequest:
+def _inheriting(request: RunRequest, source: RunState, kept: list[VisitState], workflow: Workflow) -> RunRequest:
     """Answers given in advance are not inherited: an approval of one draft is no approval of the next."""
     created = source.created
     still_valid = {
@@ -86,7 +86,7 @@ def _inheriting(request: RunRequest, source: RunState, kept: list[Visit], workfl
     )
 
 
-def _reuse(run: OwnedRun, kept: list[Visit]) -> dict[Visit, Visit]:
+def _reuse(run: OwnedRun, kept: list[VisitState]) -> dict[VisitState, VisitState]:
     """Record each visit's outcome, but not its turns: they were paid for once, and are in the earlier run's log."""
     journal, numbers, copies = run.journal, {visit.number: n for n, visit in enumerate(kept)}, {}
     for number, visit in enumerate(kept):

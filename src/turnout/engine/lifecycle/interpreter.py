@@ -12,7 +12,7 @@ from turnout.engine.run import OwnedRun
 from turnout.errors import Failure, StorageError
 from turnout.journal.events import RunEnded, RunParked, RunStarted, VisitReopened
 from turnout.journal.questions import Waiting
-from turnout.journal.state import Visit
+from turnout.journal.state import VisitState
 from turnout.workflow.model import END
 from turnout.workflow.steps import SequentialStep
 
@@ -50,9 +50,9 @@ async def drive(run: OwnedRun, work: Callable[[OwnedRun], Awaitable[None]] = fol
             await _begin(run)
             run.journal.record(await _outcome(run, work))
             if run.state.status in ("completed", "failed") and os.path.isdir(run.kept):
-                from turnout.engine.data.keeping import keep_after
+                from turnout.engine.data.snapshots import snapshot_after
 
-                await keep_after(run)
+                await snapshot_after(run)
     finally:
         run.journal.close()
 
@@ -124,7 +124,7 @@ def _cancellable(run: OwnedRun) -> Iterator[None]:
         run.task = None
 
 
-def _starting_point(run: OwnedRun) -> Visit | None:
+def _starting_point(run: OwnedRun) -> VisitState | None:
     visit = run.state.current
     if visit is None:
         return _enter(run, run.workflow.plan.entry)
@@ -134,7 +134,7 @@ def _starting_point(run: OwnedRun) -> Visit | None:
     return run.begin_again(visit) if visit.status == "failed" else visit
 
 
-def _enter(run: OwnedRun, step_id: str) -> Visit | None:
+def _enter(run: OwnedRun, step_id: str) -> VisitState | None:
     if step_id == END:
         return None
     if run.state.entries[step_id] >= (limit := run.workflow.manifest.max_step_visits):

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import NamedTuple
 
-from turnout.agents.choice import models_for_step
-from turnout.engine.executors.people import Asker, meaning_of
+from turnout.agents.model_selection import models_for_step
+from turnout.engine.executors.human_input import Asker, meaning_of
 from turnout.engine.run import OwnedRun
-from turnout.errors import Refusal, choices, closest
+from turnout.errors import Refusal, closest, suggestion
 from turnout.journal.events import RunCreated, RunKind
 from turnout.journal.writer import Journal
 from turnout.store import workflows
@@ -21,8 +21,8 @@ from turnout.workflow.memo import memoized
 from turnout.workflow.model import UPPER_NAME
 from turnout.workflow.snapshot import PLAN, VARIABLES
 from turnout.workflow.steps import HumanInputStep, Switch
+from turnout.workflow.traversal import search
 from turnout.workflow.variables import BUILT_IN, VALUE_RULE, fits_environment
-from turnout.workflow.walks import search
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def group_names(workflow: Workflow, named: Collection[str] = ()) -> list[str | N
     groups = workflow.variables.groups
     known = [group.name for group in groups]
     for name in (name for name in named if name not in known):
-        raise Refusal("unknown-group", f'{VARIABLES} has no group "{name}". {choices(name, known)}')
+        raise Refusal("unknown-group", f'{VARIABLES} has no group "{name}". {suggestion(name, known)}')
     chosen: list[str | None] = [*(dict.fromkeys(named) or (group.name for group in groups if group.enabled))]
     if groups and not chosen:
         raise Refusal("unknown-group", f"Every group in {VARIABLES} is disabled. Enable one, or name one with --group.")
@@ -73,7 +73,7 @@ def admit(home: Home, workflow: Workflow, request: RunRequest, start: str | None
     if errors:
         more = f"\n`turnout check` lists {len(errors) - 1} more." if len(errors) > 1 else ""
         raise Refusal(errors[0].code, errors[0].message + more)
-    require_means(workflow, scope)
+    check_prerequisites(workflow, scope)
     return RunCreated(
         workflow_key=workflows.register(home.db, workflow),
         revision=workflow.snapshot.revision,
@@ -98,7 +98,7 @@ def create(home: Home, workflow: Workflow, created: RunCreated, run_id: str | No
     return OwnedRun(workflow, Journal.create(home, created, workflow.snapshot, run_id))
 
 
-def require_means(workflow: Workflow, scope: Scope) -> None:
+def check_prerequisites(workflow: Workflow, scope: Scope) -> None:
     """Refuse unless this process has the sandbox and the models for every step that the run could still reach."""
     scripts, agents = _workers(workflow, scope)
     if scripts:
@@ -107,10 +107,10 @@ def require_means(workflow: Workflow, scope: Scope) -> None:
         require_sandbox()
     if models := {name for step_id in agents for name in models_for_step(workflow, step_id)}:
         from turnout.agents.budget import limits, require_price
-        from turnout.agents.models import candidate
+        from turnout.agents.models import model_endpoint
 
         for name in sorted(models):
-            model = candidate(workflow, name)
+            model = model_endpoint(workflow, name)
             if limits(workflow.manifest.budget, "execution"):
                 require_price(model)
 
@@ -148,9 +148,9 @@ def _selection(workflow: Workflow, step_id: str, value: str) -> tuple[str, str]:
     step = workflow.plan.by_id.get(step_id)
     if not isinstance(step, Switch):
         switches = (step.id for step in workflow.plan.steps if isinstance(step, Switch))
-        raise Refusal("unknown-step", f'The plan has no routing or branch "{step_id}". {choices(step_id, switches)}')
+        raise Refusal("unknown-step", f'The plan has no routing or branch "{step_id}". {suggestion(step_id, switches)}')
     if not (route := step.find_route(value)):
-        remedy = choices(value, (route.route_id for route in step.routes))
+        remedy = suggestion(value, (route.route_id for route in step.routes))
         raise Refusal("unknown-route", f'Step "{step_id}" has no route "{value}". {remedy}')
     return step_id, route.route_id
 
@@ -158,7 +158,7 @@ def _selection(workflow: Workflow, step_id: str, value: str) -> tuple[str, str]:
 def _input(home: Home, workflow: Workflow, step_id: str, answer: str) -> tuple[str, str]:
     askers = {step.id: step for step in workflow.plan.steps if isinstance(step, Asker) and step.asks_person}
     if step_id not in askers:
-        raise Refusal("unknown-step", f'No step "{step_id}" of the plan asks a person. {choices(step_id, askers)}')
+        raise Refusal("unknown-step", f'No step "{step_id}" of the plan asks a person. {suggestion(step_id, askers)}')
     if isinstance(step := askers[step_id], HumanInputStep) and not step.jumps:
         refuse_secret(home, step_id, answer)
     return step_id, meaning_of(step, answer)

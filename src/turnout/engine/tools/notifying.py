@@ -39,7 +39,7 @@ class _Notifier:
         )
         if created.kind != "run":
             return "Nothing was sent or stored, because this is not an ordinary run."
-        if sum(visit.talk.successes[NOTIFY_TOOL] for visit in run.state.visits) >= MAX_PER_RUN:
+        if sum(visit.conversation.successes[NOTIFY_TOOL] for visit in run.state.visits) >= MAX_PER_RUN:
             raise Refusal("too-many", f"A run may send {MAX_PER_RUN} notifications. Put the rest in your reply.")
         run.journal.commit()
         stored = notifications.record(run.home, created.workflow_key, "run", digest, run_id=run.id)

@@ -9,12 +9,12 @@ from mcp import types
 
 from turnout.agents.mcp.connection import Connection
 from turnout.agents.mcp.names import tool_names
-from turnout.agents.tools import Result, Tool
+from turnout.agents.tools import Tool, ToolResult
 from turnout.engine.context import StepContext
 from turnout.engine.environment.workspace import Workspace
 from turnout.engine.run import OwnedRun
 from turnout.engine.tools.server_setup import server_for
-from turnout.errors import Failure, choices, quoted
+from turnout.errors import Failure, quoted, suggestion
 from turnout.workflow.snapshot import STEP_CONFIG
 from turnout.workflow.steps import Step
 
@@ -24,7 +24,7 @@ class Selected:
     connection: Connection
     definition: types.Tool
 
-    async def call(self, arguments: dict[str, Any]) -> Result:
+    async def call(self, arguments: dict[str, Any]) -> ToolResult:
         return await self.connection.call(self.definition.name, arguments)
 
 
@@ -52,7 +52,7 @@ async def find_tool(ctx: StepContext[Step], name: str) -> tuple[str, Selected]:
     if len(matches) > 1:
         raise Failure("unknown-tool", f'Several servers have a tool "{name}". Use one of {quoted(matches)}.')
     if not matches:
-        remedy = f"{choices(name, selected)} selected_servers and selected_tools in {STEP_CONFIG} add tools."
+        remedy = f"{suggestion(name, selected)} selected_servers and selected_tools in {STEP_CONFIG} add tools."
         raise Failure("unknown-tool", f'This step has no tool "{name}". {remedy}')
     return matches[0], selected[matches[0]]
 
@@ -70,7 +70,7 @@ async def _selected(ctx: StepContext[Step], servers: Sequence[str]) -> dict[str,
     for address in single:
         if address.partition(":")[0] in servers and address not in offered:
             problem = f'selected_tools in {STEP_CONFIG} has "{address}", which its server does not offer.'
-            raise Failure("unknown-tool", f"{problem} {choices(address, offered)}")
+            raise Failure("unknown-tool", f"{problem} {suggestion(address, offered)}")
     return {key: each for key, each in offered.items() if key in single or key.partition(":")[0] in whole}
 
 

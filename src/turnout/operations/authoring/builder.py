@@ -24,7 +24,7 @@ async def send_builder_message(
     """Say something to the builder of a workflow, whose folder need not exist yet. A server returns at once; follow
     the reply with get_builder_chat, and give answer_question whatever it asks."""
     run = await chat.receive(ctx.home, ctx.folder_to_be(workflow), message, new_chat=new_chat)
-    await ctx.runner.carry(run)
+    await ctx.runner.submit(run)
     return transcript(ctx.home, run.id)
 
 

@@ -5,15 +5,15 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from turnout.errors import Refusal, choices
-from turnout.journal.reading import workflow_of
+from turnout.errors import Refusal, suggestion
+from turnout.journal.reader import workflow_of
 from turnout.operations.authoring.checking import findings_of
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
 from turnout.workflow.canvas import Diagram, StepCard, card, diagram
 from turnout.workflow.checks import Finding
 from turnout.workflow.definition import Workflow
-from turnout.workflow.reading import text_of
+from turnout.workflow.parsing import text_of
 from turnout.workflow.snapshot import script_path
 
 MAX_DRAWN_STEPS = 2000
@@ -57,7 +57,7 @@ def get_step(
     """One step's fields, settings and main.py. What the files leave unset is left out."""
     loaded, mask = _revision(ctx, workflow, run_id), ctx.home.secrets.mask()
     if step_id not in loaded.plan.by_id:
-        raise Refusal("unknown-step", f'The plan has no step "{step_id}". {choices(step_id, loaded.plan.by_id)}')
+        raise Refusal("unknown-step", f'The plan has no step "{step_id}". {suggestion(step_id, loaded.plan.by_id)}')
     script = loaded.snapshot.files.get(script_path(step_id))
     return StepDetails(
         revision=loaded.snapshot.revision,

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
-from turnout.errors import Refusal, choices
+from turnout.errors import Refusal, suggestion
 from turnout.operations.authoring.checking import findings_of
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import all_operations, checked, find, operation
@@ -16,7 +16,7 @@ from turnout.signatures import fields
 from turnout.store.workflows import key_of
 from turnout.workflow.checks import Finding
 from turnout.workflow.definition import Workflow
-from turnout.workflow.edits.changelog import Entry
+from turnout.workflow.edits.changelog import ChangelogEntry
 from turnout.workflow.edits.draft import Change, Draft
 from turnout.workflow.edits.reverting import revert
 from turnout.workflow.edits.saving import Author, NeedsPerson, editing
@@ -57,7 +57,7 @@ def edit(function: E) -> E:
     ) -> Edited:
         folder = ctx.folder(workflow)
 
-        def attempt(author: Author, approved: list[Widening]) -> tuple[Change, Entry | None]:
+        def attempt(author: Author, approved: list[Widening]) -> tuple[Change, ChangelogEntry | None]:
             with editing(folder, expected_revision) as draft:
                 function(draft, **deepcopy(arguments))
                 change = draft.change()
@@ -89,7 +89,7 @@ def with_approval(ctx: Context, attempt: Callable[[Author, list[Widening]], R]) 
             approved += refusal.widenings
 
 
-def edited(ctx: Context, change: Change, entry: Entry | None) -> Edited:
+def edited(ctx: Context, change: Change, entry: ChangelogEntry | None) -> Edited:
     if isinstance(change.outcome, Workflow) and (key := key_of(ctx.home.db, change.folder)):
         cursors.follow(ctx.home.db, key, change.outcome.manifest)
     return Edited(
@@ -112,7 +112,7 @@ def apply_edits(draft: Draft, edits: Annotated[list[Edit], Field(min_length=1, m
     for index, each in enumerate(edits):
         try:
             if each.operation not in known:
-                problem = f'"{each.operation}" is no edit that can be used here. {choices(each.operation, known)}'
+                problem = f'"{each.operation}" is no edit that can be used here. {suggestion(each.operation, known)}'
                 raise Refusal("unknown-operation", problem)
             function = _edits[each.operation]
             function(draft, **checked(function, each.arguments))

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from turnout.errors import Refusal, choices
+from turnout.errors import Refusal, suggestion
 from turnout.operations.authoring.editing import edit
 from turnout.operations.authoring.fields import Plain, StrayKeys, changes_to
 from turnout.workflow import snapshot as layout
@@ -125,7 +125,7 @@ def _revise(document: Object, key: str, by: str, patches: Sequence[Any], deleted
     known = {str(entry.get(by)): entry for entry in objects(document.get(key))}
     for name in deleted:
         if name not in known:
-            raise Refusal("invalid-arguments", f'"{key}" has no "{name}" to delete. {choices(name, known)}')
+            raise Refusal("invalid-arguments", f'"{key}" has no "{name}" to delete. {suggestion(name, known)}')
         document[key].remove(known.pop(name))
     for patch in patches:
         if (name := str(patch[by])) not in known:

@@ -16,10 +16,10 @@ from turnout.store.discovery import discover
 from turnout.store.workflows import folders, register
 from turnout.workflow import snapshot as layout
 from turnout.workflow.definition import load
-from turnout.workflow.edits.changelog import Entry, change_ids, read_entry
+from turnout.workflow.edits.changelog import ChangelogEntry, change_ids, read_entry
 from turnout.workflow.edits.draft import Draft
 from turnout.workflow.edits.saving import creation
-from turnout.workflow.reading import text_of
+from turnout.workflow.parsing import text_of
 from turnout.workflow.snapshot import Snapshot
 
 
@@ -79,7 +79,7 @@ def _draft(ctx: Context, workflow: WorkflowName) -> Draft:
 
 @dataclass
 class Changelog:
-    entries: list[Entry]
+    entries: list[ChangelogEntry]
     earlier: int
     """How many entries come before these."""
 

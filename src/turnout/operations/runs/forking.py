@@ -10,12 +10,12 @@ from turnout.engine.lifecycle.launch import RunRequest
 from turnout.engine.run import run_folder
 from turnout.errors import Refusal
 from turnout.journal.events import PLAN_KINDS
-from turnout.journal.reading import entries, fold
+from turnout.journal.reader import entries, fold
 from turnout.journal.state import RunState
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
-from turnout.operations.runs.oversight import refuse_answers, refuse_skipping
-from turnout.operations.runs.running import HumanInputs, RouteSelections, Unattended, Variables, carry
+from turnout.operations.runs.approval_guards import refuse_answers, refuse_skipping
+from turnout.operations.runs.running import HumanInputs, RouteSelections, Unattended, Variables, submit
 from turnout.reports.runs import Run, recent
 from turnout.workflow.definition import load
 
@@ -37,7 +37,7 @@ async def fork_run(
     loaded, (source, outputs) = load(folder), _source(ctx, run_id, folder)
     refuse_answers(ctx, loaded, request)
     refuse_skipping(ctx, loaded, from_step_id, source)
-    return await carry(ctx, forks.fork(ctx.home, loaded, from_step_id, request, source, outputs))
+    return await submit(ctx, forks.fork(ctx.home, loaded, from_step_id, request, source, outputs))
 
 
 @operation("run")
@@ -62,7 +62,7 @@ async def execute_step(
         attended=False,
         kind="trial",
     )
-    return await carry(ctx, forks.fork(ctx.home, loaded, step_id, request, source, outputs))
+    return await submit(ctx, forks.fork(ctx.home, loaded, step_id, request, source, outputs))
 
 
 def _source(ctx: Context, run_id: str, workflow_folder: Path) -> tuple[RunState, Path]:

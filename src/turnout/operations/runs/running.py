@@ -12,11 +12,11 @@ from turnout.engine.lifecycle.launch import RunRequest
 from turnout.engine.run import OwnedRun
 from turnout.errors import Refusal, quoted
 from turnout.journal.events import RunCreated
-from turnout.journal.reading import entries, fold
-from turnout.operations.carrying.runners import InlineRunner
+from turnout.journal.reader import entries, fold
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
-from turnout.operations.runs.oversight import refuse_answers
+from turnout.operations.runners.local import InlineRunner
+from turnout.operations.runs.approval_guards import refuse_answers
 from turnout.reports.runs import Run, describe, describe_stored
 from turnout.store.servers import is_served
 from turnout.workflow.definition import Workflow
@@ -53,7 +53,7 @@ async def run_full_workflow(
         )
     request = RunRequest(route_selections or {}, human_inputs or {}, variables or {}, group, attended=not unattended)
     refuse_answers(ctx, loaded, request)
-    return await carry(ctx, launch.create(ctx.home, loaded, launch.admit(ctx.home, loaded, request)))
+    return await submit(ctx, launch.create(ctx.home, loaded, launch.admit(ctx.home, loaded, request)))
 
 
 @operation("run")
@@ -73,7 +73,7 @@ async def run_groups(
     refuse_answers(ctx, loaded, request)
     groups = launch.group_names(loaded, group_names or [])
     admitted = [launch.admit(ctx.home, loaded, replace(request, group_name=group)) for group in groups]
-    return Runs(await carry_each(ctx, loaded, admitted))
+    return Runs(await submit_each(ctx, loaded, admitted))
 
 
 @operation("read")
@@ -93,13 +93,13 @@ async def answer_question(ctx: Context, question_id: str, value: str, *, note: s
         return get_run(ctx, row["id"])
     if row["kind"] == "approval":  # It only writes a fix, and even a server's caller has to learn whether that worked.
         ctx = replace(ctx, runner=InlineRunner())
-    return await carry(ctx, await answer())
+    return await submit(ctx, await answer())
 
 
 @operation("run")
 async def resume_run(ctx: Context, run_id: str) -> Run:
     """Carry on after a crash or a failure, on the plan that the run started with. Nothing finished is repeated."""
-    return await carry(ctx, await control.resume(ctx.home, ctx.run(run_id)["id"]))
+    return await submit(ctx, await control.resume(ctx.home, ctx.run(run_id)["id"]))
 
 
 @operation("run", destructive=True)
@@ -111,16 +111,16 @@ async def cancel_run(ctx: Context, run_id: str) -> Run:
     return get_run(ctx, run_id)
 
 
-async def carry(ctx: Context, run: OwnedRun) -> Run:
-    await ctx.runner.carry(run)
+async def submit(ctx: Context, run: OwnedRun) -> Run:
+    await ctx.runner.submit(run)
     return describe(run.state, run.workflow.id, run.workflow.folder)
 
 
-async def carry_each(ctx: Context, workflow: Workflow, admitted: list[RunCreated]) -> list[Run]:
+async def submit_each(ctx: Context, workflow: Workflow, admitted: list[RunCreated]) -> list[Run]:
     """In turn, until one is cancelled."""
     runs = []
     for created in admitted:
-        runs.append(await carry(ctx, launch.create(ctx.home, workflow, created)))
+        runs.append(await submit(ctx, launch.create(ctx.home, workflow, created)))
         if runs[-1].status == "cancelled":
             break
     return runs

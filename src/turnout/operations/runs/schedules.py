@@ -11,7 +11,7 @@ from pydantic import AwareDatetime, Field
 from turnout.errors import Refusal
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
-from turnout.operations.runs.running import carry_each
+from turnout.operations.runs.running import submit_each
 from turnout.reports.runs import Run
 from turnout.reports.ticks import Tick, recent_ticks
 from turnout.scheduling.firing import find_schedule, runs_for, schedules_of
@@ -104,7 +104,7 @@ async def trigger_schedule(ctx: Context, workflow: WorkflowName, id: str) -> Fir
     """Run a schedule now, even a paused one, with its backup, publishing and notification."""
     loaded = ctx.workflow(workflow)
     schedule = find_schedule(_schedules(ctx, loaded), id)
-    first, *further = await carry_each(ctx, loaded, runs_for(ctx.home, loaded, schedule, time.time()))
+    first, *further = await submit_each(ctx, loaded, runs_for(ctx.home, loaded, schedule, time.time()))
     return Fired(**vars(first), further_runs=further)
 
 

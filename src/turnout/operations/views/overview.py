@@ -10,7 +10,7 @@ from pydantic import Field
 
 from turnout import templates
 from turnout.errors import Refusal
-from turnout.journal.reading import workflow_of
+from turnout.journal.reader import workflow_of
 from turnout.operations.authoring.workflows import Listed, list_workflows
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation

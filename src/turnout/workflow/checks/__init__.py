@@ -2,14 +2,14 @@
 
 from collections.abc import Collection, Mapping
 
-from turnout.workflow.checks.addresses import unset_addresses
+from turnout.workflow.checks.destinations import unset_addresses
 from turnout.workflow.checks.finding import Finding, Suspicion
 from turnout.workflow.checks.flow import endless_loops, fall_throughs, unreachable_steps
 from turnout.workflow.checks.inputs import input_findings
-from turnout.workflow.checks.needs import unmet_needs
+from turnout.workflow.checks.prerequisites import unmet_needs
 from turnout.workflow.checks.routing import routing_findings
-from turnout.workflow.checks.strays import strays
 from turnout.workflow.checks.unattended import schedule_findings
+from turnout.workflow.checks.unused import strays
 from turnout.workflow.collector import collector_paused
 from turnout.workflow.definition import Workflow
 from turnout.workflow.graph import Graph, graph_of

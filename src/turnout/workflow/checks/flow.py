@@ -8,7 +8,7 @@ from turnout.workflow.graph import Graph
 from turnout.workflow.model import END
 from turnout.workflow.snapshot import PLAN
 from turnout.workflow.steps import Switch
-from turnout.workflow.walks import search
+from turnout.workflow.traversal import search
 
 
 def fall_throughs(graph: Graph, *, reached_only: bool) -> list[Finding]:

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from turnout.errors import quoted
+from turnout.workflow.checks.dataflow import Dataflow, Fact
 from turnout.workflow.checks.finding import Suspicion, error, path_text, trail, warning
-from turnout.workflow.checks.supply import Fact, Supply
 from turnout.workflow.graph import Graph
 from turnout.workflow.snapshot import STEP_CONFIG
 from turnout.workflow.steps import BranchStep, Step, Switch
 
 
 @dataclass(frozen=True)
-class Input:
+class InputUse:
     step: Step
     name: str
     fact: Fact
@@ -33,8 +33,8 @@ def input_findings(graph: Graph) -> Iterator[Suspicion]:
             if posixpath.isabs(name) or posixpath.normpath(name).split("/")[0] == "..":
                 yield _outside(step, name)
             elif step.id in reachable and not (selects_route and _can_ask_instead(step, name)):
-                inputs.append(Input(step, name, source_of(graph, name), selects_route))
-    supply = Supply(graph, (needed.fact for needed in inputs))
+                inputs.append(InputUse(step, name, source_of(graph, name), selects_route))
+    supply = Dataflow(graph, (needed.fact for needed in inputs))
     for needed in inputs:
         if not supply.possible(needed.step.id, needed.fact):
             yield _missing(graph, needed, graph.plan.writers.get(needed.name, []))
@@ -65,7 +65,7 @@ def _outside(step: Step, name: str) -> Suspicion:
     return Suspicion(error("missing-input", step.id, problem), met_at=[step.id])
 
 
-def _missing(graph: Graph, needed: Input, writers: list[str]) -> Suspicion:
+def _missing(graph: Graph, needed: InputUse, writers: list[str]) -> Suspicion:
     step_id = needed.step.id
     path = f" ({path_text(trail(step_id, graph.reached_from))})" if step_id in graph.reached_from else ""
     if writers := writers if needed.file else [needed.fact[1]]:
@@ -83,7 +83,7 @@ def _missing(graph: Graph, needed: Input, writers: list[str]) -> Suspicion:
     )
 
 
-def _on_some_paths(supply: Supply, needed: Input) -> Suspicion:
+def _on_some_paths(supply: Dataflow, needed: InputUse) -> Suspicion:
     path = path_text(supply.path_without(needed.step.id, needed.fact))
     problem = (
         f'reads "{needed.name}", which may not have been written on the path {path}. '

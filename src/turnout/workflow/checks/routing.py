@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from heapq import heappop, heappush
 
-from turnout.errors import choices, quoted
+from turnout.errors import quoted, suggestion
 from turnout.workflow.checks.finding import Finding, error, path_text, trail, warning
 from turnout.workflow.definition import Workflow
 from turnout.workflow.graph import Graph
 from turnout.workflow.model import END
 from turnout.workflow.snapshot import EVALUATION_PLAN
 from turnout.workflow.steps import RoutingStep
-from turnout.workflow.walks import search
+from turnout.workflow.traversal import search
 
 
 def routing_findings(workflow: Workflow, graph: Graph) -> Iterator[Finding]:
@@ -81,11 +81,11 @@ def _stray_gates(workflow: Workflow, routers: dict[str, RoutingStep]) -> Iterato
         for gate in step.applies_to_routes:
             name = gate.routing_step_id
             if name not in routers:
-                problem = f'applies to routes of "{name}", which is no routing step. {choices(name, routers)}'
+                problem = f'applies to routes of "{name}", which is no routing step. {suggestion(name, routers)}'
                 yield error("unknown-target", step.id, problem, EVALUATION_PLAN)
                 continue
             for route in (route for route in gate.route_ids if route not in route_ids[name]):
-                problem = f'applies to "{route}", which is no route of "{name}". {choices(route, route_ids[name])}'
+                problem = f'applies to "{route}", which is no route of "{name}". {suggestion(route, route_ids[name])}'
                 yield error("unknown-target", step.id, problem, EVALUATION_PLAN)
 
 

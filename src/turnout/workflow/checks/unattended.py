@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from turnout.errors import choices, quoted
+from turnout.errors import quoted, suggestion
 from turnout.workflow.checks.finding import Finding, warning
 from turnout.workflow.definition import Workflow
 from turnout.workflow.graph import Graph
@@ -11,7 +11,7 @@ from turnout.workflow.model import END
 from turnout.workflow.schedules import Schedule
 from turnout.workflow.snapshot import MANIFEST
 from turnout.workflow.steps import HumanInputStep, Step, Switch
-from turnout.workflow.walks import search
+from turnout.workflow.traversal import search
 
 
 def schedule_findings(workflow: Workflow, graph: Graph) -> Iterator[Finding]:
@@ -79,5 +79,5 @@ def _stray_names(workflow: Workflow, schedule: Schedule) -> Iterator[Finding]:
             uses.append(("the route", value.strip(), [route.route_id for route in switch.routes]))
     for what, name, known in uses:
         if name not in known:
-            problem = f'names {what} "{name}", which does not exist, so its runs are refused. {choices(name, known)}'
+            problem = f'names {what} "{name}", which does not exist, so its runs are refused. {suggestion(name, known)}'
             yield Finding("broken-schedule", "error", None, f'{MANIFEST}: schedule "{schedule.id}" {problem}')

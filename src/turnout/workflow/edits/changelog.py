@@ -11,7 +11,7 @@ from pydantic import RootModel
 
 from turnout.errors import Refusal
 from turnout.workflow.edits.differences import Difference
-from turnout.workflow.reading import parse_json, validate
+from turnout.workflow.parsing import parse_json, validate
 
 CHANGELOG = "planning/changelog"
 
@@ -19,7 +19,7 @@ _FILE = re.compile(r"(\d{8}-\d{6}-\d{6}-[0-9a-f]{4})\.json")
 
 
 @dataclass(frozen=True)
-class Entry:
+class ChangelogEntry:
     change_id: str
     time: str
     actor: str
@@ -50,8 +50,8 @@ def change_ids(folder: Path) -> list[str]:
     return sorted(match[1] for match in map(_FILE.fullmatch, names) if match)
 
 
-def read_entry(folder: Path, change_id: str) -> Entry:
+def read_entry(folder: Path, change_id: str) -> ChangelogEntry:
     name = entry_path(change_id)
     if not _FILE.fullmatch(f"{change_id}.json") or not (folder / name).is_file():
         raise Refusal("unknown-change", f'There is no change "{change_id}". get_changelog lists them.')
-    return validate(RootModel[Entry], parse_json((folder / name).read_bytes(), name), name).root
+    return validate(RootModel[ChangelogEntry], parse_json((folder / name).read_bytes(), name), name).root

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from turnout.errors import Refusal, choices
+from turnout.errors import Refusal, suggestion
 from turnout.workflow.definition import Workflow, parse
 from turnout.workflow.edits.differences import Difference, differences
 from turnout.workflow.edits.documents import Object, at, objects, with_sub_agents
 from turnout.workflow.edits.rewriting import rewrite
-from turnout.workflow.reading import parse_json
+from turnout.workflow.parsing import parse_json
 from turnout.workflow.snapshot import EVALUATION_PLAN, MANIFEST, PLAN, STEP_CONFIG, Snapshot, verify_size
 
 
@@ -61,7 +61,7 @@ class Draft:
     def step(self, step_id: str, *, evaluation: bool = False) -> Object:
         steps = self.steps() if evaluation else dict(self.walk())
         if step_id not in steps:
-            raise Refusal("unknown-step", f'There is no step "{step_id}". {choices(step_id, steps)}')
+            raise Refusal("unknown-step", f'There is no step "{step_id}". {suggestion(step_id, steps)}')
         return steps[step_id]
 
     def configs(self) -> dict[str, Object]:

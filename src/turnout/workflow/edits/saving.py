@@ -10,7 +10,7 @@ from typing import Any
 
 from turnout.errors import Refusal, quoted
 from turnout.workflow import atomic
-from turnout.workflow.edits.changelog import Entry, entry_path, new_id
+from turnout.workflow.edits.changelog import ChangelogEntry, entry_path, new_id
 from turnout.workflow.edits.differences import Difference
 from turnout.workflow.edits.draft import Change, Draft
 from turnout.workflow.edits.drift import touched
@@ -34,12 +34,12 @@ class Author:
         self.person = person
         self.may_run = may_run
 
-    def save(self, change: Change, reason: str, approved: Collection[Widening] = ()) -> Entry | None:
+    def save(self, change: Change, reason: str, approved: Collection[Widening] = ()) -> ChangelogEntry | None:
         """Write a change that was drafted earlier, unless the workflow has moved on since."""
         with editing(change.folder, change.before.revision):
             return self.write(change, reason, approved)
 
-    def write(self, change: Change, reason: str, approved: Collection[Widening] = ()) -> Entry | None:
+    def write(self, change: Change, reason: str, approved: Collection[Widening] = ()) -> ChangelogEntry | None:
         """Write a change within the `editing` block that drafted it. One that changes nothing has no entry."""
         if not change.diff:
             return None
@@ -52,7 +52,7 @@ class Author:
         now = datetime.now(UTC)
         diff = [replace(each, before=self.mask(each.before)) for each in change.diff]
         revertible = diff == change.diff and bool(change.before.files)
-        entry = Entry(
+        entry = ChangelogEntry(
             new_id(now), now.isoformat(), self.actor, reason, change.after.revision, touched(change), diff, revertible
         )
         atomic.replace(

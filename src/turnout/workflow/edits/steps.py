@@ -4,7 +4,7 @@ from collections.abc import Collection
 from itertools import pairwise
 from typing import Literal
 
-from turnout.errors import Refusal, choices, quoted
+from turnout.errors import Refusal, quoted, suggestion
 from turnout.workflow.edits import rules
 from turnout.workflow.edits.documents import Object, list_in, listed, objects, with_sub_agents
 from turnout.workflow.edits.draft import Draft
@@ -31,7 +31,9 @@ def add(draft: Draft, step: Object, after: str | None, place: Place | None) -> N
     steps = list_in(draft.plan, "orphan_steps" if place == "orphan" else "steps")
     ids = [str(each.get("id")) if isinstance(each, dict) else "" for each in steps]
     if after and after not in ids:
-        raise Refusal("unknown-step", f'There is no step "{after}" in "steps" to insert after. {choices(after, ids)}')
+        raise Refusal(
+            "unknown-step", f'There is no step "{after}" in "steps" to insert after. {suggestion(after, ids)}'
+        )
     if step["id"] in draft.steps():
         raise Refusal("duplicate-id", f'There already is a step "{step["id"]}". Update it, or choose another id.')
     index = ids.index(after) + 1 if after else 0 if place == "first" else len(steps)

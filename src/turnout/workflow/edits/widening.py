@@ -15,8 +15,8 @@ from turnout.workflow.edits.documents import Object, at, listed, objects
 from turnout.workflow.edits.draft import Change, Draft
 from turnout.workflow.graph import graph_of
 from turnout.workflow.manifest import DEFAULT_PULSE_USD, unwrapped
+from turnout.workflow.traversal import search
 from turnout.workflow.variables import names_in
-from turnout.workflow.walks import search
 
 Kind = Literal[
     "path",

@@ -13,7 +13,7 @@ from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer, set_span_in_
 
 from turnout.engine.run import OwnedRun
 from turnout.journal import events as e
-from turnout.journal.state import Error, RunState, Visit
+from turnout.journal.state import Error, RunState, VisitState
 
 Attributes = Mapping[str, str | float | None]
 
@@ -69,7 +69,7 @@ class Spans:
                 _end(call, named, None if event.ok else "tool-error")
         self._began[doing] = now
 
-    def _span_of(self, visit: Visit) -> Span:
+    def _span_of(self, visit: VisitState) -> Span:
         """A visit that an earlier owner started gets a span when it is next heard of."""
         if visit.number not in self._visits:
             started = visit.started

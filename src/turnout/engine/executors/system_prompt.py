@@ -1,0 +1,75 @@
+"""The system prompt of an agent step."""
+
+import json
+
+from turnout.agents.prompts import prompt
+from turnout.engine.context import StepContext
+from turnout.engine.data.notes import Notes
+from turnout.engine.environment.inputs import resolve
+from turnout.engine.environment.workspace import Workspace
+from turnout.engine.executors import orchestration
+from turnout.workflow.evaluation import SCORE_FILE, TARGET_RUN_PATH
+from turnout.workflow.steps import OrchestratorStep, Step, Switch
+
+
+def instructions(workspace: Workspace) -> str:
+    ctx = workspace.ctx
+    step, config, notes = ctx.step, ctx.config, Notes(ctx.run)
+    sections = {
+        "The workflow's objective": ctx.run.workflow.soul,
+        "Learnings from earlier runs": notes.learnings() if config.learnings_access == "read" else "",
+        "Knowledge base": notes.index() if config.knowledgebase_access == "read" else "",
+        **_contract(ctx),
+        "Secrets": _secrets(ctx),
+        "Sub-agents": orchestration.briefing(step) if isinstance(step, OrchestratorStep) else "",
+    }
+    return prompt("step", folder=ctx.folder, access=workspace.policy.describe(), sections=_joined(sections))
+
+
+def script_contract(ctx: StepContext[Step]) -> str:
+    """What a script is meant to do, for the agent that repairs it."""
+    return _joined({"The script's job": ctx.step.description or "", **_contract(ctx)})
+
+
+def _contract(ctx: StepContext[Step]) -> dict[str, str]:
+    step, schema = ctx.step, ctx.step.validation_schema
+    return {
+        "Inputs": "\n".join(_input(ctx, name) for name in step.context_dependencies),
+        "Files that you must write": "\n".join(f"- {name}" for name in step.outputs),
+        "Choosing a route": _route_guide(ctx),
+        "Scoring": _score_guide(ctx),
+        "Checks that your work must pass": schema.model_dump_json(exclude_defaults=True) if schema else "",
+    }
+
+
+def _joined(sections: dict[str, str]) -> str:
+    return "\n\n".join(f"## {title}\n\n{text}" for title, text in sections.items() if text)
+
+
+def _input(ctx: StepContext[Step], name: str) -> str:
+    found = resolve(ctx.run, name)
+    return f"- {name}: {found.path if found else 'not produced in this run'}"
+
+
+def _route_guide(ctx: StepContext[Step]) -> str:
+    """A classifier is told the routes of each switch that reads its output, so its description need not repeat them."""
+    names = {spelling: name for name in ctx.step.outputs for spelling in (name, f"{ctx.step.id}/{name}")}
+    lines = []
+    for switch in (step for step in ctx.run.workflow.plan.steps if names and isinstance(step, Switch)):
+        if name := next((names[source] for source in switch.selection_files if source in names), None):
+            lines.append(f'Write {name} as {{"select_route": "<route id>"}}, to answer: {switch.question}')
+            lines += (f"- {json.dumps(route.route_id)}: {route.condition or route.label}" for route in switch.routes)
+    return "\n".join(lines)
+
+
+def _score_guide(ctx: StepContext[Step]) -> str:
+    if target := ctx.variables.get(TARGET_RUN_PATH):
+        shape = '{"score": <number>, "max_score": <number>, "reasoning": "<text>"}'
+        return f"You are judging a finished run, whose steps' outputs are in {target}. Write {SCORE_FILE} as {shape}."
+    return ""
+
+
+def _secrets(ctx: StepContext[Step]) -> str:
+    values = (f"- Shell commands have $SECRET_{name}." for name in ctx.config.selected_secrets)
+    files = (f"- Shell commands have a file at $SECRET_FILE_{name}." for name in ctx.config.secret_files)
+    return "\n".join([*values, *files])

@@ -1,0 +1,67 @@
+"""Reading a run's journal, which needs no ownership."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+
+from turnout.errors import Refusal
+from turnout.journal.events import KINDS, Event, RunCreated, Status
+from turnout.journal.state import RunState
+from turnout.store.database import Database, Row
+from turnout.store.home import Home
+from turnout.store.workflows import pinned
+from turnout.workflow.definition import Workflow, parse
+
+RUN_ROWS = "SELECT runs.*, workflows.id AS workflow, folder FROM runs JOIN workflows ON key = workflow_key"
+
+
+@dataclass(frozen=True, slots=True)
+class JournalEntry:
+    seq: int
+    at: float
+    event: Event
+
+
+def run_row(db: Database, run_id: str) -> Row:
+    if row := db.row(f"{RUN_ROWS} WHERE runs.id = ?", [run_id]):
+        return row
+    raise Refusal("no-run", f'There is no run "{run_id}". List them with: turnout runs')
+
+
+def workflow_of(db: Database, run: Row) -> Workflow:
+    """The workflow as it was when the run was created."""
+    if run["pruned"]:
+        raise run_pruned(run["id"])
+    return parse(Path(run["folder"]), pinned(db, run["revision"]))
+
+
+def entries(db: Database, run_id: str, after: int = -1) -> list[JournalEntry]:
+    rows = db.rows("SELECT seq, at, kind, body FROM events WHERE run_id = ? AND seq > ? ORDER BY seq", [run_id, after])
+    return [JournalEntry(row["seq"], row["at"], KINDS[row["kind"]](**json.loads(row["body"]))) for row in rows]
+
+
+def fold(run_id: str, journal: list[JournalEntry]) -> RunState:
+    if not journal:
+        raise run_pruned(run_id)
+    first, *rest = journal
+    state = RunState(run_id, cast(RunCreated, first.event), first.at)
+    for entry in rest:
+        state.apply(entry.event, entry.at)
+    return state
+
+
+def run_pruned(run_id: str) -> Refusal:
+    return Refusal(
+        "run-pruned",
+        f"Run {run_id} has been pruned: its folder and journal are gone, and only its status, costs and scores "
+        "remain. To keep more runs, raise run_retention_count in workflow.json.",
+    )
+
+
+def live_status(home: Home, run_id: str, recorded: Status) -> Status:
+    """A run that its journal shows as running is interrupted if its owner is dead."""
+    if recorded != "running" or home.owners.is_owned(run_id):
+        return recorded
+    # The owner may have finished, and let go, since `recorded` was read; then that reading was true in its time.
+    return "interrupted" if run_row(home.db, run_id)["status"] == "running" else recorded

@@ -1,0 +1,149 @@
+"""What is configured and what is missing. A further check is one more function in CHECKS."""
+
+import shutil
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from inspect import isawaitable
+from typing import Literal
+
+from turnout.agents.model_selection import models_for_step, models_or_default
+from turnout.errors import Refusal, TurnoutError, quoted
+from turnout.operations.authoring.checking import check_workflow
+from turnout.operations.context import Context, WorkflowName
+from turnout.operations.registry import operation
+
+Health = Literal["ok", "warning", "error"]
+Verdict = tuple[Health, str]
+
+
+@dataclass
+class Check:
+    name: str
+    status: Health
+    """A warning is something that only some workflows need."""
+    message: str
+    """What was found and, unless all is well, the remedy."""
+
+
+@dataclass
+class Diagnosis:
+    checks: list[Check]
+
+
+@operation("read")
+async def run_doctor(ctx: Context, workflow: WorkflowName | None = None) -> Diagnosis:
+    """What this installation has and lacks, for one workflow if it is named. Nothing is sent to any model."""
+    # This is a coroutine because a model's client can only be made on an event loop.
+    checks = []
+    for name, examine in CHECKS.items():
+        try:
+            found = examine(ctx, workflow)
+            verdict = await found if isawaitable(found) else found
+        except TurnoutError as error:
+            verdict = "error", error.message
+        if verdict:
+            checks.append(Check(name, *verdict))
+    return Diagnosis(checks)
+
+
+def _home(ctx: Context, _: WorkflowName | None) -> Verdict:
+    with ctx.home.db.transaction():  # which only a writable database grants
+        [row] = ctx.home.db.rows("SELECT count(*) AS runs FROM runs")
+    database = ctx.home.db.name if ctx.home.database_url else "its database"
+    return "ok", f"{ctx.home.path} (runs in {database}: {row['runs']})"
+
+
+async def _temporal(ctx: Context, _: WorkflowName | None) -> Verdict | None:
+    if not ctx.home.temporal_address:
+        return None
+    from turnout.operations.admin.cluster_checks import workers
+
+    if seen := await workers(ctx.home):
+        return "ok", f"{ctx.home.temporal_address} (workers seen in the last few minutes: {len(seen)})"
+    return "warning", "No worker is asking for runs, so they stay queued. Start one with: turnout worker"
+
+
+def _volume(ctx: Context, workflow: WorkflowName | None) -> Verdict | None:
+    if not ctx.home.database_url:
+        return None
+    from turnout.operations.admin.cluster_checks import file_systems, known_folders
+
+    present, missing = ([ctx.folder(workflow)], []) if workflow else known_folders(ctx)
+    kinds = ", ".join(file_systems(ctx.home, present))
+    if missing:
+        return "warning", f"This machine lacks {quoted(map(str, missing))}. Unless deleted, mount each at that path."
+    return "ok", f"The home and the workflows ({len(present)}) are on {kinds}, with file locks and no WAL."
+
+
+def _sandbox(*_: object) -> Verdict:
+    from turnout.sandbox.confine import require_sandbox, sandbox_status
+
+    require_sandbox()
+    if (status := sandbox_status()).available:
+        return "ok", status.detail
+    return "warning", f"It is {status.detail}, so steps have all of your access. Unset that variable."
+
+
+def _model(ctx: Context, workflow: WorkflowName | None) -> Verdict:
+    if workflow is None:
+        try:
+            names = models_or_default([], "An agent step")
+        except Refusal as refusal:
+            return "warning", refusal.message
+    else:
+        loaded = ctx.workflow(workflow)
+        names = [
+            name for step in loaded.steps.values() if loaded.is_agent(step) for name in models_for_step(loaded, step.id)
+        ]
+        if not names:
+            return "ok", "This workflow needs none."
+    from turnout.agents.models import connect
+
+    for name in names:
+        connect(name)
+    return "ok", f"{', '.join(dict.fromkeys(names))} (configured; no request was sent)"
+
+
+def _secrets(ctx: Context, _: WorkflowName | None) -> Verdict:
+    secrets = ctx.home.secrets
+    if not (names := secrets.names()):
+        return "ok", "None are stored."
+    secrets.mask()  # which opens every one
+    return "ok", f"The key opens all that are stored ({len(names)})."
+
+
+def _git(*_: object) -> Verdict:
+    if path := shutil.which("git"):
+        return "ok", path
+    return "warning", "It is not on the PATH, so no step can read a repository's history. Install git."
+
+
+def _uv(*_: object) -> Verdict:
+    try:
+        from uv import find_uv_bin
+
+        return "ok", find_uv_bin()
+    except (ImportError, FileNotFoundError):
+        return "warning", "It is missing, so a script's packages cannot be installed. Install Turnout again."
+
+
+def _workflow(ctx: Context, workflow: WorkflowName | None) -> Verdict | None:
+    if workflow is None:
+        return None
+    if not (findings := check_workflow(ctx, workflow).findings):
+        return "ok", "No problems found."
+    more = f"\n`turnout check` lists {len(findings) - 1} more." if len(findings) > 1 else ""
+    return findings[0].severity, findings[0].message + more
+
+
+CHECKS: dict[str, Callable[[Context, WorkflowName | None], Verdict | Awaitable[Verdict | None] | None]] = {
+    "home": _home,
+    "temporal": _temporal,
+    "volume": _volume,
+    "sandbox": _sandbox,
+    "model": _model,
+    "secrets": _secrets,
+    "git": _git,
+    "uv": _uv,
+    "workflow": _workflow,
+}

@@ -1,0 +1,166 @@
+"""Starting a Pulse pass, reading what it found, and deciding on its fixes."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from turnout.engine.lifecycle import launch
+from turnout.errors import Refusal
+from turnout.journal.reader import RUN_ROWS, run_row
+from turnout.operations.context import Context, WorkflowName
+from turnout.operations.registry import operation
+from turnout.operations.runs.running import answer_question
+from turnout.pulse import approvals, backlog, fixes
+from turnout.pulse.findings import (
+    Evidence,
+    FindingStore,
+    Module,
+    Note,
+    Status,
+    StoredFinding,
+    Verdict,
+    workflow_of_finding,
+)
+from turnout.pulse.report import PassReport, pass_report
+from turnout.scheduling import pulse_timing
+from turnout.workflow.schedules import PULSE
+
+Why = Annotated[str, Field(min_length=1, max_length=4000)]
+
+
+@dataclass
+class ProposedFix:
+    account: str
+    diff: str
+    verdict: Verdict
+    proof: list[str]
+    held_because: list[str]
+    question_id: str | None
+    """While it awaits approval."""
+    change_id: str | None
+    """While it is applied."""
+
+
+@dataclass
+class PulseFinding:
+    id: str
+    check_id: str
+    module: Module
+    step_id: str | None
+    status: Status
+    summary: str
+    occurrences: int
+    first_seen: datetime
+    routes: list[tuple[str, str]]
+    evidence: list[Evidence]
+    history: list[Note]
+    fix: ProposedFix | None
+
+
+@dataclass
+class PassResult(PassReport):
+    findings: list[PulseFinding]
+    """All that are not yet closed."""
+
+
+@dataclass
+class PulseState:
+    passes: list[PassReport]
+    """Newest first."""
+    findings: list[PulseFinding]
+    backlog: int
+    """Runs that have ended and have not been reviewed."""
+    requested_because: str | None
+    oversight_mode: str | None
+    """None while the workflow does not load."""
+
+
+@operation("run")
+async def trigger_pulse(ctx: Context, workflow: WorkflowName) -> PassResult:
+    """Review the runs that have ended since the last pass, now. A server returns at once; see get_pulse_state."""
+    loaded = ctx.workflow(workflow)
+    run = launch.create(ctx.home, loaded, pulse_timing.a_pass(ctx.home.db, loaded, PULSE))
+    await ctx.runner.submit(run)
+    found = FindingStore(ctx.home, run.state.created.workflow_key).unclosed()
+    report = pass_report(ctx.home, run_row(ctx.home.db, run.id))
+    return PassResult(**vars(report), findings=[shown(ctx, finding) for finding in found])
+
+
+@operation("read")
+def get_pulse_state(
+    ctx: Context,
+    workflow: WorkflowName,
+    *,
+    include_closed: bool = False,
+    passes: Annotated[int, Field(ge=0, le=100)] = 10,
+) -> PulseState:
+    """Pulse's findings with their evidence and fixes, its latest passes, and its backlog."""
+    db, key = ctx.home.db, ctx.workflow_key(workflow)
+    findings, mode = FindingStore(ctx.home, key), None
+    with suppress(Refusal):
+        mode = ctx.workflow(workflow).manifest.oversight_mode
+    sql = f"{RUN_ROWS} WHERE workflow_key = ? AND kind = 'pulse' ORDER BY created_at DESC LIMIT ?"
+    return PulseState(
+        passes=[pass_report(ctx.home, run) for run in db.rows(sql, [key, passes])],
+        findings=[shown(ctx, each) for each in findings.unclosed() + (findings.closed() if include_closed else [])],
+        backlog=backlog.count(db, key),
+        requested_because=pulse_timing.pending_request(db, key),
+        oversight_mode=mode,
+    )
+
+
+@operation("read")
+def get_finding(ctx: Context, finding_id: str) -> PulseFinding:
+    """One finding, with its evidence, history and fix."""
+    return shown(ctx, _located(ctx, finding_id)[0].get(finding_id))
+
+
+@operation("decide")
+async def approve_fix(ctx: Context, finding_id: str, *, note: str | None = None) -> PulseFinding:
+    """Apply the fix that a finding holds for approval. It is the same as answering that question with "approve"."""
+    finding = get_finding(ctx, finding_id)
+    if not (finding.fix and finding.fix.question_id):
+        remedy = f"Its status is {finding.status}. A pass drafts fixes, and asks about them as it ends: turnout pulse"
+        raise Refusal("no-fix", f"Finding {finding_id} has no fix to approve. {remedy}")
+    run = await answer_question(ctx, finding.fix.question_id, approvals.APPROVE, note=note)
+    if run.error:
+        raise Refusal(run.error.code, run.error.message)
+    return get_finding(ctx, finding_id)
+
+
+@operation("decide")
+async def dismiss_finding(ctx: Context, finding_id: str, *, reason: Why = "Dismissed.") -> PulseFinding:
+    """Close a finding with no change. It reopens if it happens again."""
+    findings, key, _ = _located(ctx, finding_id)
+    findings.move(finding_id, "dismissed", ctx.home.secrets.mask()(reason), ctx.actor)
+    await approvals.withdraw_questions(ctx.home, key)
+    return get_finding(ctx, finding_id)
+
+
+@operation("decide", destructive=True)
+def revert_fix(ctx: Context, finding_id: str, *, reason: Why = "A person asked for it.") -> PulseFinding:
+    """Take a finding's applied fix out of the workflow, and reopen the finding."""
+    findings, _, folder = _located(ctx, finding_id)
+    fixes.take_back(ctx.home, findings, folder, finding_id, reason, ctx.actor)
+    return get_finding(ctx, finding_id)
+
+
+def shown(ctx: Context, finding: StoredFinding) -> PulseFinding:
+    fix = None
+    if finding.fix:
+        asking = "SELECT id FROM questions WHERE open = 1 AND run_id = ?"
+        question = ctx.home.db.row(asking, [approvals.run_id_of(finding)])
+        facts = finding.fix.model_dump(include=set(ProposedFix.__annotations__))
+        fix = ProposedFix(**facts, question_id=question["id"] if question else None)
+    return PulseFinding(
+        **{name: getattr(finding, name) for name in PulseFinding.__annotations__ if name != "fix"}, fix=fix
+    )
+
+
+def _located(ctx: Context, finding_id: str) -> tuple[FindingStore, str, Path]:
+    row = workflow_of_finding(ctx.home.db, finding_id)
+    return FindingStore(ctx.home, row["key"]), row["key"], ctx.within_root(Path(row["folder"]))

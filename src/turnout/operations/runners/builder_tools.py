@@ -1,0 +1,109 @@
+"""The builder's tools: the operations, held to its workflow, and behind a question wherever the act is a person's."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from turnout.agents.tools import Tool, ToolResult
+from turnout.builder import chat
+from turnout.builder.consent import remarks, require_consent
+from turnout.engine.lifecycle.interpreter import drive
+from turnout.engine.run import OwnedRun
+from turnout.errors import Refusal
+from turnout.operations.agent_tools import as_tool
+from turnout.operations.context import Context
+from turnout.operations.registry import Operation, all_operations
+from turnout.operations.runners.local import InlineRunner
+from turnout.operations.views.history import list_questions
+from turnout.workflow.edits.saving import NeedsPerson
+from turnout.workflow.edits.widening import Widening
+
+DECISIONS = ("answer_question", "approve_fix", "dismiss_finding", "revert_fix")
+"""The rest of a person's acts would put a secret in the chat, or reach outside the workflow."""
+_OF_NO_USE = ("record_pulse_", "record_plan_drift_review", "list_workflows")
+
+
+async def execute_chat(run: OwnedRun) -> None:
+    await drive(run, lambda run: chat.reply(run, _Toolbox(run).tools()))
+
+
+def is_offered(operation: Operation) -> bool:
+    if operation.effect == "decide":
+        return operation.name in DECISIONS
+    return operation.for_agents and not operation.name.startswith(_OF_NO_USE)
+
+
+class _Toolbox:
+    def __init__(self, run: OwnedRun) -> None:
+        self._run = run
+        self._folder = str(run.workflow.folder)
+        self._ctx = Context(run.home, "builder", root=run.workflow.folder, person=False, may_run=False)
+
+    def tools(self) -> list[Tool]:
+        return [*map(self._guarded, filter(is_offered, all_operations().values())), *self._run_files()]
+
+    def _guarded(self, operation: Operation) -> Tool:
+        tool = self._tool(self._ctx, operation)
+        if operation.effect == "read":
+            return tool
+        guard = self._edit if operation.effect == "edit" else self._act
+
+        async def call(arguments: dict[str, Any]) -> str:
+            return f"{await guard(operation, arguments)}{remarks(self._run)}"
+
+        return replace(tool, call=call)
+
+    def _tool(self, ctx: Context, operation: Operation) -> Tool:
+        return as_tool(ctx, operation, workflow=self._folder)
+
+    def _run_files(self) -> list[Tool]:
+        from turnout.agents.tools.files import Files
+        from turnout.sandbox.policy import Policy
+
+        runs = self._run.folder.parent
+        files = Files(Policy(read=(runs.resolve(),), hidden=(self._run.home.path,)), runs, self._run.journal.mask)
+        return [tool for tool in files.tools() if tool.repeatable]
+
+    async def _edit(self, operation: Operation, arguments: dict[str, Any]) -> str | ToolResult:
+        allowed: set[Widening] = set()
+        tool = self._tool(replace(self._ctx, approve=allowed.issuperset), operation)
+        while True:
+            try:
+                return await tool.call(arguments)
+            except NeedsPerson as refusal:
+                question = f"Allow this edit? With it, {'; '.join(map(str, refusal.widenings))}."
+                require_consent(self._run, question, {operation.name: arguments})
+                allowed.update(refusal.widenings)
+
+    async def _act(self, operation: Operation, arguments: dict[str, Any]) -> str | ToolResult:
+        require_consent(self._run, *self._question(operation, arguments))
+        runner = InlineRunner()
+        tool = self._tool(replace(self._ctx, runner=runner, person=True), operation)
+        task = asyncio.ensure_future(tool.call(arguments))
+        try:
+            return await asyncio.shield(task)
+        except asyncio.CancelledError:
+            # A run that the chat began is cancelled with the chat, or interrupted with it.
+            if not (self._run.cancelling and runner.cancel_all()):
+                task.cancel()
+            with suppress(asyncio.CancelledError):
+                await task
+            raise
+
+    def _question(self, operation: Operation, arguments: dict[str, Any]) -> tuple[str, dict[str, object]]:
+        """Nobody is asked about a call that is malformed."""
+        own = {name: value for name, value in arguments.items() if name != "workflow"}
+        given = operation.checked(own | {"workflow": self._folder} if _takes_workflow(operation) else arguments)
+        shown: dict[str, object] = {"arguments": own} if own else {}
+        if operation.name != "answer_question":
+            purpose = " ".join(operation.description.split()).partition(". ")[0].removesuffix(".")
+            return f"Allow {operation.name}? {purpose}.", shown
+        for asked in list_questions(self._ctx).questions:
+            if asked.id == given["question_id"]:
+                return f'Answer "{given["value"]}" to this? {asked.question}', {**asked.context, **shown}
+        raise Refusal("no-question", f'No question "{given["question_id"]}" is open. Call list_questions.')
+
+
+def _takes_workflow(operation: Operation) -> bool:
+    return "workflow" in operation.arguments.model_fields

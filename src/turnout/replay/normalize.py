@@ -1,0 +1,79 @@
+"""Taking out of a run's text what belongs to one machine and one run, and putting another's in."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from turnout.engine.data.contents import masked_file
+from turnout.journal.state import RunState, VisitState
+from turnout.store.masking import Mask
+
+T = TypeVar("T")
+
+_NUMBERED = re.compile(r"(/execution/[^/\s]+~)(\d+)\b")
+_MARK = re.compile(r"<turnout:([^<>\s]+)>")
+
+
+class Normalizer:
+    def __init__(self, state: RunState, mask: Mask, *folders: Path) -> None:
+        """`folders` are those of the workflow, the run's own first."""
+        self._state = state
+        self._mask = mask
+        self._names: list[str] = []
+        self._uses: Counter[str] = Counter()
+        home = str(Path.home())
+        self._values = {"workflow": str(folders[0]), "run": state.run_id, "home": home}
+        self._marks = {home: "home", state.run_id: "run"} | {str(folder): "workflow" for folder in folders}
+        paths = sorted((path for path in self._marks if path[0] == "/" and path != "/"), key=len, reverse=True)
+        self._local = re.compile(rf"{re.escape(state.run_id)}|(?:{'|'.join(map(re.escape, paths))})(?![\w-])")
+
+    def name(self, visit: VisitState) -> str:
+        """What a visit is called in any run, whatever the order in which sub-agents get their turn."""
+        for each in self._state.visits[len(self._names) : visit.number + 1]:
+            self._names.append(self._names[each.origin] if each.origin < each.number else self._new_name(each))
+        return self._names[visit.number]
+
+    def _new_name(self, visit: VisitState) -> str:
+        name, started = visit.step_id, visit.started
+        if started.parent is not None:
+            task = re.sub(r"[^a-z0-9]+", "-", self._unplaced(started.task_id or "").lower())[-40:]
+            name = f"{self._names[started.parent]}+{name}.{task}"
+        self._uses[name] += 1
+        return name if self._uses[name] == 1 else f"{name}~{self._uses[name]}"
+
+    def general(self, value: T) -> T:
+        """Text, file content or JSON, with marks in place of secrets, paths and ids."""
+        masked = masked_file(self._mask, value) if isinstance(value, bytes) else self._mask(value)
+        return cast(T, _each_text(masked, lambda text: _NUMBERED.sub(self._unnumbered, self._unplaced(text))))
+
+    def local(self, value: T) -> T:
+        return cast(T, _each_text(value, lambda text: _MARK.sub(self._value, text)))
+
+    def _unplaced(self, text: str) -> str:
+        return self._local.sub(lambda match: f"<turnout:{self._marks[match[0]]}>", text)
+
+    def _unnumbered(self, match: re.Match[str]) -> str:
+        visits = self._state.visits
+        known = len(match[2]) < 10 and int(match[2]) < len(visits)
+        return f"{match[1]}<turnout:~{self.name(visits[int(match[2])])}>" if known else match[0]
+
+    def _value(self, match: re.Match[str]) -> str:
+        numbers = (str(visit.number) for visit in reversed(self._state.visits) if f"~{self.name(visit)}" == match[1])
+        return self._values.get(match[1]) or next(numbers, match[0])
+
+
+def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+    match value:
+        case str():
+            return change(value)
+        case bytes() if b"\0" not in value:
+            return os.fsencode(change(os.fsdecode(value)))
+        case list():
+            return [_each_text(entry, change) for entry in value]
+        case dict():
+            return {key: _each_text(entry, change) for key, entry in value.items()}
+        case _:
+            return value

@@ -1,0 +1,110 @@
+"""Finding and ending the processes of a step or a run by the marks that they carry. No pid is ever stored."""
+
+import os
+import resource
+import sys
+import time
+from collections import defaultdict
+from contextlib import suppress
+from hashlib import blake2b
+from itertools import count
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from psutil import Process
+
+MARK_VARIABLE = "TURNOUT_PROCESS_MARK"
+RLIMIT_LOCKS = 10
+TIMEOUT_SECONDS = 5  # for a killed process to leave; one that is stuck in the kernel runs no more of its own code
+
+
+_serials = count(1)
+
+
+class Mark(NamedTuple):
+    """Inherited by all that one started program starts. As text it goes in the environment."""
+
+    tag: int
+    serial: int | None = None
+    """None stands for every program with the tag."""
+
+    def __str__(self) -> str:
+        return "".join(f"{part}." for part in self if part is not None)
+
+
+def new_mark(tag: str) -> Mark:
+    return Mark(_number(tag), next(_serials))
+
+
+def stamp(pid: int, mark: Mark) -> None:
+    """Repeat the mark in a limit that Linux inherits but never enforces, where it outlasts `env -i`."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            resource.prlimit(pid, RLIMIT_LOCKS, (mark.serial or 0, mark.tag))
+
+
+def end_tagged(tag: str) -> None:
+    """End every process that was started with this tag, and all that those started."""
+    end_marked(Mark(_number(tag)))
+
+
+def end_marked(mark: Mark, session: int | None = None) -> None:
+    import psutil
+
+    sessions = {session} if session else set()
+    deadline = time.monotonic() + TIMEOUT_SECONDS
+    # Look again after each round, for children forked during it.
+    while (found := _find(mark, sessions)) and time.monotonic() < deadline:
+        for process in found:
+            with suppress(psutil.Error):
+                process.kill()  # psutil first checks that the pid has not been reused
+        time.sleep(0.001)
+
+
+def _number(tag: str) -> int:
+    """A 62-bit hash, made larger than any serial because a hard limit may not be below the soft one."""
+    return int.from_bytes(blake2b(tag.encode(), digest_size=8).digest()) >> 2 | 1 << 62
+
+
+def _find(mark: Mark, sessions: set[int]) -> "list[Process]":
+    """Marked processes, the members of their sessions (which are added to `sessions`), and the descendants of both."""
+    import psutil
+
+    living: dict[int, Process] = {}
+    session_of: dict[int, int] = {}
+    children = defaultdict(list)
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            with process.oneshot():
+                if os.getsid(pid) != os.getsid(0) and _running(process):
+                    session_of[pid] = os.getsid(pid)
+                    children[process.ppid()].append(pid)
+                    living[pid] = process
+
+    marked = {pid for pid, process in living.items() if _has_mark(process, mark)}
+    # A session that somebody else leads is theirs, even if a marked process has been started in it.
+    sessions |= {session_of[pid] for pid in marked} - (session_of.keys() - marked) - {0}
+    ours = marked | {pid for pid in living if session_of[pid] in sessions}
+    pending = list(ours)
+    while pending:
+        more = set(children[pending.pop()]) - ours
+        ours |= more
+        pending += more
+    return [living[pid] for pid in ours if pid in living]
+
+
+def _running(process: "Process") -> bool:
+    return process.status() != "zombie" or process.num_threads() > 1
+
+
+def _has_mark(process: "Process", mark: Mark) -> bool:
+    import psutil
+
+    with suppress(psutil.Error, OSError):
+        if sys.platform == "linux":
+            serial, tag = resource.prlimit(process.pid, RLIMIT_LOCKS)
+            if tag == mark.tag and mark.serial in (None, serial):
+                return True
+        return process.environ().get(MARK_VARIABLE, "").startswith(str(mark))
+    return False

@@ -1,0 +1,95 @@
+"""Who gets in. Every request passes here before it is routed or its body is read."""
+
+import hmac
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from turnout.errors import Refusal
+from turnout.server.responses import error_reply
+
+LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+
+_DEFAULT_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+@dataclass(frozen=True)
+class Access:
+    token: str
+    hosts: Collection[str] = ()
+    """Further names that the server goes by, as `name` or `name:port`, such as a reverse proxy's."""
+
+    @property
+    def cookie(self) -> str:
+        """Derived from the token, so it outlasts a restart, ends when the token changes, and does not give it away."""
+        return self._derive("cookie")
+
+    @property
+    def cookie_name(self) -> str:
+        """A browser has one set of cookies for all ports, so servers with different tokens need different names."""
+        return f"turnout-{self._derive('name')[:8]}"
+
+    def verify(self, request: Request) -> None:
+        host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
+        # A page on another site can point its own name at 127.0.0.1, but cannot change the Host that is sent.
+        if host not in self.hosts and re.sub(r":\d+$", "", host) not in (*LOOPBACK, *self.hosts):
+            raise Refusal("bad-host", f'This server does not go by "{host}". Behind a proxy, use --allow-host.')
+        if origin is not None and origin.lower().partition("://")[2] not in (host, *self.hosts):
+            raise Refusal("bad-origin", f'Pages from "{origin}" cannot call this server.')
+        if request.scope["path"].startswith("/api/"):
+            self.authenticate(request)
+
+    def authenticate(self, request: Request) -> None:
+        token = bearer_token(request)
+        if token is not None and _same(token, self.token):
+            return
+        if token is not None or not _same(request.cookies.get(self.cookie_name, ""), self.cookie):
+            message = 'Send "Authorization: Bearer TOKEN", or open the link that `turnout serve` printed.'
+            raise Refusal("unauthorized", message)
+        # Other ports of this host are the same site, so their pages' requests carry the cookie too.
+        foreign = request.headers.get("sec-fetch-site") in ("same-site", "cross-site")
+        if foreign or (request.method not in ("GET", "HEAD") and "origin" not in request.headers):
+            raise Refusal("bad-origin", "The cookie is good only on this server's own pages. Send the token instead.")
+
+    def _derive(self, purpose: str) -> str:
+        return hmac.new(self.token.encode(), purpose.encode(), "sha256").hexdigest()
+
+
+@dataclass(frozen=True)
+class Guard:
+    app: ASGIApp
+    access: Access
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in _DEFAULT_HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        try:
+            self.access.verify(Request(scope))
+        except Refusal as refusal:
+            await error_reply(refusal)(scope, receive, send_with_headers)
+        else:
+            await self.app(scope, receive, send_with_headers)
+
+
+def bearer_token(request: Request) -> str | None:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else None
+
+
+def _same(header: str, secret: str) -> bool:
+    return hmac.compare_digest(header.encode("latin-1"), secret.encode())

@@ -1,0 +1,118 @@
+"""Findings about what a step needs besides its inputs: a script, secrets, servers and variables."""
+
+from collections.abc import Iterator
+
+from turnout.errors import suggestion
+from turnout.workflow.checks.dataflow import Dataflow, facts_of
+from turnout.workflow.checks.finding import Finding, Suspicion, error
+from turnout.workflow.config import StepConfig
+from turnout.workflow.definition import Workflow
+from turnout.workflow.evaluation import TARGET_RUN_PATH
+from turnout.workflow.graph import Graph
+from turnout.workflow.items import Prevalidation
+from turnout.workflow.manifest import McpServer
+from turnout.workflow.snapshot import EVALUATION_PLAN, MANIFEST, PLAN, STEP_CONFIG, VARIABLES, script_path
+from turnout.workflow.steps import RegularStep, Step, WorkStep, items_of
+from turnout.workflow.variables import BUILT_IN, names_in
+
+
+def unmet_needs(workflow: Workflow, graph: Graph) -> Iterator[Suspicion]:
+    for step in workflow.steps.values():
+        if finding := _missing_script(workflow, step):
+            yield Suspicion(finding, met_at=[step.id])
+    for entry in (entry for entry in workflow.configs.steps if entry.id in workflow.steps):
+        yield from _secrets(workflow, entry.id, entry.agent_configs)
+        for finding in _unusable_settings(workflow, workflow.steps[entry.id], entry.agent_configs):
+            yield Suspicion(finding, met_at=[entry.id])
+    yield from _unknown_variables(workflow, graph)
+
+
+def _file_of(workflow: Workflow, step: Step) -> str:
+    return PLAN if step.id in workflow.plan.by_id else EVALUATION_PLAN
+
+
+def _missing_script(workflow: Workflow, step: Step) -> Finding | None:
+    if not isinstance(step, RegularStep):
+        return None
+    script = script_path(step.id)
+    if workflow.is_scripted(step):
+        problem = f"is declared scripted, but {script} does not exist. Write it, or remove declared_execution_mode."
+        return None if workflow.has_script(step.id) else error("missing-script", step.id, problem, STEP_CONFIG)
+    if step.description and step.description.strip():
+        return None
+    problem = f"has nothing to do. Give it a description for an agent, or let it run a script at {script}."
+    return error("missing-script", step.id, problem, _file_of(workflow, step))
+
+
+def _servers(workflow: Workflow, config: StepConfig) -> dict[str, McpServer]:
+    declared = workflow.manifest.capabilities.mcp_servers
+    return {name: declared[name] for name in config.servers if name in declared}
+
+
+def _secrets(workflow: Workflow, step_id: str, config: StepConfig) -> Iterator[Suspicion]:
+    users = {secret: name for name, server in _servers(workflow, config).items() for secret in server.secrets}
+    for name in dict.fromkeys([*config.secrets, *users]):
+        purpose, file = (f' for the server "{users[name]}"', MANIFEST) if name in users else ("", STEP_CONFIG)
+        problem = f"needs the secret {name}{purpose}, which is not set. Set it with: turnout secrets set {name}"
+        yield Suspicion(error("missing-secret", step_id, problem, file), met_at=[step_id], unless_secret=name)
+
+
+def _unusable_settings(workflow: Workflow, step: Step, config: StepConfig) -> Iterator[Finding]:
+    declared = workflow.manifest.capabilities.mcp_servers
+    for server in (server for server in config.servers if server not in declared):
+        problem = (
+            f'selects the server "{server}", which is not in capabilities.mcp_servers of {MANIFEST}. Declare it there, '
+            f'and write a single tool as "server:tool". {suggestion(server, declared) if declared else ""}'
+        )
+        yield error("unknown-server", step.id, problem.strip(), STEP_CONFIG)
+    conditions = {
+        'set "idempotent", since a mended script runs again': config.idempotent,
+        "give the step a validation_schema, which is what proves a repair": step.validation_schema,
+        'remove "lock_code"': not config.lock_code,
+    }
+    if config.repair and (unmet := [remedy for remedy, met in conditions.items() if not met]):
+        problem = f'cannot be repaired safely. Remove "repair", or {"; and ".join(unmet)}.'
+        yield error("unsafe-repair", step.id, problem, STEP_CONFIG)
+
+
+def _unknown_variables(workflow: Workflow, graph: Graph) -> Iterator[Suspicion]:
+    known = BUILT_IN.union(workflow.variables.values(None), *(group.values for group in workflow.variables.groups))
+    uses = [
+        (step, name, file)
+        for step in workflow.steps.values()
+        for name, file in _placeholders(workflow, step).items()
+        if name not in known and (name != TARGET_RUN_PATH or step.id in workflow.plan.by_id)
+    ]
+    if not uses:
+        return
+    askers = {name: step.id for step in workflow.plan.steps for kind, name in facts_of(step) if kind == "variable"}
+    supply = Dataflow(graph, (("variable", name) for name in askers))
+    unreachable = workflow.plan.by_id.keys() - graph.reachable({})
+    for step, name, file in uses:
+        if name in askers and (step.id in unreachable or supply.possible(step.id, ("variable", name))):
+            continue
+        reason = f'"{askers[name]}" sets only later or on another path' if name in askers else "has no value"
+        problem = f"uses {{{{{name}}}}}, which {reason}. Declare it in {VARIABLES}, or pass --var {name}=VALUE."
+        yield Suspicion(error("unknown-variable", step.id, problem, file), met_at=[step.id], unless_variable=name)
+
+
+def _placeholders(workflow: Workflow, step: Step) -> dict[str, str]:
+    """The variables that a step uses, each with the file that it is written in."""
+    config = workflow.config(step.id)
+    aims = [config.learning_objective or "", config.knowledgebase_contribution or ""]
+    texts = {
+        MANIFEST: [
+            text
+            for server in _servers(workflow, config).values()
+            for text in (*server.args, *server.additional_read_paths, *server.additional_write_paths)
+        ],
+        STEP_CONFIG: [*config.additional_read_paths, *config.additional_write_paths, *filter(None, aims)],
+        _file_of(workflow, step): [step.description or "", *_spoken(step)],
+    }
+    return {name: file for file, written in texts.items() for text in written for name in names_in(text)}
+
+
+def _spoken(step: Step) -> list[str]:
+    if not isinstance(step, WorkStep):
+        return [step.question]
+    return [item.message for item in items_of(step) if not isinstance(item, Prevalidation)]
