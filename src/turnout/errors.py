@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 
+from turnout.error_codes import ErrorCode
+
 MAX_LISTED = 12
 
 
 class TurnoutError(Exception):
-    def __init__(self, code: str, message: str) -> None:
+    def __init__(self, code: ErrorCode, message: str) -> None:
         super().__init__(message)
         self.code = code
         self.message = message

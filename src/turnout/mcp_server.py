@@ -18,6 +18,7 @@ from pydantic_core import to_jsonable_python
 
 from turnout import guides
 from turnout.cluster import serving_runner
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, TurnoutError, suggestion
 from turnout.operations.context import Context
 from turnout.operations.registry import Operation, all_operations
@@ -73,11 +74,11 @@ def _server(ctx: Context, patience: float) -> Server[Any]:
             mask = ctx.home.secrets.mask()
             if not (operation := tools.get(params.name)):
                 raise Refusal(
-                    "unknown-operation", f'There is no tool "{params.name}". {suggestion(params.name, offered)}'
+                    ErrorCode.UNKNOWN_OPERATION, f'There is no tool "{params.name}". {suggestion(params.name, offered)}'
                 )
             if operation.name not in offered:
                 remedy = "Ask your user to do it, or to start `turnout mcp` with --allow-decisions."
-                raise Refusal("persons-act", f"{operation.name} is a person's act. {remedy}")
+                raise Refusal(ErrorCode.PERSONS_ACT, f"{operation.name} is a person's act. {remedy}")
             result = await operation.call(ctx, _decoded(operation, params.arguments or {}))
             result = result if operation.effect == "read" else await _settled(ctx, result, patience)
             text = to_json(mask(to_jsonable_python(result)))

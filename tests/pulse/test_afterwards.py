@@ -9,7 +9,7 @@ from support.plans import ask, routing
 from support.pulse import MENDED, SUM, TOTAL, broken_sum, cast, code_of, findings, order, review, rewrite
 from support.schedules import START, schedule, scheduled, scheduler
 from support.site import save, script
-from turnout.pulse import backlog, fixes
+from turnout.pulse import auto_close, backlog, baselines, fixes
 
 SCORE = 'Path("context_output.json").write_text((DB / "score").read_text())'
 JUDGE = {"id": "judge", "code": script("judge", code=SCORE)["code"]}

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from turnout.agents.models import ModelEndpoint
 from turnout.agents.token_count import MIN_REPLY
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
 from turnout.journal import ledger
 from turnout.journal.events import Phase
@@ -47,7 +48,7 @@ def limits(budget: Budget, phase: Phase) -> dict[str, float]:
 def require_price(model: ModelEndpoint) -> None:
     if not model.pricing:
         raise Refusal(
-            "unpriced-model",
+            ErrorCode.UNPRICED_MODEL,
             f'The workflow has a budget, but no price is known for "{model.name}". Give it in dollars per million '
             f'tokens, under "budget" in workflow.json:\n  "prices": {{"{model.name}": {{"input": 1, "output": 5}}}}',
         )
@@ -143,7 +144,9 @@ class BudgetGuard:
         asked = [question for question in self._state.questions.values() if question.asked.key == key]
         if not self._state.created.attended or any(question.closed for question in asked):
             later = ", or resume this run on another day (UTC)" if cap.setting == "day_usd" else ""
-            return Failure("budget-exceeded", f"{account} Raise it in workflow.json and start a new run{later}.")
+            return Failure(
+                ErrorCode.BUDGET_EXCEEDED, f"{account} Raise it in workflow.json and start a new run{later}."
+            )
         if not any(question.asked.id in self._state.open_questions for question in asked):
             raised = math.ceil(100 * (max(cap.limit, cap.spent) + max(self._limits[cap.setting], next_call))) / 100
             options = ["continue", STOP]

@@ -17,6 +17,7 @@ from turnout.agents.models import ModelEndpoint
 from turnout.agents.prices import fresh_input
 from turnout.agents.streaming import pieces
 from turnout.agents.token_count import TokenCount
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.journal.branches import current_branches
 from turnout.journal.events import Replied, SetAside, Streamed
@@ -50,7 +51,9 @@ class ModelCaller:
         async with self.budget_guard.reserved(model, request.size.at_most, request.max_reply) as max_tokens:
             reply = await self._send(model, request, max_tokens)
         if reply.usd is None:
-            raise Failure("unpriced-model", f"{model.name} did not report its usage, so no budget can be kept with it.")
+            raise Failure(
+                ErrorCode.UNPRICED_MODEL, f"{model.name} did not report its usage, so no budget can be kept with it."
+            )
         return reply
 
     async def _send(self, model: ModelEndpoint, request: ModelCall, max_tokens: int | None) -> Replied:

@@ -13,6 +13,7 @@ from turnout.agents.history import History
 from turnout.agents.spill import spill
 from turnout.agents.token_count import utf8
 from turnout.agents.tools import Tool, ToolResult
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal, suggestion
 from turnout.journal import events as e
 from turnout.journal.state import VisitState
@@ -73,7 +74,7 @@ class Conversation:
                 await self._answer(conversation.unanswered[0])
             if conversation.model_calls >= self._agent.max_turns:
                 raise Failure(
-                    "turn-limit",
+                    ErrorCode.TURN_LIMIT,
                     f"The agent used all of its {self._agent.max_turns} turns without finishing. "
                     "Raise execution_max_turns, or give it less to do.",
                 )
@@ -105,9 +106,11 @@ class Conversation:
 
     async def _call(self, call: e.ToolCall) -> str | ToolResult:
         if self._conversation.call_started:
-            raise Failure("outcome-unknown", OUTCOME_UNKNOWN)
+            raise Failure(ErrorCode.OUTCOME_UNKNOWN, OUTCOME_UNKNOWN)
         if (tool := self._tools.get(call.name)) is None:
-            raise Failure("unknown-tool", f'There is no tool "{call.name}". {suggestion(call.name, self._tools)}')
+            raise Failure(
+                ErrorCode.UNKNOWN_TOOL, f'There is no tool "{call.name}". {suggestion(call.name, self._tools)}'
+            )
         arguments = _arguments(call)
         if not tool.repeatable:
             self._journal.record(e.ToolStarted(visit=self._visit.number, name=call.name))
@@ -129,5 +132,5 @@ def _arguments(call: e.ToolCall) -> dict[str, Any]:
     if isinstance(arguments, str):
         arguments = parse_json(utf8(arguments), f"The arguments of {call.name}")
     if not isinstance(arguments, dict):
-        raise Failure("invalid-arguments", f"The arguments of {call.name} must be a JSON object.")
+        raise Failure(ErrorCode.INVALID_ARGUMENTS, f"The arguments of {call.name} must be a JSON object.")
     return arguments

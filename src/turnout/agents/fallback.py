@@ -17,6 +17,7 @@ from turnout.agents.models import ModelEndpoint, model_endpoint
 from turnout.agents.prompts import prompt
 from turnout.agents.token_count import MIN_REPLY
 from turnout.agents.tools import Tool
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.journal import events as e
 from turnout.journal.state import VisitState
@@ -72,7 +73,7 @@ class FallbackChain:
                     break
         too_long = all(setback.reason in ("overflow", "too-long") for setback in given_up.values())
         accounts = [_account(model, setback, tries[model, setback.reason]) for model, setback in given_up.items()]
-        raise Failure("context-overflow" if too_long else "model-error", "\n".join(accounts))
+        raise Failure(ErrorCode.CONTEXT_OVERFLOW if too_long else "model-error", "\n".join(accounts))
 
     async def _try(self, model: ModelEndpoint, history: History) -> bool:
         """False if this only made room for the reply."""

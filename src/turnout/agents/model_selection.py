@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.workflow.definition import Workflow
 
@@ -23,7 +24,7 @@ def models_or_default(named: Sequence[str], user: str) -> list[str]:
     if models := list(named) or default_models():
         return models
     raise Refusal(
-        "no-model",
+        ErrorCode.NO_MODEL,
         f"{user} needs a model, and none is configured. Name one, with its key, for example:\n"
         f"  export {DEFAULT_VARIABLE}=anthropic:claude-sonnet-5-5 ANTHROPIC_API_KEY=...",
     )

@@ -13,6 +13,7 @@ from pydantic_ai.providers import Provider, infer_provider
 from pydantic_ai.settings import ModelSettings
 
 from turnout.agents.prices import Pricing, pricing
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.workflow.definition import Workflow
 from turnout.workflow.manifest import ModelLimits
@@ -84,15 +85,19 @@ def connect(name: str) -> Model:
         clients = _only_examined
     if name not in clients:
         if not all(name.partition(":")):
-            raise Refusal("no-model", f'Write the model "{name}" as provider:model, such as openai:gpt-6.1-sol.')
+            raise Refusal(
+                ErrorCode.NO_MODEL, f'Write the model "{name}" as provider:model, such as openai:gpt-6.1-sol.'
+            )
         try:
             client = _tuned(infer_model(name, _provider))
         except (UserError, ImportError, ValueError) as error:
-            raise Refusal("no-model", _unusable(name, error)) from None
+            raise Refusal(ErrorCode.NO_MODEL, _unusable(name, error)) from None
         # No such header can be sent, and the client would report only a connection error.
         if re.search(r"[^ -~]|^ | $", os.environ.get(variable := _key_variable(client), "")):
             problem = "has a line break, a stray space or a character that no key has"
-            raise Refusal("no-model", f"{variable} {problem}. Copy it again; a file with CRLF line ends adds one.")
+            raise Refusal(
+                ErrorCode.NO_MODEL, f"{variable} {problem}. Copy it again; a file with CRLF line ends adds one."
+            )
         clients[name] = client
     return clients[name]
 

@@ -9,6 +9,7 @@ from turnout.agents.prompts import prompt
 from turnout.agents.tools import Tool
 from turnout.engine.lifecycle import launch
 from turnout.engine.run import OwnedRun
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
 from turnout.journal import events as e
 from turnout.journal.state import VisitState
@@ -84,7 +85,7 @@ async def reply(run: OwnedRun, tools: Sequence[Tool]) -> None:
         await Conversation(run.journal, visit, workflow, agent).say("message", visit.started.instructions or "")
     except (Failure, Refusal) as error:
         at_limit = f"The builder stopped after {MAX_MODEL_CALLS} model calls. Send a message to have it go on."
-        raise Failure(error.code, at_limit if error.code == "turn-limit" else error.message) from None
+        raise Failure(error.code, at_limit if error.code == ErrorCode.TURN_LIMIT else error.message) from None
     run.journal.record(e.VisitEnded(visit=visit.number, status="completed"))
 
 

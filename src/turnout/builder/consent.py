@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from hashlib import sha256
 
 from turnout.engine.run import OwnedRun
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.journal.questions import ask, spellings
 from turnout.journal.state import VisitState
@@ -30,7 +31,7 @@ def require_consent(run: OwnedRun, question: str, shown: Mapping[str, object]) -
         context=context,
     )
     if closed.answer != ALLOW:
-        raise Refusal("denied", f"Your user did not allow this call, so it was not made.{remarks(run)}")
+        raise Refusal(ErrorCode.DENIED, f"Your user did not allow this call, so it was not made.{remarks(run)}")
 
 
 def remarks(run: OwnedRun) -> str:

@@ -4,6 +4,7 @@ import io
 import os
 import sys
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, TurnoutError
 
 
@@ -21,7 +22,7 @@ def main() -> None:
     except typer.TyperException as error:
         usage = getattr(error, "ctx", None)
         see = f"{usage.command_path if usage else 'turnout'} --help"
-        status = _complain(Refusal("usage", f"{error.format_message()} See: {see}"))
+        status = _complain(Refusal(ErrorCode.USAGE, f"{error.format_message()} See: {see}"))
     except (typer.Abort, KeyboardInterrupt):
         status = 130
     except BrokenPipeError:

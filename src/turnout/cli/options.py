@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 
 
@@ -37,7 +38,7 @@ def pairs(option: str, values: Sequence[str] | None) -> dict[str, str]:
     for text in values or ():
         name, equals, value = text.partition("=")
         if not equals:
-            raise Refusal("usage", f'{option} takes NAME=VALUE, and "{text}" has no "=".')
+            raise Refusal(ErrorCode.USAGE, f'{option} takes NAME=VALUE, and "{text}" has no "=".')
         if result.setdefault(name.strip(), value) != value:
-            raise Refusal("usage", f'{option} gives "{name}" two values. Keep one.')
+            raise Refusal(ErrorCode.USAGE, f'{option} gives "{name}" two values. Keep one.')
     return result

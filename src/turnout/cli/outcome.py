@@ -12,6 +12,7 @@ import typer
 from turnout.cli import session
 from turnout.cli.progress import Progress
 from turnout.cli.terminal import local_time, print_json, say
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.operations.runs.running import answer_question, resume_run
 from turnout.reports.runs import Question, Run
@@ -98,9 +99,9 @@ def _take_answer(question: Question, as_json: bool) -> Run:
         try:
             return watch(answer_question, as_json, question_id=question.id, value=value, note=note or None)
         except Refusal as refusal:
-            if refusal.code not in ("invalid-answer", "secret-in-input"):
+            if refusal.code not in (ErrorCode.INVALID_ANSWER, ErrorCode.SECRET_IN_INPUT):
                 raise
-            note = note if refusal.code == "invalid-answer" else None
+            note = note if refusal.code == ErrorCode.INVALID_ANSWER else None
             say(refusal.message, "error", err=True)
     return watch(resume_run, as_json, run_id=question.run_id)
 

@@ -13,6 +13,7 @@ from temporalio.service import RPCError
 
 from turnout.cluster.takeover import take
 from turnout.cluster.workflows import STRETCH
+from turnout.error_codes import ErrorCode
 from turnout.errors import StorageError, TurnoutError
 from turnout.operations.runners.local import RETRY_SECONDS, execute_run
 from turnout.store.home import Home
@@ -89,7 +90,7 @@ class RunActivities:
 
 def _setback(run_id: str, error: Exception) -> ApplicationError:
     code = error.code if isinstance(error, TurnoutError) else "bug"
-    if code == "run-busy":
+    if code == ErrorCode.RUN_BUSY:
         return ApplicationError(code)
     _STRETCHES.labels("stopped").inc()
     log.error("Run %s stopped: %s", run_id, error, exc_info=not isinstance(error, TurnoutError))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from turnout.engine.lifecycle import control
 from turnout.engine.run import OwnedRun
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.journal.events import PLAN_KINDS
 from turnout.journal.writer import Journal
@@ -29,13 +30,13 @@ async def take(home: Home, run_id: str, worker: str, confirm: Callable[[], Await
     if displacing := row["worker"] is not None and row["status"] == "running":
         await confirm()  # or a worker that wakes would act on old orders, and displace its successor
     if not (claim := home.owners.assign(row, worker)):
-        raise Refusal("run-busy", f"Run {run_id} is held by another process.")
+        raise Refusal(ErrorCode.RUN_BUSY, f"Run {run_id} is held by another process.")
     with control.owning(Journal.open(home, run_id, claim)) as run:
         if row["cancel_requested"]:
             run.cancel()
         elif run.state.created.kind in PLAN_KINDS and not run.workflow.folder.is_dir():
             raise Refusal(
-                "run-folder-missing", f"This machine lacks {run.workflow.folder}. Mount it, or cancel the run."
+                ErrorCode.RUN_FOLDER_MISSING, f"This machine lacks {run.workflow.folder}. Mount it, or cancel the run."
             )
         elif displacing:
             await asyncio.to_thread(_separate_outputs, run, row["epoch"])

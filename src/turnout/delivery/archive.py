@@ -14,6 +14,7 @@ from datetime import UTC, datetime
 from hashlib import sha256
 
 from turnout.delivery.destinations import Destination
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 
 BRANCH = "turnout-backups"
@@ -73,7 +74,7 @@ class Archive:
         try:
             stored = json.loads(self._indexes.read(f"{name}.json"))
             if stored["format"] > FORMAT:
-                raise Refusal("newer-backup", f"Backup {name} was made by a newer release. Upgrade Turnout.")
+                raise Refusal(ErrorCode.NEWER_BACKUP, f"Backup {name} was made by a newer release. Upgrade Turnout.")
             return Index(
                 **stored | {"entries": {key: ArchiveEntry(**entry) for key, entry in stored["entries"].items()}}
             )
@@ -85,7 +86,7 @@ class Archive:
             try:
                 return self.index(name)
             except Refusal as refusal:
-                if refusal.code != "damaged-backup":
+                if refusal.code != ErrorCode.DAMAGED_BACKUP:
                     raise
         return None
 
@@ -134,4 +135,6 @@ def new_name(index: Index) -> str:
 
 
 def _damaged(what: str) -> Refusal:
-    return Refusal("damaged-backup", f"{what} is missing or damaged. Use another backup, or another destination.")
+    return Refusal(
+        ErrorCode.DAMAGED_BACKUP, f"{what} is missing or damaged. Use another backup, or another destination."
+    )

@@ -12,6 +12,7 @@ from turnout.delivery import git
 from turnout.delivery.sending import resolve
 from turnout.delivery.stages import Outcome, explain
 from turnout.engine.environment.access import DEFINITION, writable_roots
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.sandbox.files import real_path, within
 from turnout.store.home import Home
@@ -128,5 +129,7 @@ def _vetted(home: Home, folder: Path, workflow: Workflow | None) -> Path:
         return folder
     for root in (*writable_roots(workflow), *(str(workflow.folder / part) for part in SAVED)):
         if within(str(folder), root) or within(real_path(folder), real_path(Path(root))):
-            raise Refusal("bad-destination", f"It is in {root}, which is backed up or open to steps. Choose another.")
+            raise Refusal(
+                ErrorCode.BAD_DESTINATION, f"It is in {root}, which is backed up or open to steps. Choose another."
+            )
     return folder

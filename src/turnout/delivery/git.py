@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.store.home import Home
 from turnout.store.locks import exclusive
@@ -78,7 +79,7 @@ def _git(tree: Path, *arguments: str) -> str:
             start_new_session=True,  # with no terminal, ssh cannot stop to ask for a password
         )
     except subprocess.TimeoutExpired:
-        raise Failure("git", f"git {arguments[0]} took more than {TIMEOUT_SECONDS} seconds.") from None
+        raise Failure(ErrorCode.GIT, f"git {arguments[0]} took more than {TIMEOUT_SECONDS} seconds.") from None
     if done.returncode:
-        raise Failure("git", f"git {arguments[0]} failed: {' '.join(done.stderr.split())}")
+        raise Failure(ErrorCode.GIT, f"git {arguments[0]} failed: {' '.join(done.stderr.split())}")
     return done.stdout.strip()

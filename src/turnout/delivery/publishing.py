@@ -15,6 +15,7 @@ from turnout.delivery.concurrency import in_thread, turn
 from turnout.delivery.destinations import Destination, to_each
 from turnout.delivery.stages import Outcome, combined
 from turnout.engine.data.contents import files_in, left_out_note, masked_file, read_whole, why
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
 from turnout.store import notifications
 from turnout.store.digests import Content, Digest, Fact
@@ -119,5 +120,7 @@ def _reports(folder: Path, left_out: dict[str, str]) -> Iterator[tuple[str, byte
             left_out[name] = why(error)
             continue
         if (total := total + len(data)) > MAX_BYTES:
-            raise Refusal("too-large", f"{REPORTS} holds more than {MAX_BYTES >> 20} MB. Move data to db/assets/.")
+            raise Refusal(
+                ErrorCode.TOO_LARGE, f"{REPORTS} holds more than {MAX_BYTES >> 20} MB. Move data to db/assets/."
+            )
         yield name, data

@@ -16,6 +16,7 @@ from zlib import crc32
 
 from turnout.engine.data.contents import masked_bytes
 from turnout.engine.data.database_copy import identifier
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.store.database import MIGRATIONS, Database, Row
 from turnout.store.masking import Mask
@@ -120,7 +121,7 @@ def upgraded(path: Path, migrations: list[str], batches: Iterable[bytes]) -> Sql
     """A database of a backup's rows: loaded into the schema that they were saved from, and then migrated as usual."""
     known = {file.stem: file for file in MIGRATIONS.glob("*.sql")}
     if not known.keys() >= set(migrations):
-        raise Refusal("newer-backup", "This backup was made by a newer release. Upgrade Turnout.")
+        raise Refusal(ErrorCode.NEWER_BACKUP, "This backup was made by a newer release. Upgrade Turnout.")
     with closing(sqlite3.connect(path)) as connection:
         connection.executescript("PRAGMA synchronous = OFF; CREATE TABLE migrations (name TEXT PRIMARY KEY);")
         for name in sorted(migrations):

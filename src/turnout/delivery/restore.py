@@ -16,6 +16,7 @@ from turnout.delivery.archive import BRANCH, Archive, Index
 from turnout.delivery.backup import local_folder
 from turnout.delivery.destinations import Destination, opened, problem_at
 from turnout.delivery.sending import resolve
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, StorageError, quoted, suggestion
 from turnout.store import workflows
 from turnout.store.database import Database
@@ -56,7 +57,9 @@ def saved(home: Home, source: str | None, base: Path) -> list[Saved]:
 
 def restore(home: Home, name: str, folder: Path, source: str | None, backup: str | None, base: Path) -> Restored:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise Refusal("not-empty", f"{folder} is not an empty folder. Restore into a new one; nothing is overwritten.")
+        raise Refusal(
+            ErrorCode.NOT_EMPTY, f"{folder} is not an empty folder. Restore into a new one; nothing is overwritten."
+        )
     with _opened(home, source, base) as place:
         chosen = _choose(_saved(place), name, backup, base)
         archive = Archive(place / chosen.workflow_key)
@@ -85,7 +88,7 @@ def _opened(home: Home, source: str | None, base: Path) -> Iterator[Destination]
         raise
     except Exception as error:  # each file system has errors of its own
         problem = problem_at(address, url, error)
-        raise Refusal("unusable-backup", f"The backup could not be read or written out. {problem}") from None
+        raise Refusal(ErrorCode.UNUSABLE_BACKUP, f"The backup could not be read or written out. {problem}") from None
 
 
 def _saved(place: Destination) -> list[Saved]:
@@ -106,18 +109,20 @@ def _choose(found: list[Saved], name: str, backup: str | None, base: Path) -> Sa
             if found
             else "It holds none at all; --from names the place."
         )
-        raise Refusal("no-backup", f'There is no backup of "{name}" there. {known}')
+        raise Refusal(ErrorCode.NO_BACKUP, f'There is no backup of "{name}" there. {known}')
     if backup and not (matches := [each for each in matches if each.backup == backup]):
-        raise Refusal("no-backup", f'"{name}" has no backup "{backup}". List them with: turnout backups')
+        raise Refusal(ErrorCode.NO_BACKUP, f'"{name}" has no backup "{backup}". List them with: turnout backups')
     if len(keys := {each.workflow_key: each.folder for each in matches}) > 1:
         listed = quoted(f"{key} ({was})" for key, was in keys.items())
-        raise Refusal("ambiguous-workflow", f'Several workflows were saved as "{name}". Give a key: {listed}.')
+        raise Refusal(ErrorCode.AMBIGUOUS_WORKFLOW, f'Several workflows were saved as "{name}". Give a key: {listed}.')
     return matches[0]
 
 
 def _fate_of_records(db: Database, index: Index, folder: Path) -> Records:
     if workflows.key_of(db, folder) not in (None, index.workflow_key):
-        raise Refusal("not-empty", f"Turnout has another workflow's history for {folder}. Choose another folder.")
+        raise Refusal(
+            ErrorCode.NOT_EMPTY, f"Turnout has another workflow's history for {folder}. Choose another folder."
+        )
     if not (known := db.row("SELECT folder FROM workflows WHERE key = ?", [index.workflow_key])):
         return "restored"
     return "with-original" if Path(known["folder"], PLAN).exists() else "kept"
@@ -139,7 +144,9 @@ def _write_files(archive: Archive, index: Index, folder: Path, *, with_runs: boo
     names = [name for name in names if with_runs or not name.startswith("runs/")]
     for name in names:
         if name.startswith("/") or ".." in PurePosixPath(name).parts:
-            raise Refusal("damaged-backup", f'The backup names "{name}", which is outside a workflow. Use another.')
+            raise Refusal(
+                ErrorCode.DAMAGED_BACKUP, f'The backup names "{name}", which is outside a workflow. Use another.'
+            )
         entry, path = index.entries[f"files/{name}"], folder / (f"{name}.restoring" if name == PLAN else name)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch(0o777 if entry.executable else 0o666, exist_ok=False)

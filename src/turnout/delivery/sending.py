@@ -11,6 +11,7 @@ from typing import Any
 from turnout.delivery import rendering
 from turnout.delivery.concurrency import in_thread, turn
 from turnout.delivery.stages import Outcome, combined
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.store import notifications
 from turnout.store.digests import Digest
@@ -83,7 +84,7 @@ def _transmit(url: str, digest: Digest, maybe_repeated: bool) -> str | None:
     import apprise
 
     if not (service := apprise.Apprise.instantiate(url)):
-        raise Refusal("invalid-url", "Apprise does not accept this URL. Check it against its service's format.")
+        raise Refusal(ErrorCode.INVALID_URL, "Apprise does not accept this URL. Check it against its service's format.")
     if service.overflow_mode == apprise.OverflowMode.UPSTREAM:  # which would have a chat service reject a long digest
         service.overflow_mode = apprise.OverflowMode.TRUNCATE
     if "rto=" not in url:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 
 FIRST = "overview"
@@ -13,5 +14,5 @@ def topics() -> list[str]:
 
 def text(topic: str) -> str:
     if topic not in topics():
-        raise Refusal("unknown-guide", f'There is no guide "{topic}". {suggestion(topic, topics())}')
+        raise Refusal(ErrorCode.UNKNOWN_GUIDE, f'There is no guide "{topic}". {suggestion(topic, topics())}')
     return Path(__file__).with_name(f"{topic}.md").read_text("utf-8")

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.journal.events import QuestionAsked, QuestionClosed
 from turnout.journal.state import VisitState
@@ -75,13 +76,15 @@ def interpret(answer: str, accepts: Mapping[str, str] | None, options: Sequence[
     """What a person's answer means, or a refusal."""
     if not answer.strip() or not fits_environment(answer):  # it may become a variable
         raise Refusal(
-            "invalid-answer", f'Step "{step_id}" needs an answer of up to {MAX_VALUE_BYTES // 1000} KB of text.'
+            ErrorCode.INVALID_ANSWER, f'Step "{step_id}" needs an answer of up to {MAX_VALUE_BYTES // 1000} KB of text.'
         )
     if accepts is None:
         return answer.strip()
     if (meaning := accepts.get(_plain(answer))) is None:
         listed = ", ".join(f"{number} ({option})" for number, option in enumerate(options, 1))
-        raise Refusal("invalid-answer", f'"{answer[:80]}" is no option of step "{step_id}". Answer one of: {listed}.')
+        raise Refusal(
+            ErrorCode.INVALID_ANSWER, f'"{answer[:80]}" is no option of step "{step_id}". Answer one of: {listed}.'
+        )
     return meaning
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.journal.events import KINDS, Event, RunCreated, Status
 from turnout.journal.state import RunState
@@ -26,7 +27,7 @@ class JournalEntry:
 def run_row(db: Database, run_id: str) -> Row:
     if row := db.row(f"{RUN_ROWS} WHERE runs.id = ?", [run_id]):
         return row
-    raise Refusal("no-run", f'There is no run "{run_id}". List them with: turnout runs')
+    raise Refusal(ErrorCode.NO_RUN, f'There is no run "{run_id}". List them with: turnout runs')
 
 
 def workflow_of(db: Database, run: Row) -> Workflow:
@@ -53,7 +54,7 @@ def fold(run_id: str, journal: list[JournalEntry]) -> RunState:
 
 def run_pruned(run_id: str) -> Refusal:
     return Refusal(
-        "run-pruned",
+        ErrorCode.RUN_PRUNED,
         f"Run {run_id} has been pruned: its folder and journal are gone, and only its status, costs and scores "
         "remain. To keep more runs, raise run_retention_count in workflow.json.",
     )

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from typing import Self
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, StorageError
 from turnout.journal import summaries
 from turnout.journal.events import Event, RunCreated, VisitStarted
@@ -110,7 +111,9 @@ class Journal:
             if self._unpinned:
                 pin(db, self._unpinned)
             if not summaries.write_run(db, self.state, self.epoch, new=self._pending[0].seq == 0):
-                raise StorageError("superseded", f"Another process has taken over run {run_id}, so this one stopped.")
+                raise StorageError(
+                    ErrorCode.SUPERSEDED, f"Another process has taken over run {run_id}, so this one stopped."
+                )
             db.execute_many(_INSERT, rows)
             summaries.write_details(db, self.state, self._pending)
             self._in_doubt = True
@@ -160,4 +163,6 @@ def _body(event: Event) -> str:
 
 
 def _busy(run_id: str) -> Refusal:
-    return Refusal("run-busy", f"Run {run_id} is being run by a live process. Wait, or: turnout cancel {run_id}")
+    return Refusal(
+        ErrorCode.RUN_BUSY, f"Run {run_id} is being run by a live process. Wait, or: turnout cancel {run_id}"
+    )

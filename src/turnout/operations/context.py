@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import WithJsonSchema
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.journal.reader import run_row
 from turnout.operations.runners.local import InlineRunner, Runner
@@ -46,20 +47,24 @@ class Context:
         outer = _workflow_around(folder) if self.root else None
         if outer and self.reaches(outer) and not workflows.key_of(self.home.db, folder):
             remedy = "Move it out, or vouch for it with: turnout check FOLDER"
-            raise Refusal("inside-workflow", f"{folder} is inside the workflow {outer}. {remedy}")
+            raise Refusal(ErrorCode.INSIDE_WORKFLOW, f"{folder} is inside the workflow {outer}. {remedy}")
         return folder
 
     def new_folder(self, name: str | Path) -> Path:
         """Where a workflow of this name would be created."""
         if not str(name).strip() or "\0" in str(name):
-            raise Refusal("invalid-arguments", "Give the folder to create as workflow.")
+            raise Refusal(ErrorCode.INVALID_ARGUMENTS, "Give the folder to create as workflow.")
         folder = self.within_root(Path(os.path.realpath(os.path.join(self.root or "", os.path.expanduser(name)))))
         if outer := _workflow_around(folder):
-            raise Refusal("inside-workflow", f"{folder} is inside the workflow {outer}. Choose a folder beside it.")
+            raise Refusal(
+                ErrorCode.INSIDE_WORKFLOW, f"{folder} is inside the workflow {outer}. Choose a folder beside it."
+            )
         # A server never looks inside a workflow, so the schedules of these would stop without a word.
         for inner in workflows.folders(self.home.db):
             if folder in inner.parents and os.path.isfile(inner / PLAN):
-                raise Refusal("inside-workflow", f"{folder} holds the workflow {inner}. Choose a folder beside that.")
+                raise Refusal(
+                    ErrorCode.INSIDE_WORKFLOW, f"{folder} holds the workflow {inner}. Choose a folder beside that."
+                )
         return folder
 
     def folder_to_be(self, name: str | Path) -> Path:
@@ -67,7 +72,7 @@ class Context:
         try:
             return self.folder(name)
         except Refusal as refusal:
-            if refusal.code != "no-workflow":
+            if refusal.code != ErrorCode.NO_WORKFLOW:
                 raise
         return self.new_folder(name)
 
@@ -93,12 +98,14 @@ class Context:
 
     def run_of(self, workflow: str | Path, run_id: str) -> Row:
         if Path((row := self.run(run_id))["folder"]) != self.folder(workflow):
-            raise Refusal("no-run", f"Run {run_id} belongs to another workflow. List this one's with: turnout runs")
+            raise Refusal(
+                ErrorCode.NO_RUN, f"Run {run_id} belongs to another workflow. List this one's with: turnout runs"
+            )
         return row
 
     def within_root(self, folder: Path) -> Path:
         if not self.reaches(folder):
-            raise Refusal("outside-root", f"Only workflows under {self.root} can be reached from here.")
+            raise Refusal(ErrorCode.OUTSIDE_ROOT, f"Only workflows under {self.root} can be reached from here.")
         return folder
 
     def reaches(self, folder: Path) -> bool:

@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeVar, get_type_hints
 from pydantic import BaseModel
 
 import turnout.operations
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 from turnout.operations.context import Context
 from turnout.signatures import arguments_model
@@ -64,8 +65,8 @@ def checked(function: Callable[..., Any], arguments: object) -> dict[str, Any]:
     model = arguments_model(function)
     known = model.model_fields
     for name in (name for name in arguments if name not in known) if isinstance(arguments, Mapping) else ():
-        raise Refusal("invalid-arguments", f'{function.__name__} takes no "{name}". {suggestion(name, known)}')
-    valid = validate(model, arguments, function.__name__, "invalid-arguments")
+        raise Refusal(ErrorCode.INVALID_ARGUMENTS, f'{function.__name__} takes no "{name}". {suggestion(name, known)}')
+    valid = validate(model, arguments, function.__name__, ErrorCode.INVALID_ARGUMENTS)
     return {name: getattr(valid, name) for name in known if name in valid.model_fields_set}
 
 
@@ -86,4 +87,4 @@ def all_operations() -> dict[str, Operation]:
 def find(name: str) -> Operation:
     if found := _registered.get(name) or all_operations().get(name):
         return found
-    raise Refusal("unknown-operation", f'There is no operation "{name}". {suggestion(name, all_operations())}')
+    raise Refusal(ErrorCode.UNKNOWN_OPERATION, f'There is no operation "{name}". {suggestion(name, all_operations())}')

@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping
 from typing import Any, assert_never
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 from turnout.pulse.detection import ROUTE_CHECKS, check_cause
 from turnout.pulse.findings import FindingStore
@@ -60,11 +61,13 @@ def record(
 ) -> None:
     db, findings = home.db, FindingStore(home, workflow_key)
     if step_id not in workflow.steps:
-        raise Refusal("unknown-step", f'There is no step "{step_id}". {suggestion(step_id, workflow.steps)}')
+        raise Refusal(ErrorCode.UNKNOWN_STEP, f'There is no step "{step_id}". {suggestion(step_id, workflow.steps)}')
     for check_id, reason in excused.items():
         found = findings.by_cause(check_cause(check_id, step_id)) if check_id in ROUTE_CHECKS.values() else None
         if found is None or found.status == "resolved":
-            raise Refusal("invalid-arguments", f'Step "{step_id}" fails no route check "{check_id}" to be excused.')
+            raise Refusal(
+                ErrorCode.INVALID_ARGUMENTS, f'Step "{step_id}" fails no route check "{check_id}" to be excused.'
+            )
         findings.move(found.id, "dismissed", f"Excused: {reason}", actor)
     db.execute(
         "INSERT INTO drift_reviews VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (workflow_key, step_id) DO UPDATE SET "

@@ -12,6 +12,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.journal.reader import run_row
 from turnout.pulse.baselines import Baseline, route_of
@@ -220,4 +221,6 @@ def workflow_of_finding(db: Database, finding_id: str) -> Row:
 
 
 def _unknown(finding_id: str) -> Refusal:
-    return Refusal("no-finding", f'There is no finding "{finding_id}". List them with: turnout findings list WORKFLOW')
+    return Refusal(
+        ErrorCode.NO_FINDING, f'There is no finding "{finding_id}". List them with: turnout findings list WORKFLOW'
+    )

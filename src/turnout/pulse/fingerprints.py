@@ -2,6 +2,7 @@
 
 import re
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import error_summary
 from turnout.store.database import Row
 
@@ -10,7 +11,7 @@ _EXCEPTION = re.compile(r"^([A-Za-z_][\w.]*(?:Error|Exception|Exit|Timeout))\b",
 _PARTICULARS = re.compile(r"""'[^']*'|"[^"]*"|\S*/\S*|\w*\d[\w.-]*""")
 _GATE_VALUE = re.compile(r"(?: at \S+)? is .*, and must")
 
-_OWN_WORDS = {"agent-failed", "model-error"}
+_OWN_WORDS = {ErrorCode.AGENT_FAILED, ErrorCode.MODEL_ERROR}
 """Failures whose text is a model's or a provider's, and different every time."""
 
 
@@ -22,7 +23,7 @@ def cause_of(run: Row) -> str:
 def _signature(code: str, message: str) -> str:
     if code in _OWN_WORDS:
         return ""
-    if code == "gate-failed":
+    if code == ErrorCode.GATE_FAILED:
         return _GATE_VALUE.sub(" must", next(iter(message.splitlines()[1:]), ""))[:200]
     if exceptions := _EXCEPTION.findall(message):
         return " ".join([exceptions[-1], *next(reversed(_FRAME.findall(message)), ())])[:200]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from turnout.engine.lifecycle.interpreter import OUTSIDE_CAUSES
 from turnout.engine.run import OwnedRun
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal, error_summary
 from turnout.journal.events import Replied, ToolReturned
 from turnout.journal.state import VisitState
@@ -107,7 +108,7 @@ def _without_secrets(run: OwnedRun, change: Change) -> Change:
     """The Fixer sees a secret only as a placeholder, which it would write back. And a fix is stored whole."""
     for name in change.files:
         if run.journal.mask(text := text_of(change.before.files.get(name, b""), "replace")) != text:
-            raise Refusal("secret-in-edit", f"{name} holds a secret's value, so only a person can change it.")
+            raise Refusal(ErrorCode.SECRET_IN_EDIT, f"{name} holds a secret's value, so only a person can change it.")
     return change
 
 

@@ -6,6 +6,7 @@ from difflib import unified_diff
 from hashlib import sha256
 from pathlib import Path
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, error_summary
 from turnout.pulse.findings import FindingStore, Fix, StoredFinding
 from turnout.pulse.proof import Proof
@@ -55,7 +56,7 @@ def apply(home: Home, findings: FindingStore, folder: Path, finding_id: str, app
         with findings.changing(finding_id) as finding:
             finding.move("open", f"The fix was not applied. {error}")
             finding.fix, finding.fix_due = fix, True
-        raise (error if isinstance(error, Refusal) else Refusal("os-error", str(error))) from None
+        raise (error if isinstance(error, Refusal) else Refusal(ErrorCode.OS_ERROR, str(error))) from None
     fix.change_id = entry.change_id if entry else None
     fix.applied_at = datetime.fromisoformat(entry.time).timestamp() if entry else time.time()
     with findings.changing(finding_id) as finding:
@@ -68,7 +69,7 @@ def take_back(
 ) -> None:
     fix, why = _fix_of(findings.get(finding_id)), home.secrets.mask()(why)
     if not fix.change_id:
-        raise Refusal("no-fix", f"No fix for {finding_id} is in the workflow, so there is nothing to revert.")
+        raise Refusal(ErrorCode.NO_FIX, f"No fix for {finding_id} is in the workflow, so there is nothing to revert.")
     with editing(folder) as draft:
         if any(_digest(draft.base.files.get(name)) != digest for name, digest in fix.before.items()):
             revert(draft, fix.change_id)
@@ -83,7 +84,9 @@ def take_back(
 def _redo(draft: Draft, fix: Fix) -> None:
     for name, text in fix.after.items():
         if _digest(draft.base.files.get(name)) != fix.before[name]:
-            raise Refusal("stale-fix", f"{name} has changed since the fix was drafted. The next pass drafts it again.")
+            raise Refusal(
+                ErrorCode.STALE_FIX, f"{name} has changed since the fix was drafted. The next pass drafts it again."
+            )
         if name in FILE_MODELS and text:
             draft.document(name).clear()
             draft.document(name).update(parse_json(text.encode(), name))
@@ -93,7 +96,9 @@ def _redo(draft: Draft, fix: Fix) -> None:
 
 def _fix_of(finding: StoredFinding) -> Fix:
     if finding.fix is None:
-        raise Refusal("no-fix", f"Finding {finding.id} has no fix. A pass with a model drafts one: turnout pulse")
+        raise Refusal(
+            ErrorCode.NO_FIX, f"Finding {finding.id} has no fix. A pass with a model drafts one: turnout pulse"
+        )
     return finding.fix
 
 

@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.pulse.findings import Module
 from turnout.store.database import Database
@@ -66,6 +67,8 @@ def forget_old(db: Database, workflow_key: str) -> None:
 def changing(db: Database, workflow_key: str, pass_id: str) -> Iterator[Pass]:
     with db.transaction():
         if (record := find(db, workflow_key, pass_id)) is None or record.status != "running":
-            raise Refusal("no-pass", f'No pass "{pass_id}" of this workflow is under way. trigger_pulse starts one.')
+            raise Refusal(
+                ErrorCode.NO_PASS, f'No pass "{pass_id}" of this workflow is under way. trigger_pulse starts one.'
+            )
         yield record
         save(db, workflow_key, record)

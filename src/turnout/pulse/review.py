@@ -11,6 +11,7 @@ from typing import Any, get_args
 
 from turnout.delivery.concurrency import in_thread, turn
 from turnout.engine.run import OwnedRun
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal, quoted
 from turnout.journal.reader import run_row
 from turnout.pulse import approvals, backlog, detection, drift, passes
@@ -169,7 +170,7 @@ class _Review:
         said = await REVIEWERS[module].play(run, visit, tools, material)
         finish(run, visit)
         if left := steps and drift.due_steps(self._db, self._key, self._current()).keys() & steps:
-            raise Failure("unreviewed", f"It recorded no review of {quoted(sorted(left))}.")
+            raise Failure(ErrorCode.UNREVIEWED, f"It recorded no review of {quoted(sorted(left))}.")
         with self._changing() as record:
             record.results.setdefault(module, said[:2000])
             record.finished = list(dict.fromkeys([*record.finished, module]))

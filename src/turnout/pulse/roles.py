@@ -9,6 +9,7 @@ from turnout.agents.model_selection import default_models
 from turnout.agents.prompts import prompt
 from turnout.agents.tools import Tool
 from turnout.engine.run import OwnedRun
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
 from turnout.journal.events import VisitEnded, VisitStarted
 from turnout.journal.state import VisitState
@@ -56,11 +57,11 @@ class Role:
     async def play(self, run: OwnedRun, visit: VisitState, tools: Sequence[Tool], material: object) -> str:
         """The agent's last word. A Failure, which is recorded on the visit, means that it did not finish."""
         if visit.error:
-            raise Failure(visit.error.code, visit.error.message)
+            raise Failure(ErrorCode(visit.error.code), visit.error.message)
         try:
             return await self._converse(run, visit, tools, material)
         except (Failure, Refusal) as error:
-            message = "It used up its model calls." if error.code == "turn-limit" else error.message
+            message = "It used up its model calls." if error.code == ErrorCode.TURN_LIMIT else error.message
             run.journal.record(VisitEnded(visit=visit.number, status="failed", code=error.code, message=message))
             raise Failure(error.code, message) from None
 
@@ -80,7 +81,7 @@ class Role:
         text = json.dumps(material, ensure_ascii=False, default=str)
         reply = await Conversation(run.journal, visit, run.workflow, agent).say("opening", text)
         if GAVE_UP.search(reply):
-            raise Failure("agent-failed", reply[-1000:].strip())
+            raise Failure(ErrorCode.AGENT_FAILED, reply[-1000:].strip())
         return reply
 
 

@@ -4,6 +4,7 @@ import time
 
 from turnout.engine.lifecycle import launch
 from turnout.engine.run import OwnedRun
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, error_summary
 from turnout.journal.events import RunCreated, VisitEnded
 from turnout.journal.reader import run_row
@@ -58,7 +59,7 @@ async def triage(run: OwnedRun, toolbox: Toolbox) -> None:
         await TRIAGE.play(run, visit, toolbox.operations(["record_pulse_fast_request"]), material)
     except Failure as failure:
         # Its one turn ends at the limit if it calls the tool. With no verdict at all, a failure is reason enough.
-        if failure.code != "turn-limit" and subject["status"] == "failed":
+        if failure.code != ErrorCode.TURN_LIMIT and subject["status"] == "failed":
             pulse_timing.request(db, subject["workflow_key"], error_summary(subject["error_message"]))
     run.journal.record(VisitEnded(visit=visit.number, status="completed"))
 

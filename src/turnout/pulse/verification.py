@@ -6,6 +6,7 @@ from functools import partial
 
 from turnout.delivery.concurrency import in_thread
 from turnout.engine.lifecycle.interpreter import OUTSIDE_CAUSES
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, error_summary
 from turnout.journal.reader import entries, fold, workflow_of
 from turnout.journal.state import VisitState
@@ -23,7 +24,7 @@ from turnout.workflow.edits.draft import Draft
 from turnout.workflow.edits.drift import fingerprint
 from turnout.workflow.edits.reverting import revert
 
-BLAMELESS = OUTSIDE_CAUSES | {"restored", "cut-off", "install-failed", "os-error"}
+BLAMELESS = OUTSIDE_CAUSES | {ErrorCode.RESTORED, ErrorCode.CUT_OFF, ErrorCode.INSTALL_FAILED, ErrorCode.OS_ERROR}
 """Failures that say nothing about a fix."""
 MAX_REPLAYS = 3
 """Of the runs with one cause of failure, in one pass."""

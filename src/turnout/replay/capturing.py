@@ -11,6 +11,7 @@ from turnout.engine.context import GENERIC_SUFFIX
 from turnout.engine.data.contents import LeftOut, read_whole, why
 from turnout.engine.data.snapshots import AFTER, BEFORE, data_files, input_names
 from turnout.engine.run import run_folder
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
 from turnout.journal import events as e
 from turnout.journal.reader import JournalEntry, entries, fold, run_row, workflow_of
@@ -43,7 +44,9 @@ def capture(home: Home, run_id: str) -> c.Case:
     try:
         return _Capture(workflow_of(home.db, row), state, home.secrets.mask()).case(journal)
     except (Failure, OSError) as error:
-        raise Refusal("cannot-record", f"Run {run_id} cannot be recorded: {why(error)}. Choose another run.") from None
+        raise Refusal(
+            ErrorCode.CANNOT_RECORD, f"Run {run_id} cannot be recorded: {why(error)}. Choose another run."
+        ) from None
 
 
 def ending_of(visit: VisitState, portable: Normalizer) -> c.Ending:

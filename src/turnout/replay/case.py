@@ -10,6 +10,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from turnout.engine.data.contents import LeftOut, files_in, read_whole, why
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
 from turnout.workflow.parsing import parse_json, validate
 
@@ -156,9 +157,9 @@ def write_tree(folder: Path, files: dict[str, bytes]) -> None:
 def save_case(folder: Path, case: Case) -> Path:
     """Write the case into a workflow's folder, whole or not at all."""
     if not re.fullmatch(r"\w[\w.-]{0,99}", case.name):
-        raise Refusal("invalid-name", f'Name the case with letters, digits, "-" and "_", not "{case.name}".')
+        raise Refusal(ErrorCode.INVALID_NAME, f'Name the case with letters, digits, "-" and "_", not "{case.name}".')
     if (target := folder / TESTS / case.name).exists():
-        raise Refusal("case-exists", f"{target} exists already. Choose another --name, or delete it first.")
+        raise Refusal(ErrorCode.CASE_EXISTS, f"{target} exists already. Choose another --name, or delete it first.")
     text = case.recording.model_dump_json(indent=2, exclude_defaults=True) + "\n"
     target.parent.mkdir(exist_ok=True)
     with TemporaryDirectory(prefix=".", dir=target.parent) as scratch:
@@ -176,12 +177,16 @@ def _load(folder: Path) -> Case:
     try:
         files = read_tree(folder)
     except (Failure, OSError) as error:
-        raise Refusal("invalid-file", f"{TESTS}/{folder.name} cannot be read: {why(error)}.") from None
+        raise Refusal(ErrorCode.INVALID_FILE, f"{TESTS}/{folder.name} cannot be read: {why(error)}.") from None
     document = parse_json(files.pop(CASE_FILE, b""), place)
     if isinstance(document, dict) and document.get("format") != FORMAT:
-        raise Refusal("invalid-file", f"{place} is not in format {FORMAT}. Upgrade Turnout, or record the case again.")
+        raise Refusal(
+            ErrorCode.INVALID_FILE, f"{place} is not in format {FORMAT}. Upgrade Turnout, or record the case again."
+        )
     case = Case(folder.name, validate(Recording, document, place), files)
     named = {name for v in case.recording.visits.values() for c in v.calls for name in (*c.made, *c.attachments)}
     for name in named - files.keys():
-        raise Refusal("invalid-file", f"{place} names {name}, which is missing. Restore it, or record the case again.")
+        raise Refusal(
+            ErrorCode.INVALID_FILE, f"{place} names {name}, which is missing. Restore it, or record the case again."
+        )
     return case

@@ -9,6 +9,7 @@ from turnout.agents.model_selection import models_for_step
 from turnout.agents.tools import Tool
 from turnout.engine.context import StepContext
 from turnout.engine.environment.access import spill_folder
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.journal import events as e
 from turnout.journal.questions import Waiting
@@ -57,12 +58,12 @@ class LiveModel:
 
     async def reply(self, history: "History") -> None:
         if self._live.used >= self._live.turns:
-            raise Failure("turn-limit", f"All {self._live.turns} live turns have been used.")
+            raise Failure(ErrorCode.TURN_LIMIT, f"All {self._live.turns} live turns have been used.")
         self._live.used += 1
         try:
             await self._speaker.reply(history)
         except Waiting:
-            raise Failure("budget-exceeded", "The budget has been spent.") from None
+            raise Failure(ErrorCode.BUDGET_EXCEEDED, "The budget has been spent.") from None
 
     def _pass_on(self, _: RunState, event: e.Event) -> None:
         if isinstance(event, e.Message) and event.visit == self._payer.number:

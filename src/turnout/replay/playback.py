@@ -14,6 +14,7 @@ from turnout.engine.environment.access import granted_path, policy_for
 from turnout.engine.environment.replay_hooks import ToolFunction
 from turnout.engine.environment.workspace import Workspace
 from turnout.engine.executors.script_calls import LOGGED_RESULT
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.replay.capturing import LOCAL_TOOLS
 from turnout.replay.case import RecordedCall
@@ -70,7 +71,7 @@ class Playback:
         if address is None:
             raise self._verdict.doubt(ctx.visit, f"called {name}, which has no recording")
         if address not in config.selected_tools and address.partition(":")[0] not in config.selected_servers:
-            raise Failure("unknown-tool", f'This step has no tool "{name}".')
+            raise Failure(ErrorCode.UNKNOWN_TOOL, f'This step has no tool "{name}".')
         return address, partial(self._answer, ctx, address)
 
     def agent_tools(self, workspace: Workspace, built_in: Sequence[Tool]) -> list[Tool]:
@@ -107,7 +108,7 @@ class Playback:
         for file in call.made:
             self._restore(ctx, file)
         if not call.ok:
-            raise Failure("tool-failed", text)
+            raise Failure(ErrorCode.TOOL_FAILED, text)
         return ToolResult(text, [Attachment(verdict.case.files[file], kind) for file, kind in call.attachments.items()])
 
     def _take(self, ctx: StepContext[Step], name: str, arguments: dict[str, Any]) -> RecordedCall | None:

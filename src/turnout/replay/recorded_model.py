@@ -9,6 +9,7 @@ from turnout.agents.tools import Tool
 from turnout.engine.context import StepContext
 from turnout.engine.environment.inputs import resolve
 from turnout.engine.lifecycle.interpreter import OUTSIDE_CAUSES
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
 from turnout.journal import events as e
 from turnout.replay.capturing import LOCAL_TOOLS, READERS, attachments_of, briefing_of, settings_of
@@ -55,7 +56,7 @@ class RecordedModel:
     def _repeat(self) -> None:
         visit, local = self._ctx.visit, self._verdict.portable.local
         if not self._ahead and self._recorded and (ending := self._recorded.ending).code in OUTSIDE_CAUSES:
-            raise Failure(ending.code or "", local(ending.error or ""))
+            raise Failure(ErrorCode(ending.code or ""), local(ending.error or ""))
         if not self._ahead or not isinstance(said := self._ahead.popleft(), Reply):
             raise self._verdict.doubt(visit, NO_REPLY)
         self._unanswered = deque(said.calls)

@@ -6,6 +6,7 @@ from typing import Literal
 from turnout.engine.data.contents import why
 from turnout.engine.data.snapshots import AFTER
 from turnout.engine.run import OwnedRun
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.journal.events import Event, VisitEnded
 from turnout.journal.state import RunState, VisitState
@@ -18,7 +19,7 @@ from turnout.replay.normalize import Normalizer
 Status = Literal["passed", "failed", "inconclusive"]
 
 MAX_REASONS = 20
-STOPPED = "not-replayable"
+STOPPED = ErrorCode.NOT_REPLAYABLE
 """The code of a failure that is the replay's own. Its reason has been given, and what follows from it is no news."""
 
 
@@ -74,7 +75,7 @@ class Verdict:
             self.changed.add(visit.step_id)
         if now.code == STOPPED:
             return None
-        if now.code == "os-error":  # such as a full disk, which says nothing about the plan
+        if now.code == ErrorCode.OS_ERROR:  # such as a full disk, which says nothing about the plan
             self.doubt(visit, "met a fault of this machine")
         if recorded is None:
             # A live agent chooses its own sub-agents, and a new evaluator changes nothing that the run does.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 from turnout.journal.branches import with_branches
 from turnout.journal.state import RunState, VisitState
@@ -24,7 +25,9 @@ def visits_on(state: RunState, workflow: Workflow, step_id: str, route_id: str) 
 def verify_route(workflow: Workflow, step_id: str, route_id: str) -> None:
     switches = {step.id: step for step in workflow.plan.steps if isinstance(step, Switch)}
     if step_id not in switches:
-        raise Refusal("unknown-step", f'The plan has no routing or branch "{step_id}". {suggestion(step_id, switches)}')
+        raise Refusal(
+            ErrorCode.UNKNOWN_STEP, f'The plan has no routing or branch "{step_id}". {suggestion(step_id, switches)}'
+        )
     if not switches[step_id].route(route_id):
         remedy = suggestion(route_id, (route.route_id for route in switches[step_id].routes))
-        raise Refusal("unknown-route", f'Step "{step_id}" has no route "{route_id}". {remedy}')
+        raise Refusal(ErrorCode.UNKNOWN_ROUTE, f'Step "{step_id}" has no route "{route_id}". {remedy}')

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
 from turnout.sandbox.policy import Policy
 
@@ -45,7 +46,7 @@ def require_sandbox() -> None:
     status = sandbox_status()
     if not status.available and not _switched_off():
         raise Refusal(
-            "no-sandbox",
+            ErrorCode.NO_SANDBOX,
             f"Scripts and shell commands need a sandbox, and {status.detail}. Use Linux 5.13 or later with Landlock "
             "enabled, or macOS, or set TURNOUT_SANDBOX=off to run them with all of your own access.",
         )
@@ -94,7 +95,7 @@ def _spawn_on_linux(
 
     if policy.sockets and abi < landlock.ABI_UNIX_SOCKETS:
         raise Failure(
-            "no-sandbox",
+            ErrorCode.NO_SANDBOX,
             f"Landlock ABI {abi} cannot open {policy.sockets[0]} to a step without opening every Unix socket. "
             f"Use a kernel with ABI {landlock.ABI_UNIX_SOCKETS} or later, or reach the service over TCP.",
         )

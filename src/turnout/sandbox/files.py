@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path, PurePath, PurePosixPath
 from typing import BinaryIO, Literal
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 
 Mode = Literal["rb", "wb"]
@@ -20,7 +21,7 @@ MAX_PATH = 4096
 
 class Denied(Failure):
     def __init__(self, message: str) -> None:
-        super().__init__("access-denied", message)
+        super().__init__(ErrorCode.ACCESS_DENIED, message)
 
 
 def open_beneath(root: Path, relative: str | PurePath, mode: Mode = "rb") -> BinaryIO:

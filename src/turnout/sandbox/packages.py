@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, quoted
 from turnout.sandbox.environment import inherited_environment
 from turnout.sandbox.process import run_process
@@ -88,11 +89,11 @@ def _check_requirements(requirements: Sequence[str]) -> None:
             Requirement(text)
         except (InvalidRequirement, RecursionError):
             message = f'"{text[:200]}" is not a package requirement. Write it like "pandas>=2".'
-            raise Failure("bad-packages", message) from None
+            raise Failure(ErrorCode.BAD_PACKAGES, message) from None
 
 
 def _bad_header(problem: str) -> Failure:
-    return Failure("bad-packages", f'The "# /// script" header of the script {problem}.')
+    return Failure(ErrorCode.BAD_PACKAGES, f'The "# /// script" header of the script {problem}.')
 
 
 async def _build(folder: Path, requirements: Sequence[str]) -> None:
@@ -109,7 +110,7 @@ async def _build(folder: Path, requirements: Sequence[str]) -> None:
         await _uv(folder, lock, "pip", "install", "--compile-bytecode", "--python", str(folder), "--", *requirements)
         (folder / "ready").touch()
     except _UvFailed as error:
-        raise Failure("install-failed", f"Could not install {quoted(requirements)}: {error}") from None
+        raise Failure(ErrorCode.INSTALL_FAILED, f"Could not install {quoted(requirements)}: {error}") from None
     finally:
         os.close(lock)
 

@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.sandbox.confine import spawn_confined
 from turnout.sandbox.policy import Policy
@@ -151,7 +152,7 @@ class _Child:
         except (OSError, ValueError) as error:
             denied = isinstance(error, PermissionError)
             remedy = " If it is not one of the system's programs, add its folder to additional_read_paths." * denied
-            raise Failure("cannot-start", f'Could not start "{argv[0]}": {error}.{remedy}') from error
+            raise Failure(ErrorCode.CANNOT_START, f'Could not start "{argv[0]}": {error}.{remedy}') from error
         if not self._supervisor:
             mark(self.popen.pid)
 

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from turnout.engine.lifecycle import launch
 from turnout.engine.lifecycle.launch import RunRequest
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 from turnout.journal.events import RunCreated
 from turnout.scheduling import pulse_timing
@@ -46,7 +47,7 @@ def runs_for(home: Home, workflow: Workflow, schedule: Schedule, due_at: float) 
 def find_schedule(known: Mapping[str, S], schedule_id: str) -> S:
     if schedule_id not in known:
         raise Refusal(
-            "unknown-schedule", f'{MANIFEST} has no schedule "{schedule_id}". {suggestion(schedule_id, known)}'
+            ErrorCode.UNKNOWN_SCHEDULE, f'{MANIFEST} has no schedule "{schedule_id}". {suggestion(schedule_id, known)}'
         )
     return known[schedule_id]
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from turnout.engine.lifecycle import launch
 from turnout.engine.lifecycle.launch import RunRequest
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 from turnout.journal.writer import enqueue
 from turnout.scheduling.firing import going
@@ -47,7 +48,9 @@ def create(home: Home, workflow: Workflow, webhook: Webhook) -> str:
     token = f"hook_{secrets.token_urlsafe(32)}"
     values = [workflows.register(home.db, workflow), webhook.id, _digest(token), json.dumps(asdict(webhook))]
     if not home.db.execute("INSERT INTO webhooks VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", values):
-        raise Refusal("duplicate-id", f'There is already a webhook "{webhook.id}". Delete it, or choose another id.')
+        raise Refusal(
+            ErrorCode.DUPLICATE_ID, f'There is already a webhook "{webhook.id}". Delete it, or choose another id.'
+        )
     return token
 
 
@@ -59,14 +62,14 @@ def listed(db: Database, key: str) -> list[Webhook]:
 def delete(db: Database, key: str, webhook_id: str) -> None:
     if not db.execute("DELETE FROM webhooks WHERE workflow_key = ? AND id = ?", [key, webhook_id]):
         remedy = suggestion(webhook_id, (webhook.id for webhook in listed(db, key)))
-        raise Refusal("unknown-webhook", f'The workflow has no webhook "{webhook_id}". {remedy}')
+        raise Refusal(ErrorCode.UNKNOWN_WEBHOOK, f'The workflow has no webhook "{webhook_id}". {remedy}')
 
 
 def identify(db: Database, token: str) -> WebhookCaller:
     sql = "SELECT request, key, folder FROM webhooks JOIN workflows ON key = workflow_key WHERE token_digest = ?"
     if not (row := db.row(sql, [_digest(token)])):
         raise Refusal(
-            "unauthorized", 'Send "Authorization: Bearer TOKEN", with a token from `turnout webhooks create`.'
+            ErrorCode.UNAUTHORIZED, 'Send "Authorization: Bearer TOKEN", with a token from `turnout webhooks create`.'
         )
     return WebhookCaller(Webhook(**json.loads(row["request"])), row["key"], Path(row["folder"]))
 
@@ -94,7 +97,9 @@ def start(
 def _request(workflow: Workflow, webhook: Webhook, variables: dict[str, str]) -> RunRequest:
     group, *others = launch.group_names(workflow, [webhook.group_name] if webhook.group_name else [])
     if others:
-        raise Refusal("unknown-group", "A webhook starts one run, and the workflow has several groups. Give it one.")
+        raise Refusal(
+            ErrorCode.UNKNOWN_GROUP, "A webhook starts one run, and the workflow has several groups. Give it one."
+        )
     return RunRequest(
         webhook.route_selections,
         webhook.human_inputs,
@@ -107,7 +112,9 @@ def _request(workflow: Workflow, webhook: Webhook, variables: dict[str, str]) ->
 
 def _require_room(db: Database, caller: WebhookCaller) -> None:
     if len(going(db, caller.workflow_key, caller.webhook.schedule_id)) >= MAX_GOING:
-        raise Refusal("too-many-runs", f"{MAX_GOING} runs of this webhook are queued or running. Try again later.")
+        raise Refusal(
+            ErrorCode.TOO_MANY_RUNS, f"{MAX_GOING} runs of this webhook are queued or running. Try again later."
+        )
 
 
 def _digest(token: str) -> str:

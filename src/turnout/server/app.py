@@ -8,6 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, TurnoutError
 from turnout.operations.context import Context
 from turnout.server.auth import Access, Guard
@@ -37,12 +38,12 @@ def _explain(request: Request, error: Exception) -> Response:
         case HTTPException(status_code=404) if request.method in ("GET", "HEAD") and not path.startswith("/api/"):
             return console_page(path.removeprefix("/"))
         case HTTPException(status_code=404):
-            return error_reply(Refusal("not-found", f"Nothing is at {path}. See /api/openapi.json."))
+            return error_reply(Refusal(ErrorCode.NOT_FOUND, f"Nothing is at {path}. See /api/openapi.json."))
         case HTTPException(status_code=405):
-            reply = error_reply(Refusal("method-not-allowed", f"{path} does not take {request.method}."))
+            reply = error_reply(Refusal(ErrorCode.METHOD_NOT_ALLOWED, f"{path} does not take {request.method}."))
             reply.headers.update(error.headers or {})
             return reply
         case RequestValidationError():
             first = error.errors()[0]
-            return error_reply(Refusal("invalid-arguments", f"{first['loc'][-1]}: {first['msg']}."))
-    return error_reply(Refusal("invalid-arguments", "The request is incomplete."))
+            return error_reply(Refusal(ErrorCode.INVALID_ARGUMENTS, f"{first['loc'][-1]}: {first['msg']}."))
+    return error_reply(Refusal(ErrorCode.INVALID_ARGUMENTS, "The request is incomplete."))

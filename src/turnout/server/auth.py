@@ -9,6 +9,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.server.responses import error_reply
 
@@ -43,9 +44,9 @@ class Access:
         host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
         # A page on another site can point its own name at 127.0.0.1, but cannot change the Host that is sent.
         if host not in self.hosts and re.sub(r":\d+$", "", host) not in (*LOOPBACK, *self.hosts):
-            raise Refusal("bad-host", f'This server does not go by "{host}". Behind a proxy, use --allow-host.')
+            raise Refusal(ErrorCode.BAD_HOST, f'This server does not go by "{host}". Behind a proxy, use --allow-host.')
         if origin is not None and origin.lower().partition("://")[2] not in (host, *self.hosts):
-            raise Refusal("bad-origin", f'Pages from "{origin}" cannot call this server.')
+            raise Refusal(ErrorCode.BAD_ORIGIN, f'Pages from "{origin}" cannot call this server.')
         if request.scope["path"].startswith("/api/"):
             self.authenticate(request)
 
@@ -55,11 +56,13 @@ class Access:
             return
         if token is not None or not _same(request.cookies.get(self.cookie_name, ""), self.cookie):
             message = 'Send "Authorization: Bearer TOKEN", or open the link that `turnout serve` printed.'
-            raise Refusal("unauthorized", message)
+            raise Refusal(ErrorCode.UNAUTHORIZED, message)
         # Other ports of this host are the same site, so their pages' requests carry the cookie too.
         foreign = request.headers.get("sec-fetch-site") in ("same-site", "cross-site")
         if foreign or (request.method not in ("GET", "HEAD") and "origin" not in request.headers):
-            raise Refusal("bad-origin", "The cookie is good only on this server's own pages. Send the token instead.")
+            raise Refusal(
+                ErrorCode.BAD_ORIGIN, "The cookie is good only on this server's own pages. Send the token instead."
+            )
 
     def _derive(self, purpose: str) -> str:
         return hmac.new(self.token.encode(), purpose.encode(), "sha256").hexdigest()

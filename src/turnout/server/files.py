@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 from starlette.responses import Response, StreamingResponse
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.sandbox.files import Denied, open_regular, real_path
 
@@ -23,7 +24,7 @@ _CHUNK = 2**18
 
 def untrusted_file(root: Path, relative: str, policy: str) -> Response:
     """`root` is a folder that no step can replace. Below it no link is followed, wherever it leads."""
-    missing = Refusal("not-found", f'There is no file "{relative}" there. Links are not followed.')
+    missing = Refusal(ErrorCode.NOT_FOUND, f'There is no file "{relative}" there. Links are not followed.')
     if {"", ".", ".."} & set(relative.split("/")):
         raise missing
     try:

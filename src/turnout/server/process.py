@@ -16,6 +16,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp
 
 from turnout.cluster import serving_runner
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.operations.authoring.workflows import list_workflows
 from turnout.operations.context import Context
@@ -43,11 +44,11 @@ def listen(address: str, port: int) -> socket.socket:
         family = socket.AF_INET6 if ip_address(address).version == 6 else socket.AF_INET
         return socket.create_server((address, port), family=family)
     except ValueError:
-        raise Refusal("invalid-arguments", "--bind takes an IP address, such as 0.0.0.0 for all.") from None
+        raise Refusal(ErrorCode.INVALID_ARGUMENTS, "--bind takes an IP address, such as 0.0.0.0 for all.") from None
     except OSError as error:
         reason = os.strerror(error.errno or 0)
         message = f"Port {port} cannot be used on {address}: {reason}. Give another with --port."
-        raise Refusal("port-unavailable", message) from None
+        raise Refusal(ErrorCode.PORT_UNAVAILABLE, message) from None
 
 
 async def serve(

@@ -4,19 +4,32 @@ from dataclasses import dataclass
 
 from starlette.responses import Response
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import StorageError, TurnoutError
 from turnout.journal.state import Error
 from turnout.operations.results import to_json
 
 _STATUSES = {
-    401: ("unauthorized",),
-    403: ("bad-host", "bad-origin", "outside-root"),
-    404: ("not-found", "unknown-operation", "no-workflow", "no-run", "no-question"),
-    405: ("method-not-allowed",),
-    409: ("stale-revision", "run-busy", "run-finished", "already-answered", "question-closed"),
-    410: ("run-pruned",),
-    413: ("too-large",),
-    429: ("too-many-runs",),
+    401: (ErrorCode.UNAUTHORIZED,),
+    403: (ErrorCode.BAD_HOST, ErrorCode.BAD_ORIGIN, ErrorCode.OUTSIDE_ROOT),
+    404: (
+        ErrorCode.NOT_FOUND,
+        ErrorCode.UNKNOWN_OPERATION,
+        ErrorCode.NO_WORKFLOW,
+        ErrorCode.NO_RUN,
+        ErrorCode.NO_QUESTION,
+    ),
+    405: (ErrorCode.METHOD_NOT_ALLOWED,),
+    409: (
+        ErrorCode.STALE_REVISION,
+        ErrorCode.RUN_BUSY,
+        ErrorCode.RUN_FINISHED,
+        ErrorCode.ALREADY_ANSWERED,
+        ErrorCode.QUESTION_CLOSED,
+    ),
+    410: (ErrorCode.RUN_PRUNED,),
+    413: (ErrorCode.TOO_LARGE,),
+    429: (ErrorCode.TOO_MANY_RUNS,),
 }
 
 

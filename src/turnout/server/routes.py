@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
 
 from turnout.engine.run import run_folder
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.operations.context import Context
 from turnout.operations.registry import find
@@ -77,7 +78,7 @@ def sign_out(request: Request, reply: Response) -> None:
 
 
 async def json_body(request: Request) -> object:
-    too_large = Refusal("too-large", f"A request can have up to {MAX_BODY_BYTES >> 20} MB.")
+    too_large = Refusal(ErrorCode.TOO_LARGE, f"A request can have up to {MAX_BODY_BYTES >> 20} MB.")
     if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
         raise too_large
     body = bytearray()
@@ -88,4 +89,4 @@ async def json_body(request: Request) -> object:
     try:
         return parse_json(bytes(body) or b"{}", "The request")
     except Refusal as refusal:
-        raise Refusal("invalid-arguments", refusal.message) from None
+        raise Refusal(ErrorCode.INVALID_ARGUMENTS, refusal.message) from None

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from starlette.responses import FileResponse, HTMLResponse, Response
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.server.responses import error_reply
 
@@ -36,7 +37,7 @@ def console_page(path: str) -> Response:
     files = {file.relative_to(CONSOLE).as_posix() for file in CONSOLE.rglob("*") if file.is_file()}
     if path.startswith("assets/"):
         if path not in files:
-            return error_reply(Refusal("not-found", f'The console has no "{path}". Reload the page.'))
+            return error_reply(Refusal(ErrorCode.NOT_FOUND, f'The console has no "{path}". Reload the page.'))
         caching = "max-age=31536000, immutable"  # their names change with their contents
     else:
         caching = "no-cache"

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Header, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
+from turnout.error_codes import ErrorCode
 from turnout.journal.events import Status
 from turnout.journal.reader import live_status
 from turnout.scheduling import webhooks
@@ -37,7 +38,7 @@ async def call_webhook(
 ) -> Response:
     caller = await run_in_threadpool(webhooks.identify, ctx.home.db, bearer_token(request) or "")
     ctx.within_root(caller.folder)
-    call = validate(WebhookBody, await json_body(request), "The request", "invalid-arguments")
+    call = validate(WebhookBody, await json_body(request), "The request", ErrorCode.INVALID_ARGUMENTS)
 
     def start() -> Response:
         run_id, new = webhooks.start(ctx.home, caller, call.variables, idempotency_key)

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Protocol
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -66,7 +67,7 @@ class Database(ABC):
         applied = {row["name"] for row in self.rows("SELECT name FROM migrations")}
         known = {path.stem: path for path in MIGRATIONS.glob("*.sql")}
         if applied - known.keys():
-            raise Refusal("newer-database", f"{self.name} was written by a newer release. Upgrade Turnout.")
+            raise Refusal(ErrorCode.NEWER_DATABASE, f"{self.name} was written by a newer release. Upgrade Turnout.")
         if pending := sorted(known.keys() - applied):
             with self.transaction():
                 for name in pending:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, with_config
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 from turnout.workflow.definition import Workflow
 from turnout.workflow.steps import BranchStep, RoutingStep
@@ -76,14 +77,20 @@ def labelled(workflow: Workflow, entries: tuple[RouteEntry, ...]) -> list[RouteE
         step_id, route_id = entry.route
         step = workflow.plan.by_id.get(step_id)
         if isinstance(step, BranchStep):
-            raise Refusal("not-a-route", f'"{step_id}" is a branch, whose choices get no entry. Say it in the message.')
+            raise Refusal(
+                ErrorCode.NOT_A_ROUTE, f'"{step_id}" is a branch, whose choices get no entry. Say it in the message.'
+            )
         if not isinstance(step, RoutingStep):
             routers = (step.id for step in workflow.plan.steps if isinstance(step, RoutingStep))
-            raise Refusal("unknown-step", f'The plan has no routing step "{step_id}". {suggestion(step_id, routers)}')
+            raise Refusal(
+                ErrorCode.UNKNOWN_STEP, f'The plan has no routing step "{step_id}". {suggestion(step_id, routers)}'
+            )
         if not (route := step.route(route_id)):
             remedy = suggestion(route_id, (route.route_id for route in step.routes))
-            raise Refusal("unknown-route", f'Step "{step_id}" has no route "{route_id}". {remedy}')
+            raise Refusal(ErrorCode.UNKNOWN_ROUTE, f'Step "{step_id}" has no route "{route_id}". {remedy}')
         if entry.route in by_route:
-            raise Refusal("invalid-arguments", f'Route "{route_id}" of "{step_id}" has two entries. Merge them.')
+            raise Refusal(
+                ErrorCode.INVALID_ARGUMENTS, f'Route "{route_id}" of "{step_id}" has two entries. Merge them.'
+            )
         by_route[entry.route] = replace(entry, label=entry.label or route.label)
     return list(by_route.values())

@@ -5,6 +5,7 @@ from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.store.database import Database
 from turnout.store.ownership import Owners
@@ -34,7 +35,7 @@ class Home:
             return self._postgres() if self.database_url else self._sqlite()
         except OSError as error:
             message = f"{self.path} cannot hold Turnout's records ({error.strerror}). Set TURNOUT_HOME to a folder."
-            raise Refusal("bad-home", message) from None
+            raise Refusal(ErrorCode.BAD_HOME, message) from None
 
     @cached_property
     def secrets(self) -> Secrets:
@@ -49,7 +50,7 @@ class Home:
 
     def require_cluster(self) -> None:
         if not (self.database_url and self.temporal_address):
-            raise Refusal("no-cluster", f"Workers need both {URL_VARIABLE} and {TEMPORAL_VARIABLE} to be set.")
+            raise Refusal(ErrorCode.NO_CLUSTER, f"Workers need both {URL_VARIABLE} and {TEMPORAL_VARIABLE} to be set.")
         _require_extra("temporalio", TEMPORAL_VARIABLE)
 
     def connect(self) -> Database:
@@ -66,7 +67,7 @@ class Home:
             db.execute("INSERT INTO home VALUES (?)", [new])
         elif not self.id_file.exists() or self.id_file.read_text().strip() != paired["id"]:
             raise Refusal(
-                "other-home",
+                ErrorCode.OTHER_HOME,
                 f"{db.name} goes with another home than {self.path}. Set TURNOUT_HOME to the folder that all machines "
                 f"share. If that is lost, write {paired['id']} into {self.id_file}.",
             )
@@ -74,19 +75,23 @@ class Home:
     def _sqlite(self) -> Database:
         if not self.sqlite_file.exists():
             if self.id_file.exists():
-                raise Refusal("bad-database", f"The records of {self.path} are in PostgreSQL. Set {URL_VARIABLE}.")
+                raise Refusal(
+                    ErrorCode.BAD_DATABASE, f"The records of {self.path} are in PostgreSQL. Set {URL_VARIABLE}."
+                )
             self.sqlite_file.touch(mode=0o600)  # SQLite gives its other files the mode of this one
         return Sqlite(self.sqlite_file)
 
     def _postgres(self) -> Database:
         if self.sqlite_file.exists():
             remedy = f"Move them with `turnout move-records`, or unset {URL_VARIABLE}."
-            raise Refusal("bad-database", f"The records of {self.path} are still in {self.sqlite_file.name}. {remedy}")
+            raise Refusal(
+                ErrorCode.BAD_DATABASE, f"The records of {self.path} are still in {self.sqlite_file.name}. {remedy}"
+            )
         db = self.connect()
         with db.transaction():
             if self.id_file.exists() and not db.row("SELECT id FROM home"):
                 remedy = f"Correct {URL_VARIABLE}; or, to start with no records, remove {self.id_file}."
-                raise Refusal("bad-database", f"The records of {self.path} are not in {db.name}. {remedy}")
+                raise Refusal(ErrorCode.BAD_DATABASE, f"The records of {self.path} are not in {db.name}. {remedy}")
             self.pair_with(db)
         return db
 
@@ -94,7 +99,8 @@ class Home:
 def _require_extra(package: str, variable: str) -> None:
     if not find_spec(package):
         raise Refusal(
-            "missing-extra", f"{variable} needs more packages. Install them with: pip install 'turnout[cluster]'"
+            ErrorCode.MISSING_EXTRA,
+            f"{variable} needs more packages. Install them with: pip install 'turnout[cluster]'",
         )
 
 

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, Literal
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.store.database import Database, Row
 from turnout.store.digests import Digest, Fact, Health, RouteEntry, Section
@@ -69,7 +70,9 @@ def record(
     db, name, at = home.db, name or f"n-{os.urandom(8).hex()}", at or time.time()
     text = json.dumps(asdict(masked(home, digest)))
     if len(text) > MAX_BYTES:
-        raise Refusal("invalid-arguments", f"A digest can hold {MAX_BYTES >> 20} MB. Link to a file for the rest.")
+        raise Refusal(
+            ErrorCode.INVALID_ARGUMENTS, f"A digest can hold {MAX_BYTES >> 20} MB. Link to a file for the rest."
+        )
     insert = "INSERT INTO notifications VALUES (?, ?, ?, ?, ?, ?, 'pending', '[]') ON CONFLICT DO NOTHING"
     with db.transaction():
         if db.execute(insert, [name, workflow_key, kind, run_id, at, text]):

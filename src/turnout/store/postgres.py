@@ -12,6 +12,7 @@ from zlib import crc32
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, StorageError
 from turnout.store.database import Database, Row, Values
 from turnout.store.postgres_pool import Connection, Pool
@@ -117,7 +118,9 @@ class Postgres(Database):
     def _explain(self, error: psycopg.Error) -> StorageError:
         reason = str(error).partition("\n")[0].rstrip(".")  # later lines can quote a row
         remedy = "Check the server, and TURNOUT_DATABASE_URL."
-        return StorageError("storage", f"{self.name}: {reason}. {remedy} A run that this stopped can be resumed.")
+        return StorageError(
+            ErrorCode.STORAGE, f"{self.name}: {reason}. {remedy} A run that this stopped can be resumed."
+        )
 
 
 def _name(url: str) -> str:
@@ -126,7 +129,9 @@ def _name(url: str) -> str:
         if url.startswith(("postgresql://", "postgres://")):
             parts = conninfo_to_dict(url)
             return f"postgresql://{parts.get('host', '')}:{parts.get('port', 5432)}/{parts.get('dbname', '')}"
-    raise Refusal("bad-database", "TURNOUT_DATABASE_URL must look like postgresql://user:password@host:5432/turnout")
+    raise Refusal(
+        ErrorCode.BAD_DATABASE, "TURNOUT_DATABASE_URL must look like postgresql://user:password@host:5432/turnout"
+    )
 
 
 @lru_cache(maxsize=1024)

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 from turnout.store.database import Database
 from turnout.store.locks import exclusive
@@ -35,12 +36,14 @@ class Secrets:
     def get(self, name: str) -> str:
         if row := self._db.row("SELECT value FROM secrets WHERE name = ?", [name]):
             return self._decrypt(row["value"])
-        raise Refusal("missing-secret", f'There is no secret "{name}". Store it with: turnout secrets set {name}')
+        raise Refusal(
+            ErrorCode.MISSING_SECRET, f'There is no secret "{name}". Store it with: turnout secrets set {name}'
+        )
 
     def set(self, name: str, value: str) -> None:
         if len(value.strip()) < MIN_LENGTH or "\0" in value or len(os.fsencode(value)) > MAX_BYTES:
             raise Refusal(
-                "invalid-secret",
+                ErrorCode.INVALID_SECRET,
                 f"A secret is text of {MIN_LENGTH} characters to {MAX_BYTES >> 10} KB; a shorter one could not be "
                 "masked without garbling logs. Use a variable for that, and base64 for binary data.",
             )
@@ -54,7 +57,7 @@ class Secrets:
 
     def delete(self, name: str) -> None:
         if not self._db.execute("DELETE FROM secrets WHERE name = ?", [name]):
-            raise Refusal("missing-secret", f'There is no secret "{name}". {suggestion(name, self.names())}')
+            raise Refusal(ErrorCode.MISSING_SECRET, f'There is no secret "{name}". {suggestion(name, self.names())}')
 
     def server_token(self) -> str:
         if given := os.environ.get(TOKEN_VARIABLE, "").strip():
@@ -99,7 +102,7 @@ class Secrets:
 
     def _wrong_key(self) -> Refusal:
         return Refusal(
-            "secrets-key",
+            ErrorCode.SECRETS_KEY,
             f"The secrets cannot be opened with the key in {KEY_VARIABLE} or {self._key_file}. Supply the Fernet key "
             "that they were stored with, or remove each with `turnout secrets delete NAME` and store it again.",
         )

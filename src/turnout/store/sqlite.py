@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import StorageError
 from turnout.store.database import Database, Row, Values
 from turnout.store.locks import exclusive
@@ -88,4 +89,6 @@ class Sqlite(Database):
             "SQLITE_NOTADB": "Restore the file from a backup, or set TURNOUT_HOME to another folder.",
         }
         remedy = remedies.get(getattr(error, "sqlite_errorname", ""), "Check the disk and the file's permissions.")
-        return StorageError("storage", f"{self.name}: {error}. {remedy} A run that this stopped can be resumed.")
+        return StorageError(
+            ErrorCode.STORAGE, f"{self.name}: {error}. {remedy} A run that this stopped can be resumed."
+        )

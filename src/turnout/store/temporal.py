@@ -12,6 +12,7 @@ from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client
 from temporalio.service import RPCError, TLSConfig
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.store.home import Home
 
@@ -44,7 +45,7 @@ class Temporal:
                 yield self._client
         except (RPCError, RuntimeError, ValueError, TimeoutError) as error:
             raise Refusal(
-                "no-temporal",
+                ErrorCode.NO_TEMPORAL,
                 f"Temporal at {self.address} cannot be used: {str(error).rstrip('.') or 'it does not answer'}. "
                 f"Check the server, and the {_PREFIX}* variables.",
             ) from None
@@ -68,10 +69,10 @@ def _setting(name: str) -> str:
 def _tls() -> TLSConfig | bool:
     """On whenever a credential is given, unless it is switched off."""
     if (switch := _setting("TLS").lower()) not in ("", "true", "false"):
-        raise Refusal("bad-temporal", f"Set {_PREFIX}TLS to true or false.")
+        raise Refusal(ErrorCode.BAD_TEMPORAL, f"Set {_PREFIX}TLS to true or false.")
     ca, cert, key = map(_file, ("TLS_CA", "TLS_CERT", "TLS_KEY"))
     if bool(cert) != bool(key):
-        raise Refusal("bad-temporal", f"Set both {_PREFIX}TLS_CERT and {_PREFIX}TLS_KEY, or neither.")
+        raise Refusal(ErrorCode.BAD_TEMPORAL, f"Set both {_PREFIX}TLS_CERT and {_PREFIX}TLS_KEY, or neither.")
     if switch == "false" or not (switch or ca or cert or _setting("API_KEY")):
         return False
     return TLSConfig(server_root_ca_cert=ca, client_cert=cert, client_private_key=key)
@@ -81,4 +82,6 @@ def _file(name: str) -> bytes | None:
     try:
         return Path(path).read_bytes() if (path := _setting(name)) else None
     except OSError as error:
-        raise Refusal("bad-temporal", f"{_PREFIX}{name} must be the path of a PEM file: {error.strerror}.") from None
+        raise Refusal(
+            ErrorCode.BAD_TEMPORAL, f"{_PREFIX}{name} must be the path of a PEM file: {error.strerror}."
+        ) from None

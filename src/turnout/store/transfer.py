@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.store.database import Database
 from turnout.store.home import URL_VARIABLE, Home
@@ -17,10 +18,10 @@ def move_records(home: Home) -> tuple[dict[str, int], Path]:
     """How many rows each table had, and where the SQLite file is kept. All of them are moved, or none."""
     if not home.database_url:
         raise Refusal(
-            "bad-database", f"Set {URL_VARIABLE} to the empty PostgreSQL database that is to get the records."
+            ErrorCode.BAD_DATABASE, f"Set {URL_VARIABLE} to the empty PostgreSQL database that is to get the records."
         )
     if not home.sqlite_file.exists():
-        raise Refusal("nothing-to-move", f"There is no {home.sqlite_file}, so there is nothing to move.")
+        raise Refusal(ErrorCode.NOTHING_TO_MOVE, f"There is no {home.sqlite_file}, so there is nothing to move.")
     target = home.connect()
     Sqlite(home.sqlite_file).close()  # which brings it up to the same migration
     with _alone_with(home.sqlite_file) as source:
@@ -28,7 +29,7 @@ def move_records(home: Home) -> tuple[dict[str, int], Path]:
             tables = {name: columns for name, columns in target.tables().items() if name != "migrations"}
             if any(target.row(f"SELECT 1 FROM {name} LIMIT 1") for name in tables):
                 raise Refusal(
-                    "database-in-use",
+                    ErrorCode.DATABASE_IN_USE,
                     f"{target.name} holds records already. Give an empty one. If they are this home's, from a move "
                     f"that was cut off, remove {home.sqlite_file}.",
                 )
@@ -44,7 +45,9 @@ def _alone_with(path: Path) -> Iterator[sqlite3.Connection]:
         try:
             connection.executescript("PRAGMA journal_mode = DELETE; BEGIN EXCLUSIVE")
         except sqlite3.OperationalError:
-            raise Refusal("home-in-use", f"{path} is in use. Stop every server and run, and try again.") from None
+            raise Refusal(
+                ErrorCode.HOME_IN_USE, f"{path} is in use. Stop every server and run, and try again."
+            ) from None
         yield connection
 
 

@@ -5,6 +5,7 @@ import os
 from hashlib import sha256
 from pathlib import Path
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, quoted, suggestion
 from turnout.store.database import Database
 from turnout.workflow.definition import Workflow
@@ -55,10 +56,10 @@ def locate(db: Database, name: str, base: Path | None = None) -> Path:
         return Path(matches[0])
     if matches:
         raise Refusal(
-            "ambiguous-workflow", f'Several workflows have the id "{name}". Give a folder: {quoted(matches)}.'
+            ErrorCode.AMBIGUOUS_WORKFLOW, f'Several workflows have the id "{name}". Give a folder: {quoted(matches)}.'
         )
     known = suggestion(name, {row["id"] for row in present}) if present else "Start one with: turnout new FOLDER"
-    raise Refusal("no-workflow", f'"{name}" is no folder with a {PLAN}, and no known workflow\'s id. {known}')
+    raise Refusal(ErrorCode.NO_WORKFLOW, f'"{name}" is no folder with a {PLAN}, and no known workflow\'s id. {known}')
 
 
 def pin(db: Database, snapshot: Snapshot) -> None:

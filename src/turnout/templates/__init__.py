@@ -4,6 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 
 FOLDER = Path(__file__).parent
@@ -20,7 +21,7 @@ def names() -> list[str]:
 def copy(name: str, folder: Path) -> None:
     """Put a template's files in `folder`, which is made if need be, and set it up for git and for editors."""
     if name not in names():
-        raise Refusal("unknown-template", f'There is no template "{name}". {suggestion(name, names())}')
+        raise Refusal(ErrorCode.UNKNOWN_TEMPLATE, f'There is no template "{name}". {suggestion(name, names())}')
     source = FOLDER / name
     # File by file, so that the copy is writable even where the installed package is not.
     for file in source.rglob("*"):

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, StorageError
 
 _GUARDED = "planning"
@@ -59,8 +60,8 @@ def replace(folder: Path, before: Mapping[str, bytes], after: Mapping[str, bytes
         message = f"{error.filename or folder} cannot be written ({error.strerror}). Check permissions and free space."
         if committed:
             message += " Do not repeat the edit: it is recorded, and is completed when the workflow is next read."
-            raise StorageError("storage", message) from None
-        raise Refusal("cannot-write", message) from None
+            raise StorageError(ErrorCode.STORAGE, message) from None
+        raise Refusal(ErrorCode.CANNOT_WRITE, message) from None
 
 
 def _stage(folder: Path, before: Mapping[str, bytes], after: Mapping[str, bytes | None]) -> None:
@@ -71,14 +72,16 @@ def _stage(folder: Path, before: Mapping[str, bytes], after: Mapping[str, bytes 
         target = _target(folder, name)
         target.parent.mkdir(parents=True, exist_ok=True)
         if not all(os.access(path, os.W_OK) for path in (target, target.parent) if path.exists()):
-            raise Refusal("cannot-write", f"{name} is read-only. Check its permissions and its folder's.")
+            raise Refusal(ErrorCode.CANNOT_WRITE, f"{name} is read-only. Check its permissions and its folder's.")
         _write(stage / str(number), data or b"")
         if target.exists():
             shutil.copymode(target, stage / str(number))
     _write(stage / "intent", json.dumps(intent).encode())
     for name, digest, _ in intent:
         if _digest_of(folder / name) != digest:
-            raise Refusal("stale-revision", f"{name} was changed meanwhile. Read it again, and repeat the edit.")
+            raise Refusal(
+                ErrorCode.STALE_REVISION, f"{name} was changed meanwhile. Read it again, and repeat the edit."
+            )
     os.replace(stage / "intent", folder / _INTENT)
     _sync(stage)
 
@@ -105,7 +108,7 @@ def _target(folder: Path, name: str) -> Path:
     target = (folder / name).resolve()
     # An intent may have come with a cloned folder, so it must not reach its git hooks either.
     if not target.is_relative_to(folder) or ".git" in str(target.relative_to(folder)).lower().split("/"):
-        raise Refusal("cannot-write", f"{name} leads out of the workflow's own files. Edit {target} by hand.")
+        raise Refusal(ErrorCode.CANNOT_WRITE, f"{name} leads out of the workflow's own files. Edit {target} by hand.")
     return target
 
 

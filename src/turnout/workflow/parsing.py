@@ -8,6 +8,7 @@ import jiter
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 
 M = TypeVar("M", bound=BaseModel)
@@ -53,9 +54,11 @@ def parse_json(data: bytes, name: str) -> Any:
         return jiter.from_json(text_of(data).encode(), allow_inf_nan=False, catch_duplicate_keys=True)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise Refusal("invalid-file", f"{name}: line {line} is not UTF-8 text. Save the file as UTF-8.") from None
+        raise Refusal(
+            ErrorCode.INVALID_FILE, f"{name}: line {line} is not UTF-8 text. Save the file as UTF-8."
+        ) from None
     except ValueError as error:
-        raise Refusal("invalid-file", f"{name}: {error}. {_syntax_remedy(str(error), data)}") from None
+        raise Refusal(ErrorCode.INVALID_FILE, f"{name}: {error}. {_syntax_remedy(str(error), data)}") from None
 
 
 def _syntax_remedy(problem: str, data: bytes) -> str:
@@ -81,12 +84,12 @@ class _AsTyped(float):
 def parse_definition(data: bytes, name: str) -> Any:
     # Values take far more memory than their text, and commas count them without parsing.
     if data.count(b",") > MAX_COMMAS:
-        raise Refusal("invalid-file", f"{name} has more than {MAX_COMMAS:,} commas. Move data to db/assets/.")
+        raise Refusal(ErrorCode.INVALID_FILE, f"{name} has more than {MAX_COMMAS:,} commas. Move data to db/assets/.")
     parse_json(data, name)  # which refuses what the standard library would let through
     return json.loads(data, parse_float=_AsTyped)
 
 
-def validate(model: type[M], value: Any, name: str, code: str = "invalid-file") -> M:
+def validate(model: type[M], value: Any, name: str, code: ErrorCode = ErrorCode.INVALID_FILE) -> M:
     try:
         return model.model_validate(value)
     except ValidationError as error:

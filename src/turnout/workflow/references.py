@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import assert_never
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 from turnout.workflow.config import StepConfigs
 from turnout.workflow.evaluation import EvaluationPlan
@@ -26,7 +27,7 @@ from turnout.workflow.steps import (
 class LoadError(Refusal):
     """A refusal that is about one step."""
 
-    def __init__(self, code: str, file: str, step_id: str, problem: str) -> None:
+    def __init__(self, code: ErrorCode, file: str, step_id: str, problem: str) -> None:
         super().__init__(code, f'{file}: step "{step_id}" {problem}')
         self.step_id = step_id
 
@@ -51,7 +52,7 @@ def _verify_ids(plan: Plan, evaluation: EvaluationPlan) -> None:
     for file, step_id in ids:
         if earlier := seen.get(step_id.casefold()):
             problem = f'has the same id as step "{earlier}". Ids name folders, so case does not count. Rename one.'
-            raise LoadError("duplicate-id", file, step_id, problem)
+            raise LoadError(ErrorCode.DUPLICATE_ID, file, step_id, problem)
         seen[step_id.casefold()] = step_id
 
 
@@ -73,7 +74,9 @@ def _verify_targets(plan: Plan, step: Step) -> None:
             remedy = suggestion(target, [END, *(other.id for other in plan.steps)])
             if target in plan.by_id:
                 remedy = 'Orphans and sub-agents are called through predefined_routes; or move it into "steps".'
-            raise LoadError("unknown-target", PLAN, step.id, f'leads to "{target}", which is not in "steps". {remedy}')
+            raise LoadError(
+                ErrorCode.UNKNOWN_TARGET, PLAN, step.id, f'leads to "{target}", which is not in "steps". {remedy}'
+            )
 
 
 def _verify_route_ids(step: Switch) -> None:
@@ -81,18 +84,20 @@ def _verify_route_ids(step: Switch) -> None:
     for key, route_id in (("default_route_id", step.default_route_id), ("timeout_route_id", timeout_route_id)):
         if route_id and not step.route(route_id):
             remedy = suggestion(route_id, (route.route_id for route in step.routes))
-            raise LoadError("unknown-target", PLAN, step.id, f'has the {key} "{route_id}", which is no route. {remedy}')
+            raise LoadError(
+                ErrorCode.UNKNOWN_TARGET, PLAN, step.id, f'has the {key} "{route_id}", which is no route. {remedy}'
+            )
 
 
 def _verify_orphan_refs(orphans: dict[str, WorkStep], step: DelegatingStep) -> None:
     for ref in filter(None, (route.orphan_step_ref for route in step.predefined_routes)):
         if ref not in orphans:
             problem = f'refers to "{ref}", which is no script or agent in orphan_steps. {suggestion(ref, orphans)}'
-            raise LoadError("unknown-target", PLAN, step.id, problem)
+            raise LoadError(ErrorCode.UNKNOWN_TARGET, PLAN, step.id, problem)
         shared_with = orphans[ref].shared_with
         if not shared_with or step.id not in shared_with.orchestrator_ids:
             problem = f'calls the orphan "{ref}". Add "{step.id}" to that step\'s shared_with.orchestrator_ids.'
-            raise LoadError("unknown-target", PLAN, step.id, problem)
+            raise LoadError(ErrorCode.UNKNOWN_TARGET, PLAN, step.id, problem)
 
 
 def _verify_nesting(plan: Plan, step: Step) -> None:
@@ -100,7 +105,7 @@ def _verify_nesting(plan: Plan, step: Step) -> None:
         for grandchild in plan.sub_agents(child).values():
             if isinstance(grandchild, OrchestratorStep) or plan.sub_agents(grandchild):
                 problem = f'calls "{child.id}", which calls "{grandchild.id}", which delegates again. Nest only once.'
-                raise LoadError("invalid-file", PLAN, step.id, problem)
+                raise LoadError(ErrorCode.INVALID_FILE, PLAN, step.id, problem)
 
 
 def _verify_configs(plan: Plan, configs: StepConfigs) -> None:
@@ -111,4 +116,4 @@ def _verify_configs(plan: Plan, configs: StepConfigs) -> None:
                 f'has the type "{step.type}", which cannot be scripted. Remove declared_execution_mode, or make it a '
                 '"regular" step; a script can call predefined_routes too.'
             )
-            raise LoadError("invalid-file", STEP_CONFIG, step.id, problem)
+            raise LoadError(ErrorCode.INVALID_FILE, STEP_CONFIG, step.id, problem)

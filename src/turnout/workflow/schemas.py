@@ -8,6 +8,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 from turnout.workflow.definition import FILE_MODELS
 
@@ -37,7 +38,7 @@ def json_schema(name: str) -> dict[str, Any]:
     """The schema of a file, named by its stem ("plan") or by its path in the folder."""
     model = FILE_MODELS.get(name) or MODELS.get(name)
     if model is None:
-        raise Refusal("unknown-schema", f'There is no schema "{name}". {suggestion(name, MODELS)}')
+        raise Refusal(ErrorCode.UNKNOWN_SCHEMA, f'There is no schema "{name}". {suggestion(name, MODELS)}')
     schema: dict[str, Any] = {"$schema": GenerateJsonSchema.schema_dialect} | model.model_json_schema(
         schema_generator=_AsTheLoaderReads
     )

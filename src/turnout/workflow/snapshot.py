@@ -8,6 +8,7 @@ from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.workflow.atomic import steady
 
@@ -63,7 +64,7 @@ class Snapshot:
             raise _no_workflow(folder) from None
         except OSError as error:
             message = f"{error.filename or folder} cannot be used ({error.strerror}). Check its permissions."
-            raise Refusal("invalid-file", message) from None
+            raise Refusal(ErrorCode.INVALID_FILE, message) from None
 
     @classmethod
     def _read_steady(cls, folder: Path) -> "Snapshot":
@@ -98,20 +99,22 @@ def verify_size(files: Mapping[str, bytes]) -> None:
 
 def _verify_file(name: str, size: int) -> None:
     if size > MAX_FILE_BYTES:
-        raise Refusal("invalid-file", f"{name} is larger than {MAX_FILE_BYTES >> 20} MB. Move data to db/assets/.")
+        raise Refusal(
+            ErrorCode.INVALID_FILE, f"{name} is larger than {MAX_FILE_BYTES >> 20} MB. Move data to db/assets/."
+        )
 
 
 def _verify_total(name: str, size: int, count: int) -> None:
     if size > MAX_TOTAL_BYTES or count > MAX_FILES:
         raise Refusal(
-            "invalid-file",
+            ErrorCode.INVALID_FILE,
             f"{name}: the plan and its scripts pass {MAX_TOTAL_BYTES >> 20} MB or {MAX_FILES} files here. "
             "Move data to db/assets/, and name packages in python_packages.",
         )
 
 
 def _no_workflow(folder: Path) -> Refusal:
-    return Refusal("no-workflow", f"{folder} has no {PLAN}. Start a workflow with: turnout new FOLDER")
+    return Refusal(ErrorCode.NO_WORKFLOW, f"{folder} has no {PLAN}. Start a workflow with: turnout new FOLDER")
 
 
 def manifest_bytes(folder: Path) -> bytes | None:
@@ -124,7 +127,7 @@ def _definition_names(folder: str) -> Iterator[str]:
     for parent, folders, files in os.walk(f"{folder}/{LEARNINGS}", followlinks=True):
         if parent.count("/", start) > MAX_DEPTH:
             problem = f"is more than {MAX_DEPTH} folders deep. Look for a link that leads back to a folder above it."
-            raise Refusal("invalid-file", f"{parent[start:]} {problem}")
+            raise Refusal(ErrorCode.INVALID_FILE, f"{parent[start:]} {problem}")
         # Names that start with "_" at the top are no step's: _global holds notes, which change between runs.
         top = parent[start:] == LEARNINGS
         folders[:] = [name for name in folders if not name.startswith((".", "_" if top else "__pycache__"))]
@@ -140,4 +143,6 @@ def _read(path: str, name: str) -> bytes | None:
         with open(path, "rb", buffering=0) as file:
             return file.read()
     except OSError as error:
-        raise Refusal("invalid-file", f"{name} cannot be read ({error.strerror}). Check its permissions.") from None
+        raise Refusal(
+            ErrorCode.INVALID_FILE, f"{name} cannot be read ({error.strerror}). Check its permissions."
+        ) from None

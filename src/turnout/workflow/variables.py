@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.workflow.model import FileModel, Text, UpperName, refuse_repeats
 
@@ -73,12 +74,16 @@ def fill(text: str, variables: Mapping[str, str], row: Mapping[str, str] | None 
         name, column = match.groups()
         if name:
             if name not in variables:
-                raise Failure("unknown-variable", f"{match[0]} has no value in this run. Pass --var {name}=VALUE.")
+                raise Failure(
+                    ErrorCode.UNKNOWN_VARIABLE, f"{match[0]} has no value in this run. Pass --var {name}=VALUE."
+                )
             return variables[name]
         if row is None:
             return match[0]
         if column not in row:
-            raise Failure("unknown-column", f"{match[0]} is not a column of source_sql, which gives {', '.join(row)}.")
+            raise Failure(
+                ErrorCode.UNKNOWN_COLUMN, f"{match[0]} is not a column of source_sql, which gives {', '.join(row)}."
+            )
         return row[column]
 
     return PLACEHOLDER.sub(value, text)

@@ -13,6 +13,7 @@ from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from turnout.agents.mcp.results import as_result
 from turnout.agents.mcp.transports import GRACE_SECONDS, Log
 from turnout.agents.tools import ToolResult
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.store.masking import Mask
 
@@ -73,7 +74,7 @@ class Connection:
             raise self._failure(f"failed on {name}: {_cause(error)}") from None
         if answer.is_error:
             complaint = result.text or f"{name} failed and gave no reason."
-            raise Failure("tool-failed", complaint + self._server.hint(complaint))
+            raise Failure(ErrorCode.TOOL_FAILED, complaint + self._server.hint(complaint))
         return result
 
     async def close(self) -> None:
@@ -127,7 +128,7 @@ class Connection:
         words = self._mask(self._log.decode(errors="replace")).strip()[-SHOWN_LOG:]
         message = f'The MCP server "{self._server.name}" {problem.rstrip(".")}.'
         message += f" It last said:\n{words}" if words else ""
-        return Failure("mcp-error", self._mask(message + self._server.hint(message)))
+        return Failure(ErrorCode.MCP_ERROR, self._mask(message + self._server.hint(message)))
 
 
 async def _list_tools(client: Client) -> dict[str, types.Tool]:

@@ -7,6 +7,7 @@ from functools import cache
 from types import MethodType
 from typing import Any, cast
 
+from turnout.error_codes import ErrorCode
 from turnout.signatures import arguments_model
 from turnout.workflow.parsing import validate
 
@@ -51,7 +52,7 @@ def tool(
     name = function.__name__
 
     async def call(arguments: dict[str, Any]) -> str | ToolResult:
-        return await method(**vars(validate(arguments_model(function), arguments, name, "invalid-arguments")))
+        return await method(**vars(validate(arguments_model(function), arguments, name, ErrorCode.INVALID_ARGUMENTS)))
 
     return Tool(name, *_definition(function), call, repeatable, keeps_time)
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from turnout.agents.tools import Tool, tool
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.sandbox.confine import confined
 from turnout.sandbox.policy import Policy
@@ -85,9 +86,9 @@ class WorkflowDatabase:
         try:
             return await asyncio.wait_for(asyncio.shield(task), MAX_SECONDS)
         except TimeoutError:
-            raise Failure("sql-error", f"The statement was stopped after {MAX_SECONDS} seconds.") from None
+            raise Failure(ErrorCode.SQL_ERROR, f"The statement was stopped after {MAX_SECONDS} seconds.") from None
         except (sqlite3.Error, ValueError, OverflowError) as error:
-            raise Failure("sql-error", f"SQLite says: {error}.") from None
+            raise Failure(ErrorCode.SQL_ERROR, f"SQLite says: {error}.") from None
         finally:
             # A statement must not outlive the step that was cancelled.
             abandoned.set()

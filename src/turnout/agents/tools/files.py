@@ -9,6 +9,7 @@ from typing import Annotated
 from pydantic import Field
 
 from turnout.agents.tools import MEDIA_LIMITS, Attachment, Tool, ToolResult, tool
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.sandbox.files import open_exactly
 from turnout.sandbox.policy import Policy
@@ -37,7 +38,7 @@ class Files:
         # Masked before it is cut, or a secret could be read in two halves.
         text = self.mask(text_of(self._read(path), "replace"))
         if "\0" in text[:PAGE]:
-            raise Failure("not-text", f"{path} is not text. Examine it with run_shell.")
+            raise Failure(ErrorCode.NOT_TEXT, f"{path} is not text. Examine it with run_shell.")
         end = offset + PAGE
         more = f"\n[{len(text) - end} more characters. Read on with offset={end}.]" if len(text) > end else ""
         return text[offset:end] + more
@@ -52,7 +53,9 @@ class Files:
         data = self._read(path)
         old, new = old_text.encode(errors="replace"), new_text.encode(errors="replace")
         if (count := data.count(old)) != 1:
-            raise Failure("no-match", f"old_text stands {count} times in {path}. Quote a passage that stands once.")
+            raise Failure(
+                ErrorCode.NO_MATCH, f"old_text stands {count} times in {path}. Quote a passage that stands once."
+            )
         self._write(path, data.replace(old, new))
         return f"Edited {path}."
 
@@ -69,7 +72,9 @@ class Files:
     def _read(self, path: str) -> bytes:
         with self.policy.open(self.folder / path, "rb") as file:
             if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
-                raise Failure("too-large", f"{path} is larger than {MAX_FILE_BYTES >> 20} MB. Use run_shell on it.")
+                raise Failure(
+                    ErrorCode.TOO_LARGE, f"{path} is larger than {MAX_FILE_BYTES >> 20} MB. Use run_shell on it."
+                )
             return file.read()
 
     def _write(self, path: str, data: bytes) -> None:

@@ -18,12 +18,13 @@ def build(
     from turnout.cli import chat
     from turnout.cli.outcome import exit_status, is_interactive
     from turnout.cli.terminal import print_json, say
+    from turnout.error_codes import ErrorCode
     from turnout.errors import Refusal
 
     if is_interactive() and not as_json:
         return chat.conversation(workflow, message, new_chat=new_chat)
     if message is None and new_chat:
-        raise Refusal("usage", "Without a terminal, a new chat needs its MESSAGE.")
+        raise Refusal(ErrorCode.USAGE, "Without a terminal, a new chat needs its MESSAGE.")
     if message is None and not as_json:
         chat.recall(workflow)
     state = chat.exchange(workflow, message, new_chat=new_chat, as_json=as_json)

@@ -6,6 +6,7 @@ import typer
 
 from turnout.cli.options import Json
 from turnout.cli.terminal import print_json
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 
 commands = typer.Typer()
@@ -39,7 +40,9 @@ def call(
         return print_json({"description": found.description, **found.arguments.model_json_schema()})
     data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1) if arguments == "-" else os.fsencode(arguments)
     if len(data) > MAX_FILE_BYTES:
-        raise Refusal("invalid-arguments", f"The arguments pass {MAX_FILE_BYTES >> 20} MB. Put data in db/assets/.")
+        raise Refusal(
+            ErrorCode.INVALID_ARGUMENTS, f"The arguments pass {MAX_FILE_BYTES >> 20} MB. Put data in db/assets/."
+        )
     result = session.call(operation, parse_json(data, "The arguments"))
     print_json(result)
     carried = found.effect != "read" and not found.destructive

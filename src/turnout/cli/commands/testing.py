@@ -4,6 +4,7 @@ import typer
 
 from turnout.cli.options import Json, WorkflowArg
 from turnout.cli.terminal import print_json, say
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 
 LOOKS_LIKE = {"passed": "completed", "failed": "failed", "inconclusive": "waiting"}
@@ -26,7 +27,7 @@ def replay_cases(
         saved = ask(record_case, workflow=workflow, run_id=run_id, name=name)
         return print_json(saved) if as_json else say(f"Saved {saved.folder}. Replay it with: turnout test {workflow}")
     if name:
-        raise Refusal("usage", "--name names a new case, so it needs --record RUN.")
+        raise Refusal(ErrorCode.USAGE, "--name names a new case, so it needs --record RUN.")
     report = submit(test_workflow, workflow=workflow)
     failed = any(case.status == "failed" for case in report.cases)
     if as_json:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.sandbox.files import open_regular, real_path, walk_beneath
 from turnout.store.masking import Mask
@@ -13,7 +14,7 @@ MAX_WHOLE_BYTES = 64 * 2**20
 
 class LeftOut(Failure):
     def __init__(self, why: str) -> None:
-        super().__init__("left-out", why)
+        super().__init__(ErrorCode.LEFT_OUT, why)
 
 
 def refuse_link(path: Path) -> None:

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from turnout.engine.run import OwnedRun
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.sandbox.files import open_beneath, open_exactly, open_regular, real_path, walk_beneath
 from turnout.store.locks import exclusive
@@ -53,10 +54,12 @@ class Notes:
 
     def edit_topic(self, name: str, old: str, new: str) -> None:
         if self.run.journal.mask(name) != name:
-            raise Failure("invalid-arguments", "The file's name holds a secret. Choose another.")
+            raise Failure(ErrorCode.INVALID_ARGUMENTS, "The file's name holds a secret. Choose another.")
         with self._lock():
             if not (self._knowledge / name).exists() and len(self._topics()) >= MAX_TOPICS:
-                raise Failure("notes-full", f"The knowledge base has its {MAX_TOPICS} files. Add to one of them.")
+                raise Failure(
+                    ErrorCode.NOTES_FULL, f"The knowledge base has its {MAX_TOPICS} files. Add to one of them."
+                )
             self._edit(self._knowledge, name, old, new, MAX_TOPIC)
 
     def _lock(self) -> AbstractContextManager[None]:
@@ -67,12 +70,12 @@ class Notes:
         before = ""
         if (root / name).exists():
             if (root / name).stat().st_size > MAX_READ:
-                raise Failure("notes-full", f"{name} is too large for an agent to edit.")
+                raise Failure(ErrorCode.NOTES_FULL, f"{name} is too large for an agent to edit.")
             before = self._read(root, name)
         after = self.run.journal.mask(_edited(before, old, new))
         if len(after) > max(limit, len(before)):
             problem = f"{name} would have {len(after)} characters, and its limit is {limit}."
-            raise Failure("notes-full", f"{problem} First shorten or remove what matters least.")
+            raise Failure(ErrorCode.NOTES_FULL, f"{problem} First shorten or remove what matters least.")
         _replace(Path(real_path(root), name), after.encode(errors="replace"))
 
     def _topics(self) -> list[PurePosixPath]:
@@ -94,10 +97,10 @@ def _edited(text: str, old: str, new: str) -> str:
     if old:
         if (count := text.count(old)) != 1:
             problem = f"old_text stands {count} times in the file, which another step may have changed."
-            raise Failure("no-match", f"{problem} Read it again, and quote a passage that stands once.")
+            raise Failure(ErrorCode.NO_MATCH, f"{problem} Read it again, and quote a passage that stands once.")
         return text.replace(old, new)
     if not (entry := new.strip()):
-        raise Failure("invalid-arguments", "Give new_text to add, or old_text to remove.")
+        raise Failure(ErrorCode.INVALID_ARGUMENTS, "Give new_text to add, or old_text to remove.")
     return text if f"\n{entry}\n" in f"\n{text}\n" else f"{text.rstrip()}\n\n{entry}\n".lstrip()
 
 

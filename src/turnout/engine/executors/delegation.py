@@ -6,6 +6,7 @@ from typing import Self
 
 from turnout.engine.context import StepContext
 from turnout.engine.run import OwnedRun
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, suggestion
 from turnout.journal.events import VisitEnded, VisitStarted
 from turnout.journal.questions import Waiting
@@ -48,12 +49,14 @@ class Children:
 
     def route(self, route_id: str) -> Step:
         if route_id not in self.routes:
-            raise Failure("unknown-route", f'There is no route "{route_id}". {suggestion(route_id, self.routes)}')
+            raise Failure(
+                ErrorCode.UNKNOWN_ROUTE, f'There is no route "{route_id}". {suggestion(route_id, self.routes)}'
+            )
         return self.routes[route_id]
 
     def require_room(self, more: int) -> None:
         if len(self.ctx.visit.children) + more > MAX_CHILDREN:
-            raise Failure("too-many-sub-agents", f"One visit can start at most {MAX_CHILDREN} sub-agents.")
+            raise Failure(ErrorCode.TOO_MANY_SUB_AGENTS, f"One visit can start at most {MAX_CHILDREN} sub-agents.")
 
     def launch_route(self, route_id: str, task_id: str, instructions: str, *, restart: bool = False) -> VisitState:
         step = self.route(route_id)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from turnout.engine.context import StepContext
 from turnout.engine.environment.inputs import resolve
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.journal.events import InputUsed, VariableSet
 from turnout.journal.questions import ask, interpret, spellings
@@ -29,7 +30,7 @@ def run_human_input(ctx: StepContext[HumanInputStep]) -> str | None:
     step, response = ctx.step, await_response(ctx)
     if response is None:
         raise Failure(
-            "no-answer",
+            ErrorCode.NO_ANSWER,
             f"Nobody is there to answer. Give the answer in human_inputs (--input {step.id}=TEXT), or run it attended.",
         )
     if response.value is None:
@@ -75,7 +76,7 @@ def as_output(ctx: StepContext[Asker], response: Response) -> dict[str, object]:
 
 def timed_out(step: Asker) -> Failure:
     remedy = "Raise timeout_minutes" + (", or set timeout_route_id." if isinstance(step, BranchStep) else ".")
-    return Failure("timeout", f"Nobody answered within {step.timeout_minutes:g} minutes. {remedy}")
+    return Failure(ErrorCode.TIMEOUT, f"Nobody answered within {step.timeout_minutes:g} minutes. {remedy}")
 
 
 def _choices(step: Asker) -> tuple[list[str], dict[str, str] | None]:

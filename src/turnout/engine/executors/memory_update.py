@@ -10,6 +10,7 @@ from turnout.agents.prompts import prompt
 from turnout.agents.tools import Tool, tool
 from turnout.engine.context import GENERIC_SUFFIX, StepContext
 from turnout.engine.data.notes import MAX_LEARNINGS, MAX_TOPIC, Notes
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.journal.state import MEMORY_UPDATE_TURN
 from turnout.workflow.steps import Step
@@ -69,6 +70,6 @@ class MemoryUpdate:
             if (self.ctx.visit.conversation.turn == MEMORY_UPDATE_TURN) == closing:
                 return await offered.call(arguments)
             when = "only after the work has passed, when you are asked" if closing else "no more: the work has passed"
-            raise Failure("wrong-turn", f"{offered.name} can be used {when}.")
+            raise Failure(ErrorCode.WRONG_TURN, f"{offered.name} can be used {when}.")
 
         return replace(offered, call=call)

@@ -10,6 +10,7 @@ from turnout.agents.prompts import prompt
 from turnout.agents.tools import Tool, tool
 from turnout.engine.context import GENERIC_SUFFIX
 from turnout.engine.executors.delegation import Children
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, suggestion
 from turnout.journal.state import VisitState
 from turnout.workflow.steps import OrchestratorStep
@@ -59,7 +60,9 @@ class Delegation:
     def _child(self, task_id: str) -> VisitState:
         by_task = {child.started.task_id or "": child for child in self.children.ctx.visit.children}
         if task_id not in by_task:
-            raise Failure("unknown-task", f'You have started no task "{task_id}". {suggestion(task_id, by_task)}')
+            raise Failure(
+                ErrorCode.UNKNOWN_TASK, f'You have started no task "{task_id}". {suggestion(task_id, by_task)}'
+            )
         return by_task[task_id]
 
     def _account(self, visit: VisitState, limit: int | None) -> str:

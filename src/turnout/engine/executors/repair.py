@@ -18,6 +18,7 @@ from turnout.engine.environment.access import spill_folder
 from turnout.engine.environment.workspace import Workspace
 from turnout.engine.executors import step_code
 from turnout.engine.executors.system_prompt import script_contract
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
 from turnout.journal.events import ScriptRepaired, ScriptRewritten
 from turnout.journal.questions import ask
@@ -53,8 +54,8 @@ class Repair:
         except (Failure, Refusal) as error:
             # What is left to fix is the saved script, so its failure is the step's.
             first = self._first.fault or fault
-            return Failure(first.code, f"It was not repaired. {error.message}\n{first.message}")
-        return Failure(fault.code, fault.message)
+            return Failure(ErrorCode(first.code), f"It was not repaired. {error.message}\n{first.message}")
+        return Failure(ErrorCode(fault.code), fault.message)
 
     async def keep(self) -> None:
         """Save the version that has just passed. The run has its result, so nothing that stops this fails the step."""
@@ -75,7 +76,7 @@ class Repair:
     async def _next_version(self, fault: Error) -> ScriptRewritten:
         ctx = self._ctx
         if len(self._tried) == MAX_TRIES:
-            raise Failure("not-repaired", f"All {MAX_TRIES} new versions failed too: turnout logs {ctx.run.id}")
+            raise Failure(ErrorCode.NOT_REPAIRED, f"All {MAX_TRIES} new versions failed too: turnout logs {ctx.run.id}")
         code = self._code_run_by(ctx.visit)
         failed = text_of(code[step_code.MAIN], "replace")
         self._verify_allowed(self._widenings(f"{failed}\n"))  # no model is paid for a version that could not run
@@ -85,9 +86,11 @@ class Repair:
         account = (await self._converse(script, failed, fault)).strip()[-MAX_ACCOUNT:]
         source = script.read_bytes().decode(errors="replace")
         if source == failed:
-            raise Failure("not-repaired", f"The agent left the script as it is: {account}")
+            raise Failure(ErrorCode.NOT_REPAIRED, f"The agent left the script as it is: {account}")
         if ctx.journal.mask(source) != source or source.count(PLACEHOLDER) > failed.count(PLACEHOLDER):
-            raise Failure("secret-in-edit", "The new version would hold a secret. Grant it in selected_secrets.")
+            raise Failure(
+                ErrorCode.SECRET_IN_EDIT, "The new version would hold a secret. Grant it in selected_secrets."
+            )
         if found := self._widenings(source):
             self._get_approval(found, source, account)
         return ScriptRewritten(visit=ctx.visit.number, source=source, account=account)
@@ -126,7 +129,7 @@ class Repair:
     def _verify_allowed(self, found: list[Widening]) -> None:
         if found and not self._ctx.run.state.created.attended:
             message = f"This run is unattended, and a person must approve a version where {_listed(found)}."
-            raise Failure("needs-person", message)
+            raise Failure(ErrorCode.NEEDS_PERSON, message)
 
     def _get_approval(self, found: list[Widening], source: str, account: str) -> None:
         """A version has its effects when it is tried, so it is approved before that."""
@@ -136,14 +139,14 @@ class Repair:
         question = f"A script failed, and an agent has rewritten it. Try this version, though {_listed(found)}?"
         context = {"change": "\n".join(diff), "the agent's account": account}
         if ask(ctx.journal, ctx.visit, "repair", question, options=["try", "fail"], context=context).answer != "try":
-            raise Failure("not-repaired", "The new version was declined.")
+            raise Failure(ErrorCode.NOT_REPAIRED, "The new version was declined.")
 
     def _save(self, version: ScriptRewritten) -> str | None:
         ctx = self._ctx
         with editing(ctx.run.workflow.folder) as draft:
             change = self._change(draft, version.source)
             if change.diff and not self._is_as_it_ran(change):
-                raise Refusal("stale-revision", f'Step "{ctx.step.id}" has been edited since the run began.')
+                raise Refusal(ErrorCode.STALE_REVISION, f'Step "{ctx.step.id}" has been edited since the run began.')
             reason = f"The script failed in run {ctx.run.id}, and this version passed its gate. {version.account}"
             entry = Author(ACTOR, ctx.journal.mask).write(change, reason, approved=self._widenings(version.source))
         return entry.change_id if entry else None

@@ -10,6 +10,7 @@ from turnout.engine.environment.workspace import Workspace
 from turnout.engine.executors import step_code
 from turnout.engine.executors.delegation import Children
 from turnout.engine.gates.checking import pass_final_gate
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.journal.events import ScriptExited, ScriptFailed, ScriptPrinted, ScriptStarted
 from turnout.journal.questions import ask
@@ -18,7 +19,7 @@ from turnout.workflow.steps import RegularStep
 LOGGED_HEAD = 1_000_000
 LOGGED_TAIL = 100_000
 SHOWN_LINES = 12
-REPAIRABLE = frozenset({"script-failed", "gate-failed", "timeout"})
+REPAIRABLE = frozenset({ErrorCode.SCRIPT_FAILED, ErrorCode.GATE_FAILED, ErrorCode.TIMEOUT})
 
 
 async def run_script(ctx: StepContext[RegularStep], children: Children) -> None:
@@ -52,7 +53,9 @@ async def _attempt(ctx: StepContext[RegularStep], children: Children) -> None:
         if visit.exit_code is None:
             await _execute(ctx, workspace, children)
         if visit.exit_code:
-            raise Failure("script-failed", _explain_exit(visit.exit_code, visit.output) + workspace.hint(visit.output))
+            raise Failure(
+                ErrorCode.SCRIPT_FAILED, _explain_exit(visit.exit_code, visit.output) + workspace.hint(visit.output)
+            )
         await pass_final_gate(workspace)
 
 
@@ -79,7 +82,7 @@ async def _execute(ctx: StepContext[RegularStep], workspace: Workspace, children
             exit_code = await run()
     except TimeoutError:
         message = f"The script was stopped after {ctx.config.timeout_seconds:g} seconds. Raise its timeout_seconds."
-        raise Failure("timeout", message) from None
+        raise Failure(ErrorCode.TIMEOUT, message) from None
     finally:
         output.close()
     journal.record(ScriptExited(visit=number, exit_code=exit_code))
@@ -99,7 +102,7 @@ def _after_cut_off(ctx: StepContext[RegularStep]) -> Exception:
         context={"output so far": ctx.visit.output} if ctx.visit.output else {},
     ).answer
     if answer == "fail":
-        return Failure("cut-off", "The script was cut off, and the answer was to fail the run.")
+        return Failure(ErrorCode.CUT_OFF, "The script was cut off, and the answer was to fail the run.")
     return Retry() if answer == "retry" else Skip()
 
 

@@ -24,6 +24,7 @@ from turnout.engine.executors.system_prompt import instructions
 from turnout.engine.gates.checking import as_list, gate, gate_failure
 from turnout.engine.tools.notifying import notify_tool
 from turnout.engine.tools.shell import Shell
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
 from turnout.journal.events import ClosingFailed, RowsFetched
 from turnout.journal.state import FINAL_GATE, MEMORY_UPDATE_TURN
@@ -99,7 +100,7 @@ class MessageSequence:
             turn = f"{key}/results-{batch}"
             replies.append(await self._conversation.say(turn, await self._delegation.report(launched)))
         for reply in filter(GAVE_UP.search, replies):
-            raise Failure("agent-failed", f"The agent reported that it failed:\n{reply[-2000:].strip()}")
+            raise Failure(ErrorCode.AGENT_FAILED, f"The agent reported that it failed:\n{reply[-2000:].strip()}")
 
     async def perform(self, key: str, item: Item) -> None:
         match item:
@@ -129,7 +130,7 @@ class MessageSequence:
         try:
             await conversation.say(MEMORY_UPDATE_TURN, request)
         except (Failure, Refusal) as error:
-            reason = "It ran out of turns." if error.code == "turn-limit" else error.message
+            reason = "It ran out of turns." if error.code == ErrorCode.TURN_LIMIT else error.message
             problem = f"The closing turn did not finish, so the notes may not be up to date. {reason}"
             ctx.journal.record(ClosingFailed(visit=ctx.visit.number, message=problem))
 
@@ -139,7 +140,9 @@ class MessageSequence:
         if key not in ctx.visit.conversation.rows:
             rows = await self._workspace.database.rows(item.source_sql, limit=item.max_iterations or MAX_ROWS + 1)
             if len(rows) > (item.max_iterations or MAX_ROWS):
-                raise Failure("too-many-rows", f"source_sql gives more than {MAX_ROWS} rows. Set max_iterations.")
+                raise Failure(
+                    ErrorCode.TOO_MANY_ROWS, f"source_sql gives more than {MAX_ROWS} rows. Set max_iterations."
+                )
             texts = [{name: "" if value is None else str(value) for name, value in row.items()} for row in rows]
             ctx.journal.record(RowsFetched(visit=ctx.visit.number, key=key, rows=texts))
         return ctx.visit.conversation.rows[key]

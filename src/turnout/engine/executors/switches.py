@@ -5,6 +5,7 @@ from typing import cast
 from turnout.engine.context import StepContext
 from turnout.engine.environment.inputs import Input, resolve
 from turnout.engine.executors.human_input import as_output, await_response, timed_out
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal, suggestion
 from turnout.journal.events import RouteSelected, SelectionSource
 from turnout.workflow.parsing import parse_json
@@ -40,7 +41,7 @@ def _choose(ctx: StepContext[Switch]) -> tuple[Route, SelectionSource, dict[str,
     if route := step.route(step.default_route_id):
         return route, "default", {}
     raise Failure(
-        "no-route",
+        ErrorCode.NO_ROUTE,
         f"Nothing chose a route. Pass one in route_selections (--route {step.id}={step.routes[0].route_id}), "
         f"set the step's default_route_id, or have an earlier step write {SELECTION_FILE}.",
     )
@@ -53,7 +54,7 @@ def _selection_file(ctx: StepContext[Switch]) -> Input | None:
             return file
         if name == step.route_source_file and not step.asks_person:
             raise Failure(
-                "no-route",
+                ErrorCode.NO_ROUTE,
                 f'The route_source_file "{name}" does not exist. Have an earlier step write it, or '
                 "pass route_selections; default_route_id does not stand in for a declared file.",
             )
@@ -64,12 +65,14 @@ def _route_in(file: Input, step: Switch) -> Route:
     try:
         document = parse_json(file.read(MAX_SELECTION_BYTES), str(file.path))
     except (OSError, Refusal) as error:
-        raise Failure("bad-selection", f"The selection file cannot be read. {error}") from None
+        raise Failure(ErrorCode.BAD_SELECTION, f"The selection file cannot be read. {error}") from None
     values = [document.get(key) for key in SELECTION_KEYS] if isinstance(document, dict) else []
     value = next((str(value) for value in values if value not in (None, "")), None)
     if value is None:
-        raise Failure("bad-selection", f'{file.path} names no route. Write it as {{"select_route": "<route id>"}}.')
+        raise Failure(
+            ErrorCode.BAD_SELECTION, f'{file.path} names no route. Write it as {{"select_route": "<route id>"}}.'
+        )
     if route := step.find_route(value):
         return route
     remedy = suggestion(value, (route.route_id for route in step.routes))
-    raise Failure("bad-selection", f'{file.path} selects "{value}", which is no route of this step. {remedy}')
+    raise Failure(ErrorCode.BAD_SELECTION, f'{file.path} selects "{value}", which is no route of this step. {remedy}')

@@ -6,6 +6,7 @@ from turnout.engine.context import GENERIC_SUFFIX, Retry, Skip, StepContext
 from turnout.engine.executors.human_input import run_human_input
 from turnout.engine.executors.switches import run_switch
 from turnout.engine.run import OwnedRun
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
 from turnout.journal.events import VisitEnded
 from turnout.journal.state import VisitState
@@ -32,7 +33,7 @@ async def perform(run: OwnedRun, visit: VisitState) -> VisitState:
     except (Failure, Refusal) as error:
         ended.status, ended.code, ended.message = "failed", error.code, error.message
     except OSError as error:
-        ended.status, ended.code, ended.message = "failed", "os-error", str(error)
+        ended.status, ended.code, ended.message = "failed", ErrorCode.OS_ERROR, str(error)
     run.journal.record(ended)
     return await perform(run, run.begin_again(visit)) if ended.status == "interrupted" or visit.rewrite else visit
 

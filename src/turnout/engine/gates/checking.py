@@ -8,6 +8,7 @@ from pathlib import Path
 
 from turnout.engine.environment.workspace import Workspace
 from turnout.engine.gates.json_checks import failed_checks
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal, StorageError
 from turnout.journal.events import GateChecked
 from turnout.journal.state import FINAL_GATE
@@ -46,7 +47,7 @@ async def gate(
 
 
 def gate_failure(failures: Sequence[str], after: str = "") -> Failure:
-    return Failure("gate-failed", f"These checks failed{after}:\n{as_list(failures)}")
+    return Failure(ErrorCode.GATE_FAILED, f"These checks failed{after}:\n{as_list(failures)}")
 
 
 def as_list(failures: Sequence[str]) -> str:
@@ -56,7 +57,9 @@ def as_list(failures: Sequence[str]) -> str:
 def read_json(folder: Path, name: str) -> object:
     with open_beneath(folder, name) as file:
         if os.fstat(file.fileno()).st_size > MAX_JSON_BYTES:
-            raise Failure("too-large", f"{name} is larger than the {MAX_JSON_BYTES >> 20} MB that can be checked.")
+            raise Failure(
+                ErrorCode.TOO_LARGE, f"{name} is larger than the {MAX_JSON_BYTES >> 20} MB that can be checked."
+            )
         return parse_json(file.read(), name)
 
 
@@ -92,7 +95,7 @@ def _sync(descriptor: int, path: Path) -> None:
         os.fsync(descriptor)
     except OSError as error:  # which says nothing against the step's work
         remedy = "Check the disk and its free space. The run can then be resumed."
-        raise StorageError("storage", f"{path} cannot be saved ({error.strerror}). {remedy}") from None
+        raise StorageError(ErrorCode.STORAGE, f"{path} cannot be saved ({error.strerror}). {remedy}") from None
 
 
 def _check_file(folder: Path, check: FileCheck) -> Iterator[str]:

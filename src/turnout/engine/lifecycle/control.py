@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from turnout.engine.executors.human_input import STEP_QUESTION
 from turnout.engine.lifecycle.launch import Scope, check_prerequisites, refuse_secret
 from turnout.engine.run import OwnedRun
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.journal.events import PLAN_KINDS, QuestionClosed, RunEnded
 from turnout.journal.questions import MAX_ANSWER, interpret, is_overdue
@@ -25,7 +26,9 @@ WORKER_TIMEOUT = 5
 async def resume(home: Home, run_id: str) -> OwnedRun:
     with owning(await Journal.claim(home, run_id)) as run:
         if run.state.status in ("completed", "cancelled"):
-            raise Refusal("run-finished", f"Run {run_id} is {run.state.status}. Start another with: turnout run")
+            raise Refusal(
+                ErrorCode.RUN_FINISHED, f"Run {run_id} is {run.state.status}. Start another with: turnout run"
+            )
         _check_remaining_prerequisites(run)
         home.db.execute("UPDATE runs SET cancel_requested = 0 WHERE id = ? AND cancel_requested = 1", [run_id])
         return run
@@ -34,7 +37,7 @@ async def resume(home: Home, run_id: str) -> OwnedRun:
 def run_of_question(home: Home, question_id: str) -> str:
     if row := home.db.row("SELECT run_id FROM questions WHERE id = ?", [question_id]):
         return str(row["run_id"])
-    raise Refusal("no-question", f'There is no question "{question_id}". List them with: turnout questions')
+    raise Refusal(ErrorCode.NO_QUESTION, f'There is no question "{question_id}". List them with: turnout questions')
 
 
 async def claim_if_due(home: Home, run_id: str) -> OwnedRun | None:
@@ -46,7 +49,7 @@ async def claim_if_due(home: Home, run_id: str) -> OwnedRun | None:
                 return run
             run.journal.release()
     except Refusal as refusal:
-        if refusal.code != "run-busy":
+        if refusal.code != ErrorCode.RUN_BUSY:
             raise
     return None
 
@@ -56,7 +59,7 @@ async def answer(
 ) -> OwnedRun:
     """Record an answer, uncommitted. Of two at once, the one that gets the run's lock wins."""
     if note and len(note) > MAX_ANSWER:
-        raise Refusal("invalid-answer", f"A note can have up to {MAX_ANSWER} characters.")
+        raise Refusal(ErrorCode.INVALID_ANSWER, f"A note can have up to {MAX_ANSWER} characters.")
     deadline = time.monotonic() + ANSWER_TIMEOUT
     while True:
         try:
@@ -73,7 +76,7 @@ async def answer(
                     _check_remaining_prerequisites(run)
                 return run
         except Refusal as refusal:
-            if refusal.code != "run-busy" or time.monotonic() > deadline:
+            if refusal.code != ErrorCode.RUN_BUSY or time.monotonic() > deadline:
                 raise
         # The owner is either carrying out another answer to this question, or about to leave the run waiting.
         _open_question(fold(run_id, entries(home.db, run_id)), question_id)
@@ -84,7 +87,7 @@ async def cancel(home: Home, run_id: str) -> None:
     from turnout.engine.environment.workspace import clear_leftovers
 
     if (status := run_row(home.db, run_id)["status"]) in FINISHED - {"cancelled"}:
-        raise Refusal("run-finished", f"Run {run_id} has already {status}.")
+        raise Refusal(ErrorCode.RUN_FINISHED, f"Run {run_id} has already {status}.")
     home.db.execute("UPDATE runs SET cancel_requested = 1 WHERE id = ?", [run_id])
     journal = await _claim_once_left(home, run_id)
     try:
@@ -102,9 +105,9 @@ async def _claim_once_left(home: Home, run_id: str) -> Journal:
     try:
         return await Journal.claim(home, run_id, CANCEL_TIMEOUT)
     except Refusal as refusal:
-        if refusal.code == "run-busy":
+        if refusal.code == ErrorCode.RUN_BUSY:
             message = f"The process that runs {run_id} does not respond. End it, and cancel again."
-            raise Refusal("run-busy", message) from None
+            raise Refusal(ErrorCode.RUN_BUSY, message) from None
         raise
 
 
@@ -131,7 +134,7 @@ def owning(journal: Journal) -> Iterator[OwnedRun]:
         run = OwnedRun(workflow_of(home.db, run_row(home.db, run_id)), journal)
         if run.state.last_done and run.state.status not in ("completed", "cancelled") and not run.folder.is_dir():
             raise Refusal(
-                "run-folder-missing",
+                ErrorCode.RUN_FOLDER_MISSING,
                 f"{run.folder} is gone, and with it the earlier steps' output. Put it back; or, if the workflow has "
                 "moved, run `turnout check` on its new folder; or cancel the run.",
             )
@@ -145,10 +148,12 @@ def _open_question(state: RunState, question_id: str) -> QuestionState:
     question = state.questions[question_id]
     if question.closed and question.closed.answer is not None:
         by = f" by {question.closed.actor}" if question.closed.actor else ""
-        raise Refusal("already-answered", f'Question {question_id} was answered "{question.closed.answer}"{by}.')
+        raise Refusal(
+            ErrorCode.ALREADY_ANSWERED, f'Question {question_id} was answered "{question.closed.answer}"{by}.'
+        )
     if question.closed or is_overdue(question.asked, time.time()):
         go_on = "" if question.closed else f" Carry the run on with: turnout resume {state.run_id}"
-        raise Refusal("question-closed", f"The time to answer {question_id} has run out.{go_on}")
+        raise Refusal(ErrorCode.QUESTION_CLOSED, f"The time to answer {question_id} has run out.{go_on}")
     if question_id not in state.open_questions:
-        raise Refusal("question-closed", f"Question {question_id} was withdrawn; its run is {state.status}.")
+        raise Refusal(ErrorCode.QUESTION_CLOSED, f"Question {question_id} was withdrawn; its run is {state.status}.")
     return question

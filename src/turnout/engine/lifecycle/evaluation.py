@@ -5,6 +5,7 @@ from pydantic import BaseModel, Field
 from turnout.engine.executors.visits import perform
 from turnout.engine.gates.checking import read_json
 from turnout.engine.run import OwnedRun
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
 from turnout.journal.events import Scored
 from turnout.journal.state import VisitState
@@ -34,10 +35,10 @@ async def evaluate(run: OwnedRun) -> None:
 def _outcome(run: OwnedRun, visit: VisitState) -> Scored:
     try:
         if visit.status != "completed":
-            raise Failure("not-scored", visit.error.message if visit.error else f"The step was {visit.status}.")
+            raise Failure(ErrorCode.NOT_SCORED, visit.error.message if visit.error else f"The step was {visit.status}.")
         written = validate(ScoreFile, read_json(run.folder_of(visit), SCORE_FILE), SCORE_FILE)
         if written.score > written.max_score:
-            raise Failure("not-scored", f"{SCORE_FILE}: the score {written.score:g} is above max_score.")
+            raise Failure(ErrorCode.NOT_SCORED, f"{SCORE_FILE}: the score {written.score:g} is above max_score.")
     except (Failure, Refusal, OSError) as error:
         return Scored(step_id=visit.step_id, status="failed", reasoning=str(error))
     return Scored(step_id=visit.step_id, status="scored", **written.model_dump())

@@ -9,6 +9,7 @@ from pathlib import Path
 from turnout.engine.lifecycle import launch
 from turnout.engine.lifecycle.launch import RunRequest
 from turnout.engine.run import OwnedRun
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 from turnout.journal.events import RouteSelected, VisitEnded, VisitStarted
 from turnout.journal.state import RunState, VisitState
@@ -47,12 +48,14 @@ def _verify_start(workflow: Workflow, step_id: str, request: RunRequest) -> None
     trial = request.kind == "trial"
     startable = workflow.plan.by_id if trial else [step.id for step in workflow.plan.steps]
     if step_id not in startable:
-        raise Refusal("unknown-step", f'The plan has no step "{step_id}" to start at. {suggestion(step_id, startable)}')
+        raise Refusal(
+            ErrorCode.UNKNOWN_STEP, f'The plan has no step "{step_id}" to start at. {suggestion(step_id, startable)}'
+        )
     if not trial:
         ahead = dict(search([step_id], graph_of(workflow).successors.__getitem__))
         for name in (name for name in request.route_selections if workflow.plan.in_flow(name) and name not in ahead):
             message = f'"{name}" comes before "{step_id}", so its choice is kept. To change it, fork from "{name}".'
-            raise Refusal("unknown-step", message)
+            raise Refusal(ErrorCode.UNKNOWN_STEP, message)
 
 
 def _results_before(source: RunState, step_id: str) -> list[VisitState]:

@@ -9,6 +9,7 @@ from typing import cast
 from turnout.engine.executors.visits import perform
 from turnout.engine.lifecycle.telemetry import traced
 from turnout.engine.run import OwnedRun
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, StorageError
 from turnout.journal.events import RunEnded, RunParked, RunStarted, VisitReopened
 from turnout.journal.questions import Waiting
@@ -22,7 +23,7 @@ WATCH_SECONDS = 0.2
 # An owner that has been replaced stops its work in the same way, but cannot record that the run has ended.
 _TO_STOP = "SELECT 1 FROM runs WHERE id = ? AND (cancel_requested = 1 OR epoch <> ?)"
 
-OUTSIDE_CAUSES = frozenset({"model-error", "no-model", "budget-exceeded", "mcp-error"})
+OUTSIDE_CAUSES = frozenset({ErrorCode.MODEL_ERROR, ErrorCode.NO_MODEL, ErrorCode.BUDGET_EXCEEDED, ErrorCode.MCP_ERROR})
 """Failures that say nothing against a visit's work so far. Resuming carries on with the same conversation."""
 
 
@@ -32,7 +33,7 @@ async def follow_plan(run: OwnedRun) -> None:
         if visit.status == "running":
             visit = await perform(run, visit)
         if visit.error:
-            raise Failure(visit.error.code, f'Step "{visit.step_id}" failed. {visit.error.message}')
+            raise Failure(ErrorCode(visit.error.code), f'Step "{visit.step_id}" failed. {visit.error.message}')
         if run.state.created.kind == "trial":
             return
         step = cast(SequentialStep, run.workflow.steps[visit.step_id])
@@ -89,14 +90,16 @@ async def _outcome(run: OwnedRun, work: Callable[[OwnedRun], Awaitable[None]]) -
 def _prepare(run: OwnedRun) -> None:
     if run.state.recoveries > MAX_RECOVERIES:
         raise Failure(
-            "recovery-limit",
+            ErrorCode.RECOVERY_LIMIT,
             f"The run was interrupted {run.state.recoveries} times at the same point. "
             f"Find what ends its process, such as a lack of memory, and then: turnout resume {run.id}",
         )
     try:
         os.makedirs(run.folder, exist_ok=True)
     except OSError as error:
-        raise Failure("os-error", f"{run.folder} cannot be made: {error.strerror}. Make the folder writable.") from None
+        raise Failure(
+            ErrorCode.OS_ERROR, f"{run.folder} cannot be made: {error.strerror}. Make the folder writable."
+        ) from None
 
 
 @contextmanager
@@ -139,7 +142,7 @@ def _enter(run: OwnedRun, step_id: str) -> VisitState | None:
         return None
     if run.state.entries[step_id] >= (limit := run.workflow.manifest.max_step_visits):
         raise Failure(
-            "loop-limit",
+            ErrorCode.LOOP_LIMIT,
             f'Step "{step_id}" would be visited more than {limit} times. '
             "Give the loop a way out, or raise max_step_visits in workflow.json.",
         )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from turnout.agents.model_selection import models_for_step
 from turnout.engine.executors.human_input import Asker, meaning_of
 from turnout.engine.run import OwnedRun
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, closest, suggestion
 from turnout.journal.events import RunCreated, RunKind
 from turnout.journal.writer import Journal
@@ -50,17 +51,19 @@ def group_names(workflow: Workflow, named: Collection[str] = ()) -> list[str | N
     groups = workflow.variables.groups
     known = [group.name for group in groups]
     for name in (name for name in named if name not in known):
-        raise Refusal("unknown-group", f'{VARIABLES} has no group "{name}". {suggestion(name, known)}')
+        raise Refusal(ErrorCode.UNKNOWN_GROUP, f'{VARIABLES} has no group "{name}". {suggestion(name, known)}')
     chosen: list[str | None] = [*(dict.fromkeys(named) or (group.name for group in groups if group.enabled))]
     if groups and not chosen:
-        raise Refusal("unknown-group", f"Every group in {VARIABLES} is disabled. Enable one, or name one with --group.")
+        raise Refusal(
+            ErrorCode.UNKNOWN_GROUP, f"Every group in {VARIABLES} is disabled. Enable one, or name one with --group."
+        )
     return chosen or [None]
 
 
 def admit(home: Home, workflow: Workflow, request: RunRequest, start: str | None = None) -> RunCreated:
     """The first event of the run that was asked for, or a refusal. It begins at `start`, or at the first step."""
     if not workflow.plan.steps:
-        raise Refusal("empty-plan", f"{PLAN} has no steps. Add one.")
+        raise Refusal(ErrorCode.EMPTY_PLAN, f"{PLAN} has no steps. Add one.")
     if request.group_name:
         group_names(workflow, [request.group_name])
     selections, inputs = choices_of(home, workflow, request)
@@ -72,7 +75,7 @@ def admit(home: Home, workflow: Workflow, request: RunRequest, start: str | None
         errors = [error for error in errors if error.step_id in ahead]
     if errors:
         more = f"\n`turnout check` lists {len(errors) - 1} more." if len(errors) > 1 else ""
-        raise Refusal(errors[0].code, errors[0].message + more)
+        raise Refusal(ErrorCode(errors[0].code), errors[0].message + more)
     check_prerequisites(workflow, scope)
     return RunCreated(
         workflow_key=workflows.register(home.db, workflow),
@@ -148,17 +151,21 @@ def _selection(workflow: Workflow, step_id: str, value: str) -> tuple[str, str]:
     step = workflow.plan.by_id.get(step_id)
     if not isinstance(step, Switch):
         switches = (step.id for step in workflow.plan.steps if isinstance(step, Switch))
-        raise Refusal("unknown-step", f'The plan has no routing or branch "{step_id}". {suggestion(step_id, switches)}')
+        raise Refusal(
+            ErrorCode.UNKNOWN_STEP, f'The plan has no routing or branch "{step_id}". {suggestion(step_id, switches)}'
+        )
     if not (route := step.find_route(value)):
         remedy = suggestion(value, (route.route_id for route in step.routes))
-        raise Refusal("unknown-route", f'Step "{step_id}" has no route "{value}". {remedy}')
+        raise Refusal(ErrorCode.UNKNOWN_ROUTE, f'Step "{step_id}" has no route "{value}". {remedy}')
     return step_id, route.route_id
 
 
 def _input(home: Home, workflow: Workflow, step_id: str, answer: str) -> tuple[str, str]:
     askers = {step.id: step for step in workflow.plan.steps if isinstance(step, Asker) and step.asks_person}
     if step_id not in askers:
-        raise Refusal("unknown-step", f'No step "{step_id}" of the plan asks a person. {suggestion(step_id, askers)}')
+        raise Refusal(
+            ErrorCode.UNKNOWN_STEP, f'No step "{step_id}" of the plan asks a person. {suggestion(step_id, askers)}'
+        )
     if isinstance(step := askers[step_id], HumanInputStep) and not step.jumps:
         refuse_secret(home, step_id, answer)
     return step_id, meaning_of(step, answer)
@@ -167,16 +174,16 @@ def _input(home: Home, workflow: Workflow, step_id: str, answer: str) -> tuple[s
 def _verify_variables(home: Home, workflow: Workflow, variables: Mapping[str, str]) -> None:
     for name, value in variables.items():
         if not re.fullmatch(UPPER_NAME, name):
-            raise Refusal("unknown-variable", f'Write the variable "{name}" in capitals, digits and "_".')
+            raise Refusal(ErrorCode.UNKNOWN_VARIABLE, f'Write the variable "{name}" in capitals, digits and "_".')
         # A script may read a variable that nothing declares, so only what looks like a slip is refused.
         if name not in (declared := _declared(workflow)) and (meant := closest(name, declared)):
             raise Refusal(
-                "unknown-variable", f'{VARIABLES} has no "{name}". Did you mean "{meant}"? If not, declare it.'
+                ErrorCode.UNKNOWN_VARIABLE, f'{VARIABLES} has no "{name}". Did you mean "{meant}"? If not, declare it.'
             )
         if name in BUILT_IN:
-            raise Refusal("invalid-variable", f"Turnout sets {name} itself.")
+            raise Refusal(ErrorCode.INVALID_VARIABLE, f"Turnout sets {name} itself.")
         if not fits_environment(value):
-            raise Refusal("invalid-variable", f"{name} {VALUE_RULE}")
+            raise Refusal(ErrorCode.INVALID_VARIABLE, f"{name} {VALUE_RULE}")
         refuse_secret(home, name, value)
 
 
@@ -189,4 +196,6 @@ def _declared(workflow: Workflow) -> set[str]:
 def refuse_secret(home: Home, name: str, value: str) -> None:
     """Such a value would be stored, and masking it would hand the step something else than was typed."""
     if home.secrets.mask()(value) != value:
-        raise Refusal("secret-in-input", f'The value for "{name}" holds a secret. Grant it with selected_secrets.')
+        raise Refusal(
+            ErrorCode.SECRET_IN_INPUT, f'The value for "{name}" holds a secret. Grant it with selected_secrets.'
+        )

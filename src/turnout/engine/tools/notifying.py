@@ -2,6 +2,7 @@
 
 from turnout.agents.tools import Tool, tool
 from turnout.engine.context import StepContext
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.store import notifications
 from turnout.store.digests import Digest, Facts, Health, Message, Sections, SummaryRoutes, Title, labelled
@@ -40,7 +41,9 @@ class _Notifier:
         if created.kind != "run":
             return "Nothing was sent or stored, because this is not an ordinary run."
         if sum(visit.conversation.successes[NOTIFY_TOOL] for visit in run.state.visits) >= MAX_PER_RUN:
-            raise Refusal("too-many", f"A run may send {MAX_PER_RUN} notifications. Put the rest in your reply.")
+            raise Refusal(
+                ErrorCode.TOO_MANY, f"A run may send {MAX_PER_RUN} notifications. Put the rest in your reply."
+            )
         run.journal.commit()
         stored = notifications.record(run.home, created.workflow_key, "run", digest, run_id=run.id)
         if run.send is None:

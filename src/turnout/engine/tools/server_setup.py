@@ -18,6 +18,7 @@ from turnout.agents.mcp.transports import over_http, over_stdio
 from turnout.engine.environment.access import granting
 from turnout.engine.environment.workspace import private_folder
 from turnout.engine.run import OwnedRun
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.sandbox.environment import inherited_environment
 from turnout.sandbox.files import Denied, remove_tree
@@ -110,7 +111,7 @@ class _Program:
         if found := shutil.which(named, path=self._environment["PATH"]):
             return Path(os.path.abspath(found))
         raise Failure(
-            "mcp-error",
+            ErrorCode.MCP_ERROR,
             f'The command "{command}" of {self._place} is not a program on the PATH or in the workflow\'s folder. '
             'Install it or give its full path, and put its arguments in "args".',
         )

@@ -14,6 +14,7 @@ from turnout.engine.context import StepContext
 from turnout.engine.environment.workspace import Workspace
 from turnout.engine.run import OwnedRun
 from turnout.engine.tools.server_setup import server_for
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, quoted, suggestion
 from turnout.workflow.snapshot import STEP_CONFIG
 from turnout.workflow.steps import Step
@@ -50,10 +51,10 @@ async def find_tool(ctx: StepContext[Step], name: str) -> tuple[str, Selected]:
     selected = await _selected(ctx, [server] if ":" in name and server in servers else servers)
     matches = [address for address, each in selected.items() if name in (address, each.definition.name)]
     if len(matches) > 1:
-        raise Failure("unknown-tool", f'Several servers have a tool "{name}". Use one of {quoted(matches)}.')
+        raise Failure(ErrorCode.UNKNOWN_TOOL, f'Several servers have a tool "{name}". Use one of {quoted(matches)}.')
     if not matches:
         remedy = f"{suggestion(name, selected)} selected_servers and selected_tools in {STEP_CONFIG} add tools."
-        raise Failure("unknown-tool", f'This step has no tool "{name}". {remedy}')
+        raise Failure(ErrorCode.UNKNOWN_TOOL, f'This step has no tool "{name}". {remedy}')
     return matches[0], selected[matches[0]]
 
 
@@ -70,7 +71,7 @@ async def _selected(ctx: StepContext[Step], servers: Sequence[str]) -> dict[str,
     for address in single:
         if address.partition(":")[0] in servers and address not in offered:
             problem = f'selected_tools in {STEP_CONFIG} has "{address}", which its server does not offer.'
-            raise Failure("unknown-tool", f"{problem} {suggestion(address, offered)}")
+            raise Failure(ErrorCode.UNKNOWN_TOOL, f"{problem} {suggestion(address, offered)}")
     return {key: each for key, each in offered.items() if key in single or key.partition(":")[0] in whole}
 
 

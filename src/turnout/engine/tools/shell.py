@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from turnout.engine.environment.output import BoundedOutput
 from turnout.engine.environment.workspace import Workspace
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 
 KEPT_HEAD = 16_000_000
@@ -26,7 +27,9 @@ class Shell:
         printed = "".join(pieces)
         if exit_code is None:
             seconds = self.workspace.ctx.config.timeout_seconds
-            raise Failure("timeout", f"{printed}\n[stopped after {seconds:g} seconds (timeout_seconds)]")
+            raise Failure(ErrorCode.TIMEOUT, f"{printed}\n[stopped after {seconds:g} seconds (timeout_seconds)]")
         if exit_code:
-            raise Failure("command-failed", f"{printed}\n[exit status {exit_code}]{self.workspace.hint(printed)}")
+            raise Failure(
+                ErrorCode.COMMAND_FAILED, f"{printed}\n[exit status {exit_code}]{self.workspace.hint(printed)}"
+            )
         return printed or "[no output]"

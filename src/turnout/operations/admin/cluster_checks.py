@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.operations.context import Context
 from turnout.store import workflows
@@ -70,4 +71,4 @@ def _uses_wal(folder: Path) -> bool:
 
 
 def _unfit(message: str) -> Refusal:
-    return Refusal("bad-volume", message)
+    return Refusal(ErrorCode.BAD_VOLUME, message)

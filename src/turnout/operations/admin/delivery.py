@@ -11,6 +11,7 @@ from turnout.delivery.concurrency import in_thread
 from turnout.delivery.finalizer import is_finalized
 from turnout.delivery.restore import Restored, Saved
 from turnout.delivery.stages import Outcome, Stage
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
@@ -128,5 +129,7 @@ def restore_workflow(
 def _anywhere(ctx: Context) -> Path:
     """A backup can be of any workflow and in any place, so a caller who is held to one folder cannot reach it."""
     if ctx.root:
-        raise Refusal("outside-root", "Backups are listed and restored with the command: turnout restore --help")
+        raise Refusal(
+            ErrorCode.OUTSIDE_ROOT, "Backups are listed and restored with the command: turnout restore --help"
+        )
     return Path.cwd()

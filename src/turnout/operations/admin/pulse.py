@@ -9,6 +9,7 @@ from typing import Annotated
 from pydantic import Field
 
 from turnout.engine.lifecycle import launch
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.journal.reader import RUN_ROWS, run_row
 from turnout.operations.context import Context, WorkflowName
@@ -125,10 +126,10 @@ async def approve_fix(ctx: Context, finding_id: str, *, note: str | None = None)
     finding = get_finding(ctx, finding_id)
     if not (finding.fix and finding.fix.question_id):
         remedy = f"Its status is {finding.status}. A pass drafts fixes, and asks about them as it ends: turnout pulse"
-        raise Refusal("no-fix", f"Finding {finding_id} has no fix to approve. {remedy}")
+        raise Refusal(ErrorCode.NO_FIX, f"Finding {finding_id} has no fix to approve. {remedy}")
     run = await answer_question(ctx, finding.fix.question_id, approvals.APPROVE, note=note)
     if run.error:
-        raise Refusal(run.error.code, run.error.message)
+        raise Refusal(ErrorCode(run.error.code), run.error.message)
     return get_finding(ctx, finding_id)
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
@@ -57,14 +58,18 @@ def record_pulse_finding(
             finding.move(finding.status, ctx.home.secrets.mask()(summary), ctx.actor)
         return Recorded(finding_id)
     if check_id in (*detection.FROM_RUNS, *detection.ROUTE_CHECKS.values()):
-        raise Refusal("invalid-arguments", f'Code files "{check_id}". To add to that finding, give its finding_id.')
+        raise Refusal(
+            ErrorCode.INVALID_ARGUMENTS, f'Code files "{check_id}". To add to that finding, give its finding_id.'
+        )
     if step_id and step_id not in loaded.steps:
-        raise Refusal("unknown-step", f'There is no step "{step_id}". {suggestion(step_id, loaded.steps)}')
+        raise Refusal(ErrorCode.UNKNOWN_STEP, f'There is no step "{step_id}". {suggestion(step_id, loaded.steps)}')
     runs = [ctx.run(run_id) for run_id in dict.fromkeys(run_ids)]
     for run in (run for run in runs if (run["workflow_key"], run["kind"]) != (key, "run")):
-        raise Refusal("no-run", f"{run['id']} is not a run of this workflow.")
+        raise Refusal(ErrorCode.NO_RUN, f"{run['id']} is not a run of this workflow.")
     if not runs and not step_id:
-        raise Refusal("invalid-arguments", "A finding needs evidence. Give the run_ids that show it, or its step_id.")
+        raise Refusal(
+            ErrorCode.INVALID_ARGUMENTS, "A finding needs evidence. Give the run_ids that show it, or its step_id."
+        )
     evidence = [Evidence.of(run) for run in runs]
     return Recorded(findings.file(f"review:{check_id}:{step_id}", check_id, module, step_id, summary, evidence).id)
 

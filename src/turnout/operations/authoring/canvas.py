@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 from turnout.journal.reader import workflow_of
 from turnout.operations.authoring.checking import findings_of
@@ -45,7 +46,7 @@ def get_canvas(ctx: Context, workflow: WorkflowName | None = None, *, run_id: Pi
     loaded, mask = _revision(ctx, workflow, run_id), ctx.home.secrets.mask()
     if (count := len(loaded.plan.by_id)) > MAX_DRAWN_STEPS:
         problem = f"This plan has {count:,} steps, and the canvas draws up to {MAX_DRAWN_STEPS:,}."
-        raise Refusal("too-large", f"{problem} See it with: turnout graph")
+        raise Refusal(ErrorCode.TOO_LARGE, f"{problem} See it with: turnout graph")
     cards = [card(loaded, step, mask) for step in loaded.plan.walk()]
     return Canvas(loaded.snapshot.revision, cards, diagram(loaded), [] if run_id else findings_of(ctx, loaded))
 
@@ -57,7 +58,9 @@ def get_step(
     """One step's fields, settings and main.py. What the files leave unset is left out."""
     loaded, mask = _revision(ctx, workflow, run_id), ctx.home.secrets.mask()
     if step_id not in loaded.plan.by_id:
-        raise Refusal("unknown-step", f'The plan has no step "{step_id}". {suggestion(step_id, loaded.plan.by_id)}')
+        raise Refusal(
+            ErrorCode.UNKNOWN_STEP, f'The plan has no step "{step_id}". {suggestion(step_id, loaded.plan.by_id)}'
+        )
     script = loaded.snapshot.files.get(script_path(step_id))
     return StepDetails(
         revision=loaded.snapshot.revision,
@@ -71,5 +74,5 @@ def _revision(ctx: Context, workflow: WorkflowName | None, run_id: str | None) -
     if workflow is not None and run_id is None:
         return ctx.workflow(workflow)
     if run_id is None or workflow is not None:
-        raise Refusal("invalid-arguments", "Give either workflow or run_id.")
+        raise Refusal(ErrorCode.INVALID_ARGUMENTS, "Give either workflow or run_id.")
     return workflow_of(ctx.home.db, ctx.run(run_id))

@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 from turnout.operations.authoring.checking import findings_of
 from turnout.operations.context import Context, WorkflowName
@@ -113,7 +114,7 @@ def apply_edits(draft: Draft, edits: Annotated[list[Edit], Field(min_length=1, m
         try:
             if each.operation not in known:
                 problem = f'"{each.operation}" is no edit that can be used here. {suggestion(each.operation, known)}'
-                raise Refusal("unknown-operation", problem)
+                raise Refusal(ErrorCode.UNKNOWN_OPERATION, problem)
             function = _edits[each.operation]
             function(draft, **checked(function, each.arguments))
         except Refusal as refusal:

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.operations.authoring.editing import edit
 from turnout.operations.authoring.fields import changes_to, fields_of
@@ -15,7 +16,9 @@ from turnout.workflow.schedules import Schedule
 def create_schedule(draft: Draft, **fields: Annotated[Any, fields_of(Schedule)]) -> None:
     """Add a schedule. It fires while `turnout serve` runs, from its next due instant on."""
     if fields["id"].casefold() in map(str.casefold, _schedules(draft)):
-        raise Refusal("duplicate-id", f'There is already a schedule "{fields["id"]}". Update it, or choose another id.')
+        raise Refusal(
+            ErrorCode.DUPLICATE_ID, f'There is already a schedule "{fields["id"]}". Update it, or choose another id.'
+        )
     list_in(draft.manifest, "schedules").append(
         {name: fields[name] for name in Schedule.model_fields if fields.get(name) is not None}
     )

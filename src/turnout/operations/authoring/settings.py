@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 from turnout.operations.authoring.editing import edit
 from turnout.operations.authoring.fields import Plain, StrayKeys, changes_to
@@ -66,7 +67,9 @@ def write_step_script(
         step_of_type(draft, step_id, "regular")
     name = f"{layout.LEARNINGS}/{step_id}/{file}"
     if not layout.is_definition(name):
-        raise Refusal("invalid-arguments", f'"{file}" would be ignored: it is hidden, or a cache. Choose another name.')
+        raise Refusal(
+            ErrorCode.INVALID_ARGUMENTS, f'"{file}" would be ignored: it is hidden, or a cache. Choose another name.'
+        )
     if code and file.endswith(".py"):
         _verify_syntax(name, code)
     _write(draft, name, code)
@@ -76,9 +79,9 @@ def _verify_syntax(name: str, code: str) -> None:
     try:
         compile(code.encode(), name, "exec", dont_inherit=True)
     except SyntaxError as error:
-        raise Refusal("invalid-script", f"{name}, line {error.lineno or 1}: {error.msg}. Correct it.") from None
+        raise Refusal(ErrorCode.INVALID_SCRIPT, f"{name}, line {error.lineno or 1}: {error.msg}. Correct it.") from None
     except (ValueError, RecursionError, MemoryError) as error:
-        raise Refusal("invalid-script", f"{name} cannot be compiled ({error}). Correct it.") from None
+        raise Refusal(ErrorCode.INVALID_SCRIPT, f"{name} cannot be compiled ({error}). Correct it.") from None
 
 
 @edit
@@ -125,7 +128,7 @@ def _revise(document: Object, key: str, by: str, patches: Sequence[Any], deleted
     known = {str(entry.get(by)): entry for entry in objects(document.get(key))}
     for name in deleted:
         if name not in known:
-            raise Refusal("invalid-arguments", f'"{key}" has no "{name}" to delete. {suggestion(name, known)}')
+            raise Refusal(ErrorCode.INVALID_ARGUMENTS, f'"{key}" has no "{name}" to delete. {suggestion(name, known)}')
         document[key].remove(known.pop(name))
     for patch in patches:
         if (name := str(patch[by])) not in known:

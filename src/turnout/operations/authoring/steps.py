@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 from turnout.operations.authoring.editing import edit
 from turnout.operations.authoring.fields import StrayKeys, changes_to, fields_of
@@ -115,7 +116,9 @@ def _routes(draft: Draft, step_id: str) -> list[Any]:
 def _route(draft: Draft, step_id: str, route_id: str) -> Object:
     routes = {str(route.get("route_id")): route for route in objects(_routes(draft, step_id))}
     if route_id not in routes:
-        raise Refusal("unknown-route", f'Step "{step_id}" has no route "{route_id}". {suggestion(route_id, routes)}')
+        raise Refusal(
+            ErrorCode.UNKNOWN_ROUTE, f'Step "{step_id}" has no route "{route_id}". {suggestion(route_id, routes)}'
+        )
     return routes[route_id]
 
 

@@ -10,6 +10,7 @@ from turnout.builder import chat
 from turnout.builder.consent import remarks, require_consent
 from turnout.engine.lifecycle.interpreter import drive
 from turnout.engine.run import OwnedRun
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.operations.agent_tools import as_tool
 from turnout.operations.context import Context
@@ -102,7 +103,7 @@ class _Toolbox:
         for asked in list_questions(self._ctx).questions:
             if asked.id == given["question_id"]:
                 return f'Answer "{given["value"]}" to this? {asked.question}', {**asked.context, **shown}
-        raise Refusal("no-question", f'No question "{given["question_id"]}" is open. Call list_questions.')
+        raise Refusal(ErrorCode.NO_QUESTION, f'No question "{given["question_id"]}" is open. Call list_questions.')
 
 
 def _takes_workflow(operation: Operation) -> bool:

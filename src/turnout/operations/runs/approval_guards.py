@@ -1,6 +1,7 @@
 """An agent that starts a run cannot make the decisions which the plan leaves to a person."""
 
 from turnout.engine.lifecycle.launch import RunRequest
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, quoted
 from turnout.journal.state import RunState
 from turnout.operations.context import Context
@@ -16,7 +17,7 @@ def refuse_answers(ctx: Context, workflow: Workflow, request: RunRequest) -> Non
     chosen = (name for name in request.route_selections if name in workflow.steps and is_decision(workflow.steps[name]))
     if answered := [*request.human_inputs, *chosen]:
         raise Refusal(
-            "needs-person",
+            ErrorCode.NEEDS_PERSON,
             f"Only a person may answer {quoted(answered)}, even in advance. Leave it out of human_inputs and "
             "route_selections, and the run will wait for them.",
         )
@@ -28,6 +29,6 @@ def refuse_skipping(ctx: Context, workflow: Workflow, step_id: str, source: RunS
         return
     if step_id in guarded(graph_of(workflow)):
         raise Refusal(
-            "needs-person",
+            ErrorCode.NEEDS_PERSON,
             f'Only a person\'s decision leads to "{step_id}". Use a run that has come to that step, or ask them.',
         )

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from turnout import templates
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.operations.context import Context
 from turnout.operations.registry import operation
@@ -21,12 +22,16 @@ REPORT = "execution/report/report.md"
 async def run_demo(ctx: Context, folder: str = ".") -> Run:
     """Audit a folder with the repo-audit template, changing nothing in it. The report is execution/report/report.md."""
     if ctx.root:
-        raise Refusal("outside-root", f"The demo keeps its workflow outside {ctx.root}. Run it with: turnout demo")
+        raise Refusal(
+            ErrorCode.OUTSIDE_ROOT, f"The demo keeps its workflow outside {ctx.root}. Run it with: turnout demo"
+        )
     target = Path(folder).expanduser().resolve()
     if not target.is_dir():
-        raise Refusal("invalid-arguments", f"{target} is not a folder. Name the folder to audit.")
+        raise Refusal(ErrorCode.INVALID_ARGUMENTS, f"{target} is not a folder. Name the folder to audit.")
     if target.is_relative_to(ctx.home.path):
-        raise Refusal("invalid-arguments", f"No step can read Turnout's records in {target}. Try another folder.")
+        raise Refusal(
+            ErrorCode.INVALID_ARGUMENTS, f"No step can read Turnout's records in {target}. Try another folder."
+        )
     workflow = _folder_outside(target, ctx.home.path)
     templates.copy("repo-audit", workflow)
     (workflow / "db").mkdir()

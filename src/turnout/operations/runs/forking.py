@@ -8,6 +8,7 @@ from pydantic import Field
 from turnout.engine.lifecycle import forks, launch
 from turnout.engine.lifecycle.launch import RunRequest
 from turnout.engine.run import run_folder
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.journal.events import PLAN_KINDS
 from turnout.journal.reader import entries, fold
@@ -67,8 +68,12 @@ async def execute_step(
 
 def _source(ctx: Context, run_id: str, workflow_folder: Path) -> tuple[RunState, Path]:
     if ctx.run_of(workflow_folder, run_id)["kind"] not in PLAN_KINDS:
-        raise Refusal("no-run", f"{run_id} is the builder's or Pulse's, and ran no step. Choose from: turnout runs")
+        raise Refusal(
+            ErrorCode.NO_RUN, f"{run_id} is the builder's or Pulse's, and ran no step. Choose from: turnout runs"
+        )
     state, folder = fold(run_id, entries(ctx.home.db, run_id)), run_folder(workflow_folder, run_id)
     if not folder.is_dir():
-        raise Refusal("run-folder-missing", f"{folder} is gone, so its results cannot be reused. Choose another run.")
+        raise Refusal(
+            ErrorCode.RUN_FOLDER_MISSING, f"{folder} is gone, so its results cannot be reused. Choose another run."
+        )
     return state, folder / "execution"

@@ -10,6 +10,7 @@ from pydantic import Field
 from turnout.engine.lifecycle import control, launch
 from turnout.engine.lifecycle.launch import RunRequest
 from turnout.engine.run import OwnedRun
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, quoted
 from turnout.journal.events import RunCreated
 from turnout.journal.reader import entries, fold
@@ -49,7 +50,8 @@ async def run_full_workflow(
     if others:
         names = quoted(filter(None, [group, *others]))
         raise Refusal(
-            "unknown-group", f"Each group gets its own run. Set group_name to one of {names}, or use run_groups."
+            ErrorCode.UNKNOWN_GROUP,
+            f"Each group gets its own run. Set group_name to one of {names}, or use run_groups.",
         )
     request = RunRequest(route_selections or {}, human_inputs or {}, variables or {}, group, attended=not unattended)
     refuse_answers(ctx, loaded, request)
@@ -106,7 +108,9 @@ async def resume_run(ctx: Context, run_id: str) -> Run:
 async def cancel_run(ctx: Context, run_id: str) -> Run:
     """Stop a run and every process that it started. It cannot be resumed."""
     if ctx.run(run_id)["kind"] == "approval" and not ctx.person:
-        raise Refusal("needs-person", f"Cancelling {run_id} would turn down one of Pulse's fixes. Ask a person.")
+        raise Refusal(
+            ErrorCode.NEEDS_PERSON, f"Cancelling {run_id} would turn down one of Pulse's fixes. Ask a person."
+        )
     await control.cancel(ctx.home, run_id)
     return get_run(ctx, run_id)
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import AwareDatetime, Field
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
@@ -75,12 +76,12 @@ def preview_schedule(
     """The next instants at which a schedule is due."""
     schedule = find_schedule(_schedules(ctx, ctx.workflow(workflow)), id)
     if after and not 1970 <= after.year <= 9000:
-        raise Refusal("invalid-arguments", "Preview from a year between 1970 and 9000.")
+        raise Refusal(ErrorCode.INVALID_ARGUMENTS, "Preview from a year between 1970 and 9000.")
     start = after.replace(tzinfo=after.tzinfo or schedule.zone).timestamp() if after else time.time()
     try:
         return Preview([schedule.local(at).isoformat() for at in islice(schedule.times(start), count)])
     except (OverflowError, ValueError):
-        raise Refusal("invalid-arguments", "That reaches past the year 9999. Ask for fewer.") from None
+        raise Refusal(ErrorCode.INVALID_ARGUMENTS, "That reaches past the year 9999. Ask for fewer.") from None
 
 
 @operation("read")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from turnout.engine.data.contents import why
 from turnout.engine.run import run_folder
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
@@ -48,7 +49,7 @@ def _listing(folder: Path, without: str = "") -> FileList:
     try:
         paths = [] if folder.is_symlink() else list(islice(wanted, MAX_LISTED + 1))
     except (Denied, OSError) as error:
-        raise Refusal("unreadable-folder", f"{folder} cannot be listed: {why(error)}") from None
+        raise Refusal(ErrorCode.UNREADABLE_FOLDER, f"{folder} cannot be listed: {why(error)}") from None
     files = []
     for path in paths[:MAX_LISTED]:
         with suppress(FileNotFoundError):  # a step is still at work there

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import AwareDatetime, Field
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
@@ -38,7 +39,7 @@ def list_runs(
     """Runs, newest first, of one workflow or of all. With a route, those of one workflow's runs that took it."""
     if pair := one_route(route):
         if workflow is None:
-            raise Refusal("invalid-arguments", "A route belongs to a workflow. Name the workflow too.")
+            raise Refusal(ErrorCode.INVALID_ARGUMENTS, "A route belongs to a workflow. Name the workflow too.")
         rows = latest_choosing(ctx.home.db, ctx.workflow_key(workflow), ctx.workflow(workflow), pair, limit, before)
         return RunList(runs.summaries(ctx.home, [row["id"] for row in rows]))
     return RunList(runs.recent(ctx.home, ctx.workflow_keys(workflow), limit, before))
@@ -58,5 +59,5 @@ def list_questions(ctx: Context, workflow: WorkflowName | None = None) -> Questi
 
 def one_route(route: dict[str, str] | None) -> tuple[str, str] | None:
     if route and len(route) > 1:
-        raise Refusal("invalid-arguments", "Filter by one route at a time.")
+        raise Refusal(ErrorCode.INVALID_ARGUMENTS, "Filter by one route at a time.")
     return next(iter((route or {}).items()), None)

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
+from turnout.error_codes import ErrorCode
 from turnout.workflow.snapshot import PLAN
 
 MAX_PATH_STEPS = 8
@@ -45,7 +46,7 @@ class Suspicion:
         )
 
 
-def error(code: str, step_id: str, problem: str, file: str = PLAN) -> Finding:
+def error(code: ErrorCode, step_id: str, problem: str, file: str = PLAN) -> Finding:
     return Finding(code, "error", step_id, f'{file}: step "{step_id}" {problem}')
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
+from turnout.error_codes import ErrorCode
 from turnout.workflow.checks.finding import Finding, Suspicion, error, path_text, trail, warning
 from turnout.workflow.graph import Graph
 from turnout.workflow.model import END
@@ -28,7 +29,7 @@ def fall_throughs(graph: Graph, *, reached_only: bool) -> list[Finding]:
                 continue
             if path := _path_from_another_route(graph, level, switch.id, taken, step, entry):
                 found[step] = error(
-                    "fall-through",
+                    ErrorCode.FALL_THROUGH,
                     step,
                     f'has no next_step_id, so route "{taken[path[0]]}" of "{switch.id}" would run on into "{entry}", '
                     f'which belongs to route "{sibling}" ({path_text([entry, *reversed(path), switch.id])}). '
@@ -67,7 +68,7 @@ def endless_loops(graph: Graph) -> Iterator[Suspicion]:
                 f"closes a loop from which no path ends ({path_text([first, *trail(last, graph.reached_from)])}). "
                 'Change a next_step_id in the loop to "end", or add a branch with a route that leaves it.'
             )
-            yield Suspicion(error("no-exit", last, problem), met_at=loop)
+            yield Suspicion(error(ErrorCode.NO_EXIT, last, problem), met_at=loop)
 
 
 def unreachable_steps(graph: Graph) -> Iterator[Finding]:

@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import quoted
 from turnout.workflow.checks.dataflow import Dataflow, Fact
 from turnout.workflow.checks.finding import Suspicion, error, path_text, trail, warning
@@ -62,7 +63,7 @@ def _outside(step: Step, name: str) -> Suspicion:
         f'depends on "{name}", which is outside the workflow folder. Move the file into the folder, or remove the '
         f"dependency and grant the path with additional_read_paths in {STEP_CONFIG}."
     )
-    return Suspicion(error("missing-input", step.id, problem), met_at=[step.id])
+    return Suspicion(error(ErrorCode.MISSING_INPUT, step.id, problem), met_at=[step.id])
 
 
 def _missing(graph: Graph, needed: InputUse, writers: list[str]) -> Suspicion:
@@ -76,7 +77,7 @@ def _missing(graph: Graph, needed: InputUse, writers: list[str]) -> Suspicion:
             "Add it to an earlier step's context_output, create the file"
         )
     return Suspicion(
-        error("missing-input", step_id, f'reads "{needed.name}", but {reason}, or remove the dependency.'),
+        error(ErrorCode.MISSING_INPUT, step_id, f'reads "{needed.name}", but {reason}, or remove the dependency.'),
         met_at=[step_id],
         unless_file=needed.file,
         unless_selected=step_id if needed.selects_route else None,

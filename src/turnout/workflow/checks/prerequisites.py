@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import suggestion
 from turnout.workflow.checks.dataflow import Dataflow, facts_of
 from turnout.workflow.checks.finding import Finding, Suspicion, error
@@ -37,11 +38,11 @@ def _missing_script(workflow: Workflow, step: Step) -> Finding | None:
     script = script_path(step.id)
     if workflow.is_scripted(step):
         problem = f"is declared scripted, but {script} does not exist. Write it, or remove declared_execution_mode."
-        return None if workflow.has_script(step.id) else error("missing-script", step.id, problem, STEP_CONFIG)
+        return None if workflow.has_script(step.id) else error(ErrorCode.MISSING_SCRIPT, step.id, problem, STEP_CONFIG)
     if step.description and step.description.strip():
         return None
     problem = f"has nothing to do. Give it a description for an agent, or let it run a script at {script}."
-    return error("missing-script", step.id, problem, _file_of(workflow, step))
+    return error(ErrorCode.MISSING_SCRIPT, step.id, problem, _file_of(workflow, step))
 
 
 def _servers(workflow: Workflow, config: StepConfig) -> dict[str, McpServer]:
@@ -54,7 +55,7 @@ def _secrets(workflow: Workflow, step_id: str, config: StepConfig) -> Iterator[S
     for name in dict.fromkeys([*config.secrets, *users]):
         purpose, file = (f' for the server "{users[name]}"', MANIFEST) if name in users else ("", STEP_CONFIG)
         problem = f"needs the secret {name}{purpose}, which is not set. Set it with: turnout secrets set {name}"
-        yield Suspicion(error("missing-secret", step_id, problem, file), met_at=[step_id], unless_secret=name)
+        yield Suspicion(error(ErrorCode.MISSING_SECRET, step_id, problem, file), met_at=[step_id], unless_secret=name)
 
 
 def _unusable_settings(workflow: Workflow, step: Step, config: StepConfig) -> Iterator[Finding]:
@@ -64,7 +65,7 @@ def _unusable_settings(workflow: Workflow, step: Step, config: StepConfig) -> It
             f'selects the server "{server}", which is not in capabilities.mcp_servers of {MANIFEST}. Declare it there, '
             f'and write a single tool as "server:tool". {suggestion(server, declared) if declared else ""}'
         )
-        yield error("unknown-server", step.id, problem.strip(), STEP_CONFIG)
+        yield error(ErrorCode.UNKNOWN_SERVER, step.id, problem.strip(), STEP_CONFIG)
     conditions = {
         'set "idempotent", since a mended script runs again': config.idempotent,
         "give the step a validation_schema, which is what proves a repair": step.validation_schema,
@@ -72,7 +73,7 @@ def _unusable_settings(workflow: Workflow, step: Step, config: StepConfig) -> It
     }
     if config.repair and (unmet := [remedy for remedy, met in conditions.items() if not met]):
         problem = f'cannot be repaired safely. Remove "repair", or {"; and ".join(unmet)}.'
-        yield error("unsafe-repair", step.id, problem, STEP_CONFIG)
+        yield error(ErrorCode.UNSAFE_REPAIR, step.id, problem, STEP_CONFIG)
 
 
 def _unknown_variables(workflow: Workflow, graph: Graph) -> Iterator[Suspicion]:
@@ -93,7 +94,9 @@ def _unknown_variables(workflow: Workflow, graph: Graph) -> Iterator[Suspicion]:
             continue
         reason = f'"{askers[name]}" sets only later or on another path' if name in askers else "has no value"
         problem = f"uses {{{{{name}}}}}, which {reason}. Declare it in {VARIABLES}, or pass --var {name}=VALUE."
-        yield Suspicion(error("unknown-variable", step.id, problem, file), met_at=[step.id], unless_variable=name)
+        yield Suspicion(
+            error(ErrorCode.UNKNOWN_VARIABLE, step.id, problem, file), met_at=[step.id], unless_variable=name
+        )
 
 
 def _placeholders(workflow: Workflow, step: Step) -> dict[str, str]:

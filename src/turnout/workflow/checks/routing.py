@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from heapq import heappop, heappush
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import quoted, suggestion
 from turnout.workflow.checks.finding import Finding, error, path_text, trail, warning
 from turnout.workflow.definition import Workflow
@@ -82,11 +83,11 @@ def _stray_gates(workflow: Workflow, routers: dict[str, RoutingStep]) -> Iterato
             name = gate.routing_step_id
             if name not in routers:
                 problem = f'applies to routes of "{name}", which is no routing step. {suggestion(name, routers)}'
-                yield error("unknown-target", step.id, problem, EVALUATION_PLAN)
+                yield error(ErrorCode.UNKNOWN_TARGET, step.id, problem, EVALUATION_PLAN)
                 continue
             for route in (route for route in gate.route_ids if route not in route_ids[name]):
                 problem = f'applies to "{route}", which is no route of "{name}". {suggestion(route, route_ids[name])}'
-                yield error("unknown-target", step.id, problem, EVALUATION_PLAN)
+                yield error(ErrorCode.UNKNOWN_TARGET, step.id, problem, EVALUATION_PLAN)
 
 
 def _unevaluated_routes(workflow: Workflow, routers: dict[str, RoutingStep]) -> Iterator[Finding]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pydantic import RootModel
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.workflow.edits.differences import Difference
 from turnout.workflow.parsing import parse_json, validate
@@ -53,5 +54,5 @@ def change_ids(folder: Path) -> list[str]:
 def read_entry(folder: Path, change_id: str) -> ChangelogEntry:
     name = entry_path(change_id)
     if not _FILE.fullmatch(f"{change_id}.json") or not (folder / name).is_file():
-        raise Refusal("unknown-change", f'There is no change "{change_id}". get_changelog lists them.')
+        raise Refusal(ErrorCode.UNKNOWN_CHANGE, f'There is no change "{change_id}". get_changelog lists them.')
     return validate(RootModel[ChangelogEntry], parse_json((folder / name).read_bytes(), name), name).root

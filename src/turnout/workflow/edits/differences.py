@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.workflow.edits.documents import identity, members, same
 from turnout.workflow.snapshot import PLAN, STEP_CONFIG
@@ -24,7 +25,7 @@ class Difference:
     def conflict(self) -> Refusal:
         place = f"{self.file}: {' > '.join(self.path)}" if self.path else self.file
         message = f"{place} has changed again since. Revert the later change first, or make a new edit."
-        return Refusal("revert-conflict", message)
+        return Refusal(ErrorCode.REVERT_CONFLICT, message)
 
 
 def differences(file: str, path: list[str], before: Any, after: Any) -> Iterator[Difference]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 
 Object = dict[str, Any]
@@ -49,7 +50,9 @@ def list_in(owner: Object, key: str) -> list[Any]:
     if not owner.get(key):
         owner[key] = []
     if not isinstance(entries := owner[key], list):
-        raise Refusal("invalid-file", f'"{key}" is not a list. Correct that by hand; `turnout check` names the place.')
+        raise Refusal(
+            ErrorCode.INVALID_FILE, f'"{key}" is not a list. Correct that by hand; `turnout check` names the place.'
+        )
     return entries
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 from turnout.workflow.definition import Workflow, parse
 from turnout.workflow.edits.differences import Difference, differences
@@ -61,7 +62,7 @@ class Draft:
     def step(self, step_id: str, *, evaluation: bool = False) -> Object:
         steps = self.steps() if evaluation else dict(self.walk())
         if step_id not in steps:
-            raise Refusal("unknown-step", f'There is no step "{step_id}". {suggestion(step_id, steps)}')
+            raise Refusal(ErrorCode.UNKNOWN_STEP, f'There is no step "{step_id}". {suggestion(step_id, steps)}')
         return steps[step_id]
 
     def configs(self) -> dict[str, Object]:
@@ -83,7 +84,9 @@ class Draft:
                 else:
                     files[name] = text.encode()
         except UnicodeEncodeError:
-            raise Refusal("invalid-arguments", "The edit holds half of a surrogate pair. Send whole text.") from None
+            raise Refusal(
+                ErrorCode.INVALID_ARGUMENTS, "The edit holds half of a surrogate pair. Send whole text."
+            ) from None
         verify_size(files)
         written = {each.file: files.get(each.file) for each in diff}
         change = Change(self.folder, self.base, Snapshot.of(files), diff, self.notes, written)
@@ -134,7 +137,7 @@ def _outcome(folder: Path, snapshot: Snapshot) -> Workflow | Refusal:
 def _document(snapshot: Snapshot, name: str) -> Object:
     document = parse_json(snapshot.files.get(name, b"{}"), name)
     if not isinstance(document, dict):
-        raise Refusal("invalid-file", f"{name}: the top level is not an object in {{ }}. Correct that by hand.")
+        raise Refusal(ErrorCode.INVALID_FILE, f"{name}: the top level is not an object in {{ }}. Correct that by hand.")
     return document
 
 
@@ -142,4 +145,4 @@ def _text(snapshot: Snapshot, name: str) -> str | None:
     try:
         return snapshot.files[name].decode() if name in snapshot.files else None
     except UnicodeDecodeError:
-        raise Refusal("invalid-file", f"{name} is not UTF-8 text. Save the file as UTF-8.") from None
+        raise Refusal(ErrorCode.INVALID_FILE, f"{name} is not UTF-8 text. Save the file as UTF-8.") from None

@@ -1,5 +1,6 @@
 """Undoing a changelog entry."""
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.workflow.definition import FILE_MODELS
 from turnout.workflow.edits.changelog import read_entry
@@ -12,13 +13,15 @@ def revert(draft: Draft, change_id: str) -> None:
     entry = read_entry(draft.folder, change_id)
     if not entry.revertible:
         message = f"Change {change_id} created the workflow or removed a secret's value. Make a new edit instead."
-        raise Refusal("not-revertible", message)
+        raise Refusal(ErrorCode.NOT_REVERTIBLE, message)
     for difference in entry.diff:
         name = difference.file
         if name in FILE_MODELS and difference.path:
             undo(draft.document(name), difference)
         elif name in FILE_MODELS or not is_definition(name) or not isinstance(difference.before, str | None):
-            raise Refusal("not-revertible", f"The entry of change {change_id} is damaged. Make a new edit instead.")
+            raise Refusal(
+                ErrorCode.NOT_REVERTIBLE, f"The entry of change {change_id} is damaged. Make a new edit instead."
+            )
         elif draft.text(name) == difference.after:
             draft.write(name, difference.before)
         else:

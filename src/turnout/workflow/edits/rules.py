@@ -2,6 +2,7 @@
 
 import json
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, quoted
 from turnout.workflow.edits.documents import Object, objects
 from turnout.workflow.edits.draft import Draft
@@ -14,7 +15,7 @@ def verify_routing(draft: Draft, step_id: str, step: Object) -> None:
     for other_id, other in draft.walk():
         if other.get("type") == "routing" and other_id != step_id:
             raise Refusal(
-                "second-routing",
+                ErrorCode.SECOND_ROUTING,
                 f'The plan already has the routing step "{other_id}", and a plan has one mode selector. Make '
                 f'"{step_id}" a branch (add_branch_step), add a route to "{other_id}" (update_routing_step), or first '
                 f'convert "{other_id}" to a branch (convert_routing_branch_step_type).',
@@ -23,7 +24,7 @@ def verify_routing(draft: Draft, step_id: str, step: Object) -> None:
         str(route.get("route_id")) for route in objects(step.get("routes")) if route.get("next_step_id") == END
     ]:
         raise Refusal(
-            "routing-to-end",
+            ErrorCode.ROUTING_TO_END,
             f'Route {quoted(empty)} of "{step_id}" goes straight to "end", but a routing step picks between '
             f'sub-workflows. Give the route a step of its own, or make "{step_id}" a branch (add_branch_step).',
         )
@@ -45,7 +46,7 @@ def verify_human_input(step: Object, following: str, placement: Object) -> None:
         "routes": [{"route_id": answer, "next_step_id": target or onward} for answer, target in jumps.items()],
     }
     raise Refusal(
-        "use-human-branch",
+        ErrorCode.USE_HUMAN_BRANCH,
         f'A new human_input step takes free text only, and "{step["id"]}" offers a fixed choice. Leave out '
         f"response_type, or call add_branch_step with {json.dumps(call | placement, ensure_ascii=False)}",
     )

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, quoted
 from turnout.workflow import atomic
 from turnout.workflow.edits.changelog import ChangelogEntry, entry_path, new_id
@@ -21,7 +22,9 @@ from turnout.workflow.snapshot import Snapshot, is_definition
 class NeedsPerson(Refusal):
     def __init__(self, found: Sequence[Widening]) -> None:
         listed = "; ".join(map(str, found))
-        super().__init__("needs-person", f"Only a person may make an edit by which {listed}. Ask them to make it.")
+        super().__init__(
+            ErrorCode.NEEDS_PERSON, f"Only a person may make an edit by which {listed}. Ask them to make it."
+        )
         self.widenings = found
 
 
@@ -64,7 +67,7 @@ class Author:
         for place, value in [("The reason", reason), *((each.file, [each.path, each.after]) for each in change.diff)]:
             if self.mask(value) != value:
                 raise Refusal(
-                    "secret-in-edit",
+                    ErrorCode.SECRET_IN_EDIT,
                     f"{place} would hold a secret's value. Grant the secret by name in selected_secrets and read "
                     'SECRET_<NAME>, or write "secret:NAME" in workflow.json.',
                 )
@@ -77,7 +80,7 @@ def editing(folder: Path, expected_revision: str | None = None) -> Iterator[Draf
         snapshot = Snapshot.read(folder)
         if expected_revision and expected_revision != snapshot.revision:
             raise Refusal(
-                "stale-revision",
+                ErrorCode.STALE_REVISION,
                 f"The workflow has changed since revision {expected_revision}, and is now at {snapshot.revision}. "
                 "Read it again with get_plan, and repeat the edit if it still applies.",
             )
@@ -87,7 +90,7 @@ def editing(folder: Path, expected_revision: str | None = None) -> Iterator[Draf
 def creation(folder: Path, files: Mapping[str, bytes]) -> Change:
     """The change that makes a workflow of these files, where none of them exists."""
     if taken := sorted(name for name in files if os.path.lexists(folder / name)):
-        raise Refusal("already-exists", f"{folder} already has {quoted(taken)}. Choose another folder.")
+        raise Refusal(ErrorCode.ALREADY_EXISTS, f"{folder} already has {quoted(taken)}. Choose another folder.")
     definition = {name: data for name, data in files.items() if is_definition(name)}
     diff = [Difference(name, [], None, data.decode(errors="replace")) for name, data in sorted(definition.items())]
     return Change(folder, Snapshot.of({}), Snapshot.of(definition), diff, [], files)
@@ -97,4 +100,4 @@ def _refuse_locked_code(change: Change) -> None:
     for step_id, config in change.sides[0].configs().items():
         if config.get("lock_code") and change.before.code.get(step_id) != change.after.code.get(step_id):
             message = f'Step "{step_id}" has lock_code, so no agent may change its script. Ask a person to.'
-            raise Refusal("code-locked", message)
+            raise Refusal(ErrorCode.CODE_LOCKED, message)

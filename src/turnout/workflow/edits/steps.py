@@ -4,6 +4,7 @@ from collections.abc import Collection
 from itertools import pairwise
 from typing import Literal
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, quoted, suggestion
 from turnout.workflow.edits import rules
 from turnout.workflow.edits.documents import Object, list_in, listed, objects, with_sub_agents
@@ -21,21 +22,25 @@ def step_of_type(draft: Draft, step_id: str, *types: str) -> Object:
     actual = "orchestrator" if step.get("type") == "todo_task" else step.get("type")
     if actual not in types:
         message = f'Step "{step_id}" has the type "{actual}", and this edit is for {quoted(types)}.'
-        raise Refusal("wrong-step-type", f"{message} Use update_{actual}_step, or delete the step and add another.")
+        raise Refusal(
+            ErrorCode.WRONG_STEP_TYPE, f"{message} Use update_{actual}_step, or delete the step and add another."
+        )
     return step
 
 
 def add(draft: Draft, step: Object, after: str | None, place: Place | None) -> None:
     if after and place:
-        raise Refusal("invalid-arguments", "Give insert_after_step_id or place, and not both.")
+        raise Refusal(ErrorCode.INVALID_ARGUMENTS, "Give insert_after_step_id or place, and not both.")
     steps = list_in(draft.plan, "orphan_steps" if place == "orphan" else "steps")
     ids = [str(each.get("id")) if isinstance(each, dict) else "" for each in steps]
     if after and after not in ids:
         raise Refusal(
-            "unknown-step", f'There is no step "{after}" in "steps" to insert after. {suggestion(after, ids)}'
+            ErrorCode.UNKNOWN_STEP, f'There is no step "{after}" in "steps" to insert after. {suggestion(after, ids)}'
         )
     if step["id"] in draft.steps():
-        raise Refusal("duplicate-id", f'There already is a step "{step["id"]}". Update it, or choose another id.')
+        raise Refusal(
+            ErrorCode.DUPLICATE_ID, f'There already is a step "{step["id"]}". Update it, or choose another id.'
+        )
     index = ids.index(after) + 1 if after else 0 if place == "first" else len(steps)
     if step["type"] == "routing":
         rules.verify_routing(draft, step["id"], step)
@@ -118,11 +123,13 @@ def _falls_through(step: Object) -> bool:
 def convert(draft: Draft, step_id: str, target_type: str) -> None:
     step = step_of_type(draft, step_id, *_SWITCHES)
     if step["type"] == target_type:
-        raise Refusal("same-type", f'"{step_id}" already is a {target_type} step. Use update_{target_type}_step.')
+        raise Refusal(
+            ErrorCode.SAME_TYPE, f'"{step_id}" already is a {target_type} step. Use update_{target_type}_step.'
+        )
     if target_type == "routing":
         if step.get("route_source"):
             raise Refusal(
-                "human-routing",
+                ErrorCode.HUMAN_ROUTING,
                 f'"{step_id}" asks a person, which only a branch can. Keep it a branch, or first clear its '
                 "route_source (update_branch_step).",
             )
