@@ -30,6 +30,7 @@ class ErrorCode(StrEnum):
     CONTEXT_OVERFLOW = "context-overflow"
     CUT_OFF = "cut-off"
     DAMAGED_BACKUP = "damaged-backup"
+    DAMAGED_CHUNK = "damaged-chunk"
     DATABASE_IN_USE = "database-in-use"
     DENIED = "denied"
     DUPLICATE_ID = "duplicate-id"
@@ -147,6 +148,7 @@ class ErrorCode(StrEnum):
     UNUSABLE_BACKUP = "unusable-backup"
     USAGE = "usage"
     USE_HUMAN_BRANCH = "use-human-branch"
+    WORKFLOW_IS_COPY = "workflow-is-copy"
     WRONG_STEP_TYPE = "wrong-step-type"
     WRONG_TURN = "wrong-turn"
 
