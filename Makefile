@@ -70,6 +70,7 @@ soak: venv
 # Before a release: keep records of this version, for later ones to be tested against.
 keep-release: venv
 	PYTHONPATH=tests $(BIN)/python -m support.releases
+	PYTHONPATH=tests $(BIN)/python -m support.release_cases
 
 lint: venv $(if $(NPM),$(PACKAGES_JS))
 	$(BIN)/ruff check .

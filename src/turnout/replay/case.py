@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import AliasChoices, BaseModel, Field
 
 from turnout.engine.data.contents import LeftOut, files_in, read_whole, why
 from turnout.error_codes import ErrorCode
@@ -69,7 +69,8 @@ class RecordedVisit(Part):
     settings: str | None = None
     """A digest of the settings that shape what an agent does."""
     briefing: str | None = None
-    conversation: list[Prompt | Reply] = []
+    conversation: list[Prompt | Reply] = Field(default=[], validation_alias=AliasChoices("conversation", "talk"))
+    """Cases that 0.1.0 recorded call this `talk`."""
 
     @property
     def calls(self) -> list[RecordedCall]:
