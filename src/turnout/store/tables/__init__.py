@@ -1,0 +1,1 @@
+"""The SQL of each table, in one module for each."""
