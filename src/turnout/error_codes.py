@@ -99,6 +99,7 @@ class ErrorCode(StrEnum):
     PORT_UNAVAILABLE = "port-unavailable"
     QUESTION_CLOSED = "question-closed"
     RECOVERY_LIMIT = "recovery-limit"
+    REPEATED_CALL = "repeated-call"
     RESTORED = "restored"
     REVERT_CONFLICT = "revert-conflict"
     ROUTING_TO_END = "routing-to-end"
