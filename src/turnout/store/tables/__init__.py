@@ -1,1 +1,9 @@
-"""The SQL of each table, in one module for each."""
+"""The SQL of the tables that several packages use, with one module for each table.
+
+Call it as `tables.runs.find(db, run_id)`. A join lives with the table that it is mainly about. No function here opens a
+transaction, so the caller decides what is committed together.
+"""
+
+from turnout.store.tables import events, ledger, questions, revisions, run_routes, runs, scores, workflows
+
+__all__ = ["events", "ledger", "questions", "revisions", "run_routes", "runs", "scores", "workflows"]

@@ -1,0 +1,61 @@
+"""The `questions` table: what runs have asked people, and which questions are still open."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from turnout.store.database import Database, Row
+from turnout.store.tables.sql import insert_into, placeholders
+
+_OPEN = """
+    SELECT questions.*, workflows.id AS workflow, workflow_key, kind
+    FROM questions JOIN runs ON runs.id = run_id JOIN workflows ON key = workflow_key WHERE open = 1"""
+
+
+class QuestionRow(NamedTuple):
+    """`options` and `context` are JSON."""
+
+    id: str
+    run_id: str
+    step_id: str
+    question: str
+    options: str
+    context: str
+    asked_at: float
+    deadline: float | None
+    open: int = 1
+
+
+def insert(db: Database, question: QuestionRow) -> None:
+    db.execute(insert_into("questions", QuestionRow._fields), question)
+
+
+def close(db: Database, question_ids: Iterable[str]) -> None:
+    db.execute_many("UPDATE questions SET open = 0 WHERE id = ?", [[question_id] for question_id in question_ids])
+
+
+def run_id_of(db: Database, question_id: str) -> str | None:
+    row = db.row("SELECT run_id FROM questions WHERE id = ?", [question_id])
+    return row["run_id"] if row else None
+
+
+def open_ids(db: Database, run_id: str) -> list[str]:
+    return [row["id"] for row in db.rows("SELECT id FROM questions WHERE run_id = ? AND open = 1", [run_id])]
+
+
+def open_ids_starting_with(db: Database, prefix: str, limit: int) -> list[str]:
+    sql = "SELECT id FROM questions WHERE open = 1 AND substr(id, 1, ?) = ? LIMIT ?"
+    return [row["id"] for row in db.rows(sql, [len(prefix), prefix, limit])]
+
+
+def all_open(db: Database) -> list[Row]:
+    """Every open question with its run's `kind`, `workflow` and `workflow_key`, oldest first."""
+    return sorted(db.rows(_OPEN), key=lambda row: row["asked_at"])
+
+
+def open_of_runs(db: Database, run_ids: Sequence[str]) -> list[Row]:
+    """The open questions of these runs, in the same form and order as `all_open`."""
+    return db.rows(f"{_OPEN} AND run_id IN ({placeholders(run_ids)}) ORDER BY asked_at", run_ids)
+
+
+def count_open(db: Database) -> int:
+    return int(db.rows("SELECT count(*) FROM questions WHERE open = 1")[0][0])

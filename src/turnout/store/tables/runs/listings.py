@@ -1,0 +1,99 @@
+"""Queries of `runs` that give lists. Rows that are said to come with their workflow have `workflow` and `folder`."""
+
+from collections.abc import Sequence
+from math import inf
+
+from turnout.store.database import Database, Row
+from turnout.store.tables.runs.fragments import (
+    SCHEDULED_AND_ACTIVE,
+    UNFINALIZED,
+    UNFINISHED,
+    UNREVIEWED,
+    WITH_WORKFLOW,
+)
+from turnout.store.tables.sql import placeholders
+
+
+def by_ids(db: Database, run_ids: Sequence[str]) -> list[Row]:
+    """These runs with their workflow, newest first."""
+    return db.rows(f"{WITH_WORKFLOW} WHERE runs.id IN ({placeholders(run_ids)}) ORDER BY created_at DESC", run_ids)
+
+
+def newest(
+    db: Database,
+    workflow_key: str,
+    kind: str,
+    limit: int,
+    *,
+    before: float = inf,
+    after: float = -inf,
+    statuses: Sequence[str] = (),
+    unrouted: bool = False,
+    unpruned: bool = False,
+) -> list[Row]:
+    """A workflow's newest runs of one kind, with their workflow. Each keyword argument narrows the list."""
+    conditions = ["workflow_key = ? AND kind = ? AND created_at < ? AND created_at > ?"]
+    if statuses:
+        conditions.append(f"status IN ({placeholders(statuses)})")
+    if unrouted:
+        conditions.append("route_id IS NULL")
+    if unpruned:
+        conditions.append("pruned = 0")
+    sql = f"{WITH_WORKFLOW} WHERE {' AND '.join(conditions)} ORDER BY created_at DESC LIMIT ?"
+    return db.rows(sql, [workflow_key, kind, before, after, *statuses, limit])
+
+
+def ids_starting_with(db: Database, prefix: str, limit: int) -> list[str]:
+    sql = "SELECT id FROM runs WHERE substr(id, 1, ?) = ? ORDER BY id DESC LIMIT ?"
+    return [row["id"] for row in db.rows(sql, [len(prefix), prefix, limit])]
+
+
+def unfinished(db: Database, workflow_key: str) -> list[Row]:
+    """A workflow's queued, running and waiting runs, oldest first."""
+    # With the workflow in the query, SQLite would read all of its runs instead of the few unfinished ones.
+    rows = db.rows(f"SELECT * FROM runs WHERE {UNFINISHED}")
+    return sorted((row for row in rows if row["workflow_key"] == workflow_key), key=lambda row: row["created_at"])
+
+
+def waiting(db: Database, workflow_key: str, kind: str) -> list[Row]:
+    """A workflow's waiting runs of one kind, oldest first."""
+    return [row for row in unfinished(db, workflow_key) if (row["status"], row["kind"]) == ("waiting", kind)]
+
+
+def due(db: Database, now: float) -> list[Row]:
+    """The `id` and `folder` of each run that is queued, running or past a question's deadline, oldest first."""
+    sql = f"""
+        SELECT runs.id, folder FROM runs JOIN workflows ON key = workflow_key
+        WHERE cancel_requested = 0 AND runs.id IN (
+            SELECT id FROM runs WHERE {UNFINISHED} AND status IN ('queued', 'running')
+            UNION ALL SELECT run_id FROM questions WHERE open = 1 AND deadline <= ?
+        ) ORDER BY created_at"""
+    return db.rows(sql, [now])
+
+
+def cancelling(db: Database) -> list[Row]:
+    """The unfinished runs that someone has asked to cancel, with their workflow."""
+    return db.rows(f"{WITH_WORKFLOW} WHERE {UNFINISHED} AND cancel_requested = 1")
+
+
+def active_ids_of_schedule(db: Database, workflow_key: str, schedule_id: str) -> list[str]:
+    """The ids of a schedule's queued and running runs."""
+    sql = f"SELECT id FROM runs WHERE {SCHEDULED_AND_ACTIVE} AND workflow_key = ? AND schedule_id = ?"
+    return [row["id"] for row in db.rows(sql, [workflow_key, schedule_id])]
+
+
+def unfinalized(db: Database, kind: str) -> list[Row]:
+    """The scheduled runs that have changed since the finalizer last handled them, with their workflow."""
+    return db.rows(f"{WITH_WORKFLOW} WHERE kind = ? AND {UNFINALIZED}", [kind])
+
+
+def unreviewed(db: Database, workflow_key: str, limit: int) -> list[Row]:
+    """The runs that have ended since Pulse last reviewed them, oldest first."""
+    sql = f"SELECT * FROM runs WHERE kind = 'run' AND {UNREVIEWED} AND workflow_key = ? ORDER BY updated_at LIMIT ?"
+    return db.rows(sql, [workflow_key, limit])
+
+
+def revisions_in_use(db: Database, workflow_key: str) -> list[str]:
+    """The revisions of a workflow's runs that have not been pruned."""
+    sql = "SELECT DISTINCT revision FROM runs WHERE workflow_key = ? AND pruned = 0"
+    return [row["revision"] for row in db.rows(sql, [workflow_key])]
