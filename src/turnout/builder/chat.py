@@ -14,6 +14,7 @@ from turnout.errors import Failure, Refusal
 from turnout.journal import events as e
 from turnout.journal.state import VisitState
 from turnout.journal.writer import Journal
+from turnout.store import tables
 from turnout.store.database import Database
 from turnout.store.home import Home
 from turnout.store.workflows import key_of, register
@@ -30,9 +31,8 @@ NOT_MADE = "This call was not made: your user wrote again instead of allowing it
 
 
 def latest_chat(db: Database, folder: Path) -> str | None:
-    newest = "SELECT id FROM runs WHERE workflow_key = ? AND kind = 'builder' ORDER BY created_at DESC LIMIT 1"
-    row = db.row(newest, [key_of(db, folder) or ""])
-    return row["id"] if row else None
+    newest = tables.runs.newest(db, key_of(db, folder) or "", "builder", 1)
+    return newest[0]["id"] if newest else None
 
 
 async def receive(home: Home, folder: Path, message: str, *, new_chat: bool) -> OwnedRun:
@@ -99,7 +99,7 @@ async def _claim(home: Home, run_id: str) -> Journal:
 
 def _reopen(run: OwnedRun) -> None:
     """A new message takes the place of whatever the last one left unfinished."""
-    run.home.db.execute("UPDATE runs SET cancel_requested = 0 WHERE id = ?", [run.id])
+    tables.runs.clear_cancel_request(run.home.db, run.id)
     visit = run.state.visits[-1]
     if visit.status == "running":
         _drop_calls(run.journal, visit)

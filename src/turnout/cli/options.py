@@ -9,18 +9,18 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 
 
-def _completions(sql: str, start: str) -> list[str]:
+def _run_ids(incomplete: str) -> list[str]:
+    from turnout.store import tables
     from turnout.store.home import Home
 
-    return [row["id"] for row in Home().db.rows(sql, [len(start), start])]
-
-
-def _run_ids(incomplete: str) -> list[str]:
-    return _completions("SELECT id FROM runs WHERE substr(id, 1, ?) = ? ORDER BY id DESC LIMIT 20", incomplete)
+    return tables.runs.ids_starting_with(Home().db, incomplete, 20)
 
 
 def _question_ids(incomplete: str) -> list[str]:
-    return _completions("SELECT id FROM questions WHERE open = 1 AND substr(id, 1, ?) = ? LIMIT 50", incomplete)
+    from turnout.store import tables
+    from turnout.store.home import Home
+
+    return tables.questions.open_ids_starting_with(Home().db, incomplete, 50)
 
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")]

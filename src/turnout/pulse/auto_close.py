@@ -5,13 +5,12 @@ from turnout.pulse.baselines import shares
 from turnout.pulse.detection import COST_REGRESSION, FROM_RUNS, SCORE_REGRESSION
 from turnout.pulse.findings import FindingStore, StoredFinding
 from turnout.reports.route_runs import latest_on
+from turnout.store import tables
 from turnout.store.database import Database, Row
 from turnout.workflow.definition import Workflow
 from turnout.workflow.edits.drift import fingerprint
 
 CLEAN_RUNS = 10
-
-_COMPLETED = "status = 'completed'"
 
 
 def close_what_has_passed(db: Database, findings: FindingStore, workflow_key: str, workflow: Workflow) -> None:
@@ -40,10 +39,9 @@ def _completed_since(db: Database, workflow_key: str, finding: StoredFinding) ->
     """Newest first. A run that failed before it took a route is answered by runs of any."""
     last = finding.evidence[-1]
     if last.route:
-        runs = latest_on(db, workflow_key, last.route, CLEAN_RUNS, where=_COMPLETED)
+        runs = latest_on(db, workflow_key, last.route, CLEAN_RUNS, statuses=["completed"])
     else:
-        sql = f"SELECT * FROM runs WHERE workflow_key = ? AND kind = 'run' AND created_at > ? AND {_COMPLETED}"
-        runs = db.rows(f"{sql} ORDER BY created_at DESC LIMIT ?", [workflow_key, last.ended_at, CLEAN_RUNS])
+        runs = tables.runs.newest(db, workflow_key, "run", CLEAN_RUNS, after=last.ended_at, statuses=["completed"])
     return [run for run in runs if run["created_at"] > last.ended_at]
 
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from statistics import median
 
 from turnout.journal.events import Scored
-from turnout.journal.ledger import spent_in_run
 from turnout.reports.route_runs import Pair, latest_on
 from turnout.reports.runs import moment
+from turnout.store import tables
 from turnout.store.database import Database, Row
+from turnout.store.tables.ledger import spent_in_run
 
 SAMPLE = 20
 MIN_SAMPLE = 3
@@ -25,7 +26,7 @@ def route_of(run: Row) -> Pair | None:
 
 def shares(db: Database, run_id: str) -> dict[str, float]:
     """Each score that the run got, as a share of the full score."""
-    rows = db.rows("SELECT step_id, score, max_score FROM scores WHERE run_id = ? AND status = 'scored'", [run_id])
+    rows = tables.scores.of_run(db, run_id, "scored")
     return {row["step_id"]: row["score"] / row["max_score"] for row in rows}
 
 
@@ -44,7 +45,7 @@ class Baseline:
     @classmethod
     def before(cls, db: Database, run: Row) -> "Baseline":
         key, then = run["workflow_key"], moment(run["created_at"])
-        earlier = latest_on(db, key, route_of(run), SAMPLE, then, where="status = 'completed'")
+        earlier = latest_on(db, key, route_of(run), SAMPLE, then, statuses=["completed"])
         scores = defaultdict(list)
         for step_id, share in (pair for each in earlier for pair in shares(db, each["id"]).items()):
             scores[step_id].append(share)

@@ -8,6 +8,7 @@ from turnout.pulse.baselines import Baseline, route_of, shares
 from turnout.pulse.findings import Evidence, FindingStore, Module
 from turnout.pulse.fingerprints import cause_of
 from turnout.reports.route_runs import Pair
+from turnout.store import tables
 from turnout.store.database import Database, Row
 from turnout.store.home import Home
 from turnout.workflow.checks import check
@@ -45,7 +46,7 @@ def _file_shifts(db: Database, findings: FindingStore, route: Pair | None, runs:
             found[SCORE_REGRESSION, step_id].append(Evidence.of(run, f'"{step_id}" scored {drop}.'))
         if overspend := norm.overspend(db, run):
             found[COST_REGRESSION, None].append(Evidence.of(run, f"A run cost {overspend}."))
-        for row in db.rows("SELECT * FROM scores WHERE run_id = ? AND status = 'failed'", [run["id"]]):
+        for row in tables.scores.of_run(db, run["id"], "failed"):
             note = f'The evaluation "{row["step_id"]}" gave no score. {error_summary(row["reasoning"])}'
             found[EVALUATION_FAILURE, row["step_id"]].append(Evidence.of(run, note))
     for (check_id, scorer), evidence in found.items():

@@ -70,7 +70,8 @@ def record(
             )
         findings.move(found.id, "dismissed", f"Excused: {reason}", actor)
     db.execute(
-        "INSERT INTO drift_reviews VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (workflow_key, step_id) DO UPDATE SET "
+        "INSERT INTO drift_reviews (workflow_key, step_id, fingerprint, contract, at, verdict) "
+        "VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (workflow_key, step_id) DO UPDATE SET "
         "fingerprint = excluded.fingerprint, contract = excluded.contract, "
         "at = excluded.at, verdict = excluded.verdict",
         [workflow_key, step_id, fingerprint(workflow, step_id), CONTRACT, time.time(), verdict],

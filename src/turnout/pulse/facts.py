@@ -6,13 +6,13 @@ from itertools import islice
 from statistics import fmean
 from typing import Any, get_args
 
-from turnout.journal.ledger import spent_in_run
 from turnout.journal.reader import entries, fold
 from turnout.journal.state import RunState
 from turnout.pulse.baselines import Baseline, route_of, shares
 from turnout.pulse.findings import Module, StoredFinding
 from turnout.pulse.passes import Pass
 from turnout.store.database import Database, Row
+from turnout.store.tables.ledger import spent_in_run
 from turnout.workflow.definition import Workflow
 from turnout.workflow.edits.changelog import change_ids, read_entry
 

@@ -194,7 +194,7 @@ class FindingStore:
 
     def _save(self, finding: StoredFinding) -> None:
         self._db.execute(
-            "INSERT INTO findings VALUES (?, ?, ?, ?, ?) "
+            "INSERT INTO findings (id, workflow_key, cause, status, body) VALUES (?, ?, ?, ?, ?) "
             "ON CONFLICT (id) DO UPDATE SET status = excluded.status, body = excluded.body",
             [finding.id, self._key, finding.cause, finding.status, finding.model_dump_json()],
         )

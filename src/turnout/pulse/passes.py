@@ -41,7 +41,8 @@ class Pass(BaseModel):
 
 def save(db: Database, workflow_key: str, record: Pass) -> None:
     db.execute(
-        "INSERT INTO passes VALUES (?, ?, ?, ?) ON CONFLICT (run_id) DO UPDATE SET body = excluded.body",
+        "INSERT INTO passes (run_id, workflow_key, started_at, body) VALUES (?, ?, ?, ?) "
+        "ON CONFLICT (run_id) DO UPDATE SET body = excluded.body",
         [record.id, workflow_key, record.started_at.timestamp(), record.model_dump_json()],
     )
 

@@ -11,6 +11,7 @@ from turnout.pulse.detection import FAILURE, SCORE_REGRESSION
 from turnout.pulse.findings import StoredFinding, Verdict
 from turnout.replay import Case, Live, ReplayOutcome, capture, replay, saved_cases
 from turnout.reports.route_runs import latest_on
+from turnout.store import tables
 from turnout.store.home import Home
 from turnout.workflow.checks import check
 from turnout.workflow.definition import Workflow
@@ -143,10 +144,9 @@ class Trial:
 
     def _good_runs(self, finding: StoredFinding) -> list[str]:
         """Those of the finding's own route come first, since a busier one would crowd them out."""
-        db, key, completed = self.home.db, self.workflow_key, "status = 'completed'"
-        own = [latest_on(db, key, each.route, GOOD_RUNS, where=completed) for each in finding.evidence[-1:]]
-        sql = f"SELECT id FROM runs WHERE workflow_key = ? AND kind = 'run' AND {completed} AND pruned = 0"
-        others = db.rows(f"{sql} ORDER BY created_at DESC LIMIT ?", [key, LOOKED_AT])
+        db, key, completed = self.home.db, self.workflow_key, ["completed"]
+        own = [latest_on(db, key, each.route, GOOD_RUNS, statuses=completed) for each in finding.evidence[-1:]]
+        others = tables.runs.newest(db, key, "run", LOOKED_AT, statuses=completed, unpruned=True)
         bad = {evidence.run_id for evidence in finding.evidence}
         return list(dict.fromkeys(run["id"] for run in chain(*own, others) if run["id"] not in bad))
 

@@ -15,6 +15,7 @@ from turnout.pulse.roles import Role, Toolbox, models_of, visit_for
 from turnout.reports.route_runs import latest_on
 from turnout.reports.runs import moment
 from turnout.scheduling import pulse_timing
+from turnout.store import tables
 from turnout.store.database import Database, Row
 
 TRIAGE = Role("pulse_triage", max_turns=1)
@@ -42,8 +43,7 @@ def triage_for(ended: OwnedRun) -> OwnedRun | None:
         if run["status"] == "failed":
             pulse_timing.request(db, key, signals[0])
         return None
-    lately = "SELECT COUNT(*) AS n FROM runs WHERE workflow_key = ? AND kind = 'triage' AND created_at > ?"
-    if db.rows(lately, [key, time.time() - 3600])[0]["n"] >= MAX_PER_HOUR:
+    if tables.runs.count_created_after(db, key, "triage", time.time() - 3600, MAX_PER_HOUR) >= MAX_PER_HOUR:
         return None
     created = RunCreated(
         workflow_key=key, revision=run["revision"], kind="triage", attended=False, source_run_id=ended.id

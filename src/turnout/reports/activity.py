@@ -6,7 +6,7 @@ from datetime import datetime
 from turnout.reports.route_runs import Pair, declared_routes, latest_on
 from turnout.reports.runs import RunSummary, summaries
 from turnout.reports.ticks import Tick, recent_ticks
-from turnout.store import notifications
+from turnout.store import notifications, tables
 from turnout.store.database import Database, Row
 from turnout.store.digests import Content, Health
 from turnout.store.home import Home
@@ -64,16 +64,12 @@ def activity(home: Home, key: str, workflow: Workflow) -> Activity:
 
 
 def _failure(db: Database, key: str, route: Pair | None) -> Row | None:
-    decided = latest_on(db, key, route, 1, where="status IN ('completed', 'failed')")
+    decided = latest_on(db, key, route, 1, statuses=["completed", "failed"])
     return next((row for row in decided if row["status"] == "failed"), None)
 
 
 def _waiting(db: Database, key: str) -> dict[Pair | None, Row]:
-    # Asking by workflow here would have SQLite read all of its runs in place of the few unfinished ones.
-    sql = """
-        SELECT id, workflow_key, kind, route_step_id, route_id FROM runs
-        WHERE status IN ('queued', 'running', 'waiting') AND status = 'waiting' ORDER BY created_at"""
-    own = (row for row in db.rows(sql) if (row["workflow_key"], row["kind"]) == (key, "run"))
+    own = tables.runs.waiting(db, key, "run")
     return {(row["route_step_id"], row["route_id"]) if row["route_id"] else None: row for row in own}
 
 
@@ -93,6 +89,4 @@ def _word(content: Content, at: datetime, run_id: str | None) -> Word:
 def _got_past(db: Database, workflow: Workflow, run: Row) -> bool:
     """Whether a later run has reached a route. For a schedule's run, only a run of that same schedule counts."""
     own = any(schedule.enabled and schedule.id == run["schedule_id"] for schedule in workflow.manifest.schedules)
-    same, values = ("AND schedule_id = ?", [run["schedule_id"]]) if own else ("", [])
-    later = "SELECT 1 FROM runs WHERE workflow_key = ? AND kind = 'run' AND created_at > ? AND route_id IS NOT NULL"
-    return db.row(f"{later} {same} LIMIT 1", [run["workflow_key"], run["created_at"], *values]) is not None
+    return tables.runs.any_routed_after(db, run["workflow_key"], run["created_at"], run["schedule_id"] if own else None)

@@ -8,8 +8,8 @@ from datetime import date
 from typing import Any, TypeVar
 
 from turnout.journal.events import Phase
-from turnout.journal.ledger import MEASURES, NO_FILTER
 from turnout.store.database import Database
+from turnout.store.tables import ledger
 
 Line = Mapping[str, Any]
 
@@ -77,20 +77,18 @@ U = TypeVar("U", bound=Usage)
 
 
 def workflow_costs(db: Database, workflow_key: str, route: tuple[str, str] | None = None) -> Costs:
-    query = "SELECT * FROM ledger_totals WHERE workflow_key = ? AND on_step = ? AND on_route = ?"
-    lines = [dict(row) for row in db.rows(query, [workflow_key, *(route or NO_FILTER)])]
+    lines = [dict(row) for row in ledger.totals(db, workflow_key, route)]
     return _costs([line for line in lines if not line["day"]], [line for line in lines if line["day"]])
 
 
 def usage_since(db: Database, workflow_key: str, day: date) -> Usage:
-    query = "SELECT * FROM ledger_totals WHERE workflow_key = ? AND on_step = ? AND on_route = ? AND day >= ?"
-    return Usage(**_sums([dict(row) for row in db.rows(query, [workflow_key, *NO_FILTER, day.isoformat()])]))
+    return Usage(**_sums([dict(row) for row in ledger.daily_totals_since(db, workflow_key, day.isoformat())]))
 
 
 def run_costs(db: Database, run_id: str, route: tuple[str, str] | None = None) -> Costs:
     calls = [
         dict(row) | {"calls": 1, "usd": row["usd"] or 0.0, "unpriced_calls": int(row["usd"] is None)}
-        for row in db.rows("SELECT * FROM ledger WHERE run_id = ?", [run_id])
+        for row in ledger.calls_of_run(db, run_id)
         if route is None or route in json.loads(row["routes"]).items()
     ]
     return _costs(calls, calls)
@@ -124,5 +122,5 @@ def _names(line: Line, columns: Iterable[str]) -> dict[str, Any]:
 
 
 def _sums(lines: Sequence[Line]) -> dict[str, Any]:
-    sums = {name: sum(line[name] for line in lines) for name in MEASURES}
+    sums = {name: sum(line[name] for line in lines) for name in ledger.MEASURES}
     return sums | {"usd": round(float(sums["usd"]), 9)}

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from statistics import fmean
 
-from turnout.reports.route_runs import Pair, declared_routes, latest_choosing, latest_on, took
+from turnout.reports.route_runs import Pair, declared_routes, latest_choosing, latest_on
 from turnout.reports.runs import Score, moment
+from turnout.store import tables
 from turnout.store.database import Database, Row
 from turnout.workflow.definition import Workflow
 
@@ -78,7 +79,7 @@ def _trends(db: Database, workflow: Workflow, newest_first: list[Row]) -> list[T
     }
     scores = defaultdict[str, list[RunScore]](list, {step_id: [] for step_id in gates})
     for run in reversed(newest_first):
-        for row in db.rows("SELECT * FROM scores WHERE run_id = ?", [run["id"]]):
+        for row in tables.scores.of_run(db, run["id"]):
             score = RunScore(
                 step_id=row["step_id"],
                 status=row["status"],
@@ -87,7 +88,9 @@ def _trends(db: Database, workflow: Workflow, newest_first: list[Row]) -> list[T
                 reasoning=row["reasoning"] or None,
                 run_id=run["id"],
                 at=moment(row["at"]),
-                applies_to_routes=[Gate(*pair, took(db, run, pair)) for pair in gates.get(row["step_id"], ())],
+                applies_to_routes=[
+                    Gate(*pair, tables.run_routes.was_taken(db, run, pair)) for pair in gates.get(row["step_id"], ())
+                ],
             )
             scores[score.step_id].append(score)
     return [_trend(step_id, found) for step_id, found in scores.items()]

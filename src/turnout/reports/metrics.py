@@ -3,17 +3,8 @@
 import time
 from dataclasses import dataclass
 
+from turnout.store import tables
 from turnout.store.database import Database
-
-_RUNS = """
-    SELECT workflows.id, kind, status, count(*) FROM runs JOIN workflows ON key = workflow_key
-    GROUP BY workflows.id, kind, status"""
-_SPENDING = """
-    SELECT id, SUM(calls), SUM(usd) FROM ledger_totals JOIN workflows ON key = workflow_key
-    WHERE on_step = '' AND day <> '' GROUP BY id"""
-_QUEUED_SINCE = (
-    "SELECT MIN(updated_at) FROM runs WHERE status IN ('queued', 'running', 'waiting') AND status = 'queued'"
-)
 
 
 @dataclass
@@ -27,11 +18,10 @@ class Metrics:
 
 
 def vitals(db: Database) -> Metrics:
-    [(queued_since,)] = db.rows(_QUEUED_SINCE)
-    [(open_questions,)] = db.rows("SELECT count(*) FROM questions WHERE open = 1")
+    queued_since = tables.runs.oldest_queued_at(db)
     return Metrics(
-        {(workflow, kind, status): count for workflow, kind, status, count in db.rows(_RUNS)},
-        {workflow: (calls, usd) for workflow, calls, usd in db.rows(_SPENDING)},
-        open_questions,
+        tables.runs.count_by_status(db),
+        tables.ledger.spending_by_workflow(db),
+        tables.questions.count_open(db),
         max(time.time() - queued_since, 0) if queued_since else 0,
     )

@@ -10,8 +10,9 @@ from turnout.engine.run import run_folder
 from turnout.errors import error_summary
 from turnout.journal import state as folded
 from turnout.journal.events import RunKind, ScoreStatus, SelectionSource, Status, VisitStatus
-from turnout.journal.reader import RUN_ROWS, live_status
+from turnout.journal.reader import live_status
 from turnout.journal.state import Error, RunState
+from turnout.store import tables
 from turnout.store.database import Row
 from turnout.store.home import Home
 
@@ -136,29 +137,25 @@ def describe_visit(state: RunState, visit: folded.VisitState, run_status: Status
 
 
 def recent(home: Home, workflow_keys: list[str], limit: int, before: datetime | None = None) -> list[RunSummary]:
-    """Newest first. Each workflow's newest come straight off its index, so the number of stored runs does not count."""
-    newest = "SELECT id, created_at FROM runs WHERE workflow_key = ? AND kind = 'run' AND created_at < ?"
-    query = f"{newest} ORDER BY created_at DESC LIMIT ?"
-    found = [row for key in workflow_keys for row in home.db.rows(query, [key, cutoff(before), limit])]
-    return summaries(home, [row["id"] for row in sorted(found, key=lambda row: -row["created_at"])[:limit]])
+    """The newest runs of these workflows, newest first."""
+    return summaries(home, tables.runs.newest_ids(home.db, workflow_keys, limit, cutoff(before)))
 
 
 def summaries(home: Home, run_ids: list[str]) -> list[RunSummary]:
-    marks = ", ".join("?" * len(run_ids)) or "NULL"
     questions, scores = defaultdict(list), defaultdict(list)
-    for row in home.db.rows(f"{_OPEN_QUESTIONS} AND run_id IN ({marks}) ORDER BY asked_at", run_ids):
+    for row in tables.questions.open_of_runs(home.db, run_ids):
         questions[row["run_id"]].append(_question(row))
-    for row in home.db.rows(f"SELECT * FROM scores WHERE run_id IN ({marks}) ORDER BY at", run_ids):
+    for row in tables.scores.of_runs(home.db, run_ids):
         score = Score(row["step_id"], row["status"], row["score"], row["max_score"], row["reasoning"] or None)
         scores[row["run_id"]].append(score)
-    rows = home.db.rows(f"{RUN_ROWS} WHERE runs.id IN ({marks}) ORDER BY created_at DESC", run_ids)
+    rows = tables.runs.by_ids(home.db, run_ids)
     return [_summary(home, row, questions[row["id"]], scores[row["id"]]) for row in rows]
 
 
 def open_questions(home: Home, workflow_keys: list[str]) -> list[Question]:
     """Oldest first."""
     wanted = set(workflow_keys)
-    rows = sorted(home.db.rows(_OPEN_QUESTIONS), key=lambda row: row["asked_at"])
+    rows = tables.questions.all_open(home.db)
     return [_question(row) for row in rows if row["workflow_key"] in wanted]
 
 
@@ -169,11 +166,6 @@ def cutoff(before: datetime | None) -> float:
 
 def moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
-
-
-_OPEN_QUESTIONS = """
-    SELECT questions.*, workflows.id AS workflow, workflow_key, kind
-    FROM questions JOIN runs ON runs.id = run_id JOIN workflows ON key = workflow_key WHERE open = 1"""
 
 
 def _summary(home: Home, row: Row, questions: list[Question], scores: list[Score]) -> RunSummary:

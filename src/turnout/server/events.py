@@ -10,6 +10,7 @@ from turnout.journal.reader import entries, run_row
 from turnout.journal.state import FINISHED
 from turnout.operations.results import to_json
 from turnout.reports.logs import log_entry
+from turnout.store import tables
 from turnout.store.database import Database
 
 POLL_SECONDS = 0.2
@@ -42,5 +43,4 @@ def _news(db: Database, run_id: str, after: int) -> tuple[str, int]:
 
 def _is_over(db: Database, run_id: str, after: int) -> bool:
     """The status is read first: a run that has finished has committed all of its events."""
-    more = "SELECT 1 FROM events WHERE run_id = ? AND seq > ? LIMIT 1"
-    return run_row(db, run_id)["status"] in FINISHED and not db.row(more, [run_id, after])
+    return run_row(db, run_id)["status"] in FINISHED and not tables.events.any_after(db, run_id, after)

@@ -73,7 +73,7 @@ class Database(ABC):
                 for name in pending:
                     for statement in known[name].read_text("utf-8").split(";\n"):
                         self._define(statement)
-                    self.execute("INSERT INTO migrations VALUES (?)", [name])
+                    self.execute("INSERT INTO migrations (name) VALUES (?)", [name])
 
     def _define(self, statement: str) -> None:
         self.rows(statement)

@@ -73,12 +73,17 @@ def record(
         raise Refusal(
             ErrorCode.INVALID_ARGUMENTS, f"A digest can hold {MAX_BYTES >> 20} MB. Link to a file for the rest."
         )
-    insert = "INSERT INTO notifications VALUES (?, ?, ?, ?, ?, ?, 'pending', '[]') ON CONFLICT DO NOTHING"
+    insert = """
+        INSERT INTO notifications (id, workflow_key, kind, run_id, at, digest, status, receipts)
+        VALUES (?, ?, ?, ?, ?, ?, 'pending', '[]') ON CONFLICT DO NOTHING"""
+    insert_route = """
+        INSERT INTO notification_routes (workflow_key, kind, route_step_id, route_id, at, notification_id)
+        VALUES (?, ?, ?, ?, ?, ?)"""
     with db.transaction():
         if db.execute(insert, [name, workflow_key, kind, run_id, at, text]):
             for entry in digest.routes:
                 route = [workflow_key, kind, *entry.route]
-                db.execute("INSERT INTO notification_routes VALUES (?, ?, ?, ?, ?, ?)", [*route, at, name])
+                db.execute(insert_route, [*route, at, name])
                 _prune_route(db, route)
             _prune_stream(db, workflow_key, kind, spared=name)
     return name

@@ -10,13 +10,14 @@ from functools import partial
 from typing import NamedTuple
 
 from turnout.errors import StorageError
+from turnout.store import tables
 from turnout.store.database import Database, Row
 from turnout.store.locks import Lock, is_held
 
-_WITH_WORKER = "worker IS NOT NULL AND status = 'running'"
-
 
 class Claim(NamedTuple):
+    """Ownership of one run. The epoch is the fencing token that each of the owner's commits carries."""
+
     epoch: int
     release: Callable[[], None]
 
@@ -30,49 +31,47 @@ class Claim(NamedTuple):
 
 
 class Owners:
+    """Grants and checks ownership of runs."""
+
     def __init__(self, db: Database, lock_path: Callable[[str], str]) -> None:
         self._db = db
         self._lock_path = lock_path
 
     def first(self, run_id: str) -> Claim | None:
-        """Own a run that has yet to be stored."""
+        """Claim a new run, before it is stored."""
         lock = Lock.take(self._lock_path(run_id))
         return Claim(0, lock.release) if lock else None
 
     def claim(self, run_id: str) -> Claim | None:
-        """Own a run, unless it has an owner."""
+        """Claim a stored run. Returns None if it already has an owner."""
         if not (lock := Lock.take(self._lock_path(run_id))):
             return None
-        sql = f"UPDATE runs SET epoch = epoch + 1, worker = NULL WHERE id = ? AND NOT ({_WITH_WORKER}) RETURNING epoch"
-        row = None
+        epoch = None
         try:
-            row = self._db.row(sql, [run_id])
+            epoch = tables.runs.next_epoch(self._db, run_id)
         finally:
-            if not row:
+            if epoch is None:
                 lock.release()
-        return Claim(row["epoch"], lock.release) if row else None
+        return None if epoch is None else Claim(epoch, lock.release)
 
     def assign(self, run: Row, worker: str) -> Claim | None:
-        """Own a run on Temporal's word, in place of any other worker. None if it was claimed after `run` was read."""
-        sql = "UPDATE runs SET epoch = epoch + 1, worker = ? WHERE id = ? AND epoch = ? AND status = ?"
-        if self.is_locked(run["id"]) or not self._db.execute(sql, [worker, run["id"], run["epoch"], run["status"]]):
+        """Claim a run for the worker that Temporal chose. Returns None if it was claimed after `run` was read."""
+        run_id, epoch = run["id"], run["epoch"]
+        if self.is_locked(run_id) or not tables.runs.assign_worker(self._db, run_id, worker, epoch, run["status"]):
             return None
-        return Claim(run["epoch"] + 1, partial(self._leave, run["id"], run["epoch"] + 1))
+        return Claim(epoch + 1, partial(self._leave, run_id, epoch + 1))
 
     def dismiss(self, run_id: str) -> None:
         """Take a run away from its worker."""
-        self._db.execute(f"UPDATE runs SET epoch = epoch + 1, worker = NULL WHERE id = ? AND {_WITH_WORKER}", [run_id])
+        tables.runs.revoke_worker(self._db, run_id)
 
     def is_locked(self, run_id: str) -> bool:
-        """Whether it has an owner other than a worker."""
+        """Whether a process other than a worker owns the run."""
         return is_held(self._lock_path(run_id))
 
     def is_owned(self, run_id: str) -> bool:
-        with_worker = f"SELECT 1 FROM runs WHERE id = ? AND {_WITH_WORKER}"
-        return self.is_locked(run_id) or bool(self._db.row(with_worker, [run_id]))
+        return self.is_locked(run_id) or tables.runs.is_on_worker(self._db, run_id)
 
     def _leave(self, run_id: str, epoch: int) -> None:
-        with suppress(StorageError):  # Temporal names the next owner all the same
-            self._db.execute(
-                f"UPDATE runs SET worker = NULL WHERE id = ? AND epoch = ? AND {_WITH_WORKER}", [run_id, epoch]
-            )
+        with suppress(StorageError):  # Temporal assigns the next owner even if this write is lost
+            tables.runs.release_worker(self._db, run_id, epoch)

@@ -51,7 +51,7 @@ class Secrets:
         for other in self._db.rows("SELECT value FROM secrets WHERE name <> ? LIMIT 1", [name]):
             self._decrypt(other["value"])
         self._db.execute(
-            "INSERT INTO secrets VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
+            "INSERT INTO secrets (name, value) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
             [name, self._cipher(create=True).encrypt(os.fsencode(value)).decode()],
         )
 

@@ -11,6 +11,7 @@ from turnout.errors import Refusal, TurnoutError, quoted
 from turnout.operations.authoring.checking import check_workflow
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
+from turnout.store import tables
 
 Health = Literal["ok", "warning", "error"]
 Verdict = tuple[Health, str]
@@ -48,9 +49,9 @@ async def run_doctor(ctx: Context, workflow: WorkflowName | None = None) -> Diag
 
 def _home(ctx: Context, _: WorkflowName | None) -> Verdict:
     with ctx.home.db.transaction():  # which only a writable database grants
-        [row] = ctx.home.db.rows("SELECT count(*) AS runs FROM runs")
+        runs = tables.runs.count(ctx.home.db)
     database = ctx.home.db.name if ctx.home.database_url else "its database"
-    return "ok", f"{ctx.home.path} (runs in {database}: {row['runs']})"
+    return "ok", f"{ctx.home.path} (runs in {database}: {runs})"
 
 
 async def _temporal(ctx: Context, _: WorkflowName | None) -> Verdict | None:

@@ -11,7 +11,7 @@ from pydantic import Field
 from turnout.engine.lifecycle import launch
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
-from turnout.journal.reader import RUN_ROWS, run_row
+from turnout.journal.reader import run_row
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
 from turnout.operations.runs.running import answer_question
@@ -28,6 +28,7 @@ from turnout.pulse.findings import (
 )
 from turnout.pulse.report import PassReport, pass_report
 from turnout.scheduling import pulse_timing
+from turnout.store import tables
 from turnout.workflow.schedules import PULSE
 
 Why = Annotated[str, Field(min_length=1, max_length=4000)]
@@ -104,9 +105,8 @@ def get_pulse_state(
     findings, mode = FindingStore(ctx.home, key), None
     with suppress(Refusal):
         mode = ctx.workflow(workflow).manifest.oversight_mode
-    sql = f"{RUN_ROWS} WHERE workflow_key = ? AND kind = 'pulse' ORDER BY created_at DESC LIMIT ?"
     return PulseState(
-        passes=[pass_report(ctx.home, run) for run in db.rows(sql, [key, passes])],
+        passes=[pass_report(ctx.home, run) for run in tables.runs.newest(db, key, "pulse", passes)],
         findings=[shown(ctx, each) for each in findings.unclosed() + (findings.closed() if include_closed else [])],
         backlog=backlog.count(db, key),
         requested_because=pulse_timing.pending_request(db, key),
@@ -153,10 +153,10 @@ def revert_fix(ctx: Context, finding_id: str, *, reason: Why = "A person asked f
 def shown(ctx: Context, finding: StoredFinding) -> PulseFinding:
     fix = None
     if finding.fix:
-        asking = "SELECT id FROM questions WHERE open = 1 AND run_id = ?"
-        question = ctx.home.db.row(asking, [approvals.run_id_of(finding)])
+        run_id = approvals.run_id_of(finding)
+        asking = tables.questions.open_ids(ctx.home.db, run_id) if run_id else []
         facts = finding.fix.model_dump(include=set(ProposedFix.__annotations__))
-        fix = ProposedFix(**facts, question_id=question["id"] if question else None)
+        fix = ProposedFix(**facts, question_id=asking[0] if asking else None)
     return PulseFinding(
         **{name: getattr(finding, name) for name in PulseFinding.__annotations__ if name != "fix"}, fix=fix
     )

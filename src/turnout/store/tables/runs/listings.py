@@ -43,6 +43,15 @@ def newest(
     return db.rows(sql, [workflow_key, kind, before, after, *statuses, limit])
 
 
+def newest_ids(db: Database, workflow_keys: Sequence[str], limit: int, before: float) -> list[str]:
+    """The newest ordinary runs of several workflows. A query for each workflow reads only the end of its index."""
+    sql = """
+        SELECT id, created_at FROM runs WHERE workflow_key = ? AND kind = 'run' AND created_at < ?
+        ORDER BY created_at DESC LIMIT ?"""
+    found = [row for key in workflow_keys for row in db.rows(sql, [key, before, limit])]
+    return [row["id"] for row in sorted(found, key=lambda row: -row["created_at"])[:limit]]
+
+
 def ids_starting_with(db: Database, prefix: str, limit: int) -> list[str]:
     sql = "SELECT id FROM runs WHERE substr(id, 1, ?) = ? ORDER BY id DESC LIMIT ?"
     return [row["id"] for row in db.rows(sql, [len(prefix), prefix, limit])]
@@ -50,9 +59,10 @@ def ids_starting_with(db: Database, prefix: str, limit: int) -> list[str]:
 
 def unfinished(db: Database, workflow_key: str) -> list[Row]:
     """A workflow's queued, running and waiting runs, oldest first."""
-    # With the workflow in the query, SQLite would read all of its runs instead of the few unfinished ones.
-    rows = db.rows(f"SELECT * FROM runs WHERE {UNFINISHED}")
-    return sorted((row for row in rows if row["workflow_key"] == workflow_key), key=lambda row: row["created_at"])
+    # The concatenation keeps SQLite off the index of all the workflow's runs, and on that of the few unfinished ones.
+    return db.rows(
+        f"SELECT * FROM runs WHERE {UNFINISHED} AND workflow_key || '' = ? ORDER BY created_at", [workflow_key]
+    )
 
 
 def waiting(db: Database, workflow_key: str, kind: str) -> list[Row]:
