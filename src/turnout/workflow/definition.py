@@ -14,7 +14,7 @@ from turnout.workflow.config import StepConfig, StepConfigs
 from turnout.workflow.evaluation import EvaluationPlan
 from turnout.workflow.manifest import Manifest
 from turnout.workflow.model import FileModel
-from turnout.workflow.parsing import parse_definition, text_of, validate
+from turnout.workflow.parsing import parse_definition, readable_text, validate
 from turnout.workflow.plan import Plan
 from turnout.workflow.references import verify_references
 from turnout.workflow.snapshot import Snapshot
@@ -50,7 +50,7 @@ class Workflow:
 
     @cached_property
     def soul(self) -> str:
-        return text_of(self.snapshot.files.get(layout.SOUL, b""), "replace").replace("\r\n", "\n").strip()
+        return readable_text(self.snapshot.files.get(layout.SOUL, b"")).replace("\r\n", "\n").strip()
 
     @cached_property
     def steps(self) -> dict[str, Step]:

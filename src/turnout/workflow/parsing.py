@@ -49,6 +49,15 @@ def text_of(data: bytes, errors: str = "strict") -> str:
     return data.decode(json.detect_encoding(data), errors)
 
 
+def readable_text(data: bytes, remedy: str = "") -> str:
+    """A file's text, for a person or a model. Its encoding is never guessed, since a wrong guess turns "£" into "Ł"."""
+    try:
+        return text_of(data)
+    except UnicodeDecodeError:
+        notice = r"This file is not UTF-8, so some bytes are shown as \xNN. In Windows-1252, \xa3 is £ and \x80 is €."
+        return f"[{notice}{remedy and ' '}{remedy}]\n{text_of(data, 'backslashreplace')}"
+
+
 def parse_json(data: bytes, name: str) -> Any:
     try:
         return jiter.from_json(text_of(data).encode(), allow_inf_nan=False, catch_duplicate_keys=True)

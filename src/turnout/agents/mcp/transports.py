@@ -1,4 +1,7 @@
-"""The two ways to a server. The SDK's own stdio transport would start the program outside the sandbox."""
+"""The HTTP and stdio transports to an MCP server.
+
+The SDK's own stdio transport would start the program outside the sandbox.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping
@@ -12,6 +15,7 @@ from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 from pydantic import ValidationError
 
+from turnout.agents.mcp.surrogates import WellFormedStream, replace_lone_surrogates
 from turnout.sandbox.process import MAX_PIECE, MAX_STREAM_LINE, Process
 
 GRACE_SECONDS = 2
@@ -23,12 +27,18 @@ Streams = tuple[object, object]
 
 @asynccontextmanager
 async def over_http(url: str, headers: Mapping[str, str], log: Log) -> AsyncIterator[Streams]:
-    async def note_refusal(response: httpx2.Response) -> None:
+    """The message streams of a streamable HTTP server."""
+
+    async def on_response(response: httpx2.Response) -> None:
         if response.is_error:
             log(f"HTTP {response.status_code} {response.reason_phrase}\n".encode())
+        if isinstance(response.stream, httpx2.AsyncByteStream) and "Content-Encoding" not in response.headers:
+            response.stream = WellFormedStream(response.stream)
 
-    # The connection sets the deadlines.
-    client = httpx2.AsyncClient(headers=headers, timeout=None, event_hooks={"response": [note_refusal]})
+    # The client needs no time-out, because Connection sets a deadline for each request.
+    client = httpx2.AsyncClient(
+        headers={"Accept-Encoding": "identity", **headers}, timeout=None, event_hooks={"response": [on_response]}
+    )
     async with (
         client,
         streamable_http_client(
@@ -40,11 +50,12 @@ async def over_http(url: str, headers: Mapping[str, str], log: Log) -> AsyncIter
 
 @asynccontextmanager
 async def over_stdio(starting: AbstractAsyncContextManager[Process], log: Log) -> AsyncIterator[Streams]:
+    """The message streams of a server that runs as a process."""
     deliver, received = anyio.create_memory_object_stream[SessionMessage | Exception]()
     send, outgoing = anyio.create_memory_object_stream[SessionMessage]()
     async with deliver, received, send, outgoing, starting as process, anyio.create_task_group() as pumps:
-        pumps.start_soon(_listen, process, deliver, log)
-        pumps.start_soon(_speak, process, outgoing)
+        pumps.start_soon(_read_output, process, deliver, log)
+        pumps.start_soon(_write_messages, process, outgoing)
         yield received, send
         # The end of its input is the protocol's request to stop. Leaving the block kills whatever has not.
         process.stdin.close()
@@ -53,12 +64,12 @@ async def over_stdio(starting: AbstractAsyncContextManager[Process], log: Log) -
         pumps.cancel_scope.cancel()
 
 
-async def _listen(process: Process, deliver: ObjectSendStream[SessionMessage | Exception], log: Log) -> None:
+async def _read_output(process: Process, deliver: ObjectSendStream[SessionMessage | Exception], log: Log) -> None:
     async def read_errors() -> None:
         while data := await process.stderr.read(MAX_PIECE):
             log(data)
 
-    # Closing `deliver` tells the client that the server has gone, so its last words are read before that.
+    # Closing `deliver` tells the client that the server has gone, so its last error output is read before that.
     async with deliver, anyio.create_task_group() as readers:
         readers.start_soon(read_errors)
         await _read_messages(process.stdout, deliver, log)
@@ -71,15 +82,16 @@ async def _read_messages(
     try:
         async for line in stdout:
             try:
-                await deliver.send(SessionMessage(jsonrpc_message_adapter.validate_json(line, by_name=False)))
+                json_text = replace_lone_surrogates(line).decode(errors="replace")
+                await deliver.send(SessionMessage(jsonrpc_message_adapter.validate_json(json_text, by_name=False)))
             except (ValidationError, anyio.BrokenResourceError):  # a banner, or the client has stopped listening
                 log(line)
     except ValueError:
         log(f"[It sent a message of more than {MAX_STREAM_LINE >> 20} MB.]\n".encode())
 
 
-async def _speak(process: Process, outgoing: ObjectReceiveStream[SessionMessage]) -> None:
+async def _write_messages(process: Process, outgoing: ObjectReceiveStream[SessionMessage]) -> None:
     async for each in outgoing:
-        with suppress(ConnectionError):  # the listener reports a server that has gone
+        with suppress(ConnectionError):  # the reader reports a server that has gone
             process.stdin.write(each.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
             await process.stdin.drain()

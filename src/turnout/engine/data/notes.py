@@ -90,7 +90,7 @@ class Notes:
 
     def _read(self, root: Path, name: str, size: int = MAX_READ) -> str:
         with open_beneath(root, name) as file:
-            return self.run.journal.mask(text_of(file.read(size), "replace").replace("\r\n", "\n"))
+            return self.run.journal.mask(text_of(file.read(size), "backslashreplace").replace("\r\n", "\n"))
 
 
 def _edited(text: str, old: str, new: str) -> str:

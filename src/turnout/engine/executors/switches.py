@@ -5,14 +5,11 @@ from typing import cast
 from turnout.engine.context import StepContext
 from turnout.engine.environment.inputs import Input, resolve
 from turnout.engine.executors.human_input import as_output, await_response, timed_out
+from turnout.engine.gates.route_files import route_in
 from turnout.error_codes import ErrorCode
-from turnout.errors import Failure, Refusal, suggestion
+from turnout.errors import Failure
 from turnout.journal.events import RouteSelected, SelectionSource
-from turnout.workflow.parsing import parse_json
 from turnout.workflow.steps import SELECTION_FILE, BranchStep, Route, Switch
-
-SELECTION_KEYS = ("select_route", "route_id", "selected_route_id")
-MAX_SELECTION_BYTES = 2**20
 
 
 def run_switch(ctx: StepContext[Switch]) -> str:
@@ -31,7 +28,7 @@ def _choose(ctx: StepContext[Switch]) -> tuple[Route, SelectionSource, dict[str,
         return route, "caller", {}
     # Once a person has been asked, a file that turns up later must not overrule them.
     if not ctx.visit.questions and (file := _selection_file(ctx)):
-        return _route_in(file, step), "file", {}
+        return route_in(file, step, str(file.path)), "file", {}
     if isinstance(step, BranchStep) and step.asks_person:
         asking = cast(StepContext[BranchStep], ctx)
         if response := await_response(asking):
@@ -59,20 +56,3 @@ def _selection_file(ctx: StepContext[Switch]) -> Input | None:
                 "pass route_selections; default_route_id does not stand in for a declared file.",
             )
     return None
-
-
-def _route_in(file: Input, step: Switch) -> Route:
-    try:
-        document = parse_json(file.read(MAX_SELECTION_BYTES), str(file.path))
-    except (OSError, Refusal) as error:
-        raise Failure(ErrorCode.BAD_SELECTION, f"The selection file cannot be read. {error}") from None
-    values = [document.get(key) for key in SELECTION_KEYS] if isinstance(document, dict) else []
-    value = next((str(value) for value in values if value not in (None, "")), None)
-    if value is None:
-        raise Failure(
-            ErrorCode.BAD_SELECTION, f'{file.path} names no route. Write it as {{"select_route": "<route id>"}}.'
-        )
-    if route := step.find_route(value):
-        return route
-    remedy = suggestion(value, (route.route_id for route in step.routes))
-    raise Failure(ErrorCode.BAD_SELECTION, f'{file.path} selects "{value}", which is no route of this step. {remedy}')
