@@ -1,6 +1,5 @@
 import asyncio
 import threading
-from contextlib import closing
 
 import pytest
 
@@ -132,11 +131,13 @@ def review_in_three_turns(site, flow, models):
 
     async def review():
         conversation = Conversation(journal, visit, workflow, Agent("Review.", [], models, 9, 9, site.root))
-        for turn in "abc":
-            await conversation.say(turn, "Go on.")
+        try:
+            for turn in "abc":
+                await conversation.say(turn, "Go on.")
+        finally:
+            await journal.close()
 
-    with closing(journal):
-        asyncio.run(review())
+    asyncio.run(review())
 
 
 def test_pulse_has_a_budget_of_its_own(site, model):

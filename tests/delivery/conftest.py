@@ -3,13 +3,15 @@ import email
 import email.policy
 import socket
 import subprocess
+from functools import partial
 
 import pytest
 from aiosmtpd.controller import Controller
 
 from turnout.delivery import finalize
 from turnout.engine.lifecycle import launch
-from turnout.engine.lifecycle.interpreter import drive
+from turnout.engine.lifecycle.interpreter import drive, follow_plan
+from turnout.engine.tools.runtime import LiveRuntime
 from turnout.store.home import Home
 from turnout.workflow.definition import load
 
@@ -50,7 +52,7 @@ def scheduled(home):
             workflow = load(folder)
             asked = launch.RunRequest({"mode": route} if route else {}, schedule_id="daily", **request)
             owned = launch.create(home, workflow, launch.admit(home, workflow, asked))
-            await drive(owned)
+            await drive(owned, partial(follow_plan, runtime=LiveRuntime()))
             if finalized:
                 await finalize(home, owned.id)
             return owned.id

@@ -1,3 +1,4 @@
+import asyncio
 import shutil
 from pathlib import Path
 
@@ -117,5 +118,5 @@ def test_a_run_that_was_admitted_before_its_revision_went_still_has_it(site):
     site.api.run(flow)
     assert stored(site, "revisions") == 1
     late = launch.create(home, workflow, admitted)
-    late.journal.close()
+    asyncio.run(late.journal.close())
     assert site.api.resume(late.id).status == "completed"

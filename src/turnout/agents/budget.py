@@ -72,7 +72,7 @@ class BudgetGuard:
     @asynccontextmanager
     async def reserved(self, model: ModelEndpoint, input_tokens: int, max_reply: int) -> AsyncIterator[int]:
         """Yields the bound for the reply: `max_reply`, or as much of it as can still be paid for."""
-        self._journal.commit()
+        await self._journal.commit()
         require_price(model)
         while not (max_tokens := self._reserve(model, input_tokens, max_reply)):  # noqa: ASYNC110 (other processes)
             await asyncio.sleep(POLL_SECONDS)
@@ -80,7 +80,7 @@ class BudgetGuard:
             yield max_tokens
         finally:
             # The cost goes into the ledger first, so that there is no moment at which it counts nowhere.
-            self._journal.commit()
+            await self._journal.commit()
             mine = [self._state.run_id, self._journal.epoch, self._visit.number]
             self._db.execute("DELETE FROM reservations WHERE run_id = ? AND epoch <= ? AND visit = ?", mine)
 

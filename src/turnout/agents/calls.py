@@ -58,7 +58,7 @@ class ModelCaller:
 
     async def _send(self, model: ModelEndpoint, request: ModelCall, max_tokens: int | None) -> Replied:
         settings = model.settings(max_tokens)
-        self._journal.commit()
+        await self._journal.commit()
         began = time.monotonic()
         try:
             response = await self._response(model, request, settings)

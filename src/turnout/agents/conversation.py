@@ -114,7 +114,7 @@ class Conversation:
         arguments = _arguments(call)
         if not tool.repeatable:
             self._journal.record(e.ToolStarted(visit=self._visit.number, name=call.name))
-        self._journal.commit()
+        await self._journal.commit()
         async with asyncio.timeout(None if tool.keeps_time else self._agent.tool_timeout):
             return await tool.call(arguments)
 

@@ -60,7 +60,7 @@ class FallbackChain:
             now = time.monotonic()
             model = min(left, key=lambda model: max(model.ready_at, now))
             if model.ready_at > now:
-                self._journal.commit()
+                await self._journal.commit()
                 await asyncio.sleep(model.ready_at - now)
             try:
                 if await self._try(model, history):
@@ -73,7 +73,7 @@ class FallbackChain:
                     break
         too_long = all(setback.reason in ("overflow", "too-long") for setback in given_up.values())
         accounts = [_account(model, setback, tries[model, setback.reason]) for model, setback in given_up.items()]
-        raise Failure(ErrorCode.CONTEXT_OVERFLOW if too_long else "model-error", "\n".join(accounts))
+        raise Failure(ErrorCode.CONTEXT_OVERFLOW if too_long else ErrorCode.MODEL_ERROR, "\n".join(accounts))
 
     async def _try(self, model: ModelEndpoint, history: History) -> bool:
         """False if this only made room for the reply."""

@@ -39,7 +39,7 @@ class Dispatcher:
         self._failing = False
 
     async def submit(self, run: OwnedRun) -> None:
-        commit_as_queued(run)
+        await commit_as_queued(run)
         run.journal.release()
         self.offer(run.id, wake=True)
 

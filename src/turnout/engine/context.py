@@ -1,22 +1,29 @@
-"""One visit to one step: what every executor is given."""
+"""What every executor is given: one visit to one step, and the runtime through which it reaches the world."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
+from turnout.agents.tools import Tool, ToolResult
 from turnout.engine.run import OwnedRun
 from turnout.journal.state import VisitState
 from turnout.journal.writer import Journal
 from turnout.sandbox.files import open_beneath
+from turnout.sandbox.policy import Policy
 from turnout.workflow.config import StepConfig
 from turnout.workflow.evaluation import TARGET_RUN_PATH
 from turnout.workflow.steps import Step
 from turnout.workflow.variables import fill
 
+if TYPE_CHECKING:
+    from turnout.agents.conversation import Reply
+
 S = TypeVar("S", bound=Step, covariant=True)
+
+ToolFunction = Callable[[dict[str, Any]], Awaitable[str | ToolResult]]
 
 GENERIC_SUFFIX = "~agent"
 """Makes a generic sub-agent's step id from its parent's. No id in a plan can hold a "~"."""
@@ -35,6 +42,7 @@ class StepContext(Generic[S]):
     run: OwnedRun
     visit: VisitState
     step: S
+    runtime: "Runtime"
 
     @property
     def journal(self) -> Journal:
@@ -60,7 +68,6 @@ class StepContext(Generic[S]):
     @cached_property
     def folder(self) -> Path:
         """The visit's output folder, made on first use."""
-        self.run.move_earlier_output_aside(self.visit)
         folder = self.run.folder_of(self.visit)
         folder.mkdir(parents=True, exist_ok=True)
         return folder
@@ -69,3 +76,25 @@ class StepContext(Generic[S]):
         for name in self.step.outputs:
             with open_beneath(self.folder, name, "wb") as file:
                 file.write(json.dumps(content, indent=2, ensure_ascii=False).encode(errors="replace"))
+
+
+class Runtime(Protocol):
+    """How steps reach the world outside their run: for real, or from a recording."""
+
+    @property
+    def repairs_scripts(self) -> bool:
+        """Whether a script that fails may be rewritten. A replay or a trial shows what the saved one does."""
+
+    def policy(self, ctx: StepContext[Step]) -> Policy:
+        """What the step may touch."""
+
+    async def script_tool(self, ctx: StepContext[Step], name: str) -> tuple[str, ToolFunction]:
+        """The "server:tool" address of the tool that a script means by `name`, and the function that calls it."""
+
+    async def agent_tools(
+        self, ctx: StepContext[Step], built_in: Sequence[Tool], reserved: Collection[str]
+    ) -> tuple[list[Tool], dict[str, str]]:
+        """All of an agent's tools, and its name for each "server:tool". No added tool takes a `reserved` name."""
+
+    def model(self, ctx: StepContext[Step], tools: Sequence[Tool]) -> "Reply | None":
+        """What replies in place of the step's own models, if anything does."""

@@ -1,7 +1,6 @@
 """A run that this process owns."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +14,6 @@ from turnout.workflow.steps import Step
 
 if TYPE_CHECKING:
     from turnout.agents.mcp.connection import Connection
-    from turnout.engine.environment.replay_hooks import ReplayHooks
 
 
 def run_folder(workflow_folder: Path | str, run_id: str) -> Path:
@@ -33,10 +31,6 @@ class OwnedRun:
         self.resources = AsyncExitStack()
         """Closed when the owner stops, however it stops."""
         self.servers: dict[str, Connection] = {}
-        self.send: Callable[[str], Awaitable[str]] | None = None
-        """Sends a stored notification and says how that went. The runner supplies it, as delivery is above us."""
-        self.stand_in: ReplayHooks | None = None
-        """In a replay, what takes the place of the world outside."""
         self.task: asyncio.Task[object] | None = None
         self.cancelling = False
 
@@ -65,7 +59,7 @@ class OwnedRun:
     def folder_of(self, visit: VisitState) -> Path:
         return self.outputs / self.state.folder_name(visit)
 
-    def move_earlier_output_aside(self, visit: VisitState) -> None:
+    async def move_earlier_output_aside(self, visit: VisitState) -> None:
         """Safe to repeat after a crash at any point: a displaced visit has been dealt with once its folder exists."""
         pending, earlier = [], visit.displaced
         while earlier and not (kept := self.folder_of(earlier)).exists():
@@ -73,7 +67,7 @@ class OwnedRun:
             earlier = earlier.displaced
         if not pending:
             return
-        self.journal.commit()
+        await self.journal.commit()
         # Visits that never made a folder come after the last one that did, so the plain name is the oldest's.
         if (plain := self.outputs / visit.step_id).exists():
             plain.rename(pending.pop())

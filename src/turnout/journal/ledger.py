@@ -7,6 +7,7 @@ from turnout.journal.events import Replied
 from turnout.journal.reader import JournalEntry
 from turnout.journal.state import RunState
 from turnout.store.database import Database
+from turnout.store.writer import Write
 
 NO_FILTER = ("", "")
 MEASURES = (
@@ -27,19 +28,19 @@ _ADD_TO_TOTAL = f"""
     DO UPDATE SET {", ".join(f"{name} = ledger_totals.{name} + excluded.{name}" for name in MEASURES)}"""
 
 
-def write_call(db: Database, state: RunState, entry: JournalEntry, call: Replied) -> None:
+def call_write(state: RunState, entry: JournalEntry, call: Replied) -> Write:
+    """The write that bills one model call."""
     visit, workflow_key, day = state.visits[call.visit], state.created.workflow_key, day_of(entry.at)
     parent = None if visit.started.parent is None else state.visits[visit.started.parent].step_id
     routes = dict([visit.tag] if visit.tag else []) | (call.branches or {})
     whose = [*(visit.tag or ("", "")), visit.step_id, call.model, visit.started.phase]
     tokens = [call.input_tokens, call.cache_read_tokens, call.cache_write_tokens, call.output_tokens]
-    db.execute(
-        _ADD_CALL, [state.run_id, entry.seq, workflow_key, day, *whose, parent, json.dumps(routes), *tokens, call.usd]
-    )
+    row = [state.run_id, entry.seq, workflow_key, day, *whose, parent, json.dumps(routes), *tokens, call.usd]
     measures = [1, *tokens, call.usd or 0.0, int(call.usd is None)]
     grains = [["", *whose], [day, *[""] * len(whose)]]
     filters = [NO_FILTER, *routes.items()]
-    db.execute_many(_ADD_TO_TOTAL, [[workflow_key, *on, *grain, *measures] for on in filters for grain in grains])
+    totals = [[workflow_key, *on, *grain, *measures] for on in filters for grain in grains]
+    return lambda db: (db.execute(_ADD_CALL, row), db.execute_many(_ADD_TO_TOTAL, totals))
 
 
 def day_of(at: float) -> str:

@@ -1,9 +1,10 @@
 """Reading a run's journal, which needs no ownership."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cache
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
@@ -39,7 +40,23 @@ def workflow_of(db: Database, run: Row) -> Workflow:
 
 def entries(db: Database, run_id: str, after: int = -1) -> list[JournalEntry]:
     rows = db.rows("SELECT seq, at, kind, body FROM events WHERE run_id = ? AND seq > ? ORDER BY seq", [run_id, after])
-    return [JournalEntry(row["seq"], row["at"], KINDS[row["kind"]](**json.loads(row["body"]))) for row in rows]
+    return [JournalEntry(row["seq"], row["at"], _event(run_id, row["kind"], row["body"])) for row in rows]
+
+
+def _event(run_id: str, kind: str, body: str) -> Event:
+    """A stored event. Fields that a newer release added are ignored, so that machines can be upgraded one at a time."""
+    if kind not in KINDS:
+        message = (
+            f'Run {run_id} has an event "{kind}" that this release does not know. Upgrade Turnout on this machine.'
+        )
+        raise Refusal(ErrorCode.NEWER_DATABASE, message)
+    known = _field_names(kind)
+    return KINDS[kind](**{name: value for name, value in json.loads(body).items() if name in known})
+
+
+@cache
+def _field_names(kind: str) -> frozenset[str]:
+    return frozenset(field.name for field in fields(cast(Any, KINDS[kind])))
 
 
 def fold(run_id: str, journal: list[JournalEntry]) -> RunState:

@@ -1,12 +1,18 @@
-"""The rows that reports read in place of folding journals. They are written in the journal's own transaction."""
+"""The rows that reports read in place of folding journals. They are written in the journal's own transaction.
+
+Each function takes what it needs from the run's state at once, and returns a write for the writer's thread to make.
+"""
 
 import json
+from collections.abc import Callable
+from functools import partial
 
 from turnout.journal import events as e
-from turnout.journal.ledger import write_call
+from turnout.journal.ledger import call_write
 from turnout.journal.reader import JournalEntry
 from turnout.journal.state import RunState
 from turnout.store.database import Database
+from turnout.store.writer import Write
 
 _INSERT_RUN = """
     INSERT INTO runs (
@@ -20,58 +26,53 @@ _UPDATE_RUN = """
     WHERE id = ? AND epoch = ?"""
 
 
-def write_run(db: Database, state: RunState, epoch: int, *, new: bool) -> bool:
-    """False if the run belongs to someone else by now."""
-    step_id = state.current.step_id if state.current else None
+def run_write(state: RunState, epoch: int) -> Callable[[Database, bool], bool]:
+    """The write of the run's own row, given whether it is new. It returns False if the run has another owner."""
+    step_id, run = state.current.step_id if state.current else None, state.created
     error = (step_id, state.error.code, _storable(state.error.message)) if state.error else (None, None, None)
     values = [state.updated_at, state.status, *(state.tag or (None, None)), *error, state.run_id, epoch]
-    if new:
-        run = state.created
-        values += [run.workflow_key, run.kind, run.revision, run.group_name, run.schedule_id, state.created_at]
-    return db.execute(_INSERT_RUN if new else _UPDATE_RUN, values) == 1
+    fixed = [run.workflow_key, run.kind, run.revision, run.group_name, run.schedule_id, state.created_at]
+    return lambda db, new: (db.execute(_INSERT_RUN, values + fixed) if new else db.execute(_UPDATE_RUN, values)) == 1
 
 
-def write_details(db: Database, state: RunState, entries: list[JournalEntry]) -> None:
-    for entry in entries:
-        match entry.event:
-            case e.Replied() as call:
-                write_call(db, state, entry, call)
-            case e.QuestionAsked() as asked:
-                _write_question(db, state, asked, entry.at)
-            case e.RouteSelected(visit=number) if state.visits[number].started.type == "routing":
-                _write_route(db, state, state.visits[number].step_id, entry.event.route_id)
-            case e.Scored() as scored:
-                _write_score(db, state, scored, entry.at)
-    if state.questions:
-        _close_questions(db, state)
+def detail_writes(state: RunState, entry: JournalEntry) -> list[Write]:
+    """The writes that go with an event which has just been applied to `state`."""
+    match entry.event:
+        case e.Replied() as call:
+            return [call_write(state, entry, call)]
+        case e.QuestionAsked() as asked:
+            return [_question_write(state, asked, entry.at)]
+        case e.QuestionClosed() | e.VisitEnded() | e.RunEnded() if state.questions:
+            return [partial(_close_questions, run_id=state.run_id, still_open=set(state.open_questions))]
+        case e.RouteSelected(visit=number) if state.visits[number].started.type == "routing":
+            return _route_writes(state, state.visits[number].step_id, entry.event.route_id)
+        case e.Scored() as scored:
+            return [_score_write(state, scored, entry.at)]
+    return []
 
 
-def _write_route(db: Database, state: RunState, step_id: str, route_id: str) -> None:
-    if state.created.kind == "run":
-        values = [state.created.workflow_key, step_id, route_id, state.created_at, state.run_id]
-        db.execute("INSERT INTO run_routes VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", values)
+def _route_writes(state: RunState, step_id: str, route_id: str) -> list[Write]:
+    values = [state.created.workflow_key, step_id, route_id, state.created_at, state.run_id]
+    insert = "INSERT INTO run_routes VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+    return [lambda db: db.execute(insert, values)] if state.created.kind == "run" else []
 
 
-def _write_question(db: Database, state: RunState, asked: e.QuestionAsked, at: float) -> None:
+def _question_write(state: RunState, asked: e.QuestionAsked, at: float) -> Write:
     shown = [_storable(asked.question), json.dumps(asked.options), json.dumps(asked.context)]
-    db.execute(
-        "INSERT INTO questions VALUES (?, ?, ?, ?, ?, ?, ?, ?, 1)",
-        [asked.id, state.run_id, state.visits[asked.visit].step_id, *shown, at, asked.deadline],
-    )
+    values = [asked.id, state.run_id, state.visits[asked.visit].step_id, *shown, at, asked.deadline]
+    return lambda db: db.execute("INSERT INTO questions VALUES (?, ?, ?, ?, ?, ?, ?, ?, 1)", values)
 
 
-def _close_questions(db: Database, state: RunState) -> None:
-    rows = db.rows("SELECT id FROM questions WHERE run_id = ? AND open = 1", [state.run_id])
-    closed = [[row["id"]] for row in rows if row["id"] not in state.open_questions]
+def _close_questions(db: Database, run_id: str, still_open: set[str]) -> None:
+    rows = db.rows("SELECT id FROM questions WHERE run_id = ? AND open = 1", [run_id])
+    closed = [[row["id"]] for row in rows if row["id"] not in still_open]
     db.execute_many("UPDATE questions SET open = 0 WHERE id = ?", closed)
 
 
-def _write_score(db: Database, state: RunState, scored: e.Scored, at: float) -> None:
+def _score_write(state: RunState, scored: e.Scored, at: float) -> Write:
     outcome = [scored.status, scored.score, scored.max_score, _storable(scored.reasoning or "")]
-    db.execute(
-        "INSERT INTO scores VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        [state.run_id, scored.step_id, state.created.workflow_key, at, *(state.tag or (None, None)), *outcome],
-    )
+    values = [state.run_id, scored.step_id, state.created.workflow_key, at, *(state.tag or (None, None)), *outcome]
+    return lambda db: db.execute("INSERT INTO scores VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
 
 
 def _storable(text: str) -> str:

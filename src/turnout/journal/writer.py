@@ -4,8 +4,11 @@ import asyncio
 import json
 import os
 import time
-from collections.abc import Callable
-from typing import Self
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self, TypeVar
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, StorageError
@@ -18,7 +21,10 @@ from turnout.store.home import Home
 from turnout.store.masking import Mask
 from turnout.store.ownership import Claim
 from turnout.store.workflows import pin
+from turnout.store.writer import Write
 from turnout.workflow.snapshot import Snapshot
+
+T = TypeVar("T")
 
 Listener = Callable[[RunState, Event], None]
 
@@ -27,10 +33,18 @@ _INSERT = "INSERT INTO events VALUES (?, ?, ?, ?, ?)"
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
-class Journal:
-    """`record` changes the state at once; `commit` makes everything since the last commit durable.
+@dataclass(frozen=True)
+class _Uncommitted:
+    entry: JournalEntry
+    writes: Sequence[Write]
+    """What is to be written in the same transaction as the entry."""
 
-    Commit before each outside effect. Whatever has no effect rides along with the next commit.
+
+class Journal:
+    """The journal of a run that this process owns.
+
+    `record` changes the state at once, and `commit` makes everything that has been recorded durable. Commit before each
+    outside effect. Whatever has no effect is stored with the next commit.
     """
 
     def __init__(self, home: Home, state: RunState, claim: Claim, *, length: int) -> None:
@@ -38,52 +52,59 @@ class Journal:
         self.state = state
         self.mask = home.secrets.mask()
         self.listeners: list[Listener] = []
-        self.commits = 0
-        self._claim = claim
         self.epoch = claim.epoch
         self.length = length
-        self._pending: list[JournalEntry] = []
-        self._unpinned: Snapshot | None = None
+        self._claim = claim
+        self._pending: list[_Uncommitted] = []
+        self._committing = asyncio.Lock()
         self._in_doubt = False
 
     @classmethod
     def create(cls, home: Home, created: RunCreated, snapshot: Snapshot, run_id: str | None = None) -> Self:
+        """Own a new run, which is stored by its first commit. This reads the database, so call it from a thread."""
         now = time.time()
         run_id = run_id or _new_id(now)
         if not (claim := home.owners.first(run_id)):
             raise _busy(run_id)
         with claim.released_on_error():
             journal = cls(home, RunState(run_id, created, now), claim, length=1)
-        journal._pending.append(JournalEntry(0, now, created))
-        journal._unpinned = snapshot
+        journal._pending.append(_Uncommitted(JournalEntry(0, now, created), [lambda db: pin(db, snapshot)]))
         return journal
 
     @classmethod
-    async def claim(cls, home: Home, run_id: str, patience: float = 0.1) -> Self:
-        """Become the run's owner. Even a free lock takes a little patience, since readers probe it."""
-        run_row(home.db, run_id)
-        deadline = time.monotonic() + patience
-        while not (claim := home.owners.claim(run_id)):
+    async def claim(cls, home: Home, run_id: str, timeout: float = 0.1) -> Self:
+        """Become the run's owner. Even a free lock can take a moment, since readers probe it."""
+        deadline = time.monotonic() + timeout
+        while not (journal := await acquire(partial(cls.try_claim, home, run_id), cls.release)):
             if time.monotonic() > deadline:
                 raise _busy(run_id)
             await asyncio.sleep(0.01)
-        return cls.open(home, run_id, claim)
+        return journal
+
+    @classmethod
+    def try_claim(cls, home: Home, run_id: str) -> Self | None:
+        """Become the run's owner, unless it has one. Call it from a thread."""
+        run_row(home.db, run_id)
+        claim = home.owners.claim(run_id)
+        return cls.open(home, run_id, claim) if claim else None
 
     @classmethod
     def open(cls, home: Home, run_id: str, claim: Claim) -> Self:
+        """Load the journal of a run that has just been claimed. Call it from a thread."""
         with claim.released_on_error():
             past = entries(home.db, run_id)
             return cls(home, fold(run_id, past), claim, length=len(past))
 
-    def record(self, event: Event) -> None:
+    def record(self, event: Event, *writes: Write) -> None:
+        """Apply an event. `writes` are made exactly once, in the transaction that stores it."""
         if self.mask:
             for name in event.free_text:
                 setattr(event, name, self.mask(getattr(event, name)))
-        now = time.time()
-        self.state.apply(event, now)
-        self._pending.append(JournalEntry(self.length, now, event))
+        entry = JournalEntry(self.length, time.time(), event)
+        self.state.apply(event, entry.at)
+        self._pending.append(_Uncommitted(entry, [*summaries.detail_writes(self.state, entry), *writes]))
         self.length += 1
-        for listener in self.listeners:
+        for listener in list(self.listeners):
             listener(self.state, event)
 
     def reveal(self, name: str) -> str:
@@ -100,44 +121,61 @@ class Journal:
     def next_visit(self) -> int:
         return len(self.state.visits)
 
-    def commit(self) -> None:
-        if self._in_doubt:
-            self._forget_stored()
-        if not self._pending:
-            return
-        db, run_id = self.home.db, self.state.run_id
-        rows = [_row(run_id, entry) for entry in self._pending]
-        with db.transaction(self.state.created.workflow_key):
-            if self._unpinned:
-                pin(db, self._unpinned)
-            if not summaries.write_run(db, self.state, self.epoch, new=self._pending[0].seq == 0):
-                raise StorageError(
-                    ErrorCode.SUPERSEDED, f"Another process has taken over run {run_id}, so this one stopped."
-                )
-            db.execute_many(_INSERT, rows)
-            summaries.write_details(db, self.state, self._pending)
-            self._in_doubt = True
-        self._in_doubt = False
-        self._pending.clear()
-        self._unpinned = None
-        self.commits += 1
+    async def commit(self) -> None:
+        """Return once all that has been recorded so far is on disk. Other tasks run, and may record, meanwhile."""
+        wanted = self.length
+        async with self._committing:
+            if not self._pending or self._pending[0].entry.seq >= wanted:
+                return
+            batch, write_run = list(self._pending), summaries.run_write(self.state, self.epoch)
+            # A commit that fails or is cancelled may have taken effect, as when a connection drops before the answer.
+            in_doubt, self._in_doubt = self._in_doubt, True
+            await self.home.writer.write(
+                self.state.created.workflow_key, partial(self._store, batch, write_run, in_doubt)
+            )
+            self._in_doubt = False
+            del self._pending[: len(batch)]
 
-    def _forget_stored(self) -> None:
-        """A commit that reported failure may have taken effect, as when a connection drops before the answer."""
-        ours = "SELECT MAX(seq) AS seq FROM events JOIN runs ON id = run_id WHERE id = ? AND epoch = ?"
-        if (stored := self.home.db.rows(ours, [self.state.run_id, self.epoch])[0]["seq"]) is not None:
-            self._pending = [entry for entry in self._pending if entry.seq > stored]
+    def _store(
+        self, batch: list[_Uncommitted], write_run: Callable[[Database, bool], bool], in_doubt: bool, db: Database
+    ) -> None:
+        run_id = self.state.run_id
+        if in_doubt:
+            ours = "SELECT MAX(seq) AS seq FROM events JOIN runs ON id = run_id WHERE id = ? AND epoch = ?"
+            stored = db.rows(ours, [run_id, self.epoch])[0]["seq"]
+            batch = [each for each in batch if stored is None or each.entry.seq > stored]
+        if not write_run(db, bool(batch) and batch[0].entry.seq == 0):
+            raise StorageError(
+                ErrorCode.SUPERSEDED, f"Another process has taken over run {run_id}, so this one stopped."
+            )
+        db.execute_many(_INSERT, [_row(run_id, each.entry) for each in batch])
+        for each in batch:
+            for write in each.writes:
+                write(db)
 
     def release(self) -> None:
         """Give up ownership. Whatever was not committed has not happened."""
         self._pending.clear()
         self._claim.release()
 
-    def close(self) -> None:
+    async def close(self) -> None:
+        """Commit, and give up ownership even if that fails."""
         try:
-            self.commit()
+            await self.commit()
         finally:
             self.release()
+
+
+async def acquire(take: Callable[[], T], release: Callable[[Any], object]) -> T:
+    """Call `take` in a thread. If the caller is cancelled meanwhile, release what it returns, so that no lock leaks."""
+    taking = asyncio.ensure_future(asyncio.to_thread(take))
+    try:
+        return await asyncio.shield(taking)
+    except asyncio.CancelledError:
+        with suppress(Exception):
+            if taken := await taking:
+                release(taken)
+        raise
 
 
 def enqueue(db: Database, created: RunCreated, snapshot: Snapshot) -> str:
@@ -145,7 +183,7 @@ def enqueue(db: Database, created: RunCreated, snapshot: Snapshot) -> str:
     now = time.time()
     state = RunState(_new_id(now), created, now)
     pin(db, snapshot)
-    summaries.write_run(db, state, 0, new=True)
+    summaries.run_write(state, 0)(db, True)
     db.execute(_INSERT, _row(state.run_id, JournalEntry(0, now, created)))
     return state.run_id
 

@@ -66,7 +66,7 @@ async def decide(run: OwnedRun) -> None:
         }
         question = f"Apply Pulse's fix for {finding.id}? {error_summary(finding.summary)}"
         closed = ask(journal, visit, "approval", question, options=[APPROVE, REJECT], context=context)
-        journal.commit()
+        await journal.commit()
         actor = closed.actor or "a person"
         if closed.answer == REJECT:
             _turn_down(findings, finding.id, f"The fix was turned down. {closed.note or ''}".strip(), actor)

@@ -95,7 +95,7 @@ async def _draft_and_prove(
     if not change.diff:
         return None
     changed = change.workflow
-    run.journal.commit()
+    await run.journal.commit()
     live = Live(run.journal, visit, calls_left(run))
     trial = Trial(run.home, run.state.created.workflow_key, workflow, changed, touched(change), live)
     proof, held = await trial.prove(finding), reasons_to_hold(workflow, changed, change)

@@ -38,9 +38,9 @@ NOTHING_NEW = "Nothing is new since the last pass, so no model was called."
 
 
 async def review(run: OwnedRun, toolbox: Toolbox) -> None:
-    run.journal.commit()
+    await run.journal.commit()
     async with turn(run.home, f"pulse-{run.state.created.workflow_key}"):
-        await _Review(run, toolbox).execute_pulse_run()
+        await _Review(run, toolbox).execute()
 
 
 class _Review:
@@ -52,7 +52,7 @@ class _Review:
         self._record = passes.find(self._db, self._key, run.id) or self._begin()
         self._runs: list[Row] = []
 
-    async def execute_pulse_run(self) -> None:
+    async def execute(self) -> None:
         if self._record.status != "running":
             return
         await in_thread(self._file_runs)

@@ -51,7 +51,6 @@ class LiveModel:
         self._payer = journal.start_visit(started)
         journal.listeners.append(self._pass_on)
         ctx.run.resources.callback(self._end)
-        journal.commit()
         # The budget and the prices are those of the paying run. A draft cannot raise its own.
         paying = workflow_of(db, run_row(db, journal.state.run_id))
         self._speaker = FallbackChain(journal, self._payer, paying, models, tools, spill_folder(ctx.run))

@@ -2,18 +2,17 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from turnout.agents.tools import Attachment, Tool, ToolResult
-from turnout.engine.context import StepContext
+from turnout.engine.context import StepContext, ToolFunction
 from turnout.engine.environment.access import granted_path, policy_for
-from turnout.engine.environment.replay_hooks import ToolFunction
-from turnout.engine.environment.workspace import Workspace
 from turnout.engine.executors.script_calls import LOGGED_RESULT
+from turnout.engine.tools.notifying import notify_tool
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.replay.capturing import LOCAL_TOOLS
@@ -34,6 +33,10 @@ _JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", 
 
 
 class Playback:
+    """The `Runtime` of a replay."""
+
+    repairs_scripts = False
+
     def __init__(self, verdict: Verdict, real_home: Path, live: Live | None) -> None:
         self._verdict, self._real_home, self._live = verdict, real_home, live
         self._speakers: dict[int, RecordedModel] = {}
@@ -65,7 +68,7 @@ class Playback:
         if outside:  # the kernel refuses such a write, but tells nobody of it
             doubt(f"may write to {outside[0]}, outside the workflow, which a replay does not allow")
 
-    def script_tool(self, ctx: StepContext[Step], name: str) -> tuple[str, ToolFunction]:
+    async def script_tool(self, ctx: StepContext[Step], name: str) -> tuple[str, ToolFunction]:
         recorded = (address for address in self._calls_of(ctx) if name in (address, address.partition(":")[2]))
         address, config = next(recorded, None), ctx.config
         if address is None:
@@ -74,8 +77,11 @@ class Playback:
             raise Failure(ErrorCode.UNKNOWN_TOOL, f'This step has no tool "{name}".')
         return address, partial(self._answer, ctx, address)
 
-    def agent_tools(self, workspace: Workspace, built_in: Sequence[Tool]) -> list[Tool]:
-        ctx = workspace.ctx
+    async def agent_tools(
+        self, ctx: StepContext[Step], built_in: Sequence[Tool], reserved: Collection[str]
+    ) -> tuple[list[Tool], dict[str, str]]:
+        built_in = [*built_in, notify_tool(ctx, None)] if ctx.config.may_notify else built_in
+        names: dict[str, str] = {}
         tools = [t if t.name in LOCAL_TOOLS else replace(t, call=partial(self._answer, ctx, t.name)) for t in built_in]
         taken = LOCAL_TOOLS | {tool.name for tool in built_in}
         served = {
@@ -83,10 +89,10 @@ class Playback:
         }
         for name, calls in served.items():
             tools.append(Tool(name, "", _schema(calls), partial(self._answer, ctx, name)))
-            workspace.tool_names |= {f"{s}:{name.removeprefix(f'{s}__')}": name for s in ctx.config.servers}
-        return tools
+            names |= {f"{s}:{name.removeprefix(f'{s}__')}": name for s in ctx.config.servers}
+        return tools, names
 
-    def replies(self, ctx: StepContext[Step], tools: Sequence[Tool]) -> "Reply":
+    def model(self, ctx: StepContext[Step], tools: Sequence[Tool]) -> "Reply":
         return self._speakers.setdefault(ctx.visit.number, RecordedModel(self._verdict, ctx, tools, self._live)).reply
 
     def _calls_of(self, ctx: StepContext[Step]) -> dict[str, list[RecordedCall]]:

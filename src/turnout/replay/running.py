@@ -45,9 +45,9 @@ async def replay(home: Home, case: Case, workflow: Workflow, *, live: Live | Non
         run = _create(scratch, case, parse(root / "copy" / workflow.folder.name, workflow.snapshot))
         run.journal.mask = home.secrets.mask()
         verdict = Verdict(case, run, Normalizer(run.state, run.journal.mask, run.workflow.folder, workflow.folder))
-        run.stand_in = Playback(verdict, home.path, live)
+        playback = Playback(verdict, home.path, live)
         run.journal.listeners.append(verdict.listen)
-        await drive(run, partial(_work, verdict))
+        await drive(run, partial(_work, verdict, playback))
         await asyncio.to_thread(verdict.conclude)
     finally:
         remove_tree(root)
@@ -61,7 +61,7 @@ def _create(home: Home, case: Case, workflow: Workflow) -> OwnedRun:
     return launch.create(home, workflow, RunCreated(workflow_key=key, revision=workflow.snapshot.revision, **request))
 
 
-async def _work(verdict: Verdict, run: OwnedRun) -> None:
+async def _work(verdict: Verdict, playback: Playback, run: OwnedRun) -> None:
     try:
         await asyncio.to_thread(_prepare, verdict, run)
     except (Failure, Refusal, OSError) as error:
@@ -70,7 +70,7 @@ async def _work(verdict: Verdict, run: OwnedRun) -> None:
         raise Failure(STOPPED, reason) from None
     while True:
         try:
-            return await follow_plan(run)
+            return await follow_plan(run, playback)
         except Waiting:
             answered = [_answer(verdict, question) for question in list(run.state.open_questions.values())]
             if not all(answered):

@@ -11,6 +11,7 @@ from turnout.store.database import Database
 from turnout.store.ownership import Owners
 from turnout.store.secrets import Secrets
 from turnout.store.sqlite import Sqlite
+from turnout.store.writer import Writer
 
 URL_VARIABLE = "TURNOUT_DATABASE_URL"
 TEMPORAL_VARIABLE = "TURNOUT_TEMPORAL_ADDRESS"
@@ -36,6 +37,10 @@ class Home:
         except OSError as error:
             message = f"{self.path} cannot hold Turnout's records ({error.strerror}). Set TURNOUT_HOME to a folder."
             raise Refusal(ErrorCode.BAD_HOME, message) from None
+
+    @cached_property
+    def writer(self) -> Writer:
+        return Writer(self.db)
 
     @cached_property
     def secrets(self) -> Secrets:

@@ -10,7 +10,6 @@ from typing import Self
 
 from turnout.agents.tools.database import WorkflowDatabase
 from turnout.engine.context import StepContext
-from turnout.engine.environment.access import policy_for
 from turnout.sandbox.environment import inherited_environment
 from turnout.sandbox.files import remove_tree
 from turnout.sandbox.packages import Python, python_with
@@ -24,7 +23,7 @@ from turnout.workflow.steps import Step
 class Workspace:
     def __init__(self, ctx: StepContext[Step]) -> None:
         self.ctx = ctx
-        self.policy = ctx.run.stand_in.policy(ctx) if ctx.run.stand_in else policy_for(ctx, ctx.config)
+        self.policy = ctx.runtime.policy(ctx)
         self.database = WorkflowDatabase(ctx.run.workflow.folder / DATABASE, self.policy)
         self.tool_names: dict[str, str] = {}
         """What the agent calls each "server:tool"."""
@@ -52,7 +51,7 @@ class Workspace:
         ctx, environment = self.ctx, self._environment
         path = os.pathsep.join([str(python.executable.parent), environment.get("PATH", os.defpath)])
         read, write = (*self.policy.read, *python.read), (*self.policy.write, Path(environment["HOME"]))
-        ctx.journal.commit()
+        await ctx.journal.commit()
         return await run_process(
             argv,
             cwd=ctx.folder,

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Self
 
-from turnout.engine.context import StepContext
+from turnout.engine.context import Runtime, StepContext
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, suggestion
@@ -15,7 +15,7 @@ from turnout.workflow.steps import Step, WorkStep, items_of
 
 MAX_CHILDREN = 10_000
 
-Perform = Callable[[OwnedRun, VisitState], Awaitable[VisitState]]
+Perform = Callable[[OwnedRun, Runtime, VisitState], Awaitable[VisitState]]
 
 
 class Children:
@@ -97,20 +97,20 @@ class Children:
             task.cancel()
             await self._settle([task])
         if child.latest.status == "running":
-            self.ctx.run.move_earlier_output_aside(child.latest)  # in case it was stopped before its turn came
+            await self.ctx.run.move_earlier_output_aside(child.latest)  # in case it was stopped before it began
             self.ctx.journal.record(VisitEnded(visit=child.latest.number, status="cancelled"))
 
     def _spawn(self, child: VisitState) -> None:
         async def perform() -> None:
             async with self._slots:
-                await self._perform(self.ctx.run, child.latest)
+                await self._perform(self.ctx.run, self.ctx.runtime, child.latest)
 
         self._tasks[child] = asyncio.create_task(perform())
 
     async def _settle(self, tasks: Sequence[asyncio.Task[None]]) -> None:
         if not tasks:
             return
-        self.ctx.journal.commit()
+        await self.ctx.journal.commit()
         await asyncio.wait(tasks)
         # A child's own failure is in its visit. Anything else, such as a full disk, is the whole run's.
         for error in (task.exception() for task in tasks if not task.cancelled()):

@@ -49,7 +49,6 @@ def await_response(ctx: StepContext[Asker]) -> Response | None:
         return Response(state.created.human_inputs[step.id])
     if not state.created.attended:
         return None
-    ctx.run.move_earlier_output_aside(ctx.visit)  # so that it can be read during the wait
     options, accepts = _choices(step)
     closed = ask(
         ctx.journal,

@@ -62,7 +62,7 @@ class Repair:
         ctx, version = self._ctx, self._tried[-1]
         if ctx.run.state.repaired.get(ctx.step.id) is version:
             return
-        ctx.journal.commit()
+        await ctx.journal.commit()
         try:
             change_id = await asyncio.to_thread(self._save, version)
             note = f"The repaired script was saved as change {change_id}." if change_id else "It is saved already."

@@ -11,14 +11,11 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from turnout.agents.tools import ToolResult
 from turnout.engine.executors.delegation import MAX_CHILDREN, Children
 from turnout.engine.executors.turnout_step import CHANNEL_VARIABLE, MAX_MESSAGE
-from turnout.engine.tools.notifying import notify_tool
 from turnout.errors import Failure, Refusal
 from turnout.journal.events import ScriptCalled, ScriptCallReturned
 from turnout.journal.state import VisitState
-from turnout.workflow.delivery import NOTIFY_TOOL
 from turnout.workflow.parsing import parse_json, validate
 
 MAX_IN_FLIGHT = 256
@@ -117,20 +114,10 @@ class ScriptCalls:
             return self._call_routes(validate(_RoutesRequest, request, "The call").tasks)
         return self._call_tool(validate(_ToolRequest, request, "The call"))
 
-    async def _find(self, name: str) -> tuple[str, Callable[[dict[str, Any]], Awaitable[str | ToolResult]]]:
-        if stand_in := self._ctx.run.stand_in:
-            return stand_in.script_tool(self._ctx, name)
-        if name == NOTIFY_TOOL and self._ctx.config.may_notify:
-            return name, notify_tool(self._ctx).call
-        from turnout.engine.tools.servers import find_tool
-
-        address, tool = await find_tool(self._ctx, name)
-        return address, tool.call
-
     async def _call_tool(self, request: _ToolRequest) -> str:
-        address, perform = await self._find(request.tool)
+        address, perform = await self._ctx.runtime.script_tool(self._ctx, request.tool)
         call = self._called(address, request.arguments)
-        self._ctx.journal.commit()
+        await self._ctx.journal.commit()
         ok, text = False, "The script ended before the call returned, so its outcome is unknown."
         try:
             result = await perform(request.arguments)
@@ -156,7 +143,7 @@ class ScriptCalls:
             text = child.error.message if child.error else child.output
             self._returned(call, ROUTE_TOOL, child.status == "completed", text)
             results.append({"status": child.status, "text": text, "folder": str(self._ctx.run.folder_of(child))})
-        self._ctx.journal.commit()
+        await self._ctx.journal.commit()
         return results
 
     def _child_for(self, task: _Task) -> VisitState:

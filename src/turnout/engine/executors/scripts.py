@@ -23,8 +23,7 @@ REPAIRABLE = frozenset({ErrorCode.SCRIPT_FAILED, ErrorCode.GATE_FAILED, ErrorCod
 
 
 async def run_script(ctx: StepContext[RegularStep], children: Children) -> None:
-    # A replay or a trial is there to show what the saved script does.
-    if not ctx.config.repair or ctx.run.stand_in or ctx.run.state.created.kind != "run":
+    if not (ctx.config.repair and ctx.runtime.repairs_scripts):
         return await _attempt(ctx, children)
     if not ctx.visit.fault:
         try:
@@ -86,7 +85,7 @@ async def _execute(ctx: StepContext[RegularStep], workspace: Workspace, children
     finally:
         output.close()
     journal.record(ScriptExited(visit=number, exit_code=exit_code))
-    journal.commit()
+    await journal.commit()
 
 
 def _after_cut_off(ctx: StepContext[RegularStep]) -> Exception:

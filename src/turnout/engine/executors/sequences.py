@@ -22,7 +22,6 @@ from turnout.engine.executors.memory_update import MemoryUpdate
 from turnout.engine.executors.orchestration import Delegation
 from turnout.engine.executors.system_prompt import instructions
 from turnout.engine.gates.checking import as_list, gate, gate_failure
-from turnout.engine.tools.notifying import notify_tool
 from turnout.engine.tools.shell import Shell
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
@@ -61,15 +60,10 @@ async def _tools(workspace: Workspace, delegation: Delegation) -> list[Tool]:
         *Files(workspace.policy, ctx.folder, ctx.journal.mask).tools(),
         tool(Shell(workspace).run_shell, keeps_time=True),
         *workspace.database.tools(),
-        *([notify_tool(ctx)] if ctx.config.may_notify else ()),
         *(delegation.tools() if isinstance(ctx.step, OrchestratorStep) else ()),
     ]
-    if ctx.run.stand_in:
-        tools = ctx.run.stand_in.agent_tools(workspace, tools)
-    elif ctx.config.servers:
-        from turnout.engine.tools.servers import agent_tools
-
-        tools += await agent_tools(workspace, beside=closing.tools(tools))
+    reserved = {each.name for each in closing.tools(tools)}
+    tools, workspace.tool_names = await ctx.runtime.agent_tools(ctx, tools, reserved)
     return closing.tools(tools)
 
 
@@ -78,15 +72,15 @@ class MessageSequence:
         ctx = self._ctx = workspace.ctx
         self._workspace = workspace
         self._delegation = delegation
-        stand_in = ctx.run.stand_in
+        reply = ctx.runtime.model(ctx, tools)
         self._agent = Agent(
             instructions=instructions(workspace),
             tools=tools,
-            models=() if stand_in else models_for_step(ctx.run.workflow, ctx.config_id),
+            models=() if reply else models_for_step(ctx.run.workflow, ctx.config_id),
             max_turns=ctx.config.execution_max_turns,
             tool_timeout=ctx.config.timeout_seconds,
             spill_folder=spill_folder(ctx.run),
-            reply=stand_in.replies(ctx, tools) if stand_in else None,
+            reply=reply,
         )
         self._conversation = Conversation(ctx.journal, ctx.visit, ctx.run.workflow, self._agent)
 

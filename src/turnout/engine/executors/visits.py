@@ -2,7 +2,7 @@
 
 from typing import Any, assert_never
 
-from turnout.engine.context import GENERIC_SUFFIX, Retry, Skip, StepContext
+from turnout.engine.context import GENERIC_SUFFIX, Retry, Runtime, Skip, StepContext
 from turnout.engine.executors.human_input import run_human_input
 from turnout.engine.executors.switches import run_switch
 from turnout.engine.run import OwnedRun
@@ -18,14 +18,15 @@ from turnout.workflow.steps import (
     RegularStep,
     RoutingStep,
     Step,
+    Switch,
 )
 
 
-async def perform(run: OwnedRun, visit: VisitState) -> VisitState:
+async def perform(run: OwnedRun, runtime: Runtime, visit: VisitState) -> VisitState:
     """Take a running visit to its end, and return its last try. Only a wait or a stop leaves it unfinished."""
     ended = VisitEnded(visit=visit.number, status="completed")
     try:
-        ended.next_step_id = await _execute(StepContext(run, visit, _step_of(run, visit)))
+        ended.next_step_id = await _execute(StepContext(run, visit, _step_of(run, visit), runtime))
     except Skip:
         ended.status = "skipped"
     except Retry:
@@ -35,12 +36,16 @@ async def perform(run: OwnedRun, visit: VisitState) -> VisitState:
     except OSError as error:
         ended.status, ended.code, ended.message = "failed", ErrorCode.OS_ERROR, str(error)
     run.journal.record(ended)
-    return await perform(run, run.begin_again(visit)) if ended.status == "interrupted" or visit.rewrite else visit
+    if ended.status == "interrupted" or visit.rewrite:
+        return await perform(run, runtime, run.begin_again(visit))
+    return visit
 
 
 async def _execute(ctx: StepContext[Any]) -> str | None:
     """The step that this visit chose to go to, if it made a choice."""
     step: Step = ctx.step
+    if _has_output_folder(step):
+        await ctx.run.move_earlier_output_aside(ctx.visit)
     match step:
         case RoutingStep() | BranchStep():
             return await _gated(ctx, run_switch(ctx))
@@ -51,6 +56,11 @@ async def _execute(ctx: StepContext[Any]) -> str | None:
             return None
         case _:
             assert_never(step)
+
+
+def _has_output_folder(step: Step) -> bool:
+    """Most decisions have none, which spares a loop of them a commit and a folder for each visit."""
+    return not isinstance(step, Switch) or bool(step.outputs or step.asks_person or step.validation_schema)
 
 
 async def _gated(ctx: StepContext[Step], choice: str | None) -> str | None:

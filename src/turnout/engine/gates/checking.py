@@ -65,7 +65,7 @@ def read_json(folder: Path, name: str) -> object:
 
 async def _check_schema(workspace: Workspace, schema: ValidationSchema) -> list[str]:
     ctx = workspace.ctx
-    ctx.journal.commit()
+    await ctx.journal.commit()
     failures = [problem for check in schema.files for problem in _check_file(ctx.folder, check)]
     for query in schema.db:
         failures += await _check_database(workspace, query)

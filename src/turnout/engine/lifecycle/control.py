@@ -95,7 +95,7 @@ async def cancel(home: Home, run_id: str) -> None:
             await asyncio.to_thread(clear_leftovers, run_id)
             journal.record(RunEnded(status="cancelled"))
     finally:
-        journal.close()
+        await journal.close()
 
 
 async def _claim_once_left(home: Home, run_id: str) -> Journal:

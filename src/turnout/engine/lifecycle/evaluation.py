@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel, Field
 
+from turnout.engine.context import Runtime
 from turnout.engine.executors.visits import perform
 from turnout.engine.gates.checking import read_json
 from turnout.engine.run import OwnedRun
@@ -19,7 +20,7 @@ class ScoreFile(BaseModel, strict=True, allow_inf_nan=False):
     reasoning: str | None = None
 
 
-async def evaluate(run: OwnedRun) -> None:
+async def evaluate(run: OwnedRun, runtime: Runtime) -> None:
     state = run.state
     taken = {(visit.step_id, visit.selected.route_id) for visit in state.visits if visit.selected}
     for evaluator in run.workflow.evaluation.steps:
@@ -29,7 +30,7 @@ async def evaluate(run: OwnedRun) -> None:
             run.journal.record(Scored(step_id=evaluator.id, status="skipped"))
             continue
         visit = state.folder_holders.get(evaluator.id) or run.begin(run.workflow.steps[evaluator.id], "evaluation")
-        run.journal.record(_outcome(run, await perform(run, visit) if visit.status == "running" else visit))
+        run.journal.record(_outcome(run, await perform(run, runtime, visit) if visit.status == "running" else visit))
 
 
 def _outcome(run: OwnedRun, visit: VisitState) -> Scored:

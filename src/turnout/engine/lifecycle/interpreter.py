@@ -2,15 +2,16 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable
 from typing import cast
 
+from turnout.engine.context import Runtime
 from turnout.engine.executors.visits import perform
 from turnout.engine.lifecycle.telemetry import traced
+from turnout.engine.lifecycle.watcher import watched
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
-from turnout.errors import Failure, StorageError
+from turnout.errors import Failure
 from turnout.journal.events import RunEnded, RunParked, RunStarted, VisitReopened
 from turnout.journal.questions import Waiting
 from turnout.journal.state import VisitState
@@ -18,20 +19,15 @@ from turnout.workflow.model import END
 from turnout.workflow.steps import SequentialStep
 
 MAX_RECOVERIES = 3
-WATCH_SECONDS = 0.2
-
-# An owner that has been replaced stops its work in the same way, but cannot record that the run has ended.
-_TO_STOP = "SELECT 1 FROM runs WHERE id = ? AND (cancel_requested = 1 OR epoch <> ?)"
-
 OUTSIDE_CAUSES = frozenset({ErrorCode.MODEL_ERROR, ErrorCode.NO_MODEL, ErrorCode.BUDGET_EXCEEDED, ErrorCode.MCP_ERROR})
 """Failures that say nothing against a visit's work so far. Resuming carries on with the same conversation."""
 
 
-async def follow_plan(run: OwnedRun) -> None:
+async def follow_plan(run: OwnedRun, runtime: Runtime) -> None:
     visit = _starting_point(run)
     while visit:
         if visit.status == "running":
-            visit = await perform(run, visit)
+            visit = await perform(run, runtime, visit)
         if visit.error:
             raise Failure(ErrorCode(visit.error.code), f'Step "{visit.step_id}" failed. {visit.error.message}')
         if run.state.created.kind == "trial":
@@ -41,10 +37,10 @@ async def follow_plan(run: OwnedRun) -> None:
     if run.workflow.evaluation.steps:
         from turnout.engine.lifecycle.evaluation import evaluate
 
-        await evaluate(run)
+        await evaluate(run, runtime)
 
 
-async def drive(run: OwnedRun, work: Callable[[OwnedRun], Awaitable[None]] = follow_plan) -> None:
+async def drive(run: OwnedRun, work: Callable[[OwnedRun], Awaitable[None]]) -> None:
     """Run until the run ends or waits, and then give up ownership."""
     try:
         with traced(run):
@@ -55,7 +51,7 @@ async def drive(run: OwnedRun, work: Callable[[OwnedRun], Awaitable[None]] = fol
 
                 await snapshot_after(run)
     finally:
-        run.journal.close()
+        await run.journal.close()
 
 
 async def _begin(run: OwnedRun) -> None:
@@ -65,14 +61,14 @@ async def _begin(run: OwnedRun) -> None:
         await asyncio.to_thread(clear_leftovers, run.id)
     run.journal.record(RunStarted())
     if run.state.recoveries:
-        run.journal.commit()  # or a run that kills its owner at once would never be seen to have been tried
+        await run.journal.commit()  # or a run that kills its owner at once would never be seen to have been tried
 
 
 async def _outcome(run: OwnedRun, work: Callable[[OwnedRun], Awaitable[None]]) -> RunEnded | RunParked:
     try:
         _prepare(run)
         async with run.resources:
-            with _cancellable(run):
+            with watched(run):
                 await work(run)
     except Waiting:
         return RunEnded(status="cancelled") if run.cancelling else RunParked()
@@ -100,31 +96,6 @@ def _prepare(run: OwnedRun) -> None:
         raise Failure(
             ErrorCode.OS_ERROR, f"{run.folder} cannot be made: {error.strerror}. Make the folder writable."
         ) from None
-
-
-@contextmanager
-def _cancellable(run: OwnedRun) -> Iterator[None]:
-    """Look out for a request to cancel, and commit what has gathered, such as a script's output."""
-    loop = asyncio.get_running_loop()
-    timer: asyncio.TimerHandle
-
-    def watch() -> None:
-        nonlocal timer
-        timer = loop.call_later(WATCH_SECONDS, watch)
-        with suppress(StorageError):  # the run's own next commit reports it
-            if run.home.db.row(_TO_STOP, [run.id, run.journal.epoch]):
-                run.cancel()
-            run.journal.commit()
-
-    if run.cancelling:
-        raise asyncio.CancelledError
-    run.task = asyncio.current_task()
-    timer = loop.call_later(WATCH_SECONDS, watch)
-    try:
-        yield
-    finally:
-        timer.cancel()
-        run.task = None
 
 
 def _starting_point(run: OwnedRun) -> VisitState | None:

@@ -1,4 +1,8 @@
-"""The `notify_user` tool. It records a digest; sending is the business of whoever carries the run."""
+"""The `notify_user` tool. It stores a digest, and leaves the sending to the runtime."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
 
 from turnout.agents.tools import Tool, tool
 from turnout.engine.context import StepContext
@@ -12,13 +16,19 @@ from turnout.workflow.steps import Step
 MAX_PER_RUN = 20
 
 
-def notify_tool(ctx: StepContext[Step]) -> Tool:
-    return tool(_Notifier(ctx).notify_user)
+Send = Callable[[str], Awaitable[str]]
+"""Sends the stored notification with this id, and says how that went."""
+
+
+def notify_tool(ctx: StepContext[Step], send: Send | None) -> Tool:
+    """With no `send`, as in a trial, the tool checks its arguments and does nothing else."""
+    return tool(_Notifier(ctx, send).notify_user)
 
 
 class _Notifier:
-    def __init__(self, ctx: StepContext[Step]) -> None:
+    def __init__(self, ctx: StepContext[Step], send: Send | None) -> None:
         self._run = ctx.run
+        self._send = send
 
     async def notify_user(
         self,
@@ -38,14 +48,12 @@ class _Notifier:
         digest = Digest(
             title=title, status=status, message=message, fields=list(fields), sections=list(sections), routes=routes
         )
-        if created.kind != "run":
+        if self._send is None:
             return "Nothing was sent or stored, because this is not an ordinary run."
         if sum(visit.conversation.successes[NOTIFY_TOOL] for visit in run.state.visits) >= MAX_PER_RUN:
             raise Refusal(
                 ErrorCode.TOO_MANY, f"A run may send {MAX_PER_RUN} notifications. Put the rest in your reply."
             )
-        run.journal.commit()
-        stored = notifications.record(run.home, created.workflow_key, "run", digest, run_id=run.id)
-        if run.send is None:
-            return "The digest is stored, but has not been sent yet. A running server will send it."
-        return await run.send(stored)
+        await run.journal.commit()
+        store = partial(notifications.record, run.home, created.workflow_key, "run", digest, run_id=run.id)
+        return await self._send(await asyncio.to_thread(store))

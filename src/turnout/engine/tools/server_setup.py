@@ -62,7 +62,7 @@ class _Program:
     async def start(self) -> AsyncIterator[Process]:
         home = private_folder(self._run.id)
         try:
-            self._run.journal.commit()
+            await self._run.journal.commit()
             async with start_process(
                 [str(self._executable), *self._arguments],
                 cwd=self._run.workflow.folder,

@@ -1,7 +1,7 @@
 """The MCP tools that a step has selected."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,6 @@ from turnout.agents.mcp.connection import Connection
 from turnout.agents.mcp.names import tool_names
 from turnout.agents.tools import Tool, ToolResult
 from turnout.engine.context import StepContext
-from turnout.engine.environment.workspace import Workspace
 from turnout.engine.run import OwnedRun
 from turnout.engine.tools.server_setup import server_for
 from turnout.error_codes import ErrorCode
@@ -29,13 +28,13 @@ class Selected:
         return await self.connection.call(self.definition.name, arguments)
 
 
-async def agent_tools(workspace: Workspace, beside: Sequence[Tool]) -> list[Tool]:
-    ctx = workspace.ctx
+async def server_tools(ctx: StepContext[Step], reserved: Collection[str]) -> tuple[list[Tool], dict[str, str]]:
+    """The selected tools as an agent gets them, and its name for each "server:tool"."""
     selected = await _selected(ctx, ctx.config.servers)
-    workspace.tool_names = tool_names(list(selected), {tool.name for tool in beside})
-    return [
+    names = tool_names(list(selected), reserved)
+    tools = [
         Tool(
-            name=workspace.tool_names[address],
+            name=names[address],
             description=ctx.journal.mask(each.definition.description or ""),
             schema=ctx.journal.mask({"type": "object", "properties": {}} | each.definition.input_schema),
             call=each.call,
@@ -43,6 +42,7 @@ async def agent_tools(workspace: Workspace, beside: Sequence[Tool]) -> list[Tool
         )
         for address, each in selected.items()
     ]
+    return tools, names
 
 
 async def find_tool(ctx: StepContext[Step], name: str) -> tuple[str, Selected]:

@@ -8,8 +8,9 @@ from functools import partial
 from typing import Protocol
 
 from turnout.engine.lifecycle import control
-from turnout.engine.lifecycle.interpreter import drive
+from turnout.engine.lifecycle.interpreter import drive, follow_plan
 from turnout.engine.run import OwnedRun
+from turnout.engine.tools.runtime import LiveRuntime
 from turnout.errors import TurnoutError
 from turnout.journal.events import PLAN_KINDS, RunQueued
 from turnout.journal.reader import entries, run_pruned, run_row
@@ -54,8 +55,9 @@ async def execute_run(run: OwnedRun) -> None:
 
 
 async def _execute(run: OwnedRun) -> None:
-    run.send = partial(_send, run.home, run.id)
-    await drive(run)
+    real = run.state.created.kind == "run"
+    runtime = LiveRuntime(partial(_send, run.home, run.id) if real else None, repairs_scripts=real)
+    await drive(run, partial(follow_plan, runtime=runtime))
     if run.state.created.schedule_id:
         from turnout.delivery import finalize
         from turnout.operations.runners.pulse_runs import consider_early_pass
@@ -70,12 +72,12 @@ async def _send(home: Home, run_id: str, notification_id: str) -> str:
     return await send_for_run(home, run_id, notification_id)
 
 
-def commit_as_queued(run: OwnedRun) -> None:
+async def commit_as_queued(run: OwnedRun) -> None:
     try:
         # An interrupted run stays as it is, since that tells its next owner to clear up after the last.
         if run.state.status in ("failed", "waiting"):
             run.journal.record(RunQueued())
-        run.journal.commit()
+        await run.journal.commit()
     except BaseException:
         run.journal.release()
         raise
@@ -98,7 +100,7 @@ class InlineRunner:
 
     async def leave_to_server(self, run: OwnedRun) -> None:
         """Let go of the run, and follow it until it ends or waits, or until nobody is left to carry it."""
-        run.journal.close()
+        await run.journal.close()
         async for _ in self.follow(run):
             if not (run.home.owners.is_owned(run.id) or is_served(run.home, run.workflow.folder)):
                 break
@@ -138,7 +140,7 @@ class BackgroundRunner:
         self._not_before: dict[str, float] = {}
 
     async def submit(self, run: OwnedRun) -> None:
-        commit_as_queued(run)
+        await commit_as_queued(run)
         if len(self._tasks) < self._limit:
             self._start(run.id, run)
         else:

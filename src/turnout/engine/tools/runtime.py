@@ -1,0 +1,45 @@
+"""The runtime of a real run: the step's own access, its MCP servers, its models and real notifications."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from turnout.agents.tools import Tool
+from turnout.engine.context import StepContext, ToolFunction
+from turnout.engine.environment.access import policy_for
+from turnout.engine.tools.notifying import Send, notify_tool
+from turnout.sandbox.policy import Policy
+from turnout.workflow.delivery import NOTIFY_TOOL
+from turnout.workflow.steps import Step
+
+
+@dataclass(frozen=True)
+class LiveRuntime:
+    """A `Runtime` with real effects. The MCP SDK is slow to import, so only a step that has servers imports it."""
+
+    send: Send | None = None
+    repairs_scripts: bool = False
+
+    def policy(self, ctx: StepContext[Step]) -> Policy:
+        return policy_for(ctx, ctx.config)
+
+    async def script_tool(self, ctx: StepContext[Step], name: str) -> tuple[str, ToolFunction]:
+        if name == NOTIFY_TOOL and ctx.config.may_notify:
+            return name, notify_tool(ctx, self.send).call
+        from turnout.engine.tools.servers import find_tool
+
+        address, tool = await find_tool(ctx, name)
+        return address, tool.call
+
+    async def agent_tools(
+        self, ctx: StepContext[Step], built_in: Sequence[Tool], reserved: Collection[str]
+    ) -> tuple[list[Tool], dict[str, str]]:
+        own = [*built_in, notify_tool(ctx, self.send)] if ctx.config.may_notify else list(built_in)
+        if not ctx.config.servers:
+            return own, {}
+        from turnout.engine.tools.servers import server_tools
+
+        served, names = await server_tools(ctx, {*reserved, *(tool.name for tool in own)})
+        return own + served, names
+
+    def model(self, ctx: StepContext[Step], tools: Sequence[Tool]) -> None:
+        return None
