@@ -27,6 +27,10 @@ class Mask:
     def __bool__(self) -> bool:
         return self._pattern is not None
 
+    def forms(self) -> list[bytes]:
+        """Every spelling of every secret, for searching files."""
+        return sorted(map(os.fsencode, self._names))
+
     def __call__(self, value: T) -> T:
         """The text, or JSON-like value, with every secret hidden."""
         return cast(T, self._hide(self._pattern, value)) if self._pattern else value

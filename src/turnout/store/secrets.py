@@ -1,5 +1,6 @@
 """Secrets, encrypted at rest with a key that is kept apart from the database."""
 
+import hmac
 import os
 import re
 from functools import cached_property
@@ -73,6 +74,12 @@ class Secrets:
             mask = Mask(self._credentials | {row["name"]: self._decrypt(row["value"]) for row in rows})
             self._masks = {version: mask}
         return mask
+
+    def derived_key(self, purpose: str, *, create: bool = False) -> bytes:
+        """A 64-byte key for one purpose, derived from the secrets key. With `create`, a missing key is generated."""
+        self._cipher(create=create)  # refuses a key that is missing or malformed
+        key = os.environ.get(KEY_VARIABLE, "").encode() or self._key_file.read_bytes()
+        return hmac.digest(key.strip(), purpose.encode(), "sha512")
 
     @cached_property
     def _credentials(self) -> dict[str, str]:
