@@ -3,6 +3,11 @@ import pytest
 from support.editing import Editor, batch
 from support.plans import work
 from support.site import script
+from turnout.workflow.definition import FILE_MODELS
+from turnout.workflow.edits.saving import NeedsPerson
+from turnout.workflow.edits.settings import UNDECLARED, settings_of
+from turnout.workflow.model import FileModel
+from turnout.workflow.widening_rules import Allowlist, FieldChange
 
 CONFIGS = {
     "plain": {"network": False, "additional_read_paths": ["/data/{{CLIENT}}"]},
@@ -127,3 +132,106 @@ def test_locked_code_is_for_people_alone(site, flow):
     agent = Editor(site, flow, person=False, approve=lambda _: True)
     agent.refused("write_step_script", "code-locked", step_id="locked", code="")
     agent.refused("revert_change", "code-locked", change_id=change_id)
+
+
+def undeclared_fields(model, seen):
+    seen.add(model)
+    for key, setting in settings_of(model).items():
+        if any(rule is UNDECLARED for rule in setting.rules):
+            yield f"{model.__name__}.{key}"
+        for inner in () if setting.rules else set(setting.models) - seen:
+            yield from undeclared_fields(inner, seen)
+
+
+def test_every_field_of_the_file_models_declares_its_widening_rule():
+    missing = {name for model in FILE_MODELS.values() for name in undeclared_fields(model, set())}
+    assert not missing, "Annotate these fields with a rule from turnout/workflow/widening_rules.py."
+
+
+def test_a_field_without_a_rule_is_noticed_at_any_depth():
+    class Inner(FileModel):
+        forgotten: int = 0
+
+    class Outer(FileModel):
+        inner: dict[str, Inner] = {}
+
+    assert list(undeclared_fields(Outer, set())) == ["Inner.forgotten"]
+
+
+def test_an_allowlist_may_only_shrink():
+    def widens(old, new):
+        return bool(list(Allowlist("decision").widenings(FieldChange("approvers", old, new, []))))
+
+    assert [widens(["ann"], ["ann", "bo"]), widens(["ann"], [])] == [True, True]
+    assert [widens(["ann", "bo"], ["ann"]), widens([], ["ann"])] == [False, False]
+
+
+TOTAL = {"path": "$.total", "max_value": 100}
+GATE = {"files": [{"file_name": "out.json", "json_checks": [TOTAL]}]}
+
+
+@pytest.fixture
+def guarded(site):
+    routes = [{"route_id": "yes", "next_step_id": "send"}, {"route_id": "no", "next_step_id": "end"}]
+    question = {"branch_question": "Pay {{AMOUNT}}?", "route_source": "human", "context_dependencies": "out.json"}
+    steps = [
+        work("draft", context_output="out.json", validation_schema=GATE),
+        work("talk", type="message_sequence", items=[{"message": "More."}, {"type": "prevalidation"}]),
+        {"type": "branch", "id": "ok", "routes": routes, **question},
+        script("send"),
+    ]
+    manifest = {
+        "run_retention_count": 20,
+        "backup": {"destinations": "../copies"},
+        "notifications": {"urls": ["secret:CHAT"]},
+        "schedules": [{"id": "daily", "cron_expression": "0 9 * * *", "wait_for_human": True}],
+    }
+    files = {
+        "learnings/send/main.py": 'import os\nprint(os.environ["VAR_TO"])\n',
+        "evaluation/evaluation_plan.json": {"steps": [{"id": "score", "description": "Score it."}]},
+        "variables/variables.json": {
+            "variables": [{"name": name, "value": "1"} for name in ("TO", "AMOUNT", "TONE")],
+            "groups": [{"name": "eu", "values": {"TO": "2"}}],
+        },
+    }
+    return site.workflow(steps, configs={"send": {"selected_secrets": ["TOKEN"]}}, manifest=manifest, files=files)
+
+
+def gate(**changes):
+    schema = {"files": [{"file_name": "out.json", "json_checks": [TOTAL | changes]}]}
+    return batch("update_regular_step", existing_step_id="draft", validation_schema=schema)
+
+
+def test_removing_a_safeguard_or_changing_a_sensitive_variable_needs_a_person(site, guarded):
+    for kind, edit in [
+        ("safeguard", batch("update_workflow_config", run_retention_count=1)),
+        ("safeguard", batch("update_workflow_config", backup={"keep": 1})),
+        ("safeguard", batch("update_workflow_config", backup=None)),
+        ("safeguard", batch("update_workflow_config", notifications={"urls": []})),
+        ("safeguard", batch("update_workflow_config", notifications={"retries": 0})),
+        ("safeguard", batch("update_workflow_config", max_step_visits=1000)),
+        ("safeguard", batch("update_regular_step", existing_step_id="draft", validation_schema=None)),
+        ("safeguard", gate(max_value=9000)),
+        ("safeguard", gate(must_exist=False)),
+        ("safeguard", batch("update_message_sequence_step", existing_step_id="talk", items=[{"message": "More."}])),
+        ("safeguard", batch("update_evaluation_plan", deleted_step_ids=["score"])),
+        ("oversight", batch("update_step_config", step_id="send", idempotent=True)),
+        ("oversight", batch("update_schedule", id="daily", wait_for_human=False)),
+        ("decision", batch("update_branch_step", existing_step_id="ok", context_dependencies=None)),
+        ("variable", batch("update_variables", variables=[{"name": "TO", "value": "9"}])),
+        ("variable", batch("update_variables", variables=[{"name": "AMOUNT", "value": "9"}])),
+        ("variable", batch("update_variables", groups=[{"name": "us", "values": {"TO": "9"}}])),
+        ("variable", batch("update_variables", groups=[{"name": "eu", "values": {"TO": None}}])),
+    ]:
+        with pytest.raises(NeedsPerson) as refusal:
+            Editor(site, guarded, person=False).apply_edits(edits=[edit])
+        assert {each.kind for each in refusal.value.widenings} == {kind}, edit
+
+
+def test_an_agent_may_add_safeguards_and_change_other_variables(site, guarded):
+    edits = [
+        gate(min_value=0),
+        batch("update_workflow_config", run_retention_count=50, backup={"keep": 30}, max_step_visits=5),
+        batch("update_variables", variables=[{"name": "TONE", "value": "dry"}], groups=[{"name": "us"}]),
+    ]
+    assert Editor(site, guarded, person=False).apply_edits(edits=edits).change_id

@@ -1,42 +1,67 @@
 """planning/step_config.json."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from turnout.workflow.delivery import NOTIFY_TOOL
 from turnout.workflow.model import FileModel, OneOrMore, UpperName, refuse_repeats
+from turnout.workflow.widening_rules import EXECUTION_MODE, HARMLESS, INSTRUCTION, Grant, Scale
 
 Tier = Literal["high", "medium", "low"]
 NotesAccess = Literal["read", "none"]
 
 
 class StepConfig(FileModel):
-    declared_execution_mode: Literal["scripted", "agentic"] | None = Field(
+    declared_execution_mode: Annotated[Literal["scripted", "agentic"] | None, EXECUTION_MODE] = Field(
         None, description="Holds a regular step to its script, or to an agent even if it has one."
     )
-    idempotent: bool = Field(False, description="The script may run again, unasked, if a crash cut it off.")
-    repair: bool = Field(False, description="An agent may mend the script. Needs idempotent and a validation_schema.")
-    lock_code: bool = Field(False, description="No agent may change the script.")
-    timeout_seconds: float = Field(3600, gt=0, le=1e9, description="For the script, or for each tool call.")
+    idempotent: Annotated[bool, Scale("oversight", (False, True))] = Field(
+        False, description="The script may run again, unasked, if a crash cut it off."
+    )
+    repair: Annotated[bool, Scale("oversight", (False, True))] = Field(
+        False, description="An agent may mend the script. Needs idempotent and a validation_schema."
+    )
+    lock_code: Annotated[bool, Scale("oversight", (True, False))] = Field(
+        False, description="No agent may change the script."
+    )
+    timeout_seconds: Annotated[float, HARMLESS] = Field(
+        3600, gt=0, le=1e9, description="For the script, or for each tool call."
+    )
 
-    selected_secrets: list[UpperName] = Field([], description="Each becomes SECRET_<NAME>.")
-    secret_files: list[UpperName] = Field([], description="Each becomes a private file, named by SECRET_FILE_<NAME>.")
-    pass_env: list[str] = Field([], description="Variables passed on from Turnout's environment.")
-    network: bool = True
-    additional_read_paths: OneOrMore[str] = []
-    additional_write_paths: OneOrMore[str] = Field([], description="Also grants a Unix socket.")
+    selected_secrets: Annotated[list[UpperName], Grant("secret")] = Field([], description="Each becomes SECRET_<NAME>.")
+    secret_files: Annotated[list[UpperName], Grant("secret")] = Field(
+        [], description="Each becomes a private file, named by SECRET_FILE_<NAME>."
+    )
+    pass_env: Annotated[list[str], Grant("environment")] = Field(
+        [], description="Variables passed on from Turnout's environment."
+    )
+    network: Annotated[bool, Scale("network", (False, True))] = True
+    additional_read_paths: Annotated[OneOrMore[str], Grant("path")] = []
+    additional_write_paths: Annotated[OneOrMore[str], Grant("path")] = Field(
+        [], description="Also grants a Unix socket."
+    )
 
-    execution_tier: Tier = "medium"
-    execution_llm: OneOrMore[str] = Field([], description="provider:model, or a fallback list, in place of the tier.")
-    execution_max_turns: int = Field(100, ge=1, description="Model calls in one visit.")
-    selected_servers: list[str] = Field([], description="MCP servers whose tools the step may call.")
-    selected_tools: list[str] = Field([], description="Single tools, as server:tool; and notify_user.")
+    execution_tier: Annotated[Tier, HARMLESS] = "medium"
+    execution_llm: Annotated[OneOrMore[str], HARMLESS] = Field(
+        [], description="provider:model, or a fallback list, in place of the tier."
+    )
+    execution_max_turns: Annotated[int, HARMLESS] = Field(100, ge=1, description="Model calls in one visit.")
+    selected_servers: Annotated[list[str], Grant("tool")] = Field(
+        [], description="MCP servers whose tools the step may call."
+    )
+    selected_tools: Annotated[list[str], Grant("tool")] = Field(
+        [], description="Single tools, as server:tool; and notify_user."
+    )
 
-    learnings_access: NotesAccess = "read"
-    learning_objective: str | None = Field(None, description="What to add to the learnings in a closing turn.")
-    knowledgebase_access: NotesAccess = "read"
-    knowledgebase_contribution: str | None = Field(None, description="What to add to the knowledge base.")
+    learnings_access: Annotated[NotesAccess, Scale("path", ("none", "read"))] = "read"
+    learning_objective: Annotated[str | None, INSTRUCTION] = Field(
+        None, description="What to add to the learnings in a closing turn."
+    )
+    knowledgebase_access: Annotated[NotesAccess, Scale("path", ("none", "read"))] = "read"
+    knowledgebase_contribution: Annotated[str | None, INSTRUCTION] = Field(
+        None, description="What to add to the knowledge base."
+    )
 
     @property
     def secrets(self) -> list[str]:
@@ -54,7 +79,7 @@ class StepConfig(FileModel):
 
 
 class ConfiguredStep(FileModel):
-    id: str
+    id: Annotated[str, HARMLESS]
     agent_configs: StepConfig = Field(default_factory=StepConfig)
 
     @model_validator(mode="after")

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from turnout.workflow.model import UPPER_NAME, FileModel, OneOrMore
+from turnout.workflow.widening_rules import HARMLESS, Floor, Grant, Safeguard
 
 Target = Literal["report", "pulse"]
 
@@ -41,18 +42,22 @@ Destinations = Annotated[
 
 
 class Notifications(FileModel):
-    urls: OneOrMore[Annotated[Address, AfterValidator(_url)]] = Field(
+    urls: Annotated[OneOrMore[Annotated[Address, AfterValidator(_url)]], Grant("destination"), Safeguard()] = Field(
         [], max_length=MAX_ADDRESSES, description="Apprise URLs, or secret:NAME for one kept as a secret."
     )
-    retries: int = Field(3, ge=0, le=8, description="Further tries for each URL.")
-    retry_seconds: float = Field(2, ge=0, le=60, description="The wait before the first retry. It doubles each time.")
+    retries: Annotated[int, Floor("safeguard")] = Field(3, ge=0, le=8, description="Further tries for each URL.")
+    retry_seconds: Annotated[float, HARMLESS] = Field(
+        2, ge=0, le=60, description="The wait before the first retry. It doubles each time."
+    )
 
 
 class Backup(FileModel):
-    destinations: Destinations = []
-    keep: int = Field(10, ge=1, le=1000, description="How many backups stay in each place.")
+    destinations: Annotated[Destinations, Grant("destination"), Safeguard()] = []
+    keep: Annotated[int, Floor("safeguard")] = Field(
+        10, ge=1, le=1000, description="How many backups stay in each place."
+    )
 
 
 class Publish(FileModel):
-    destinations: Destinations = []
-    targets: OneOrMore[Target] = Field(["report", "pulse"], min_length=1)
+    destinations: Annotated[Destinations, Grant("destination")] = []
+    targets: Annotated[OneOrMore[Target], Grant("destination")] = Field(["report", "pulse"], min_length=1)

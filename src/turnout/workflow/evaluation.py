@@ -1,11 +1,13 @@
 """evaluation/evaluation_plan.json."""
 
 from collections.abc import Collection
+from typing import Annotated
 
 from pydantic import Field
 
 from turnout.workflow.model import FileModel, Id, OneOrMore, Text
 from turnout.workflow.steps import RegularStep
+from turnout.workflow.widening_rules import HARMLESS, INSTRUCTION, Safeguard
 
 SCORE_FILE = "context_output.json"
 TARGET_RUN_PATH = "TARGET_RUN_PATH"
@@ -19,10 +21,12 @@ class RouteGate(FileModel):
 class EvaluationStep(FileModel):
     """Scores a completed run: with learnings/<id>/main.py if that exists, otherwise with an agent."""
 
-    id: Id
-    title: str | None = None
-    description: str | None = None
-    applies_to_routes: list[RouteGate] = Field([], description="It runs if one of these was taken; always, if empty.")
+    id: Annotated[Id, Safeguard()]
+    title: Annotated[str | None, HARMLESS] = None
+    description: Annotated[str | None, INSTRUCTION] = None
+    applies_to_routes: Annotated[list[RouteGate], HARMLESS] = Field(
+        [], description="It runs if one of these was taken; always, if empty."
+    )
 
     def applies_to(self, taken: Collection[tuple[str, str]]) -> bool:
         gates = [(gate.routing_step_id, route_id) for gate in self.applies_to_routes for route_id in gate.route_ids]

@@ -1,50 +1,59 @@
 """workflow.json."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from turnout.workflow.delivery import Backup, Notifications, Publish
 from turnout.workflow.model import UPPER_NAME, FileModel, OneOrMore, Text, UpperName
 from turnout.workflow.schedules import Schedules
+from turnout.workflow.widening_rules import HARMLESS, AnyChange, Ceiling, Floor, Grant, Scale
 
 SCHEMA_VERSION = 1
 DEFAULT_PULSE_USD = 2.0
 SECRET_REFERENCE = re.compile(rf"\bsecret:({UPPER_NAME})\b")
 
 Usd = Annotated[float, Field(ge=0)]
+OversightMode = Literal["manual", "supervised", "autonomous"]
+"""From the strictest to the freest."""
 
 
 class Models(FileModel):
     """Each is provider:model, or a list to fall back through. TURNOUT_MODEL fills the gaps."""
 
-    high: OneOrMore[str] = []
-    medium: OneOrMore[str] = []
-    low: OneOrMore[str] = []
-    builder: OneOrMore[str] = []
-    pulse: OneOrMore[str] = []
+    high: Annotated[OneOrMore[str], HARMLESS] = []
+    medium: Annotated[OneOrMore[str], HARMLESS] = []
+    low: Annotated[OneOrMore[str], HARMLESS] = []
+    builder: Annotated[OneOrMore[str], HARMLESS] = []
+    pulse: Annotated[OneOrMore[str], HARMLESS] = []
 
 
 class ModelLimits(FileModel):
-    context_window: int | None = Field(None, ge=1024, description="In tokens, for the request and its reply together.")
-    max_output_tokens: int | None = Field(None, ge=1, le=10_000_000, description="The bound on each reply.")
+    context_window: Annotated[int | None, HARMLESS] = Field(
+        None, ge=1024, description="In tokens, for the request and its reply together."
+    )
+    max_output_tokens: Annotated[int | None, HARMLESS] = Field(
+        None, ge=1, le=10_000_000, description="The bound on each reply."
+    )
 
 
 class McpServer(FileModel):
     """A command to start, or the URL of a streamable HTTP server. In env and headers, secret:NAME is that secret."""
 
-    type: Literal["stdio", "http", "streamable-http"] | None = None
-    command: str | None = None
-    args: list[Text] = []
-    env: dict[str, Text] = {}
-    url: str | None = Field(None, pattern="^https?://")
-    headers: dict[str, str] = {}
-    timeout_seconds: float = Field(60, gt=0, le=1e9, description="For starting, and for each call.")
-    selected_secrets: list[UpperName] = []
-    network: bool = True
-    additional_read_paths: OneOrMore[str] = []
-    additional_write_paths: OneOrMore[str] = []
+    type: Annotated[Literal["stdio", "http", "streamable-http"] | None, HARMLESS] = None
+    command: Annotated[str | None, AnyChange("server")] = None
+    args: Annotated[list[Text], AnyChange("server")] = []
+    env: Annotated[dict[str, Text], AnyChange("server")] = {}
+    url: Annotated[str | None, AnyChange("server")] = Field(None, pattern="^https?://")
+    headers: Annotated[dict[str, str], AnyChange("server")] = {}
+    timeout_seconds: Annotated[float, HARMLESS] = Field(
+        60, gt=0, le=1e9, description="For starting, and for each call."
+    )
+    selected_secrets: Annotated[list[UpperName], Grant("secret")] = []
+    network: Annotated[bool, Scale("network", (False, True))] = True
+    additional_read_paths: Annotated[OneOrMore[str], Grant("path")] = []
+    additional_write_paths: Annotated[OneOrMore[str], Grant("path")] = []
 
     @model_validator(mode="after")
     def _has_one_transport(self) -> Self:
@@ -78,7 +87,9 @@ McpServers = Annotated[
 
 
 class Capabilities(FileModel):
-    python_packages: list[str] = Field([], description="Installed for scripts and for agents' shells.")
+    python_packages: Annotated[list[str], Grant("package")] = Field(
+        [], description="Installed for scripts and for agents' shells."
+    )
     mcp_servers: McpServers = {}
     models: Models = Field(default_factory=Models)
     model_limits: dict[str, ModelLimits] = Field({}, description="By provider:model, in place of the published ones.")
@@ -94,10 +105,14 @@ class Price(FileModel):
 
 
 class Budget(FileModel):
-    run_usd: Usd | None = None
-    day_usd: Usd | None = Field(None, description="For all of this workflow's model calls in a UTC day.")
-    pulse_usd: Usd | None = None
-    prices: dict[str, Price] = Field({}, description="By provider:model, for models with no published price.")
+    run_usd: Annotated[Usd | None, Ceiling("oversight")] = None
+    day_usd: Annotated[Usd | None, Ceiling("oversight")] = Field(
+        None, description="For all of this workflow's model calls in a UTC day."
+    )
+    pulse_usd: Annotated[Usd | None, Ceiling("oversight", unset=DEFAULT_PULSE_USD)] = None
+    prices: Annotated[dict[str, Price], AnyChange("oversight")] = Field(
+        {}, description="By provider:model, for models with no published price."
+    )
 
 
 def _known_version(version: int) -> int:
@@ -107,18 +122,24 @@ def _known_version(version: int) -> int:
 
 
 class Manifest(FileModel):
-    schema_version: Annotated[int, Field(ge=1), AfterValidator(_known_version)] = SCHEMA_VERSION
-    id: str | None = Field(None, max_length=200, description="The folder's name by default.")
-    label: str | None = None
-    max_step_visits: int = Field(25, ge=1, le=1_000_000, description="More visits to one step fail the run.")
-    max_concurrent_sub_agents: int = Field(8, ge=1, le=256, description="For each step that delegates.")
+    schema_version: Annotated[int, Field(ge=1), AfterValidator(_known_version), HARMLESS] = SCHEMA_VERSION
+    id: Annotated[str | None, HARMLESS] = Field(None, max_length=200, description="The folder's name by default.")
+    label: Annotated[str | None, HARMLESS] = None
+    max_step_visits: Annotated[int, Ceiling("safeguard")] = Field(
+        25, ge=1, le=1_000_000, description="More visits to one step fail the run."
+    )
+    max_concurrent_sub_agents: Annotated[int, HARMLESS] = Field(
+        8, ge=1, le=256, description="For each step that delegates."
+    )
     capabilities: Capabilities = Field(default_factory=Capabilities)
     budget: Budget = Field(default_factory=Budget)
     notifications: Notifications = Field(default_factory=Notifications)
     backup: Backup = Field(default_factory=Backup)
     publish: Publish = Field(default_factory=Publish)
     schedules: Schedules = []
-    oversight_mode: Literal["manual", "supervised", "autonomous"] = Field(
+    oversight_mode: Annotated[OversightMode, Scale("oversight", get_args(OversightMode))] = Field(
         "supervised", description="Pulse applies no fix; those that replay proves; or also those that a run must prove."
     )
-    run_retention_count: int = Field(20, ge=1, le=1_000_000_000, description="Run folders kept for each route.")
+    run_retention_count: Annotated[int, Floor("safeguard")] = Field(
+        20, ge=1, le=1_000_000_000, description="Run folders kept for each route."
+    )

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field
 
 from turnout.errors import closest
 from turnout.workflow.model import FileModel, Id, OneOrMore, Text, refuse_repeats
+from turnout.workflow.widening_rules import FLOW, SCHEDULE, Grant, Scale
 
 MAX_SCHEDULES = 1000
 PULSE = "pulse"
@@ -69,20 +70,33 @@ def _zone(name: str) -> str:
 
 
 class Schedule(FileModel):
-    id: Id
+    id: Annotated[Id, SCHEDULE]
     cron_expression: Annotated[
-        str, Field(max_length=500, description="Five fields, or six with seconds first."), AfterValidator(_cron)
+        str,
+        Field(max_length=500, description="Five fields, or six with seconds first."),
+        AfterValidator(_cron),
+        SCHEDULE,
     ]
-    timezone: Annotated[str, Field(max_length=100), AfterValidator(_zone)] = "UTC"
-    enabled: bool = True
-    group_names: OneOrMore[str] = Field([], description="One run for each. All enabled groups by default.")
-    route_selections: dict[str, str] = Field({}, description="The route to take, by the id of its switch.")
-    human_inputs: dict[str, Text] = Field({}, description="Answers given in advance, by step id.")
-    wait_for_human: bool = Field(False, description="Ask a person and wait, in place of taking a default or failing.")
-    collision_policy: Literal["skip", "queue_latest"] = Field(
+    timezone: Annotated[str, Field(max_length=100), AfterValidator(_zone), SCHEDULE] = "UTC"
+    enabled: Annotated[bool, SCHEDULE] = True
+    group_names: Annotated[OneOrMore[str], SCHEDULE] = Field(
+        [], description="One run for each. All enabled groups by default."
+    )
+    route_selections: Annotated[dict[str, str], FLOW] = Field(
+        {}, description="The route to take, by the id of its switch."
+    )
+    human_inputs: Annotated[dict[str, Text], Grant("answer")] = Field(
+        {}, description="Answers given in advance, by step id."
+    )
+    wait_for_human: Annotated[bool, Scale("oversight", (True, False))] = Field(
+        False, description="Ask a person and wait, in place of taking a default or failing."
+    )
+    collision_policy: Annotated[Literal["skip", "queue_latest"], SCHEDULE] = Field(
         "skip", description="What to do when this schedule's last run is still going. A waiting run is no collision."
     )
-    pulse_review_only: bool = Field(False, description="Review past runs, and never execute the plan.")
+    pulse_review_only: Annotated[bool, SCHEDULE] = Field(
+        False, description="Review past runs, and never execute the plan."
+    )
 
     @property
     def zone(self) -> tzinfo:

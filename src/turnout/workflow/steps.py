@@ -9,6 +9,7 @@ from turnout.errors import suggestion
 from turnout.workflow.items import Item
 from turnout.workflow.model import FileModel, Id, InnerPath, OneOrMore, Text, UpperName, refuse_repeats
 from turnout.workflow.validation import ValidationSchema
+from turnout.workflow.widening_rules import FLOW, HARMLESS, INSTRUCTION, Safeguard
 
 SELECTION_FILE = "route_selection.json"
 RESPONSE_FILE = "response.json"
@@ -21,15 +22,19 @@ class SharedWith(FileModel):
 
 
 class BaseStep(FileModel):
-    id: Id
-    title: str | None = None
-    description: str | None = None
-    context_dependencies: OneOrMore[str] = Field(
+    id: Annotated[Id, FLOW]
+    title: Annotated[str | None, HARMLESS] = None
+    description: Annotated[str | None, INSTRUCTION] = None
+    context_dependencies: Annotated[OneOrMore[str], INSTRUCTION] = Field(
         [], description="Files to read: an earlier output's name, <step-id>/<file>, or a path in the workflow folder."
     )
-    context_output: OneOrMore[InnerPath] = Field([], description="Files that the step must leave in its folder.")
-    validation_schema: ValidationSchema | None = None
-    shared_with: SharedWith | None = Field(None, description="For an orphan step: who may call it.")
+    context_output: Annotated[OneOrMore[InnerPath], INSTRUCTION] = Field(
+        [], description="Files that the step must leave in its folder."
+    )
+    validation_schema: Annotated[ValidationSchema | None, INSTRUCTION, Safeguard()] = None
+    shared_with: Annotated[SharedWith | None, INSTRUCTION] = Field(
+        None, description="For an orphan step: who may call it."
+    )
 
     @property
     def outputs(self) -> list[str]:
@@ -41,7 +46,9 @@ class BaseStep(FileModel):
 
 
 class SequentialStep(BaseStep):
-    next_step_id: str | None = Field(None, description='A step id or "end". Without it, the next entry of steps.')
+    next_step_id: Annotated[str | None, FLOW] = Field(
+        None, description='A step id or "end". Without it, the next entry of steps.'
+    )
 
 
 class PredefinedRoute(FileModel):
@@ -70,7 +77,7 @@ class PredefinedRoute(FileModel):
 
 
 class DelegatingStep(SequentialStep):
-    predefined_routes: list[PredefinedRoute] = []
+    predefined_routes: Annotated[list[PredefinedRoute], INSTRUCTION] = []
 
     @model_validator(mode="after")
     def _has_distinct_routes(self) -> Self:
@@ -83,7 +90,7 @@ class RegularStep(DelegatingStep):
 
     misplaced: ClassVar = {"items": 'Make the step a "message_sequence".'}
 
-    type: Literal["regular"]
+    type: Annotated[Literal["regular"], INSTRUCTION]
 
 
 class MessageSequenceStep(SequentialStep):
@@ -91,9 +98,9 @@ class MessageSequenceStep(SequentialStep):
 
     misplaced: ClassVar = {"messages": 'Call it "items".', "predefined_routes": 'Make the step an "orchestrator".'}
 
-    type: Literal["message_sequence"]
-    description: str
-    items: list[Item] = []
+    type: Annotated[Literal["message_sequence"], INSTRUCTION]
+    description: Annotated[str, INSTRUCTION]
+    items: Annotated[list[Item], INSTRUCTION] = []
 
 
 class OrchestratorStep(DelegatingStep):
@@ -101,9 +108,11 @@ class OrchestratorStep(DelegatingStep):
 
     misplaced: ClassVar = {"items": 'Call it "messages".', "routes": 'Call it "predefined_routes".'}
 
-    type: Annotated[Literal["orchestrator", "todo_task"], Field(description='"todo_task" is read as "orchestrator".')]
-    description: str
-    messages: list[Item] = []
+    type: Annotated[
+        Literal["orchestrator", "todo_task"], Field(description='"todo_task" is read as "orchestrator".'), INSTRUCTION
+    ]
+    description: Annotated[str, INSTRUCTION]
+    messages: Annotated[list[Item], INSTRUCTION] = []
 
     @model_validator(mode="before")
     @classmethod
@@ -123,9 +132,11 @@ class Route(FileModel):
 
 
 class SwitchStep(BaseStep):
-    routes: list[Route] = Field(min_length=2)
-    default_route_id: Text | None = None
-    route_source_file: str | None = Field(None, description='A file that holds {"select_route": "<route id>"}.')
+    routes: Annotated[list[Route], FLOW] = Field(min_length=2)
+    default_route_id: Annotated[Text | None, FLOW] = None
+    route_source_file: Annotated[str | None, FLOW] = Field(
+        None, description='A file that holds {"select_route": "<route id>"}.'
+    )
 
     @model_validator(mode="after")
     def _is_only_a_switch(self) -> Self:
@@ -160,8 +171,8 @@ class RoutingStep(SwitchStep):
         "branch_question": 'Call it "routing_question".',
     }
 
-    type: Literal["routing"]
-    routing_question: str
+    type: Annotated[Literal["routing"], FLOW]
+    routing_question: Annotated[str, HARMLESS]
 
     @property
     def question(self) -> str:
@@ -173,11 +184,11 @@ class BranchStep(SwitchStep):
 
     misplaced: ClassVar = {"routing_question": 'Call it "branch_question".'}
 
-    type: Literal["branch"]
-    branch_question: str
-    route_source: Literal["human"] | None = None
-    timeout_minutes: Minutes | None = None
-    timeout_route_id: Text | None = Field(None, description="Taken when nobody answers in time.")
+    type: Annotated[Literal["branch"], FLOW]
+    branch_question: Annotated[str, FLOW]
+    route_source: Annotated[Literal["human"] | None, FLOW] = None
+    timeout_minutes: Annotated[Minutes | None, FLOW] = None
+    timeout_route_id: Annotated[Text | None, FLOW] = Field(None, description="Taken when nobody answers in time.")
 
     @property
     def question(self) -> str:
@@ -195,15 +206,17 @@ class BranchStep(SwitchStep):
 class HumanInputStep(SequentialStep):
     """Takes a value from a person."""
 
-    type: Literal["human_input"]
-    question: str
-    response_type: Literal["text", "yesno", "multiple_choice"] = "text"
-    variable_name: UpperName | None = None
-    options: list[Text] = []
-    if_yes_next_step_id: str | None = None
-    if_no_next_step_id: str | None = None
-    option_routes: dict[str, str] = Field({}, description="From an option's text, or its index from 0, to a step id.")
-    timeout_minutes: Minutes | None = None
+    type: Annotated[Literal["human_input"], FLOW]
+    question: Annotated[str, FLOW]
+    response_type: Annotated[Literal["text", "yesno", "multiple_choice"], FLOW] = "text"
+    variable_name: Annotated[UpperName | None, HARMLESS] = None
+    options: Annotated[list[Text], FLOW] = []
+    if_yes_next_step_id: Annotated[str | None, FLOW] = None
+    if_no_next_step_id: Annotated[str | None, FLOW] = None
+    option_routes: Annotated[dict[str, str], FLOW] = Field(
+        {}, description="From an option's text, or its index from 0, to a step id."
+    )
+    timeout_minutes: Annotated[Minutes | None, HARMLESS] = None
 
     @model_validator(mode="after")
     def _fits_its_response_type(self) -> Self:

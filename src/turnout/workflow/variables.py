@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.workflow.model import FileModel, Text, UpperName, refuse_repeats
+from turnout.workflow.widening_rules import HARMLESS, VARIABLE
 
 BUILT_IN = frozenset({"RUN_DATE", "GROUP_NAME"})
 PLACEHOLDER = re.compile(r"\{\{ *(?:([A-Z][A-Z0-9_]*)|\.([^\s{}][^{}\n]{0,200}?)) *\}\}")
@@ -30,9 +31,9 @@ Value = Annotated[Text, AfterValidator(_value)]
 
 
 class Variable(FileModel):
-    name: UpperName
-    value: Value = ""
-    description: str | None = None
+    name: Annotated[UpperName, VARIABLE]
+    value: Annotated[Value, VARIABLE] = ""
+    description: Annotated[str | None, HARMLESS] = None
 
 
 def _without_blanks(values: Any) -> Any:
@@ -42,11 +43,13 @@ def _without_blanks(values: Any) -> Any:
 class Group(FileModel):
     """A set of values that gets a run of its own."""
 
-    name: Text
+    name: Annotated[Text, VARIABLE]
     values: Annotated[
-        dict[UpperName, Value], BeforeValidator(_without_blanks, json_schema_input_type=dict[str, Text | None])
+        dict[UpperName, Value],
+        BeforeValidator(_without_blanks, json_schema_input_type=dict[str, Text | None]),
+        VARIABLE,
     ] = Field({})
-    enabled: bool = True
+    enabled: Annotated[bool, HARMLESS] = True
 
 
 class Variables(FileModel):

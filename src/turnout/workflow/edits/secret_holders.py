@@ -1,0 +1,89 @@
+"""Finds the steps that can use secrets, and the changes that would put those secrets to a new use."""
+
+import re
+from collections.abc import Iterator
+
+from turnout.workflow.config import StepConfig
+from turnout.workflow.edits.documents import Object, at, objects
+from turnout.workflow.edits.draft import Draft
+from turnout.workflow.edits.settings import Section, settings_of, step_settings, step_subject
+from turnout.workflow.manifest import SECRET_REFERENCE, McpServer, unwrapped
+from turnout.workflow.snapshot import SOUL
+from turnout.workflow.traversal import search
+from turnout.workflow.widening_rules import INSTRUCTION, Widening, shown
+
+_COMPUTED_VARIABLE = re.compile(r"\bVAR_(?![A-Z])")
+"""As in `os.environ[f"VAR_{name}"]`, which may read any variable."""
+
+
+def secret_holders(draft: Draft) -> dict[str, str]:
+    """The steps that hold secrets or can call a sub-agent that does, each with a phrase that says which."""
+    direct = {step_id for step_id, config in draft.configs().items() if _holds_secrets(draft, config)}
+    steps = draft.steps() if direct else {}
+    found = {}
+    for step_id in steps:
+        called = sorted(direct.intersection(name for name, _ in search([step_id], lambda name: _calls(steps, name))))
+        if step_id in direct:
+            found[step_id] = "holds secrets"
+        elif called:
+            found[step_id] = f'gives instructions to "{called[0]}", which holds secrets'
+    return found
+
+
+def new_instructions(old: Draft, new: Draft) -> Iterator[Widening]:
+    """Changes to the code or the prompts of a step that can use secrets."""
+    old_steps, new_steps, old_configs, new_configs = old.steps(), new.steps(), old.configs(), new.configs()
+    for step_id, holds in secret_holders(new).items():
+        old_config, config = old_configs.get(step_id, {}), new_configs.get(step_id, {})
+        was_agent, is_agent = (_is_agent(new, step_id, each) for each in (old_config, config))
+        before, after = _instructions(old_steps.get(step_id, {}), old_config), _instructions(new_steps[step_id], config)
+        changes = {
+            "its definition changes": before != after,
+            "its code changes": old.base.code.get(step_id) != new.base.code.get(step_id),
+            "its declared_execution_mode changes": was_agent != is_agent,
+            f"is given a changed {SOUL}": is_agent and old.base.files.get(SOUL) != new.base.files.get(SOUL),
+        }
+        for change in (change for change, made in changes.items() if made):
+            yield Widening("secret-holder", step_subject(step_id), f"{holds}, and {change}")
+
+
+def may_read_variable(draft: Draft, step_id: str, step: Object, config: Object, name: str) -> bool:
+    """Whether the step's code or prompts name the variable, or compute the names of the variables that they read."""
+    texts = [shown(list(_instructions(step, config).values())), *map(_text, draft.base.code.get(step_id, {}).values())]
+    if _is_agent(draft, step_id, config):
+        texts.append(_text(draft.base.files.get(SOUL, b"")))
+    mention = re.compile(rf"\b(VAR_)?{re.escape(name)}\b")
+    return any(mention.search(text) or _COMPUTED_VARIABLE.search(text) for text in texts)
+
+
+def _text(data: bytes) -> str:
+    return data.decode(errors="replace")
+
+
+def _is_agent(draft: Draft, step_id: str, config: Object) -> bool:
+    return "main.py" not in draft.base.code.get(step_id, {}) or config.get("declared_execution_mode") == "agentic"
+
+
+def _instructions(step: Object, config: Object) -> Object:
+    parts = (Section(step_settings(), step), Section(settings_of(StepConfig), config))
+    return {key: part.get(key) for part in parts for key, each in part.settings.items() if INSTRUCTION in each.rules}
+
+
+def _calls(steps: dict[str, Object], step_id: str) -> list[str]:
+    routes = objects(at(steps, step_id, "predefined_routes"))
+    return [str(route.get("orphan_step_ref") or route.get("route_id")) for route in routes]
+
+
+def _holds_secrets(draft: Draft, config: Object) -> bool:
+    """Whether the step is granted a secret, or a server that has one."""
+    section = Section(settings_of(StepConfig), config)
+    servers = unwrapped(at(draft.manifest, "capabilities", "mcp_servers"))
+    called = [at(servers, str(tool).partition(":")[0]) for _, rule, tool in section.grants() if rule.kind == "tool"]
+    return _has_secret(section) or any(
+        _has_secret(Section(settings_of(McpServer), server)) or SECRET_REFERENCE.search(shown(server))
+        for server in objects(called)
+    )
+
+
+def _has_secret(section: Section) -> bool:
+    return any(rule.kind in ("secret", "environment") for _, rule, _ in section.grants())
