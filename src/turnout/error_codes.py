@@ -151,6 +151,7 @@ class ErrorCode(StrEnum):
     UNUSABLE_BACKUP = "unusable-backup"
     USAGE = "usage"
     USE_HUMAN_BRANCH = "use-human-branch"
+    WORKFLOW_CHANGING = "workflow-changing"
     WORKFLOW_IS_COPY = "workflow-is-copy"
     WRONG_STEP_TYPE = "wrong-step-type"
     WRONG_TURN = "wrong-turn"
