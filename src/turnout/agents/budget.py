@@ -18,6 +18,7 @@ from turnout.journal.questions import Waiting, ask, spellings
 from turnout.journal.reader import live_status
 from turnout.journal.state import VisitState
 from turnout.journal.writer import Journal
+from turnout.store import tables
 from turnout.workflow.manifest import DEFAULT_PULSE_USD, Budget
 
 POLL_SECONDS = 0.05
@@ -109,9 +110,9 @@ class BudgetGuard:
         held, caps = self._held(), []
         for setting in self._limits:
             if setting == "day_usd":
-                period, spent, holds = day, ledger.spent_on_day(self._db, workflow_key, day), sum(held.values())
+                period, spent, holds = day, tables.ledger.spent_on_day(self._db, workflow_key, day), sum(held.values())
             else:
-                period, spent, holds = "run", ledger.spent_in_run(self._db, run_id), held.get(run_id, 0)
+                period, spent, holds = "run", tables.ledger.spent_in_run(self._db, run_id), held.get(run_id, 0)
             caps.append(Cap(setting, period, self._limit(setting, period), spent, holds))
         return caps
 

@@ -10,9 +10,9 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.journal.events import KINDS, Event, RunCreated, Status
 from turnout.journal.state import RunState
+from turnout.store import tables
 from turnout.store.database import Database, Row
 from turnout.store.home import Home
-from turnout.store.workflows import pinned
 from turnout.workflow.definition import Workflow, parse
 
 RUN_ROWS = "SELECT runs.*, workflows.id AS workflow, folder FROM runs JOIN workflows ON key = workflow_key"
@@ -26,7 +26,7 @@ class JournalEntry:
 
 
 def run_row(db: Database, run_id: str) -> Row:
-    if row := db.row(f"{RUN_ROWS} WHERE runs.id = ?", [run_id]):
+    if row := tables.runs.find(db, run_id):
         return row
     raise Refusal(ErrorCode.NO_RUN, f'There is no run "{run_id}". List them with: turnout runs')
 
@@ -35,11 +35,11 @@ def workflow_of(db: Database, run: Row) -> Workflow:
     """The workflow as it was when the run was created."""
     if run["pruned"]:
         raise run_pruned(run["id"])
-    return parse(Path(run["folder"]), pinned(db, run["revision"]))
+    return parse(Path(run["folder"]), tables.revisions.pinned(db, run["revision"]))
 
 
 def entries(db: Database, run_id: str, after: int = -1) -> list[JournalEntry]:
-    rows = db.rows("SELECT seq, at, kind, body FROM events WHERE run_id = ? AND seq > ? ORDER BY seq", [run_id, after])
+    rows = tables.events.after(db, run_id, after)
     return [JournalEntry(row["seq"], row["at"], _event(run_id, row["kind"], row["body"])) for row in rows]
 
 

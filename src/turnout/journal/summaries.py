@@ -11,28 +11,27 @@ from turnout.journal import events as e
 from turnout.journal.ledger import call_write
 from turnout.journal.reader import JournalEntry
 from turnout.journal.state import RunState
+from turnout.store import tables
 from turnout.store.database import Database
 from turnout.store.writer import Write
-
-_INSERT_RUN = """
-    INSERT INTO runs (
-        updated_at, status, route_step_id, route_id, error_step_id, error_code, error_message, id, epoch,
-        workflow_key, kind, revision, group_name, schedule_id, created_at
-    ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"""
-_UPDATE_RUN = """
-    UPDATE runs SET
-        updated_at = ?, status = ?, route_step_id = ?, route_id = ?,
-        error_step_id = ?, error_code = ?, error_message = ?
-    WHERE id = ? AND epoch = ?"""
 
 
 def run_write(state: RunState, epoch: int) -> Callable[[Database, bool], bool]:
     """The write of the run's own row, given whether it is new. It returns False if the run has another owner."""
     step_id, run = state.current.step_id if state.current else None, state.created
     error = (step_id, state.error.code, _storable(state.error.message)) if state.error else (None, None, None)
-    values = [state.updated_at, state.status, *(state.tag or (None, None)), *error, state.run_id, epoch]
-    fixed = [run.workflow_key, run.kind, run.revision, run.group_name, run.schedule_id, state.created_at]
-    return lambda db, new: (db.execute(_INSERT_RUN, values + fixed) if new else db.execute(_UPDATE_RUN, values)) == 1
+    route_step_id, route_id = state.tag or (None, None)
+    progress = tables.runs.RunProgress(state.updated_at, state.status, route_step_id, route_id, *error)
+    origin = tables.runs.RunOrigin(
+        run.workflow_key, run.kind, run.revision, run.group_name, run.schedule_id, state.created_at
+    )
+
+    def write(db: Database, new: bool) -> bool:
+        if new:
+            return tables.runs.insert(db, state.run_id, epoch, origin, progress)
+        return tables.runs.update(db, state.run_id, epoch, progress)
+
+    return write
 
 
 def detail_writes(state: RunState, entry: JournalEntry) -> list[Write]:
@@ -52,29 +51,47 @@ def detail_writes(state: RunState, entry: JournalEntry) -> list[Write]:
 
 
 def _route_writes(state: RunState, step_id: str, route_id: str) -> list[Write]:
-    values = [state.created.workflow_key, step_id, route_id, state.created_at, state.run_id]
-    insert = "INSERT INTO run_routes VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
-    return [lambda db: db.execute(insert, values)] if state.created.kind == "run" else []
+    if state.created.kind != "run":
+        return []
+    key, created_at, run_id = state.created.workflow_key, state.created_at, state.run_id
+    return [lambda db: tables.run_routes.insert(db, key, (step_id, route_id), created_at, run_id)]
 
 
 def _question_write(state: RunState, asked: e.QuestionAsked, at: float) -> Write:
-    shown = [_storable(asked.question), json.dumps(asked.options), json.dumps(asked.context)]
-    values = [asked.id, state.run_id, state.visits[asked.visit].step_id, *shown, at, asked.deadline]
-    return lambda db: db.execute("INSERT INTO questions VALUES (?, ?, ?, ?, ?, ?, ?, ?, 1)", values)
+    row = tables.questions.QuestionRow(
+        id=asked.id,
+        run_id=state.run_id,
+        step_id=state.visits[asked.visit].step_id,
+        question=_storable(asked.question),
+        options=json.dumps(asked.options),
+        context=json.dumps(asked.context),
+        asked_at=at,
+        deadline=asked.deadline,
+    )
+    return partial(tables.questions.insert, question=row)
 
 
 def _close_questions(db: Database, run_id: str, still_open: set[str]) -> None:
-    rows = db.rows("SELECT id FROM questions WHERE run_id = ? AND open = 1", [run_id])
-    closed = [[row["id"]] for row in rows if row["id"] not in still_open]
-    db.execute_many("UPDATE questions SET open = 0 WHERE id = ?", closed)
+    tables.questions.close(db, set(tables.questions.open_ids(db, run_id)) - still_open)
 
 
 def _score_write(state: RunState, scored: e.Scored, at: float) -> Write:
-    outcome = [scored.status, scored.score, scored.max_score, _storable(scored.reasoning or "")]
-    values = [state.run_id, scored.step_id, state.created.workflow_key, at, *(state.tag or (None, None)), *outcome]
-    return lambda db: db.execute("INSERT INTO scores VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
+    route_step_id, route_id = state.tag or (None, None)
+    row = tables.scores.ScoreRow(
+        run_id=state.run_id,
+        step_id=scored.step_id,
+        workflow_key=state.created.workflow_key,
+        at=at,
+        route_step_id=route_step_id,
+        route_id=route_id,
+        status=scored.status,
+        score=scored.score,
+        max_score=scored.max_score,
+        reasoning=_storable(scored.reasoning or ""),
+    )
+    return partial(tables.scores.insert, score=row)
 
 
 def _storable(text: str) -> str:
-    """A text column takes neither a NUL nor half a surrogate pair, and a script can print both."""
+    """Remove NULs and lone surrogates, which a script can print but a text column cannot hold."""
     return text.encode(errors="replace").decode().replace("\0", "")
