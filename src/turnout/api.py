@@ -58,7 +58,7 @@ class Turnout:
     questions = _method(history.list_questions)
 
     def call(self, operation: str, /, **arguments: object) -> Any:
-        """Any operation, by name. Ctrl-C cancels the run that it is carrying."""
+        """Call any operation by name. Ctrl-C cancels the run that it is executing."""
         runner = caller_runner(self._home)
         future = self._submit(operation, arguments, runner)
         try:
@@ -74,12 +74,13 @@ class Turnout:
         return self._submit(operation, arguments, caller_runner(self._home))
 
     def close(self) -> None:
-        """Runs that are still going are interrupted, and can be resumed."""
+        """Close the client and its database connections. Unfinished runs are interrupted, and can be resumed."""
         if not self._loop.is_closed():
-            asyncio.run_coroutine_threadsafe(_stop_other_tasks(), self._loop).result()
+            asyncio.run_coroutine_threadsafe(_stop_tasks_and_threads(), self._loop).result()
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()
             self._loop.close()
+            self._home.close()
 
     def __enter__(self) -> Self:
         return self
@@ -92,8 +93,9 @@ class Turnout:
         return asyncio.run_coroutine_threadsafe(call, self._loop)
 
 
-async def _stop_other_tasks() -> None:
+async def _stop_tasks_and_threads() -> None:
     tasks = asyncio.all_tasks() - {asyncio.current_task()}
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)
+    await asyncio.get_running_loop().shutdown_default_executor()

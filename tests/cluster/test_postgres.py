@@ -1,5 +1,6 @@
 import os
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -10,6 +11,7 @@ from support.site import BLOCK, agent, eventually, release, script, trail
 from turnout import Turnout
 from turnout.errors import StorageError
 from turnout.store.home import Home
+from turnout.store.postgres_pool import MAX_CONNECTIONS
 
 URL = "TURNOUT_DATABASE_URL"
 
@@ -136,3 +138,17 @@ def test_a_process_that_stalls_in_a_transaction_loses_it(site, db):
     with pytest.raises(StorageError):
         stall()
     assert db.rows("SELECT * FROM secrets") == []
+
+
+def test_a_restart_that_kills_every_pooled_connection_fails_no_write(db, postgres):
+    together = threading.Barrier(MAX_CONNECTIONS)
+
+    def hold_a_connection(_):
+        with db.read_snapshot():
+            together.wait()
+
+    with ThreadPoolExecutor(MAX_CONNECTIONS) as threads:
+        list(threads.map(hold_a_connection, range(MAX_CONNECTIONS)))
+    postgres.stop()
+    postgres.start()
+    assert db.execute("INSERT INTO secrets VALUES ('AFTER', '')") == 1

@@ -1,11 +1,12 @@
 import re
 
+import psutil
 import pytest
 
 from support.plans import ask
 from support.server import Server
 from support.site import script
-from turnout import Refusal
+from turnout import Refusal, Turnout
 from turnout.store.home import Home
 
 
@@ -61,3 +62,15 @@ def test_a_single_machine_never_imports_the_clusters_packages(site, monkeypatch)
     server.call("run_doctor")
     imported = set(re.findall(r"\| +(\w+)\n", server.log + site.cli("run", flow).stderr))
     assert imported & {"sqlite3", "psycopg", "temporalio"} == {"sqlite3"}
+
+
+@pytest.mark.sqlite
+def test_a_closed_client_has_no_file_of_the_database_open(site):
+    def open_files():
+        return [file.path for file in psutil.Process().open_files() if file.path.startswith(f"{home}/turnout.sqlite")]
+
+    home = site.root / "another"
+    with Turnout(home) as client:
+        client.run(site.workflow([script("only")]))
+        assert open_files()
+    assert open_files() == []

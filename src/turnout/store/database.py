@@ -15,7 +15,7 @@ Values = Sequence[Any]
 
 
 class Row(Protocol):
-    """Values by their column's name or position."""
+    """One row of a result, whose values can be read by column name or by position."""
 
     def keys(self) -> list[str]: ...
     def __getitem__(self, key: str | int | slice, /) -> Any: ...
@@ -23,7 +23,7 @@ class Row(Protocol):
 
 
 class Database(ABC):
-    """Safe to share between threads. Whatever goes wrong is a StorageError."""
+    """A SQLite or PostgreSQL database. It is safe to share between threads, and every error is a StorageError."""
 
     name: str
     """Where it is, for messages."""
@@ -44,25 +44,29 @@ class Database(ABC):
 
     @abstractmethod
     def transaction(self, workflow_key: str | None = None) -> AbstractContextManager[None]:
-        """All or nothing, and on disk once the block is left. Never await inside: tasks share the connection.
+        """A transaction that is on disk once the block ends. Never await inside it: tasks share the connection.
 
-        Transactions take turns. Only those that name different workflows may run side by side.
+        Transactions run one at a time, except that those which name different workflows may run together.
         """
 
     @abstractmethod
     def unsynced_transaction(self) -> AbstractContextManager[None]:
-        """All or nothing, but a power cut can undo it until a later transaction is on disk. It waits for no disk."""
+        """A transaction that does not wait for the disk. A power cut can undo it until a later one is synced."""
 
     @abstractmethod
     def read_snapshot(self) -> AbstractContextManager[None]:
-        """Every read in the block sees the same state, and no writer is held up."""
+        """A block in which every read sees the same state, without blocking writers."""
 
     @abstractmethod
     def tables(self) -> dict[str, list[str]]:
         """The columns of each table."""
 
+    @abstractmethod
+    def close(self) -> None:
+        """Close every connection. No thread may be using the database, now or afterwards."""
+
     def _migrate(self) -> None:
-        """The caller keeps other processes out."""
+        """Apply the migrations that are missing. The caller holds a lock that keeps other processes out."""
         self._define("CREATE TABLE IF NOT EXISTS migrations (name TEXT PRIMARY KEY)")
         applied = {row["name"] for row in self.rows("SELECT name FROM migrations")}
         known = {path.stem: path for path in MIGRATIONS.glob("*.sql")}

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
+from turnout.store import tables
 from turnout.store.database import Database
 from turnout.store.ownership import Owners
 from turnout.store.secrets import Secrets
@@ -18,8 +19,10 @@ TEMPORAL_VARIABLE = "TURNOUT_TEMPORAL_ADDRESS"
 
 
 class Home:
+    """A home folder, with its database, secrets and run locks. Each of those is opened on first use."""
+
     def __init__(self, path: str | os.PathLike[str] | None = None, *, scratch: bool = False) -> None:
-        """A scratch home is this process's own, and takes no part in a cluster."""
+        """A scratch home is private to this process, and ignores the cluster's environment variables."""
         settings = {} if scratch else os.environ
         self.path = Path(path or os.environ.get("TURNOUT_HOME") or _default_path()).expanduser().resolve()
         self.database_url = settings.get(URL_VARIABLE, "").strip()
@@ -50,6 +53,13 @@ class Home:
     def owners(self) -> Owners:
         return Owners(self.db, self.lock_path)
 
+    def close(self) -> None:
+        """Wait for pending writes, and close the database if it was opened."""
+        if "writer" in vars(self):
+            self.writer.close()
+        if "db" in vars(self):
+            self.db.close()
+
     def lock_path(self, name: str) -> str:
         return f"{self.path}/locks/{name}"
 
@@ -59,22 +69,25 @@ class Home:
         _require_extra("temporalio", TEMPORAL_VARIABLE)
 
     def connect(self) -> Database:
-        """The PostgreSQL database, whosever it is."""
-        _require_extra("psycopg", URL_VARIABLE)
+        """Open the PostgreSQL database, without checking that it is paired with this home."""
+        _require_extra("psycopg_pool", URL_VARIABLE)
         from turnout.store.postgres import Postgres
 
         return Postgres(self.database_url)
 
     def pair_with(self, db: Database) -> None:
-        """Call this in a transaction. Processes that shared records but not locks would take each other for dead."""
-        if not (paired := db.row("SELECT id FROM home")):
+        """Pair this folder with a new database, or refuse one that has another home. Call this in a transaction.
+
+        Processes that shared a database but not their lock files would each think that the others had died.
+        """
+        if not (paired := tables.home.paired_id(db)):
             self.id_file.write_text(new := os.urandom(8).hex())
-            db.execute("INSERT INTO home VALUES (?)", [new])
-        elif not self.id_file.exists() or self.id_file.read_text().strip() != paired["id"]:
+            tables.home.pair(db, new)
+        elif not self.id_file.exists() or self.id_file.read_text().strip() != paired:
             raise Refusal(
                 ErrorCode.OTHER_HOME,
                 f"{db.name} goes with another home than {self.path}. Set TURNOUT_HOME to the folder that all machines "
-                f"share. If that is lost, write {paired['id']} into {self.id_file}.",
+                f"share. If that is lost, write {paired} into {self.id_file}.",
             )
 
     def _sqlite(self) -> Database:
@@ -94,7 +107,7 @@ class Home:
             )
         db = self.connect()
         with db.transaction():
-            if self.id_file.exists() and not db.row("SELECT id FROM home"):
+            if self.id_file.exists() and not tables.home.paired_id(db):
                 remedy = f"Correct {URL_VARIABLE}; or, to start with no records, remove {self.id_file}."
                 raise Refusal(ErrorCode.BAD_DATABASE, f"The records of {self.path} are not in {db.name}. {remedy}")
             self.pair_with(db)

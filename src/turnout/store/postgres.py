@@ -2,6 +2,7 @@
 
 import re
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import lru_cache
@@ -15,13 +16,13 @@ from psycopg.conninfo import conninfo_to_dict
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, StorageError
 from turnout.store.database import Database, Row, Values
-from turnout.store.postgres_pool import Connection, Pool
+from turnout.store.postgres_pool import Connection, borrow, open_pool
 
 T = TypeVar("T")
 
-# Advisory locks, which end with the transaction. Those of one number and those of two never collide.
+# Advisory locks, which end with the transaction. Locks with one key never collide with locks with two.
 _KEY = crc32(b"turnout") >> 1
-_ALONE = f"BEGIN; SELECT pg_advisory_xact_lock({_KEY})"
+_EXCLUSIVE = f"BEGIN; SELECT pg_advisory_xact_lock({_KEY})"
 _FOR_WORKFLOW = f"BEGIN; SELECT pg_advisory_xact_lock_shared({_KEY}), pg_advisory_xact_lock({_KEY}, {{}})"
 _SNAPSHOT = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0"
 
@@ -30,65 +31,74 @@ _COLUMNS = """
     FROM information_schema.columns WHERE table_schema = current_schema() GROUP BY table_name"""
 
 
-class _Thread(threading.local):
+class _ThreadState(threading.local):
     connection: Connection | None = None
-    """That of the transaction which the thread is in."""
+    """The connection of the thread's open transaction, if it has one."""
 
 
 class Postgres(Database):
-    """A restart of the server is waited out. Only a write that it cuts short fails, and is never sent again here."""
+    """A PostgreSQL database. Callers wait out a restart of the server.
+
+    A read that loses its connection is tried again. A write fails instead, because it may have taken effect.
+    """
 
     def __init__(self, url: str) -> None:
-        self.name = _name(url)
-        self._thread = _Thread()
+        self.name = _display_name(url)
+        self._thread = _ThreadState()
         try:
-            self._pool = Pool(url)
+            self._pool = open_pool(url)
         except psycopg.Error as error:
             raise self._explain(error) from error
+        weakref.finalize(self, self._pool.close)
         with self.transaction():
             self._migrate()
 
     def rows(self, sql: str, values: Values = ()) -> list[Row]:
         def fetch(connection: Connection) -> list[Row]:
-            cursor = connection.execute(_numbered(sql), values)
+            cursor = connection.execute(_number_placeholders(sql), values)
             return cursor.fetchall() if cursor.rownumber is not None else []
 
-        return self._use(fetch, repeatable=sql.lstrip().startswith("SELECT"))
+        return self._with_connection(fetch, repeatable=sql.lstrip().startswith("SELECT"))
 
     def execute(self, sql: str, values: Values = ()) -> int:
-        return self._use(lambda connection: connection.execute(_numbered(sql), values).rowcount)
+        return self._with_connection(lambda connection: connection.execute(_number_placeholders(sql), values).rowcount)
 
     def execute_many(self, sql: str, batch: Iterable[Values]) -> int:
         def send(connection: Connection) -> int:
             cursor = connection.cursor()
-            cursor.executemany(_numbered(sql), rows)
+            cursor.executemany(_number_placeholders(sql), rows)
             return cursor.rowcount
 
-        return self._use(send) if (rows := list(batch)) else 0
+        return self._with_connection(send) if (rows := list(batch)) else 0
 
     def transaction(self, workflow_key: str | None = None) -> AbstractContextManager[None]:
-        return self._block(_FOR_WORKFLOW.format(crc32(workflow_key.encode()) >> 1) if workflow_key else _ALONE)
+        return self._transaction(
+            _FOR_WORKFLOW.format(crc32(workflow_key.encode()) >> 1) if workflow_key else _EXCLUSIVE
+        )
 
     def unsynced_transaction(self) -> AbstractContextManager[None]:
-        return self._block(f"{_ALONE}; SET LOCAL synchronous_commit = off")
+        return self._transaction(f"{_EXCLUSIVE}; SET LOCAL synchronous_commit = off")
 
     def read_snapshot(self) -> AbstractContextManager[None]:
-        return self._block(_SNAPSHOT)
+        return self._transaction(_SNAPSHOT)
 
     def tables(self) -> dict[str, list[str]]:
         return {row[0]: row[1] for row in self.rows(_COLUMNS)}
 
+    def close(self) -> None:
+        self._pool.close()
+
     def _define(self, statement: str) -> None:
-        """Text is to sort by its bytes, as in SQLite, whatever the server's locale."""
+        """Make text columns sort by their bytes, as in SQLite, whatever the server's locale."""
         self.rows(re.sub(r"\bTEXT\b", 'TEXT COLLATE "C"', statement))
 
     @contextmanager
-    def _block(self, begin: str) -> Iterator[None]:
+    def _transaction(self, begin: str) -> Iterator[None]:
         if self._thread.connection:  # migrating, within the transaction that keeps other processes out
             yield
             return
         try:
-            with self._pool.connection() as connection:
+            with borrow(self._pool) as connection:
                 self._thread.connection = connection
                 try:
                     connection.execute(begin, prepare=False)
@@ -101,11 +111,11 @@ class Postgres(Database):
         except psycopg.Error as error:
             raise self._explain(error) from error
 
-    def _use(self, work: Callable[[Connection], T], *, repeatable: bool = False) -> T:
+    def _with_connection(self, work: Callable[[Connection], T], *, repeatable: bool = False) -> T:
         try:
             if self._thread.connection:
                 return work(self._thread.connection)
-            with self._pool.connection() as connection:
+            with borrow(self._pool) as connection:
                 try:
                     return work(connection)
                 except psycopg.OperationalError:
@@ -113,7 +123,7 @@ class Postgres(Database):
                         raise
         except psycopg.Error as error:
             raise self._explain(error) from error
-        return self._use(work)
+        return self._with_connection(work)
 
     def _explain(self, error: psycopg.Error) -> StorageError:
         reason = str(error).partition("\n")[0].rstrip(".")  # later lines can quote a row
@@ -123,8 +133,8 @@ class Postgres(Database):
         )
 
 
-def _name(url: str) -> str:
-    """Without the password. The parser's own complaints can quote it."""
+def _display_name(url: str) -> str:
+    """The URL without its password. The parser's errors are not shown, because they can quote the password."""
     with suppress(psycopg.Error):
         if url.startswith(("postgresql://", "postgres://")):
             parts = conninfo_to_dict(url)
@@ -135,7 +145,7 @@ def _name(url: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _numbered(sql: str) -> str:
+def _number_placeholders(sql: str) -> str:
     """Each `?` that is not in quotes becomes $1, $2 and so on."""
     numbers = count(1)
     return re.sub(r"'[^']*'|\?", lambda found: f"${next(numbers)}" if found[0] == "?" else found[0], sql)

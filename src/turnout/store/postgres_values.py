@@ -1,19 +1,12 @@
 """Adapters that make PostgreSQL take and return values and rows as SQLite does."""
 
-import select
-import threading
-import time
-import weakref
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, cast
 
 import psycopg
 from psycopg.abc import Buffer
 from psycopg.adapt import Loader
-from psycopg.conninfo import conninfo_to_dict
-from psycopg.pq import TransactionStatus
 from psycopg.types.numeric import Int4Dumper
 from psycopg.types.string import StrDumperUnknown
 

@@ -5,21 +5,27 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from weakref import WeakSet
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import StorageError
 from turnout.store.database import Database, Row, Values
 from turnout.store.locks import exclusive
 
-BUSY_SECONDS = 30
+BUSY_TIMEOUT = 30
+
+
+class _Connection(sqlite3.Connection):
+    """Unlike its base class, it can be weakly referenced."""
 
 
 class Sqlite(Database):
-    """Each thread gets a connection of its own."""
+    """A SQLite database, with a connection for each thread that uses it."""
 
     def __init__(self, path: Path) -> None:
         self.name = str(path)
         self._local = threading.local()
+        self._connections = WeakSet[_Connection]()
         # SQLite does not wait its turn when two processes switch a new file to WAL together.
         with exclusive(path.with_suffix(".lock")):
             self._migrate()
@@ -68,13 +74,17 @@ class Sqlite(Database):
         return {name: [row[0] for row in self.rows("SELECT name FROM pragma_table_info(?)", [name])] for name in names}
 
     def close(self) -> None:
-        """Close this thread's connection."""
-        self._connection().close()
+        for connection in list(self._connections):
+            connection.close()
 
     def _connection(self) -> sqlite3.Connection:
-        connection: sqlite3.Connection | None = getattr(self._local, "connection", None)
+        connection: _Connection | None = getattr(self._local, "connection", None)
         if connection is None:
-            connection = sqlite3.connect(self.name, timeout=BUSY_SECONDS, isolation_level=None)
+            # Only `close` touches a connection from another thread.
+            connection = sqlite3.connect(
+                self.name, timeout=BUSY_TIMEOUT, isolation_level=None, check_same_thread=False, factory=_Connection
+            )
+            self._connections.add(connection)
             connection.row_factory = sqlite3.Row
             connection.executescript("PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
             # In KB. Each thread has a cache of its own, and must drop it whenever another has written.
@@ -85,7 +95,7 @@ class Sqlite(Database):
     def _explain(self, error: sqlite3.DatabaseError) -> StorageError:
         remedies = {
             "SQLITE_FULL": "Free some disk space.",
-            "SQLITE_BUSY": f"Another program has held it for {BUSY_SECONDS} seconds. Close that program.",
+            "SQLITE_BUSY": f"Another program has held it for {BUSY_TIMEOUT} seconds. Close that program.",
             "SQLITE_NOTADB": "Restore the file from a backup, or set TURNOUT_HOME to another folder.",
         }
         remedy = remedies.get(getattr(error, "sqlite_errorname", ""), "Check the disk and the file's permissions.")

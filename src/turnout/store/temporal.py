@@ -14,6 +14,7 @@ from temporalio.service import RPCError, TLSConfig
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
+from turnout.store import tables
 from turnout.store.home import Home
 
 TIMEOUT_SECONDS = 10
@@ -32,7 +33,7 @@ class Temporal:
     @property
     def task_queue(self) -> str:
         """Named after the records, so that installations can share a namespace."""
-        return f"turnout-{self._home.db.rows('SELECT id FROM home')[0]['id']}"
+        return f"turnout-{tables.home.paired_id(self._home.db)}"
 
     @asynccontextmanager
     async def client(self) -> AsyncIterator[Client]:

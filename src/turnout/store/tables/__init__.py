@@ -4,6 +4,30 @@ Call it as `tables.runs.find(db, run_id)`. A join lives with the table that it i
 transaction, so the caller decides what is committed together.
 """
 
-from turnout.store.tables import events, ledger, questions, revisions, run_routes, runs, scores, workflows
+from turnout.store.tables import (
+    events,
+    failures,
+    forks,
+    home,
+    ledger,
+    questions,
+    revisions,
+    run_routes,
+    runs,
+    scores,
+    workflows,
+)
 
-__all__ = ["events", "ledger", "questions", "revisions", "run_routes", "runs", "scores", "workflows"]
+__all__ = [
+    "events",
+    "failures",
+    "forks",
+    "home",
+    "ledger",
+    "questions",
+    "revisions",
+    "run_routes",
+    "runs",
+    "scores",
+    "workflows",
+]
