@@ -3,7 +3,7 @@
 import pytest
 
 from support.model import call
-from support.plans import work
+from support.plans import branch, work
 from support.pulse import GATE, MENDED, SUM, TOTAL, broken_sum, cast, code_of, order, review, rewrite
 from support.site import agent, save, script
 
@@ -103,6 +103,50 @@ def test_a_fix_that_a_person_reverted_does_not_come_back_by_itself(site, model):
     site.api.call("revert_fix", finding_id=review(site, flow).findings[0].id)
     order(site, flow, "2,000")
     assert (review(site, flow).findings[0].status, code_of(flow)) == ("awaiting_approval", SUM)
+
+
+@pytest.mark.parametrize("verified", [False, True], ids=["before a run tried it", "once it was verified"])
+@pytest.mark.parametrize("how", ["changelog", "editor"])
+def test_a_fix_that_was_undone_in_any_other_way_does_not_come_back_by_itself(site, model, how, verified):
+    flow = broken_sum(site)
+    cast(model, fixer=rewrite(MENDED))
+    [finding] = review(site, flow).findings
+    if verified:
+        order(site, flow, "1,500")
+        assert review(site, flow).findings == []
+    if how == "changelog":
+        site.api.call("revert_change", workflow=flow, change_id=finding.fix.change_id, reason="Not wanted.")
+    else:
+        save(flow / "learnings/total/main.py", f"{SUM}# Commas are an error.\n")
+    restored = code_of(flow)
+    order(site, flow, "2,000")
+    assert (review(site, flow).findings[0].status, code_of(flow)) == ("awaiting_approval", restored)
+
+
+def test_a_reverted_fix_does_not_come_back_under_another_finding(site, model):
+    flow = broken_sum(site)
+    cast(model, fixer=rewrite(cured := SUM.replace("int(amount)", 'int(str(amount or 5).replace(",", ""))')))
+    first = review(site, flow).findings[0]
+    assert code_of(flow) == cured
+    site.api.call("revert_fix", finding_id=first.id)
+    order(site, flow, None)
+    second = review(site, flow).findings[1]
+    assert (second.status, first.id in second.fix.held_because[0], code_of(flow)) == ("awaiting_approval", True, SUM)
+
+
+@pytest.mark.parametrize(
+    ("between", "status"),
+    [({}, "awaiting_verification"), ({"default_route_id": "yes"}, "awaiting_approval"), (None, "awaiting_approval")],
+    ids=["an approval", "an approval that nobody need give", "nothing"],
+)
+def test_a_fix_to_what_a_holder_of_secrets_reads_waits_unless_a_person_stands_between(site, model, between, status):
+    site.api.call("set_secret", name="TOKEN", value=TOKEN)
+    ok = [] if between is None else [branch("ok", {"yes": "send", "no": "end"}, route_source="human", **between)]
+    flow = site.workflow([TOTAL, *ok, script("send")], configs={"send": {"selected_secrets": ["TOKEN"]}})
+    order(site, flow, "1,200")
+    cast(model, fixer=rewrite(MENDED))
+    [finding] = (each for each in review(site, flow).findings if each.fix and each.check_id == "run_failure")
+    assert (finding.fix.verdict, finding.status) == ("proved", status)
 
 
 def test_of_calls_made_together_only_the_accepted_ones_are_drafted(site, model):

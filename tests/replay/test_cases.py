@@ -94,18 +94,25 @@ def test_a_database_that_is_a_link_is_not_recorded(site):
 def test_routes_that_no_case_takes_are_listed(site):
     steps = [routing("mode", {"a": "a", "b": "size"}), script("a", "end"), branch("size", {"s": "a", "l": "end"})]
     flow = site.workflow(steps)
-    assert "There are no cases" in site.cli("test", flow).stdout
+    assert "There are no cases" in site.cli("test", flow, status=1).stdout
     record(site, flow, route_selections={"mode": "b", "size": "l"})
     assert site.cli("test", flow).stdout.splitlines()[-1] == "No case takes: mode=a, size=s"
 
 
-def test_the_command_fails_only_for_a_failed_case(site):
+def test_the_command_fails_for_a_failed_case(site):
     record(site, flow := site.workflow([script("sum", code=writes("out.json", {"total": 1}))]))
     assert site.cli("test", flow).stdout.startswith("passed")
     site.workflow([script("sum", code=writes("out.json", {"total": 2}))])
     assert (
         'sum/out.json has `"total": 2` where the recording has `"total": 1`' in site.cli("test", flow, status=1).stdout
     )
+
+
+def test_the_command_fails_for_an_inconclusive_case_unless_that_is_allowed(site, model):
+    record(site, flow := site.workflow([agent("sort", "Classify the lead.")]))
+    site.workflow([agent("sort", "Write a poem.")])
+    assert site.cli("test", flow, status=1).stdout.startswith("inconclusive")
+    site.cli("test", flow, "--allow-inconclusive")
 
 
 def test_what_cannot_be_a_case_is_refused_and_leaves_nothing(site):

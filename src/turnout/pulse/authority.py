@@ -1,13 +1,18 @@
-"""What Pulse may change with nobody's approval: prompt text and unlocked scripts of steps that hold no secret."""
+"""What Pulse may change by itself: prompt text and unlocked scripts of steps that neither hold nor feed a secret."""
 
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from turnout.workflow.decisions import reached_without_decision
 from turnout.workflow.definition import Workflow
 from turnout.workflow.edits.differences import Difference
 from turnout.workflow.edits.draft import Change
+from turnout.workflow.edits.drift import touched
+from turnout.workflow.edits.secret_holders import secret_holders
 from turnout.workflow.edits.widening import widenings
+from turnout.workflow.graph import graph_of
+from turnout.workflow.model import END
 from turnout.workflow.snapshot import LEARNINGS, PLAN
 
 _PROMPTS = ("description", "message")
@@ -17,7 +22,27 @@ def reasons_to_hold(workflow: Workflow, changed: Workflow, change: Change) -> li
     """Why only a person may apply this change. It lists what is allowed, so that anything unforeseen is held."""
     reasons = [reason for difference in change.diff for reason in _beyond_authority(workflow, changed, difference)]
     reasons += [f"It widens access: {each}." for each in widenings(change)]
-    return list(dict.fromkeys([*reasons, *_through_links(change)]))
+    return list(dict.fromkeys([*reasons, *_through_links(change), *_feeds_secret_holder(changed, change)]))
+
+
+def _feeds_secret_holder(workflow: Workflow, change: Change) -> Iterator[str]:
+    """A changed "draft" step decides what a later "send" step mails with its token, if nobody approves between."""
+    graph, holders = graph_of(workflow), set(secret_holders(change.sides[1]))
+    for step_id in (step_id for step_id in touched(change) if step_id in workflow.plan.by_id):
+        callers = [caller for caller, called in graph.delegates.items() if any(step.id == step_id for step in called)]
+        readers = {reader for start in (step_id, *callers) for reader in reached_without_decision(graph, start)}
+        if END in readers:
+            readers |= {evaluator.id for evaluator in workflow.evaluation.steps}
+        if _may_use_database(workflow, step_id):  # What it stores is there for the earlier steps of the next run.
+            unguarded = reached_without_decision(graph, workflow.plan.entry) & holders
+            readers |= {holder for holder in unguarded if _may_use_database(workflow, holder)}
+        for holder in sorted(readers & holders - {step_id})[:1]:
+            yield f'What "{step_id}" writes reaches "{holder}", which holds secrets, with no approval between them.'
+
+
+def _may_use_database(workflow: Workflow, step_id: str) -> bool:
+    code = workflow.snapshot.code.get(step_id, {}).values()
+    return not workflow.is_scripted(workflow.steps[step_id]) or any(b"DB_PATH" in text for text in code)
 
 
 def _through_links(change: Change) -> Iterator[str]:

@@ -8,7 +8,7 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal, error_summary
 from turnout.journal.events import Replied, ToolReturned
 from turnout.journal.state import VisitState
-from turnout.pulse import fixes
+from turnout.pulse import fixes, reverts
 from turnout.pulse.authority import reasons_to_hold
 from turnout.pulse.findings import FindingStore, Fix, StoredFinding
 from turnout.pulse.proof import Trial
@@ -43,6 +43,8 @@ async def try_to_fix(run: OwnedRun, toolbox: Toolbox, findings: FindingStore, fi
             if failure.code not in OUTSIDE_CAUSES and calls_left(run) > 0:
                 _record_try(findings, finding_id, None, f"The Fixer did not finish. {error_summary(failure.message)}")
             raise
+        # The new fix takes the old one's place in the finding, so this is the last chance to see that it was undone.
+        reverts.notice_reverts(findings, load(run.workflow.folder))
         _record_try(findings, finding_id, fix, "The Fixer changed nothing.")
     settle(run, findings, findings.get(finding_id))
     finish(run, visit)
@@ -52,11 +54,15 @@ def settle(run: OwnedRun, findings: FindingStore, finding: StoredFinding) -> Non
     """Apply the finding's pending fix, or hold it for a person, as the oversight mode now says."""
     if finding.status != "open" or not (finding.fix and finding.fix.pending):
         return
-    if _applies(finding.fix, load(run.workflow.folder)):
+    workflow = load(run.workflow.folder)
+    reverts.notice_reverts(findings, workflow)
+    held = [*finding.fix.held_because, *reverts.reasons_against(finding.fix, findings.get(finding.id), findings)]
+    fix = finding.fix.model_copy(update={"held_because": list(dict.fromkeys(held))})
+    if _applies(fix, workflow):
         fixes.apply(run.home, findings, run.workflow.folder, finding.id)
     else:
         with findings.changing(finding.id) as current:
-            current.fix = finding.fix.model_copy(update={"pending": False})
+            current.fix = fix.model_copy(update={"pending": False})
             current.move("awaiting_approval", f"A fix is {finding.fix.verdict}, and waits for a person.")
 
 
@@ -99,7 +105,6 @@ async def _draft_and_prove(
     live = Live(run.journal, visit, calls_left(run))
     trial = Trial(run.home, run.state.created.workflow_key, workflow, changed, touched(change), live)
     proof, held = await trial.prove(finding), reasons_to_hold(workflow, changed, change)
-    held += ["An earlier fix for this finding was reverted or turned down."] * finding.fix_undone
     fix = fixes.describe(change, changed, run.id, account[:MAX_ACCOUNT], proof, held)
     return fix.model_copy(update=run.journal.mask({"diff": fix.diff, "proof": fix.proof}))
 

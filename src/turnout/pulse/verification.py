@@ -15,13 +15,13 @@ from turnout.pulse.baselines import Baseline, route_of, shares
 from turnout.pulse.detection import evaluation_cause
 from turnout.pulse.findings import FindingStore, Fix, StoredFinding
 from turnout.pulse.fingerprints import cause_of
+from turnout.pulse.reverts import is_in
 from turnout.replay import ReplayOutcome, capture, replay
 from turnout.reports.route_runs import Pair
 from turnout.store.database import Row
 from turnout.store.home import Home
 from turnout.workflow.definition import Workflow
 from turnout.workflow.edits.draft import Draft
-from turnout.workflow.edits.drift import fingerprint
 from turnout.workflow.edits.reverting import revert
 
 BLAMELESS = OUTSIDE_CAUSES | {ErrorCode.RESTORED, ErrorCode.CUT_OFF, ErrorCode.INSTALL_FAILED, ErrorCode.OS_ERROR}
@@ -48,7 +48,7 @@ class Watch:
                 witness = witness or run["id"]
         if witness:
             self._findings.move(finding.id, "resolved", f"Run {witness} bore the fix out.")
-        elif not self._is_in(workflow):
+        elif not is_in(self._fix, workflow):
             self._findings.move(finding.id, "open", "The fixed step was edited before any run had borne the fix out.")
         return None
 
@@ -57,15 +57,11 @@ class Watch:
         db, steps = self._home.db, self._fix.fingerprints
         if not (journal := entries(db, run["id"])):
             return [] if run["error_step_id"] in steps else None  # That is all that is left of a pruned run.
-        if not self._is_in(workflow_of(db, run)):
+        if not is_in(self._fix, workflow_of(db, run)):
             return None
         every = fold(run["id"], journal).visits
         visits = [visit for visit in every if visit.status in ("completed", "failed") and not visit.started.reused]
         return visits if not steps or any(visit.step_id in steps for visit in visits) else None
-
-    def _is_in(self, workflow: Workflow) -> bool:
-        steps = self._fix.fingerprints.items()
-        return all(name in workflow.steps and fingerprint(workflow, name) == was for name, was in steps)
 
     async def _harm(self, run: Row, visits: Sequence[VisitState]) -> str | None:
         if run["status"] == "failed":

@@ -7,6 +7,7 @@ from itertools import count
 from turnout.workflow.graph import Graph
 from turnout.workflow.model import END
 from turnout.workflow.steps import BranchStep, HumanInputStep, Step
+from turnout.workflow.traversal import search
 
 _Bits = defaultdict[tuple[str | None, ...], int]
 
@@ -19,6 +20,16 @@ def is_decision(step: Step) -> bool:
 def guarded(graph: Graph) -> set[str]:
     """The steps that only a decision leads to."""
     return {step_id for step_id, guards in _guards(graph, _numbering()).items() if guards}
+
+
+def reached_without_decision(graph: Graph, start: str) -> set[str]:
+    """The steps, sub-agents and END that a run can go on to from `start` without a person's answer."""
+
+    def onward(step_id: str) -> Iterator[str]:
+        ways = _ways_on(graph, graph.plan.by_id[step_id]) if step_id != END else ()
+        return (target for target, facts in ways if ("answered",) not in facts)
+
+    return {step_id for step_id, _ in search([start], onward)}
 
 
 def less_guarded(before: Graph, after: Graph) -> list[str]:

@@ -17,6 +17,9 @@ def replay_cases(
     workflow: WorkflowArg,
     run_id: Annotated[str | None, typer.Option("--record", metavar="RUN", help="Save this run as a case.")] = None,
     name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="What to call that case.")] = None,
+    allow_inconclusive: Annotated[
+        bool, typer.Option("--allow-inconclusive", help="Exit with 0 unless a case fails.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Replay recorded runs on the current plan, offline and with no effects."""
@@ -43,4 +46,5 @@ def replay_cases(
             say(f"There are no cases. Save a run as one with: turnout test {workflow} --record RUN")
         if routes := report.uncovered_routes:
             say(f"No case takes: {', '.join(f'{each.step_id}={each.route_id}' for each in routes)}", dim=True)
-    raise typer.Exit(int(failed))
+    proved = bool(report.cases) and all(case.status == "passed" for case in report.cases)
+    raise typer.Exit(int(failed or not (proved or allow_inconclusive)))
