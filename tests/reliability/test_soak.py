@@ -64,7 +64,7 @@ def test_a_server_holds_no_more_after_many_scheduled_runs(site, model, hook):
 
     warm, *_, last = [at_rest_after(RUNS * part // 4) for part in range(1, 5)]
     assert len(hook.posts) >= last.runs >= RUNS
-    assert last.children == 0
+    assert last.children == 1  # the watchdog
     assert last.locks <= warm.locks + WORKFLOWS
     assert last.megabytes <= warm.megabytes + 40
     # Pools of threads and of connections to the model may still be filling up, and each thread opens the database.

@@ -54,6 +54,23 @@ def require_sandbox() -> None:
 
 async def confined(policy: Policy, function: Callable[[], T]) -> T:
     """Call `function` in a thread that can open only what the policy grants; a plain thread without Landlock."""
+    return await asyncio.wrap_future(_in_confined_thread(policy, function))
+
+
+def spawn_with_file_rules(policy: Policy, argv: Sequence[str], spawn: Callable[[Sequence[str]], T]) -> T:
+    """Start one of Turnout's own programs so that it can open only what the policy grants, if there is a sandbox.
+
+    It runs no code of a step, so it needs neither a system call filter nor a supervisor.
+    """
+    status = sandbox_status()
+    if status.available and not status.abi:
+        from turnout.sandbox.seatbelt import wrapped
+
+        return spawn(wrapped(argv, policy))
+    return _in_confined_thread(policy, lambda: spawn(argv)).result()
+
+
+def _in_confined_thread(policy: Policy, function: Callable[[], T]) -> Future[T]:
     abi = sandbox_status().abi
 
     def call() -> T:
@@ -65,7 +82,7 @@ async def confined(policy: Policy, function: Callable[[], T]) -> T:
                 rules.enforce()
         return function()
 
-    return await asyncio.wrap_future(_in_new_thread(call))
+    return in_new_thread(call)
 
 
 def spawn_confined(
@@ -121,7 +138,7 @@ def _spawn_on_linux(
     with landlock.Ruleset(abi) as rules:
         rules.allow_policy(policy)
         rules.allow_process_needs(policy)
-        spawned = _in_new_thread(confine_and_spawn)
+        spawned = in_new_thread(confine_and_spawn)
         supervisor = Supervisor(listener.result(), writable, policy.on_network)
     try:
         supervisor.admit(prepare)
@@ -131,7 +148,8 @@ def _spawn_on_linux(
         raise
 
 
-def _in_new_thread(function: Callable[[], T]) -> Future[T]:
+def in_new_thread(function: Callable[[], T]) -> Future[T]:
+    """Call `function` in a thread that is used for nothing else."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
     threading.Thread(target=_settle, args=(future, function), name="turnout-confined", daemon=True).start()
@@ -152,7 +170,7 @@ def _switched_off() -> bool:
 @cache
 def _probe() -> SandboxStatus:
     if sys.platform == "linux":
-        return _in_new_thread(_probe_linux).result()
+        return in_new_thread(_probe_linux).result()
     from turnout.sandbox.seatbelt import SANDBOX_EXEC
 
     if os.path.exists(SANDBOX_EXEC):

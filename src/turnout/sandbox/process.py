@@ -9,7 +9,6 @@ import sys
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT
 
@@ -18,6 +17,7 @@ from turnout.errors import Failure
 from turnout.sandbox.confine import spawn_confined
 from turnout.sandbox.policy import Policy
 from turnout.sandbox.process_tree import MARK_VARIABLE, TIMEOUT_SECONDS, end_marked, new_mark, stamp
+from turnout.sandbox.watchdog import watchdog
 
 MAX_PIECE = 64 * 1024  # characters of one line that are delivered at once
 MAX_PIPE = 1024 * 1024  # bytes that a pipe can be made to hold
@@ -146,10 +146,17 @@ class _Child:
                 start_new_session=True,
             )
 
-        mark = partial(stamp, mark=self._mark)
+        def mark(pid: int) -> None:
+            stamp(pid, self._mark)
+            watchdog.watch(self._mark, pid)
+
         try:
+            watchdog.watch(self._mark)
             self.popen, self._supervisor = spawn_confined(policy, argv, spawn, mark) if policy else (spawn(argv), None)
-        except (OSError, ValueError) as error:
+        except BaseException as error:
+            watchdog.forget(self._mark)
+            if not isinstance(error, OSError | ValueError):
+                raise
             denied = isinstance(error, PermissionError)
             remedy = " If it is not one of the system's programs, add its folder to additional_read_paths." * denied
             raise Failure(ErrorCode.CANNOT_START, f'Could not start "{argv[0]}": {error}.{remedy}') from error
@@ -181,8 +188,9 @@ class _Child:
         try:
             self._reap()
             if not (self._supervisor and self._supervisor.deserted(wait_ms=10)):
-                end_marked(self._mark, session=self.popen.pid)
+                end_marked([self._mark], sessions=[self.popen.pid])
         finally:
+            watchdog.forget(self._mark)
             if self._supervisor:
                 self._supervisor.close()
             if not self.exited.done():

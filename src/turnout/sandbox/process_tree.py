@@ -1,10 +1,11 @@
-"""Finding and ending the processes of a step or a run by the marks that they carry. No pid is ever stored."""
+"""Finding and ending the processes of a step or a run by the marks that they inherit, with no stored pid."""
 
 import os
 import resource
 import sys
 import time
 from collections import defaultdict
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from hashlib import blake2b
 from itertools import count
@@ -17,12 +18,12 @@ MARK_VARIABLE = "TURNOUT_PROCESS_MARK"
 RLIMIT_LOCKS = 10
 TIMEOUT_SECONDS = 5  # for a killed process to leave; one that is stuck in the kernel runs no more of its own code
 
-
-_serials = count(1)
+# A random start keeps one owner's marks apart from the next one's, which a slow watchdog would otherwise kill.
+_serials = count(int.from_bytes(os.urandom(7)))
 
 
 class Mark(NamedTuple):
-    """Inherited by all that one started program starts. As text it goes in the environment."""
+    """Identifies a program and all of its descendants, which inherit it. Its text form goes in the environment."""
 
     tag: int
     serial: int | None = None
@@ -33,11 +34,11 @@ class Mark(NamedTuple):
 
 
 def new_mark(tag: str) -> Mark:
-    return Mark(_number(tag), next(_serials))
+    return Mark(_hash_tag(tag), next(_serials))
 
 
 def stamp(pid: int, mark: Mark) -> None:
-    """Repeat the mark in a limit that Linux inherits but never enforces, where it outlasts `env -i`."""
+    """Store the mark in RLIMIT_LOCKS too. Children inherit that limit, Linux ignores it, and it survives `env -i`."""
     if sys.platform == "linux":
         with suppress(OSError):
             resource.prlimit(pid, RLIMIT_LOCKS, (mark.serial or 0, mark.tag))
@@ -45,28 +46,29 @@ def stamp(pid: int, mark: Mark) -> None:
 
 def end_tagged(tag: str) -> None:
     """End every process that was started with this tag, and all that those started."""
-    end_marked(Mark(_number(tag)))
+    end_marked([Mark(_hash_tag(tag))])
 
 
-def end_marked(mark: Mark, session: int | None = None) -> None:
+def end_marked(marks: Collection[Mark], sessions: Iterable[int] = ()) -> None:
+    """Kill every process that has one of the marks or is in one of the sessions, with its descendants."""
     import psutil
 
-    sessions = {session} if session else set()
+    known_sessions = set(sessions)
     deadline = time.monotonic() + TIMEOUT_SECONDS
     # Look again after each round, for children forked during it.
-    while (found := _find(mark, sessions)) and time.monotonic() < deadline:
+    while (found := _find(marks, known_sessions)) and time.monotonic() < deadline:
         for process in found:
             with suppress(psutil.Error):
                 process.kill()  # psutil first checks that the pid has not been reused
         time.sleep(0.001)
 
 
-def _number(tag: str) -> int:
+def _hash_tag(tag: str) -> int:
     """A 62-bit hash, made larger than any serial because a hard limit may not be below the soft one."""
     return int.from_bytes(blake2b(tag.encode(), digest_size=8).digest()) >> 2 | 1 << 62
 
 
-def _find(mark: Mark, sessions: set[int]) -> "list[Process]":
+def _find(marks: Collection[Mark], sessions: set[int]) -> "list[Process]":
     """Marked processes, the members of their sessions (which are added to `sessions`), and the descendants of both."""
     import psutil
 
@@ -82,7 +84,7 @@ def _find(mark: Mark, sessions: set[int]) -> "list[Process]":
                     children[process.ppid()].append(pid)
                     living[pid] = process
 
-    marked = {pid for pid, process in living.items() if _has_mark(process, mark)}
+    marked = {pid for pid, process in living.items() if _has_mark(process, marks)}
     # A session that somebody else leads is theirs, even if a marked process has been started in it.
     sessions |= {session_of[pid] for pid in marked} - (session_of.keys() - marked) - {0}
     ours = marked | {pid for pid in living if session_of[pid] in sessions}
@@ -98,13 +100,13 @@ def _running(process: "Process") -> bool:
     return process.status() != "zombie" or process.num_threads() > 1
 
 
-def _has_mark(process: "Process", mark: Mark) -> bool:
+def _has_mark(process: "Process", marks: Collection[Mark]) -> bool:
     import psutil
 
     with suppress(psutil.Error, OSError):
         if sys.platform == "linux":
             serial, tag = resource.prlimit(process.pid, RLIMIT_LOCKS)
-            if tag == mark.tag and mark.serial in (None, serial):
+            if Mark(tag, serial) in marks or Mark(tag) in marks:
                 return True
-        return process.environ().get(MARK_VARIABLE, "").startswith(str(mark))
+        return process.environ().get(MARK_VARIABLE, "").startswith(tuple(map(str, marks)))
     return False

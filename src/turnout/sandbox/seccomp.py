@@ -16,6 +16,7 @@ from turnout.sandbox.syscalls import ARCHITECTURES, NEWEST, numbers
 
 SET_MODE_FILTER, NEW_LISTENER = 1, 8
 ALLOW, ASK, FAIL = 0x7FFF0000, 0x7FC00000, 0x00050000
+SUCCEED = FAIL | 0  # skips the call, and returns 0
 LOAD, AND, IF_EQUAL, IF_ABOVE, RETURN = 0x20, 0x54, 0x15, 0x25, 0x06
 NUMBER, ARCHITECTURE, ARGUMENTS = 0, 4, 16  # offsets in struct seccomp_data
 FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR = 0x40086602, 0x401C5820
@@ -54,6 +55,10 @@ def install_filter(abi: int, *, network: bool, watched: bool = False) -> int:
 
 def _rules(abi: int, network: bool, watched: bool) -> Iterator[Rule]:
     """The first rule that matches decides, and a call that none matches is allowed."""
+    if os.geteuid() == 0:
+        # The supervisor would change nothing for root. SQLite makes this call while it holds its write lock, and
+        # waiting for a busy event loop there made other writers time out.
+        yield Rule("fchown", SUCCEED)
     yield Rule(SUPERVISED, ASK)
     # Programs take these two answers for an older kernel or a simpler file system, and carry on without.
     yield Rule(EXTENDED_ATTRIBUTES, FAIL | errno.EOPNOTSUPP)

@@ -2,35 +2,28 @@
 
 import asyncio
 import json
-import sqlite3
-import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal
 
 from turnout.agents.tools import Tool, tool
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
-from turnout.sandbox.confine import confined
 from turnout.sandbox.policy import Policy
+from turnout.sandbox.sqlite_client import SqlError, run_sql
 
-MAX_SECONDS = 120
+TIMEOUT_SECONDS = 120
 MAX_TOOL_ROWS = 1000
-MAX_RESULT_BYTES = 64 * 2**20
 
-T = TypeVar("T")
 Value = str | int | float | None
-
-# Any other pragma could reach beyond this connection: some set limits and folders for the whole process.
-_PRAGMAS = {"table_info", "table_xinfo", "table_list", "index_list", "index_info", "foreign_key_list", "data_version"}
 
 
 @dataclass(frozen=True)
 class WorkflowDatabase:
+    """One step's access to db/db.sqlite. Every statement runs in a child process, within the step's policy."""
+
     path: Path
     policy: Policy
 
@@ -45,60 +38,22 @@ class WorkflowDatabase:
 
     async def mutate_workflow_db(self, sql: str, params: Sequence[Value] = ()) -> str:
         """Change the workflow's SQLite database, all or nothing: one statement with `params`, or several without."""
-
-        def change(connection: sqlite3.Connection) -> int:
-            connection.executescript("BEGIN IMMEDIATE;" if params else f"BEGIN IMMEDIATE;\n{sql}")
-            if params:
-                connection.execute(sql, params).fetchall()
-            connection.commit()
-            return connection.total_changes
-
-        return f"Done. {await self._use(change, read_only=False)} rows changed."
+        [changed] = await self._run("mutate", sql=sql, params=list(params))
+        return f"Done. {changed} rows changed."
 
     async def rows(self, sql: str, params: Sequence[Value] = (), *, limit: int) -> list[dict[str, Value]]:
-        def fetch(connection: sqlite3.Connection) -> list[dict[str, Value]]:
-            cursor = connection.execute(sql, params)
-            columns = list(_distinct(column[0] for column in cursor.description or ()))
-            rows, size = [], 0
-            for row in islice(cursor, limit):
-                size += sum(len(value) for value in row if isinstance(value, str | bytes))
-                if size > MAX_RESULT_BYTES:
-                    raise sqlite3.DataError(f"the result passes {MAX_RESULT_BYTES >> 20} MB; select less")
-                rows.append({name: _as_json(value) for name, value in zip(columns, row, strict=True)})
-            return rows
+        """Up to `limit` rows of a read-only query. A blob is given as its size, such as "[12 bytes]"."""
+        names, *rows = await self._run("query", sql=sql, params=list(params), limit=limit)
+        columns = list(_distinct(names))
+        return await asyncio.to_thread(lambda: [dict(zip(columns, row, strict=True)) for row in rows])
 
-        return await self._use(fetch, read_only=True)
-
-    async def _use(self, work: Callable[[sqlite3.Connection], T], *, read_only: bool) -> T:
-        path = self.policy.resolve(self.path, write=True)
-        abandoned = threading.Event()
-
-        def connected() -> T:
-            with closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as connection:
-                connection.executescript(f"PRAGMA temp_store = MEMORY; PRAGMA query_only = {read_only}")
-                connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
-                connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_RESULT_BYTES)
-                connection.set_authorizer(_authorize)
-                connection.set_progress_handler(abandoned.is_set, 10_000)
-                return work(connection)
-
-        task = asyncio.ensure_future(confined(self.policy, connected))
+    async def _run(self, operation: Literal["query", "mutate"], **arguments: object) -> list[Any]:
         try:
-            return await asyncio.wait_for(asyncio.shield(task), MAX_SECONDS)
+            return await run_sql(self.policy, self.path, operation, timeout=TIMEOUT_SECONDS, **arguments)
         except TimeoutError:
-            raise Failure(ErrorCode.SQL_ERROR, f"The statement was stopped after {MAX_SECONDS} seconds.") from None
-        except (sqlite3.Error, ValueError, OverflowError) as error:
+            raise Failure(ErrorCode.SQL_ERROR, f"The statement was stopped after {TIMEOUT_SECONDS} seconds.") from None
+        except SqlError as error:
             raise Failure(ErrorCode.SQL_ERROR, f"SQLite says: {error}.") from None
-        finally:
-            # A statement must not outlive the step that was cancelled.
-            abandoned.set()
-            with suppress(Exception):
-                await task
-
-
-def _authorize(action: int, name: str | None, *_: Any) -> int:
-    refused = action == sqlite3.SQLITE_PRAGMA and (name or "").lower() not in _PRAGMAS
-    return sqlite3.SQLITE_DENY if refused else sqlite3.SQLITE_OK
 
 
 def _distinct(names: Iterable[str]) -> Iterator[str]:
@@ -107,7 +62,3 @@ def _distinct(names: Iterable[str]) -> Iterator[str]:
     for name in names:
         seen[name] += 1
         yield name if seen[name] == 1 else f"{name}:{seen[name]}"
-
-
-def _as_json(value: Value | bytes) -> Value:
-    return f"[{len(value)} bytes]" if isinstance(value, bytes) else value

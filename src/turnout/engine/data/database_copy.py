@@ -1,48 +1,40 @@
 """A consistent copy of a workflow's own database, which a step may be writing to or may have tampered with."""
 
-import asyncio
 import sqlite3
 import time
 from contextlib import closing
 from pathlib import Path
 
 from turnout.engine.data.contents import LeftOut, masked_bytes, refuse_link
-from turnout.sandbox.confine import confined
 from turnout.sandbox.policy import Policy
+from turnout.sandbox.sqlite_client import SqlError, SqliteWorker
 from turnout.store.masking import Mask
 
 TIMEOUT_SECONDS = 60
 MASKING_SECONDS = 600
 
 
-def copy_database(source: Path, target: Path, mask: Mask, patience: float = TIMEOUT_SECONDS) -> bool:
-    """Whether a secret had to be masked in the copy. Call it from a thread that has no event loop."""
+def copy_database(source: Path, target: Path, mask: Mask | None = None, timeout: float = TIMEOUT_SECONDS) -> bool:
+    """Copy a live database page by page, or raise LeftOut. This blocks, so call it from a thread.
+
+    With `mask`, the copy's cells are masked; returns whether any changed.
+    """
     refuse_link(source)
     if not source.is_file():
         raise LeftOut("it is not a regular file")
-
-    def copy() -> bool:
+    # SQLite opens files by name, so only the sandbox can rule out a link that appears after the check above.
+    policy = Policy(write=(source.parent, target.parent), network=False)
+    try:
+        with closing(SqliteWorker(policy)) as worker:
+            worker.request("copy", source_uri=source.as_uri(), target=str(target), timeout=timeout)
+        if not mask:
+            return False
+        # Nobody else uses the copy, so its locks do not matter and it can be opened in this process.
         with closing(sqlite3.connect(target, isolation_level=None)) as copied:
             copied.executescript("PRAGMA temp_store = MEMORY; PRAGMA synchronous = OFF; PRAGMA trusted_schema = OFF")
-            _copy(source, copied, patience)
-            return bool(mask) and _mask_cells(copied, mask)
-
-    try:
-        # SQLite opens files by name, so only the sandbox can rule out a link that appears after the check above.
-        return asyncio.run(confined(Policy(write=(source.parent, target.parent)), copy))
-    except sqlite3.Error as error:
+            return _mask_cells(copied, mask)
+    except (SqlError, sqlite3.Error) as error:
         raise LeftOut(f"SQLite says: {error}") from None
-
-
-def _copy(source: Path, target: sqlite3.Connection, patience: float) -> None:
-    deadline = time.monotonic() + patience
-
-    def progress(status: int, *_: int) -> None:
-        if status != sqlite3.SQLITE_DONE and time.monotonic() > deadline:
-            raise LeftOut(f"something kept it locked for {patience:g} seconds")
-
-    with closing(sqlite3.connect(f"{source.as_uri()}?mode=rw", uri=True, timeout=min(patience, 5))) as original:
-        original.backup(target, progress=progress)
 
 
 def _mask_cells(db: sqlite3.Connection, mask: Mask) -> bool:
@@ -70,4 +62,5 @@ def _mask_cells(db: sqlite3.Connection, mask: Mask) -> bool:
 
 
 def identifier(name: str) -> str:
+    """Quote a table's or column's name for use in SQL."""
     return '"' + name.replace('"', '""') + '"'
