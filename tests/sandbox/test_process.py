@@ -177,13 +177,17 @@ def test_the_streams_end_when_a_started_process_exits(step):
     asyncio.run(main())
 
 
-def test_what_a_killed_owner_left_is_ended_by_its_tag_alone(step):
+def test_what_is_left_when_the_watchdog_dies_too_is_ended_by_its_tag_alone(step):
     owner = f"""
-import asyncio, os, pathlib, sys
+import asyncio, os, pathlib, psutil, sys
 from turnout.sandbox.policy import Policy
 from turnout.sandbox.process import run_process
+def die(_):
+    [watchdog] = [child for child in psutil.Process().children() if child.cwd() == "/"]
+    watchdog.kill()
+    os.kill(os.getpid(), 9)
 asyncio.run(run_process([sys.executable, "-c", {FAMILY!r}, "300"], cwd={str(step.own)!r}, env={{}}, policy=Policy(),
-    tag={step.tag!r}, timeout=60, on_output=lambda _: os.kill(os.getpid(), 9)))
+    tag={step.tag!r}, timeout=60, on_output=die))
 """
     assert subprocess.run([sys.executable, "-c", owner]).returncode == -9
     end_tagged(step.tag + "-another-run")
