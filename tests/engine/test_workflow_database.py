@@ -9,9 +9,9 @@ from contextlib import closing
 
 import psutil
 import pytest
+
 from support.model import call
 from support.site import agent, eventually
-
 from turnout.agents.tools.database import WorkflowDatabase
 from turnout.engine.data.contents import LeftOut
 from turnout.engine.data.database_copy import copy_database

@@ -3,9 +3,9 @@ import signal
 
 import psutil
 import pytest
+
 from support.model import call
 from support.site import BLOCK, agent, eventually, processes_under, release, script, trail
-
 from turnout.sandbox.process_tree import MARK_VARIABLE
 
 START_A_DAEMON = """

@@ -47,7 +47,8 @@ class SqliteWorker:
     def request(self, operation: str, **arguments: object) -> list[Any]:
         """Call a function of `sqlite_worker`, and block until it returns."""
         process, values = self._start(), []
-        assert process.stdin and process.stdout
+        assert process.stdin
+        assert process.stdout
         with suppress(BrokenPipeError, json.JSONDecodeError):  # the process has ended
             process.stdin.write(json.dumps([operation, arguments]).encode() + b"\n")
             process.stdin.flush()
