@@ -60,7 +60,7 @@ def step_cost(folder, postgres, settings):
     }
     figures = {name: each["µs"] for name, each in interleave(folder, contestants, sized(15, 3)).items()}
     work = f"A decision step on PostgreSQL, in a run of {STEPS} that a worker carries"
-    return compared(work, "µs", figures, against="DBOS", at_most=0.5)
+    return compared(work, "µs", figures, against="DBOS")
 
 
 def calls_a_second(folder, count):

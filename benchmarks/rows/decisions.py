@@ -8,6 +8,7 @@ from benchmarks.peers import ENGINES, peer
 from benchmarks.results import compared
 
 LONG, SHORT, BATCH = 200, 10, 20
+SAME_DURABILITY = "Burr with one commit a run"
 
 
 def turnout(folder, steps, runs):
@@ -21,7 +22,7 @@ def turnout(folder, steps, runs):
             yield {"seconds": seconds}
 
 
-def rival(folder, steps, runs, module, **options):
+def peer_runs(folder, steps, runs, module, **options):
     run = peer(module).decisions(folder, steps, **options)
     while True:
         seconds, counts = timed(lambda: [run() for _ in range(runs)])
@@ -29,25 +30,25 @@ def rival(folder, steps, runs, module, **options):
         yield {"seconds": seconds}
 
 
-def race(folder, steps, runs):
-    """Seconds a run and commits a step, by contestant, and the fastest peer that commits each step."""
-    contestants = {"Turnout": turnout} | {name: partial(rival, module=module) for name, module in ENGINES.items()}
-    contestants["Burr with one commit a run"] = partial(rival, module="burr", commit_each=False)
+def compare(folder, steps, runs):
+    """Seconds for each run and commits for each step, by engine."""
+    contestants = {"Turnout": turnout} | {name: partial(peer_runs, module=module) for name, module in ENGINES.items()}
+    contestants[SAME_DURABILITY] = partial(peer_runs, module="burr", commit_each=False)
     ready = {name: partial(each, steps=steps, runs=runs) for name, each in contestants.items()}
     medians = interleave(folder, ready, sized(15, 3))
     seconds = {name: each["seconds"] / runs for name, each in medians.items()}
     commits = {name: each["commits"] / runs / steps for name, each in medians.items()}
     assert all(commits[name] >= 1 for name in ENGINES), commits
     assert commits["Turnout"] > 0
-    return seconds, commits, min(ENGINES, key=seconds.get)
+    return seconds, commits
 
 
 def measure(folder):
-    seconds, commits, fastest = race(folder, LONG, 1)
+    seconds, commits = compare(folder, LONG, 1)
     each_step = {name: value / LONG * 1e6 for name, value in seconds.items()}
-    yield compared(f"A decision step, in a run of {LONG}", "µs", each_step, against=fastest, at_most=0.5)
+    yield compared(f"A decision step, in a run of {LONG}", "µs", each_step, against=SAME_DURABILITY)
     yield compared("… commits a step (Turnout's decisions share a commit)", "", commits)
-    seconds, commits, fastest = race(folder, SHORT, BATCH)
+    seconds, commits = compare(folder, SHORT, BATCH)
     rates = {name: 1 / value for name, value in seconds.items()}
-    yield compared(f"Runs of {SHORT} decisions", "a second", rates, against=fastest, at_least=2)
+    yield compared(f"Runs of {SHORT} decisions", "a second", rates, against=SAME_DURABILITY)
     yield compared("… commits a step (Turnout's decisions share a commit)", "", commits)

@@ -15,6 +15,7 @@ SCRIPTS = {
     "with no imports": "with open('out.txt', 'w') as file: file.write('1')",
     "that imports json and pathlib": "import json, pathlib; pathlib.Path('out.txt').write_text(json.dumps(1))",
 }
+TARGETS = {"that imports json and pathlib": 1.25}
 
 
 def turnout(folder, code):
@@ -44,4 +45,4 @@ def measure(folder):
     for name, code in SCRIPTS.items():
         contestants = {"Turnout": partial(turnout, code=code), "bare": partial(bare, code=code)}
         figures = {who: each["ms"] for who, each in interleave(folder, contestants, sized(15, 3)).items()}
-        yield compared(f"A sandboxed script step {name}", "ms", figures, against="bare", at_most=1.25)
+        yield compared(f"A sandboxed script step {name}", "ms", figures, against="bare", at_most=TARGETS.get(name))

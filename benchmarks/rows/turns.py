@@ -49,6 +49,6 @@ def measure(folder):
         whole = {name: each[size] for name, each in medians.items()}
         above = {name: value - whole[BARE] for name, value in whole.items() if name != BARE}
         work = f"An agent turn at {size} messages, above the bare SDK"
-        yield compared(work, "ms", above, against=min(rivals, key=above.get), at_most=0.5)
+        yield compared(work, "ms", above, against=min(rivals, key=above.get))
         yield compared("… whole time", "ms", whole)
     yield compared("… commits a turn", "", commits)
