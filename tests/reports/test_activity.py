@@ -1,12 +1,18 @@
+from functools import partial
+
 import pytest
 
+from support.model import call
 from support.plans import ask, branch, routing
 from support.schedules import DECISION, schedule
+from support.site import agent, save, script
 from turnout.errors import Refusal
+from turnout.scheduling import webhooks
 from turnout.store import notifications
 from turnout.store.digests import Digest, RouteEntry
 from turnout.store.home import Home
 from turnout.store.workflows import key_of
+from turnout.workflow.definition import load
 
 STEPS = [
     routing("mode", {"a": "do-a", "b": "do-b", "c": "do-c"}),
@@ -38,16 +44,93 @@ def test_a_quiet_routes_failure_outlasts_sixty_runs_of_a_sibling(site):
     assert (routes["c"].run, routes["c"].pulse) == (None, None)
 
 
-def test_only_a_completed_run_clears_a_failure_and_only_an_answer_clears_a_wait(site):
+def unresolved(site, flow):
+    """The ids of the failures that need attention, on which Activity and Home must agree."""
+    listed = {each.run_id for each in site.api.call("get_activity", workflow=flow).failures}
+    [summary] = site.api.call("get_overview").workflows
+    assert {each.run_id for each in summary.troubles if each.kind == "failed"} == listed
+    assert {each.run_id for each in site.api.runs(flow).runs if each.needs_attention} == listed
+    return listed
+
+
+def test_a_failure_needs_attention_until_it_is_resumed_forked_or_dismissed(site):
+    flow = site.workflow([script("send", code='assert (DB / "ready").exists()')])
+    resumed, forked, dismissed, left = (site.api.run(flow).run_id for _ in range(4))
+    site.api.resume(resumed)
+    save(flow / "db/ready", "")
+    completed = site.api.run(flow)
+    site.api.call("execute_step", workflow=flow, step_id="send", run_id=left)
+    assert unresolved(site, flow) == {resumed, forked, dismissed, left}
+
+    site.api.resume(resumed)
+    site.api.call("fork_run", run_id=forked, from_step_id="send")
+    assert site.json("dismiss", dismissed) == {"run_ids": [dismissed]}
+    assert unresolved(site, flow) == {left}
+    assert [site.api.get_run(each).needs_attention for each in (dismissed, left)] == [False, True]
+    with pytest.raises(Refusal, match="is completed"):
+        site.api.call("dismiss_failure", run_id=completed.run_id)
+    assert site.api.call("dismiss_all_failures", workflow=flow).run_ids == [left]
+    assert unresolved(site, flow) == set()
+
+
+def test_a_scheduled_failure_is_cleared_only_by_the_next_success_of_its_schedule_and_group(site):
+    groups = {"groups": [{"name": name, "values": {"REGION": name}} for name in ("eu", "us")]}
+    flow = site.workflow(
+        [script("send", code='assert (DB / os.environ["VAR_REGION"]).exists()')],
+        manifest={"schedules": [schedule(), schedule() | {"id": "other"}]},
+        files={"variables/variables.json": groups, "db/us": ""},
+    )
+    failed = site.api.call("trigger_schedule", workflow=flow, id="hourly")
+    assert (failed.status, failed.further_runs[0].status) == ("failed", "completed")
+    save(flow / "db/eu", "")
+    site.api.call("trigger_schedule", workflow=flow, id="other")
+    site.api.run(flow, group_name="eu")
+    assert unresolved(site, flow) == {failed.run_id}
+    site.api.call("trigger_schedule", workflow=flow, id="hourly")
+    assert unresolved(site, flow) == set()
+
+
+def test_a_run_that_began_before_a_failure_does_not_clear_it(site):
+    steps = [ask("approve"), script("send", code='assert (DB / "ready").exists()')]
+    flow = site.workflow(steps, manifest={"schedules": [schedule(wait_for_human=True)]})
+    first, second = (site.api.call("trigger_schedule", workflow=flow, id="hourly") for _ in range(2))
+    site.api.answer(first.questions[0].id, "Send it")
+    save(flow / "db/ready", "")
+    assert site.api.answer(second.questions[0].id, "Send it").status == "completed"
+    assert unresolved(site, flow) == {first.run_id}
+
+
+def test_one_webhook_call_does_not_clear_the_failure_of_another(site):
+    flow = site.workflow([script("send", code='assert os.environ["VAR_OK"] == "yes"')])
+    home = Home(site.home)
+    caller = webhooks.identify(home.db, webhooks.create(home, load(flow), webhooks.Webhook("orders")))
+    failed, completed = (site.api.resume(webhooks.start(home, caller, {"OK": ok}, None)[0]) for ok in ("no", "yes"))
+    assert (completed.status, unresolved(site, flow)) == ("completed", {failed.run_id})
+
+
+def test_a_failure_outranks_a_wait_and_outlives_its_route(site):
     flow = site.workflow(STEPS)
-    failed = run(site, flow, "b")
-    site.api.cancel(run(site, flow, "b", do_b="ask").run_id)
-    waiting = run(site, flow, "b", do_b="ask")
+    failed, waiting = run(site, flow, "b"), run(site, flow, "b", do_b="ask")
     assert activity(site, flow)["b"].blocker.run_id == failed.run_id
-    run(site, flow, "b", do_b="done")
-    assert activity(site, flow)["b"].blocker.run_id == waiting.run_id
+    site.workflow([routing("mode", {"a": "do-a", "c": "do-c"}), STEPS[1], STEPS[3]])
+    assert activity(site, flow)[None].blocker.run_id == failed.run_id
+    site.api.call("dismiss_failure", run_id=failed.run_id)
+    assert activity(site, flow)[None].blocker.run_id == waiting.run_id
     site.api.answer(waiting.questions[0].id, "Now")
-    assert activity(site, flow)["b"].blocker is None
+    assert None not in activity(site, flow)
+
+
+@pytest.mark.parametrize("routed", [False, True])
+def test_a_step_that_reports_blocked_without_naming_a_route_is_not_hidden(site, model, routed):
+    model.says(*[call("notify_user", title="The key has expired", status="blocked"), "Done."] * 2)
+    router = [routing("mode", {"a": "work", "b": "work"}, default_route_id="a")]
+    grant = {"work": {"selected_tools": ["notify_user"]}}
+    flow = site.workflow([*router * routed, agent("work")], configs=grant, manifest={"schedules": [schedule()]})
+    for start in (partial(site.api.run, flow), partial(site.api.call, "trigger_schedule", workflow=flow, id="hourly")):
+        started = start()
+        [summary] = site.api.call("get_overview").workflows
+        assert started.status == "completed"
+        assert [(each.kind, each.run_id) for each in summary.troubles] == [("blocked", started.run_id)]
 
 
 def test_a_fired_schedule_is_finalized_and_a_review_covers_only_the_routes_that_it_names(site):
@@ -68,22 +151,13 @@ def test_a_plan_with_no_router_has_one_entry(site):
     assert [route.run.run_id for route in activity(site, flow).values()] == [last.run_id]
 
 
-def test_a_failure_before_the_router_shows_until_a_run_gets_past_it(site):
+def test_a_failure_before_the_router_shows_though_other_routes_complete(site):
     flow = site.workflow(STEPS)
     failed = run(site, flow)
+    run(site, flow, "a")
     assert activity(site, flow)[None].blocker.run_id == failed.run_id
     assert "Nothing chose a route" in site.cli("activity", flow).stdout
-    run(site, flow, "a")
-    assert None not in activity(site, flow)
-
-
-def test_a_schedules_failure_before_the_router_is_cleared_only_by_that_schedule(site):
-    flow = site.workflow(STEPS, manifest={"schedules": [schedule()]})
-    failed = site.api.call("trigger_schedule", workflow=flow, id="hourly")
-    run(site, flow, "a")
-    assert activity(site, flow)[None].blocker.run_id == failed.run_id
-    site.workflow(STEPS, manifest={"schedules": [schedule(route_selections={"mode": "a"})]})
-    site.api.call("trigger_schedule", workflow=flow, id="hourly")
+    site.api.call("dismiss_failure", run_id=failed.run_id)
     assert None not in activity(site, flow)
 
 

@@ -45,8 +45,8 @@ def test_spend_and_the_next_run_leave_out_what_does_not_count(site, model):
         {"id": "yearly", "cron_expression": "7 3 29 6 *"},
     ]
     site.api.run(site.workflow([agent("think")], manifest={"schedules": schedules}))
-    [glance] = overview(site)
-    assert (f"{glance.next_at:%m-%d %H:%M}", glance.spend.calls) == ("06-29 03:07", 1)
+    [summary] = overview(site)
+    assert (f"{summary.next_at:%m-%d %H:%M}", summary.spend.calls) == ("06-29 03:07", 1)
 
 
 def test_an_outline_is_of_the_plan_that_a_run_had(site):

@@ -1,13 +1,13 @@
 """Waiting for slow disks, networks and other processes without holding up the runs on the event loop."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager
 from typing import TypeVar
 
 from turnout.store.home import Home
-from turnout.store.locks import Lock
+from turnout.store.locks import holding
 
 T = TypeVar("T")
 
@@ -27,13 +27,6 @@ async def in_thread(function: Callable[[], T]) -> T:
         raise
 
 
-@asynccontextmanager
-async def turn(home: Home, name: str) -> AsyncIterator[None]:
+def turn(home: Home, name: str) -> AbstractAsyncContextManager[None]:
     """Wait until no other task or process is in a block of this name."""
-    pause = 0.01
-    while not (lock := Lock.take(home.lock_path(name))):  # noqa: ASYNC110 (the holder may be another process)
-        await asyncio.sleep(pause := min(pause * 2, 0.5))
-    try:
-        yield
-    finally:
-        lock.release()
+    return holding(home.lock_path(name))

@@ -137,10 +137,9 @@ def _mark_finalized(db: Database, run: Row) -> None:
 async def _finalize_ending(home: Home, run: Row, pinned: Workflow, state: RunState) -> None:
     key = run["workflow_key"]
     # The finalizer's own digests are named after the run. The rest are from its steps, whose last word counts.
-    own = (each for each in notifications.of_run(home.db, key, run["id"]) if not each.id.startswith(run["id"]))
-    said = {entry.route: entry for each in own for entry in each.digest.routes}
-    flagged = {route: entry for route, entry in said.items() if entry.status in ("attention", "blocked", "failed")}
-    digest = await in_thread(lambda: run_digest(pinned, state, flagged))
+    stored = await in_thread(lambda: notifications.of_run(home.db, key, run["id"]))
+    own = [each.digest for each in stored if not each.id.startswith(run["id"])]
+    digest = await in_thread(lambda: run_digest(pinned, state, own))
     await _stages(home, run, "run", digest, lambda: report_pages(home, pinned, key, digest))
 
 

@@ -10,7 +10,7 @@ from turnout.journal.state import QuestionState, RunState, VisitState
 from turnout.reports.route_runs import Pair
 from turnout.reports.runs import moment
 from turnout.sandbox.files import Denied, real_path, walk_beneath
-from turnout.store.digests import Digest, Fact, Health, RouteEntry, Section
+from turnout.store.digests import Content, Digest, Fact, Health, RouteEntry, Section
 from turnout.workflow.definition import Workflow
 from turnout.workflow.steps import RoutingStep, Switch
 
@@ -20,9 +20,9 @@ MAX_LINKS = 5
 MAX_PREVIEWS = 5
 
 
-def run_digest(workflow: Workflow, state: RunState, flagged: dict[Pair, RouteEntry]) -> Digest:
-    """`flagged` holds what the run's own steps have said is wrong with a route. Completing does not clear that."""
-    status = cast(Health, state.status)
+def run_digest(workflow: Workflow, state: RunState, sent: list[Digest]) -> Digest:
+    """The digest of a run that has ended. A problem in those that its steps have `sent` stands though it completed."""
+    status, flagged = cast(Health, state.status), _reported_problems(state, sent)
     said: dict[Pair | None, list[VisitState]] = {route: [] for route in (None, *_routes_taken(state))}
     for visit in state.visits:
         if visit.started.phase == "execution" and visit.started.parent is None and not visit.retry:
@@ -37,7 +37,8 @@ def run_digest(workflow: Workflow, state: RunState, flagged: dict[Pair, RouteEnt
             entry = replace(entry, status=flag.status, title=flag.title, message=flag.message)
         entries.append(replace(entry, fields=scores * last, sections=_sections(workflow, state, said[route])))
     if status == "completed":
-        status = next((entry.status for entry in entries if entry.status != "completed"), status)
+        reports = entries or flagged.values()
+        status = next((report.status for report in reports if report.status != "completed"), status)
     advice = f"\nDetails: turnout logs {state.run_id}"
     return Digest(
         title=_title(workflow, state, state.status if status == state.status else f"completed, but reports {status}"),
@@ -47,6 +48,14 @@ def run_digest(workflow: Workflow, state: RunState, flagged: dict[Pair, RouteEnt
         sections=_sections(workflow, state, said[None]),
         routes=entries,
     )
+
+
+def _reported_problems(state: RunState, sent: list[Digest]) -> dict[Pair | None, Content]:
+    """The last report on each route, if it is of a problem. One that names no route is about the run's own route."""
+    unnamed = [digest for digest in sent if not digest.routes]
+    named = {entry.route: entry for digest in sent for entry in digest.routes}
+    reports = [*((state.tag, digest) for digest in unnamed[-1:]), *named.items()]
+    return {route: report for route, report in reports if report.reports_problem}
 
 
 def question_digest(workflow: Workflow, state: RunState, question: QuestionState) -> Digest:

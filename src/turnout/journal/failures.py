@@ -5,22 +5,28 @@ from turnout.journal.reader import JournalEntry
 from turnout.journal.state import RunState
 from turnout.store.database import Database
 from turnout.store.tables import failures, forks
+from turnout.store.writer import Write
 
 
-def track_failure(db: Database, state: RunState, entry: JournalEntry) -> None:
-    """Record the failure that this event reports, or resolve those that it deals with."""
-    run = state.created
+def failure_writes(state: RunState, entry: JournalEntry) -> list[Write]:
+    """The writes that record the failure which this event reports, or resolve the failures that it deals with."""
+    run, run_id, began = state.created, state.run_id, state.created_at
     if run.kind != "run":
-        return
+        return []
     schedule_id = None if (run.schedule_id or "").startswith("webhook:") else run.schedule_id
     match entry.event:
         case e.RunEnded(status="failed"):
-            failures.add(db, state.run_id, run.workflow_key, schedule_id, run.group_name, entry.at)
+            return [lambda db: failures.add(db, run_id, run.workflow_key, schedule_id, run.group_name, entry.at)]
         case e.RunEnded(status="completed") if schedule_id:
             # A run that began before a failure does not show that the cause has gone, however late it ends.
-            failures.resolve_scheduled(db, run.workflow_key, schedule_id, run.group_name, until=state.created_at)
+            return [lambda db: failures.resolve_scheduled(db, run.workflow_key, schedule_id, run.group_name, began)]
         case e.RunQueued() | e.RunStarted() if state.endings:
-            failures.resolve(db, [state.run_id])
-        case e.RunCreated(source_run_id=str(source_run_id)):
-            forks.add(db, state.run_id, source_run_id)
-            failures.resolve(db, [source_run_id])
+            return [lambda db: failures.resolve(db, [run_id])]
+    return []
+
+
+def record_fork(db: Database, run_id: str, created: e.RunCreated) -> None:
+    """If the new run is a fork, link it to its source, and resolve the source's failure."""
+    if created.kind == "run" and created.source_run_id:
+        forks.add(db, run_id, created.source_run_id)
+        failures.resolve(db, [created.source_run_id])

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 
 from turnout.journal import events as e
+from turnout.journal.failures import failure_writes, record_fork
 from turnout.journal.ledger import call_write
 from turnout.journal.reader import JournalEntry
 from turnout.journal.state import RunState
@@ -28,6 +29,7 @@ def run_write(state: RunState, epoch: int) -> Callable[[Database, bool], bool]:
 
     def write(db: Database, new: bool) -> bool:
         if new:
+            record_fork(db, state.run_id, run)
             return tables.runs.insert(db, state.run_id, epoch, origin, progress)
         return tables.runs.update(db, state.run_id, epoch, progress)
 
@@ -36,6 +38,10 @@ def run_write(state: RunState, epoch: int) -> Callable[[Database, bool], bool]:
 
 def detail_writes(state: RunState, entry: JournalEntry) -> list[Write]:
     """The writes that go with an event which has just been applied to `state`."""
+    return [*_report_writes(state, entry), *failure_writes(state, entry)]
+
+
+def _report_writes(state: RunState, entry: JournalEntry) -> list[Write]:
     match entry.event:
         case e.Replied() as call:
             return [call_write(state, entry, call)]

@@ -20,6 +20,7 @@ def as_tool(ctx: Context, operation: Operation, **fixed: object) -> Tool:
         return json.dumps(to_jsonable_python(result, exclude_none=True), ensure_ascii=False)
 
     schema = brief_schema(operation)
-    schema["properties"] = {name: value for name, value in schema["properties"].items() if name not in fixed}
+    hidden = {*fixed, "idempotency_key"}  # A model would invent a key such as "1", and use it again.
+    schema["properties"] = {name: value for name, value in schema["properties"].items() if name not in hidden}
     schema["required"] = [name for name in schema.get("required", []) if name not in fixed]
     return Tool(operation.name, operation.description, schema, call, repeatable=operation.effect == "read")

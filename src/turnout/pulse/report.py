@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from typing import Literal
@@ -15,6 +15,7 @@ from turnout.journal.reader import live_status, run_row, workflow_of
 from turnout.pulse import passes
 from turnout.pulse.baselines import route_of
 from turnout.pulse.findings import FindingStore, Module, StoredFinding
+from turnout.reports.activity import RouteActivity
 from turnout.reports.costs import Usage, run_usage
 from turnout.reports.route_runs import Pair, declared_routes
 from turnout.reports.runs import moment
@@ -60,6 +61,22 @@ def pass_report(home: Home, run: Row) -> PassReport:
         notes=record.notes if record else [],
         problems=problems,
     )
+
+
+def update_pulse_statuses(home: Home, workflow_key: str, routes: Sequence[RouteActivity]) -> None:
+    """Bring what the last pass said of each route up to date, since findings are decided on between passes."""
+    findings = FindingStore(home, workflow_key).unclosed()
+    for each in routes:
+        if (report := each.pulse) and report.run_id:
+            own = [finding for finding in findings if each.route is None or each.route in finding.routes]
+            incomplete = report.status != "ok" and not _was_complete(home, report.run_id)
+            status, title = _health(own, incomplete), _headline(own, incomplete)
+            if status != report.status:
+                each.pulse = replace(report, status=status, title=title, message="")
+
+
+def _was_complete(home: Home, pass_id: str) -> bool:
+    return pass_report(home, run_row(home.db, pass_id)).status == "completed"
 
 
 async def finalize(home: Home, run_id: str) -> None:

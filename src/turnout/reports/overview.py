@@ -1,4 +1,4 @@
-"""One workflow at a glance: what is wrong, how each route last went, what is next and what it costs."""
+"""A summary of one workflow: its problems, the state of each route, its next run and its recent spend."""
 
 import time
 from collections.abc import Iterator
@@ -7,26 +7,29 @@ from datetime import datetime
 from typing import Literal
 
 from turnout.journal.events import Status
-from turnout.reports.activity import Activity, RouteActivity, activity
+from turnout.reports.activity import Activity, RouteActivity
 from turnout.reports.costs import Usage, usage_since
-from turnout.reports.runs import moment, recent
+from turnout.reports.runs import RunSummary, moment, recent
 from turnout.store.home import Home
 from turnout.workflow.definition import Workflow
 
 SPEND_DAYS = 30
 RECENT_RUNS = 24
 
+AlertKind = Literal["broken", "failed", "interrupted", "blocked", "refused"]
+
 
 @dataclass
-class Trouble:
-    """Something other than a question that will not come right by itself."""
+class Alert:
+    """A problem that needs a person. Open questions are listed separately."""
 
-    kind: Literal["broken", "failed", "interrupted", "blocked", "refused"]
+    kind: AlertKind
     message: str
     at: datetime | None = None
     run_id: str | None = None
     routing_step_id: str | None = None
     route_id: str | None = None
+    group_name: str | None = None
 
 
 @dataclass
@@ -37,42 +40,50 @@ class RecentRun:
 
 
 @dataclass
-class Glance:
+class WorkflowSummary:
+    """One workflow, as the console's home page shows it."""
+
     workflow: str
-    """What to give other operations: its id, or its folder where the id would not find it."""
+    """The name to give other operations: its id, or its folder if the id is ambiguous."""
     label: str
-    troubles: list[Trouble]
+    troubles: list[Alert]
+    unlisted_failures: int = 0
+    """How many more failures are unresolved than `troubles` lists."""
     routes: list[RouteActivity] = field(default_factory=list)
     recent: list[RecentRun] = field(default_factory=list)
-    """Oldest first."""
+    """Its latest runs, oldest first."""
     next_at: datetime | None = None
     spend: Usage | None = None
-    """Over the last 30 days. Null if the workflow does not load."""
+    """Its usage over the last 30 days. Null if the workflow does not load."""
 
 
-def glance(home: Home, key: str, workflow: Workflow, name: str) -> Glance:
-    now, state = time.time(), activity(home, key, workflow)
+def summarize_workflow(home: Home, key: str, workflow: Workflow, name: str, activity: Activity) -> WorkflowSummary:
+    now = time.time()
     schedules = (each for each in workflow.manifest.schedules if each.enabled and not each.pulse_review_only)
     next_at = min((at for each in schedules if (at := next(each.times(now), None))), default=None)
-    return Glance(
+    return WorkflowSummary(
         workflow=name,
         label=workflow.manifest.label or workflow.id,
-        troubles=list(_troubles(state)),
-        routes=state.routes,
+        troubles=list(_alerts(activity)),
+        unlisted_failures=activity.failure_count - len(activity.failures),
+        routes=activity.routes,
         recent=[RecentRun(run.run_id, run.status, run.created_at) for run in recent(home, [key], RECENT_RUNS)[::-1]],
         next_at=moment(next_at) if next_at else None,
         spend=usage_since(home.db, key, moment(now - (SPEND_DAYS - 1) * 86_400).date()),
     )
 
 
-def _troubles(state: Activity) -> Iterator[Trouble]:
-    for route in state.routes:
-        place = route.routing_step_id, route.route_id
-        if (run := route.blocker) and run.error_gist:
-            yield Trouble("failed", run.error_gist, run.updated_at, run.run_id, *place)
-        elif (run := route.run) and run.status == "interrupted":
-            yield Trouble("interrupted", "The process that ran it has stopped.", run.updated_at, run.run_id, *place)
-        elif (word := route.update) and word.status == "blocked":
-            yield Trouble("blocked", word.title, word.at, word.run_id, *place)
-    for tick in state.refused:
-        yield Trouble("refused", f"{tick.schedule_id}: {tick.reason}", tick.due_at)
+def _alerts(activity: Activity) -> Iterator[Alert]:
+    for run in activity.failures:
+        yield _run_alert("failed", run.error_gist or "It failed.", run)
+    for run in activity.interrupted:
+        yield _run_alert("interrupted", "The process that ran it has stopped.", run)
+    for route in activity.routes:
+        if (report := route.update) and report.status == "blocked":
+            yield Alert("blocked", report.title, report.at, report.run_id, route.routing_step_id, route.route_id)
+    for tick in activity.refused:
+        yield Alert("refused", f"{tick.schedule_id}: {tick.reason}", tick.due_at)
+
+
+def _run_alert(kind: AlertKind, message: str, run: RunSummary) -> Alert:
+    return Alert(kind, message, run.updated_at, run.run_id, run.route_step_id, run.route_id, run.group_name)

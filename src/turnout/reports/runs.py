@@ -80,6 +80,8 @@ class RunSummary:
     evaluation: list[Score]
     pruned: bool
     """Its folder and journal are gone."""
+    needs_attention: bool
+    """It failed, and has not been resumed, forked or dismissed, nor followed by a success of its schedule and group."""
 
 
 @dataclass
@@ -106,13 +108,16 @@ def describe(state: RunState, workflow_id: str, workflow_folder: Path | str, sta
         questions=[_asked(question, state, workflow_id) for question in state.open_questions.values()],
         evaluation=[Score(s.step_id, s.status, s.score, s.max_score, s.reasoning) for s in state.scores.values()],
         pruned=False,
+        needs_attention=status == "failed" and state.created.kind == "run",
         steps=[describe_visit(state, visit, status) for visit in state.visits if visit.started.phase != "evaluation"],
     )
 
 
 def describe_stored(home: Home, row: Row, state: RunState) -> Run:
     """A run that the caller does not own, so its owner may be dead."""
-    return describe(state, row["workflow"], row["folder"], live_status(home, row["id"], state.status))
+    run = describe(state, row["workflow"], row["folder"], live_status(home, row["id"], state.status))
+    run.needs_attention = run.needs_attention and bool(tables.failures.among(home.db, [run.run_id]))
+    return run
 
 
 def describe_visit(state: RunState, visit: folded.VisitState, run_status: Status) -> Visit:
@@ -148,8 +153,8 @@ def summaries(home: Home, run_ids: list[str]) -> list[RunSummary]:
     for row in tables.scores.of_runs(home.db, run_ids):
         score = Score(row["step_id"], row["status"], row["score"], row["max_score"], row["reasoning"] or None)
         scores[row["run_id"]].append(score)
-    rows = tables.runs.by_ids(home.db, run_ids)
-    return [_summary(home, row, questions[row["id"]], scores[row["id"]]) for row in rows]
+    rows, unresolved = tables.runs.by_ids(home.db, run_ids), tables.failures.among(home.db, run_ids)
+    return [_summary(home, row, questions[row["id"]], scores[row["id"]], row["id"] in unresolved) for row in rows]
 
 
 def open_questions(home: Home, workflow_keys: list[str]) -> list[Question]:
@@ -168,7 +173,7 @@ def moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
 
-def _summary(home: Home, row: Row, questions: list[Question], scores: list[Score]) -> RunSummary:
+def _summary(home: Home, row: Row, questions: list[Question], scores: list[Score], unresolved: bool) -> RunSummary:
     return RunSummary(
         run_id=row["id"],
         workflow=row["workflow"],
@@ -185,6 +190,7 @@ def _summary(home: Home, row: Row, questions: list[Question], scores: list[Score
         questions=questions,
         evaluation=scores,
         pruned=bool(row["pruned"]),
+        needs_attention=unresolved,
     )
 
 

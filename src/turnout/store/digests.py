@@ -43,6 +43,10 @@ class Content:
     fields: Annotated[list[Fact], Field(max_length=50)] = field(default_factory=list)
     sections: Annotated[list[Section], Field(max_length=50)] = field(default_factory=list)
 
+    @property
+    def reports_problem(self) -> bool:
+        return self.status in ("attention", "blocked", "failed")
+
 
 @dataclass(frozen=True, kw_only=True)
 class RouteEntry(Content):

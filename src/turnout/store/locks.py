@@ -1,9 +1,10 @@
 """File locks. The kernel drops them when their holder dies, so a lock that is held proves a live holder."""
 
+import asyncio
 import fcntl
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
 
@@ -38,6 +39,18 @@ def is_held(path: str) -> bool:
             return not _try_lock(file.fileno(), fcntl.LOCK_SH)
     except FileNotFoundError:
         return False
+
+
+@asynccontextmanager
+async def holding(path: str) -> AsyncIterator[None]:
+    """Wait for the lock without blocking the event loop, and hold it for the block."""
+    pause = 0.01
+    while not (lock := Lock.take(path)):  # noqa: ASYNC110 (the holder may be another process)
+        await asyncio.sleep(pause := min(pause * 2, 0.5))
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 @contextmanager

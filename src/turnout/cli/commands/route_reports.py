@@ -28,19 +28,25 @@ def activity(workflow: WorkflowArg, as_json: Json = False) -> None:
             _name(route),
             *([run.status, local_time(run.created_at), run.run_id] if (run := route.run) else ["never run", "", ""]),
             route.pulse.status if route.pulse else "not reviewed",
+            _obstacle(route),
         ]
         for route in result.routes
     ]
-    print_table(["Route", "Latest run", "Started", "Run", "Pulse"], rows)
+    print_table(["Route", "Latest run", "Started", "Run", "Pulse", "Held up by"], rows)
+    for run in (*result.failures, *result.interrupted):
+        route_name = f"{run.route_step_id}={run.route_id}" if run.route_id else "(no route)"
+        say(f"\n{route_name}: run {run.run_id} ({', '.join(filter(None, [run.status, run.group_name]))})", run.status)
+        say(run.error.message if run.error else "The process that ran it has stopped.")
+    if count := result.failure_count:
+        say(f"\nUnresolved failures: {count}. Resume or fork each, or: turnout dismiss RUN", dim=True)
     for route in result.routes:
-        if blocker := route.blocker:
-            why = blocker.error.message if blocker.error else " ".join(each.question for each in blocker.questions)
+        if (blocker := route.blocker) and blocker.questions:
             say(f"\n{_name(route)}: run {blocker.run_id} ({blocker.status})", blocker.status)
-            say(why)
-        for word in (route.update, route.pulse):
-            if word and word.status in ("attention", "blocked"):
-                say(f"\n{_name(route)}: {word.title} ({word.status})", "warning")
-                say(word.message)
+            say(" ".join(each.question for each in blocker.questions))
+        for report in (route.update, route.pulse):
+            if report and report.status in ("attention", "blocked"):
+                say(f"\n{_name(route)}: {report.title} ({report.status})", "warning")
+                say(report.message)
     for tick in result.refused:
         say(f"\nSchedule {tick.schedule_id} was refused at {local_time(tick.due_at)}", "failed")
         say(tick.reason or "")
@@ -70,6 +76,12 @@ def evals(
 
 def _name(route: "RouteActivity | RouteScores") -> str:
     return f"{route.routing_step_id}={route.route_id}" if route.route_id else "(no route)"
+
+
+def _obstacle(route: "RouteActivity") -> str:
+    if route.blocker:
+        return f"a {route.blocker.status} run"
+    return "a step's report" if route.update and route.update.status == "blocked" else ""
 
 
 def _figures(trend: "Trend") -> list[object]:

@@ -104,3 +104,27 @@ def cancel(run_id: RunArg, as_json: Json = False) -> None:
     from turnout.operations.runs.running import cancel_run
 
     (print_json if as_json else print_outcome)(submit(cancel_run, run_id=run_id))
+
+
+@commands.command()
+def dismiss(
+    run_id: Annotated[str | None, typer.Argument(metavar="[RUN]", help="A failed run's id.")] = None,
+    workflow: Annotated[
+        str | None, typer.Option("--all", metavar="WORKFLOW", help="Dismiss every failure of this workflow.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Mark a failed run as needing no more attention."""
+    from turnout.cli.session import ask
+    from turnout.cli.terminal import print_json, say
+    from turnout.operations.runs.failures import dismiss_all_failures, dismiss_failure
+
+    if run_id and not workflow:
+        result = ask(dismiss_failure, run_id=run_id)
+    elif workflow and not run_id:
+        result = ask(dismiss_all_failures, workflow=workflow)
+    else:
+        raise typer.BadParameter("Give either a run's id or --all WORKFLOW.")
+    if as_json:
+        return print_json(result)
+    return say("\n".join(f"Dismissed {each}." for each in result.run_ids) or "No failure needs attention.")

@@ -5,14 +5,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, TypeAdapter
+from pydantic_core import to_jsonable_python
 
 from turnout import templates
 from turnout.errors import Refusal, quoted
 from turnout.operations.authoring.editing import Edited, Reason, edited, with_approval
 from turnout.operations.context import Context, WorkflowName
+from turnout.operations.idempotency import IdempotencyKey, KeyedRequest
 from turnout.operations.registry import operation
 from turnout.store.discovery import discover
+from turnout.store.locks import exclusive
 from turnout.store.workflows import folders, register
 from turnout.workflow import snapshot as layout
 from turnout.workflow.definition import load
@@ -139,9 +142,21 @@ def create_workflow(
     workflow: Annotated[str | Path, Field(description="The folder to create.")],
     reason: Reason,
     template: Annotated[str | None, Field(description=f"One of {quoted(templates.names())}.")] = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> Created:
     """Start a workflow with an empty plan, or from a template. No existing file is overwritten."""
     folder = ctx.new_folder(workflow)
+    if not (request := KeyedRequest.of(idempotency_key, "create_workflow", folder, template)):
+        return _create(ctx, folder, reason, template)
+    with exclusive(Path(ctx.home.lock_path("create-workflow"))):
+        if earlier := request.earlier_result(ctx.home.db):
+            return TypeAdapter(Created).validate_python(earlier)
+        created = _create(ctx, folder, reason, template)
+        request.save_result(ctx.home.db, to_jsonable_python(created))
+        return created
+
+
+def _create(ctx: Context, folder: Path, reason: str, template: str | None) -> Created:
     change = creation(folder, _template_files(template) if template else {layout.PLAN: layout.EMPTY_PLAN})
     entry = with_approval(ctx, lambda author, approved: author.write(change, reason, approved))
     return Created(**vars(edited(ctx, change, entry)), folder=str(folder))

@@ -1,4 +1,4 @@
-"""Workflows in brief, for a person who supervises them."""
+"""Operations that summarize workflows, for a person who supervises them."""
 
 import os
 from collections import Counter
@@ -15,32 +15,35 @@ from turnout.operations.authoring.workflows import Listed, list_workflows
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
 from turnout.operations.views.history import list_questions
+from turnout.operations.views.route_reports import get_activity
 from turnout.reports.outline import Outline, outline
-from turnout.reports.overview import Glance, Trouble, glance
+from turnout.reports.overview import Alert, WorkflowSummary, summarize_workflow
 
 
 @dataclass
 class Overview:
-    workflows: list[Glance]
+    """Every workflow that the caller can reach."""
+
+    workflows: list[WorkflowSummary]
     """Those that need a person come first."""
     templates: list[str]
-    """What create_workflow can start another from."""
+    """The templates that create_workflow accepts."""
 
 
 @operation("read")
 def get_overview(ctx: Context) -> Overview:
-    """Every workflow with its troubles, the latest run and Pulse status of each route, its next run and its spend."""
+    """Every workflow with its problems, the latest run and Pulse status of each route, its next run and its spend."""
     listed = list_workflows(ctx).workflows
     ids, asking = Counter(each.id for each in listed), {each.workflow for each in list_questions(ctx).questions}
     folders = {each.folder for each in listed}
 
     def is_found_by_id(each: Listed) -> bool:
-        """A name is taken for a folder first, and that may be another workflow's."""
+        """Whether the id is unique. Names are tried as folders first, so it must not be another workflow's folder."""
         return ids[each.id] == 1 and os.path.realpath(Path(ctx.root or "", each.id)) not in folders - {each.folder}
 
-    glances = [_glance(ctx, each.folder, each.id, unique=is_found_by_id(each)) for each in listed]
-    glances.sort(key=lambda each: (not (each.troubles or each.workflow in asking), each.label.casefold()))
-    return Overview(glances, list(templates.names()))
+    summaries = [_summary(ctx, each.folder, each.id, unique=is_found_by_id(each)) for each in listed]
+    summaries.sort(key=lambda each: (not (each.troubles or each.workflow in asking), each.label.casefold()))
+    return Overview(summaries, list(templates.names()))
 
 
 @operation("read")
@@ -55,8 +58,9 @@ def get_outline(
     return outline(loaded, ctx.home.secrets.mask())
 
 
-def _glance(ctx: Context, folder: str, id: str, *, unique: bool) -> Glance:
+def _summary(ctx: Context, folder: str, id: str, *, unique: bool) -> WorkflowSummary:
     try:
-        return glance(ctx.home, ctx.workflow_key(folder), ctx.workflow(folder), id if unique else folder)
+        key, name = ctx.workflow_key(folder), id if unique else folder
+        return summarize_workflow(ctx.home, key, ctx.workflow(folder), name, get_activity(ctx, folder))
     except Refusal as refusal:
-        return Glance(folder, id, [Trouble("broken", refusal.message)])
+        return WorkflowSummary(folder, id, [Alert("broken", refusal.message)])

@@ -7,14 +7,18 @@ from pydantic import AwareDatetime, Field
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
 from turnout.operations.views.history import RouteFilter, one_route
+from turnout.pulse.report import update_pulse_statuses
 from turnout.reports.activity import Activity, activity
 from turnout.reports.evaluations import Evaluations, evaluations
 
 
 @operation("read")
 def get_activity(ctx: Context, workflow: WorkflowName) -> Activity:
-    """The latest run, standing blocker and Pulse status of each route, and the schedules that are being refused."""
-    return activity(ctx.home, ctx.workflow_key(workflow), ctx.workflow(workflow))
+    """The latest run and Pulse status of each route, the unresolved failures, and the schedules that are refused."""
+    key = ctx.workflow_key(workflow)
+    result = activity(ctx.home, key, ctx.workflow(workflow))
+    update_pulse_statuses(ctx.home, key, result.routes)
+    return result
 
 
 @operation("read")

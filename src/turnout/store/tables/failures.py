@@ -8,6 +8,7 @@ manual run and each webhook call has its own input, which stays unhandled. `jour
 from collections.abc import Sequence
 
 from turnout.store.database import Database, Row
+from turnout.store.tables.sql import placeholders
 
 IS_UNRESOLVED = "EXISTS (SELECT 1 FROM unresolved_failures WHERE unresolved_failures.run_id = runs.id)"
 """A condition for queries on `runs`."""
@@ -38,8 +39,7 @@ def resolve_scheduled(db: Database, workflow_key: str, schedule_id: str, group_n
 
 def among(db: Database, run_ids: Sequence[str]) -> set[str]:
     """Those of the runs whose failure is unresolved."""
-    marks = ", ".join("?" * len(run_ids)) or "NULL"
-    rows = db.rows(f"SELECT run_id FROM unresolved_failures WHERE run_id IN ({marks})", run_ids)
+    rows = db.rows(f"SELECT run_id FROM unresolved_failures WHERE run_id IN ({placeholders(run_ids)})", run_ids)
     return {row["run_id"] for row in rows}
 
 

@@ -41,11 +41,10 @@ def has_active_scheduled(db: Database, workflow_key: str, kind: str) -> bool:
     return _exists(db, f"{SCHEDULED_AND_ACTIVE} AND workflow_key = ? AND kind = ?", workflow_key, kind)
 
 
-def any_routed_after(db: Database, workflow_key: str, after: float, schedule_id: str | None = None) -> bool:
-    """Whether a run that was created after this time has taken a route. A schedule's id limits it to that schedule."""
-    only, values = ("AND schedule_id = ?", [schedule_id]) if schedule_id else ("", [])
-    routed = f"workflow_key = ? AND kind = 'run' AND created_at > ? AND route_id IS NOT NULL {only}"
-    return _exists(db, routed, workflow_key, after, *values)
+def any_routed_after(db: Database, workflow_key: str, after: float) -> bool:
+    """Whether a run that was created after this time has taken a route."""
+    routed = "workflow_key = ? AND kind = 'run' AND created_at > ? AND route_id IS NOT NULL"
+    return _exists(db, routed, workflow_key, after)
 
 
 def uses_revision(db: Database, revision: str) -> bool:
