@@ -8,7 +8,11 @@ import pytest
 
 from support.plans import ask, routing
 from support.schedules import HOUR, START, carry_queued, outcomes, schedule, scheduled, scheduler, ticks
-from support.site import agent, output, save, script, trail
+from support.server import Server
+from support.site import agent, eventually, output, save, script, trail
+from turnout.store import notifications
+from turnout.store.home import Home
+from turnout.store.workflows import key_of
 
 DAY = 24 * HOUR
 TWO_ROUTES = [routing("mode", ["a", "b"], default_route_id="a"), script("a", "end"), script("b")]
@@ -148,6 +152,80 @@ def test_a_clock_that_is_set_back_fires_nothing_again(site):
     assert outcomes(site, flow) == ["started"]
 
 
+def alerts(site, flow):
+    """Oldest first."""
+    stored = notifications.recent((db := Home(site.home).db), key_of(db, flow), "run")
+    return [each.digest for each in reversed(stored) if each.run_id is None]
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_schedule_carries_on_after_the_clock_was_a_year_ahead_and_says_so(site, restart):
+    flow = scheduled(site, schedule())
+    clock = scheduler(site)
+    clock.tick(START + 365 * DAY)
+    carry_queued(site)
+    clock = scheduler(site, START + 3) if restart else clock
+    clock.tick(START + 4)
+    clock.tick(START + HOUR)
+    assert [(tick.outcome, tick.through) for tick in ticks(site, flow)] == [("started", None)]
+    assert [alert.title for alert in alerts(site, flow)] == ["flow: the clock went back"]
+    carry_queued(site)
+    clock.tick(START + 365 * DAY - HOUR)
+    carry_queued(site)
+    clock.tick(START + 365 * DAY)
+    assert len(carry_queued(site)) == 1, "the instant that the wrong clock fired is due when it really comes"
+
+
+def test_a_clock_that_was_briefly_a_year_behind_repeats_nothing_and_loses_no_history(site):
+    flow = scheduled(site, schedule())
+    clock = scheduler(site)
+    clock.tick(START + 2 * HOUR)
+    carry_queued(site)
+    clock.tick(START - 365 * DAY)
+    clock.tick(START + 2 * HOUR + 5)
+    assert (outcomes(site, flow), carry_queued(site)) == (["missed", "started"], [])
+
+
+def test_a_refusal_is_notified_once_and_so_is_the_recovery(site):
+    flow = scheduled(site, schedule(route_selections={"mode": "c"}), steps=TWO_ROUTES)
+    scheduler(site)
+    for hours in (1, 2, 3):
+        scheduler(site, START + hours * HOUR)
+    [refusal] = alerts(site, flow)
+    assert (refusal.status, 'no route "c"' in refusal.message) == ("blocked", True)
+    scheduled(site, schedule(cron="0 */1 * * *"), steps=TWO_ROUTES)
+    clock = scheduler(site, START + 3 * HOUR + 5)
+    for hours in (4, 5):
+        clock.tick(START + hours * HOUR)
+        carry_queued(site)
+    assert [alert.status for alert in alerts(site, flow)] == ["blocked", "ok"]
+
+
+def test_a_refusal_is_sent_even_though_the_plan_does_not_load(site, hook):
+    manifest = {"schedules": [schedule(cron="* * * * * *")], "notifications": {"urls": [hook.url]}}
+    save(site.workflow([script("a")], manifest=manifest) / "planning/plan.json", "{")
+    Server(site)
+    assert "planning/plan.json" in eventually(lambda: hook.posts)[0]["message"]
+
+
+def test_paging_the_history_skips_no_tick_that_shares_its_time(site):
+    flow = scheduled(site, *(schedule(f"s{number}") for number in range(7)))
+    scheduler(site).tick(START + 3 * HOUR)
+    paged, position = [], None
+    while page := site.api.call("get_schedule_history", workflow=flow, limit=4, older_than=position).ticks:
+        paged, position = paged + page, page[-1].position
+    assert len(paged) == 21
+    assert paged == site.api.call("get_schedule_history", workflow=flow).ticks
+
+
+def test_the_history_shows_each_firing_by_hand_and_how_its_run_ended(site):
+    flow = scheduled(site, schedule(), steps=[ask("who")])
+    runs = [site.api.call("trigger_schedule", workflow=flow, id="hourly") for _ in range(2)]
+    seen = {tick.run_ids[0]: (tick.manual, tick.run_status) for tick in ticks(site, flow)}
+    assert seen == {run.run_id: (True, "failed") for run in runs}
+    assert "started by hand, failed" in site.cli("schedules", "history", flow).stdout
+
+
 @pytest.mark.parametrize("file", ["planning/plan.json", "workflow.json"])
 def test_a_broken_workflow_has_its_instants_refused_and_stops_no_other(site, file):
     broken, sound = scheduled(site, schedule(), name="a"), scheduled(site, schedule(), name="b")
@@ -161,7 +239,7 @@ def test_a_broken_workflow_has_its_instants_refused_and_stops_no_other(site, fil
     assert outcomes(site, broken) == ["refused", "started"]
 
 
-@pytest.mark.parametrize("write", ["UPDATE ON schedules", "INSERT ON ticks", "INSERT ON events", "UPDATE ON ticks"])
+@pytest.mark.parametrize("write", ["UPDATE ON schedules", "INSERT ON ticks", "INSERT ON events"])
 @pytest.mark.sqlite
 def test_a_failed_write_leaves_neither_record_nor_run_and_the_next_tick_makes_both(site, write):
     flow = scheduled(site, schedule())

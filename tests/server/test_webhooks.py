@@ -6,7 +6,7 @@ from support.plans import branch, routing
 from support.server import Server
 from support.site import BLOCK, eventually, script, trail
 from turnout.errors import Refusal
-from turnout.scheduling.webhooks import MAX_GOING
+from turnout.scheduling.webhooks import MAX_ACTIVE_RUNS
 
 STEPS = [
     routing("mode", ["hold", "echo"], default_route_id="hold"),
@@ -59,7 +59,7 @@ def test_the_token_does_nothing_else_and_ends_when_it_is_deleted(site):
 
 def test_a_full_queue_turns_new_calls_away_and_still_answers_repeats(site):
     token, server = token_for(site, site.workflow(STEPS), mode="hold"), Server(site, "--max-runs", 1)
-    assert {post(server, token, f"k{number}").status_code for number in range(MAX_GOING)} == {202}
+    assert {post(server, token, f"k{number}").status_code for number in range(MAX_ACTIVE_RUNS)} == {202}
     assert [post(server, token, key).status_code for key in ("one-more", "k0")] == [429, 200]
 
 
@@ -70,3 +70,19 @@ def test_a_slip_or_a_taken_id_is_refused_when_the_webhook_is_made(site):
     token_for(site, flow)
     with pytest.raises(Refusal, match="already a webhook"):
         token_for(site, flow)
+
+
+def test_numbers_keep_their_digits_and_the_key_of_a_pruned_run_starts_nothing(site):
+    flow = site.workflow(STEPS, manifest={"run_retention_count": 1})
+    token, server = token_for(site, flow), Server(site)
+    for number in ("4.20", "1234567890.123456789", "1e3"):
+        headers = {"Authorization": f"Bearer {token}", "Idempotency-Key": number}
+        reply = server.stranger.post("/webhook", headers=headers, content=f'{{"variables": {{"TICKET": {number}}}}}')
+        server.until(reply.json()["run_id"], "completed")
+        assert (flow / "db/ticket").read_text() == number
+    eventually(lambda: site.api.runs().runs[-1].pruned)
+    repeat = post(server, token, "4.20")
+    assert (repeat.status_code, "ended as completed" in repeat.text, len(site.api.runs().runs)) == (410, True, 3)
+    body = '{"workflow": "flow", "route_selections": {"mode": "echo"}, "variables": {"TICKET": 4.20}}'
+    server.until(server.http.post("/api/ops/run_full_workflow", content=body).json()["run_id"], "waiting")
+    assert (flow / "db/ticket").read_text() == "4.20"

@@ -47,10 +47,33 @@ def test_seconds_come_first():
 
 
 @pytest.mark.parametrize(
+    ("typed", "standard"),
+    [
+        ("@daily", "0 0 * * *"),
+        (" @Hourly ", "0 * * * *"),
+        ("@weekly", "0 0 * * 0"),
+        ("@monthly", "0 0 1 * *"),
+        ("@yearly", "0 0 1 1 *"),
+        ("30 9 ? * 1-5", "30 9 * * MON-FRI"),
+        ("0 15 7 ? * MON-FRI", "15 7 * * MON-FRI"),
+        ("0 0 18 L * ?", "0 18 L * *"),
+        ("0 15 10 ? * FRI#3 *", "15 10 * * 5#3"),
+        ("0 12 * * ? *", "0 12 * * *"),
+        ("0 18 ? * MON *", "0 18 * * 1"),
+    ],
+)
+def test_macros_and_the_forms_of_quartz_and_eventbridge_mean_what_they_do_there(typed, standard):
+    assert times(typed, "2027-01-01T00:00:00Z", 8, "UTC") == times(standard, "2027-01-01T00:00:00Z", 8, "UTC")
+
+
+@pytest.mark.parametrize(
     ("fields", "words"),
     [
         ({"cron_expression": "61 * * * *"}, "bad minute"),
-        ({"cron_expression": "@daily"}, "wrong number of fields"),
+        ({"cron_expression": "* * * *"}, "wrong number of fields"),
+        ({"cron_expression": "@reboot"}, "@daily"),
+        ({"cron_expression": "0 0 9 ? * 2"}, "use a name like MON"),
+        ({"cron_expression": "0 0 9 * * ? 2030"}, "limited to a year"),
         ({"cron_expression": "0 0 30 2 *"}, "bad day-of-month"),
         ({"timezone": "America/NewYork"}, "America/New_York"),
         ({"timezone": "../../etc/passwd"}, "no time zone"),

@@ -71,7 +71,7 @@ class _Review:
             record.reviewed = record.worklist is not None or not record.problems
             record.reviewed &= all(module in record.finished for module in record.worklist or () if module != "drift")
             backlog.mark_reviewed(self._db, record.backlog if record.reviewed else {})
-            pulse_timing.fit_pace(self._db, self._key, record.started_at.timestamp())
+            pulse_timing.update_frequency(self._db, self._key, record.started_at.timestamp())
             full = record.reviewed and len(record.backlog) == backlog.MAX_PER_PASS
             if full and (left := backlog.count(self._db, self._key)):
                 record.notes.append(f"{left} more runs wait for the next pass.")

@@ -1,1 +1,1 @@
-"""Starting runs with nobody there, from schedules and webhooks, and clearing up after runs."""
+"""Unattended starts (cron schedules and webhooks), and the retention of old runs."""

@@ -1,4 +1,4 @@
-"""Which schedules a workflow has, and what one does when it is due."""
+"""A workflow's schedules, and the runs that one of them starts."""
 
 from collections.abc import Mapping
 from typing import TypeVar
@@ -18,18 +18,16 @@ from turnout.workflow.snapshot import MANIFEST
 
 S = TypeVar("S")
 
-GOING = "schedule_id IS NOT NULL AND status IN ('queued', 'running')"
-"""The condition of the index runs_going. A run that waits for a person is not going."""
-
 
 def schedules_of(db: Database, workflow_key: str, manifest: Manifest) -> list[Schedule]:
+    """The schedules in the manifest, and the built-in Pulse schedule if the workflow has one."""
     return [*manifest.schedules, *pulse_timing.built_in(db, workflow_key, manifest)]
 
 
-def runs_for(home: Home, workflow: Workflow, schedule: Schedule, due_at: float) -> list[RunCreated]:
-    """The first event of each run that a due instant calls for, or a refusal of them all."""
+def admit_runs(home: Home, workflow: Workflow, schedule: Schedule, due_at: float) -> list[RunCreated]:
+    """Check that a due instant's runs can start, and return the first event of each. One refusal stops them all."""
     if schedule.pulse_review_only:
-        return [pulse_timing.a_pass(home.db, workflow, schedule.id)]
+        return [pulse_timing.new_pass(home.db, workflow, schedule.id)]
     requests = [
         RunRequest(
             route_selections=schedule.route_selections,
@@ -45,15 +43,9 @@ def runs_for(home: Home, workflow: Workflow, schedule: Schedule, due_at: float) 
 
 
 def find_schedule(known: Mapping[str, S], schedule_id: str) -> S:
+    """Look up a schedule by its id, or refuse with the nearest id."""
     if schedule_id not in known:
         raise Refusal(
             ErrorCode.UNKNOWN_SCHEDULE, f'{MANIFEST} has no schedule "{schedule_id}". {suggestion(schedule_id, known)}'
         )
     return known[schedule_id]
-
-
-def going(db: Database, workflow_key: str, schedule_id: str) -> list[str]:
-    rows = db.rows(
-        f"SELECT id FROM runs WHERE {GOING} AND workflow_key = ? AND schedule_id = ?", [workflow_key, schedule_id]
-    )
-    return [row["id"] for row in rows]

@@ -1,4 +1,4 @@
-"""Tokens that can each start one workflow in one way, and nothing else."""
+"""Webhooks: tokens that can start one workflow and do nothing else. The SQL of `webhooks` and `webhook_calls`."""
 
 import json
 import secrets
@@ -11,18 +11,17 @@ from turnout.engine.lifecycle.launch import RunRequest
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 from turnout.journal.writer import enqueue
-from turnout.scheduling.firing import going
-from turnout.store import workflows
+from turnout.store import tables, workflows
 from turnout.store.database import Database
 from turnout.store.home import Home
 from turnout.workflow.definition import Workflow, load
 
-MAX_GOING = 100
+MAX_ACTIVE_RUNS = 100
 
 
 @dataclass(frozen=True)
 class Webhook:
-    """Routes and answers are fixed here, not by the caller, who could otherwise step around an approval."""
+    """What a token starts. Routes and answers are fixed here, so that a caller cannot bypass an approval."""
 
     id: str
     route_selections: dict[str, str] = field(default_factory=dict)
@@ -31,23 +30,26 @@ class Webhook:
 
     @property
     def schedule_id(self) -> str:
-        """Its runs count as scheduled ones. No schedule's id has a colon."""
+        """The schedule id that its runs carry. It cannot clash with a real one, which has no colon."""
         return f"webhook:{self.id}"
 
 
 @dataclass(frozen=True)
 class WebhookCaller:
+    """The webhook that a token belongs to, and its workflow."""
+
     webhook: Webhook
     workflow_key: str
     folder: Path
 
 
 def create(home: Home, workflow: Workflow, webhook: Webhook) -> str:
-    """The new token, of which only a digest is kept."""
-    launch.choices_of(home, workflow, _request(workflow, webhook, {}))  # refuses a slip now, not at the first call
+    """Add a webhook and return its token. Only the token's digest is stored."""
+    launch.choices_of(home, workflow, _request(workflow, webhook, {}))  # refuses a wrong route now
     token = f"hook_{secrets.token_urlsafe(32)}"
     values = [workflows.register(home.db, workflow), webhook.id, _digest(token), json.dumps(asdict(webhook))]
-    if not home.db.execute("INSERT INTO webhooks VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", values):
+    sql = "INSERT INTO webhooks (workflow_key, id, token_digest, request) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
+    if not home.db.execute(sql, values):
         raise Refusal(
             ErrorCode.DUPLICATE_ID, f'There is already a webhook "{webhook.id}". Delete it, or choose another id.'
         )
@@ -55,6 +57,7 @@ def create(home: Home, workflow: Workflow, webhook: Webhook) -> str:
 
 
 def listed(db: Database, key: str) -> list[Webhook]:
+    """A workflow's webhooks, ordered by id."""
     rows = db.rows("SELECT request FROM webhooks WHERE workflow_key = ? ORDER BY id", [key])
     return [Webhook(**json.loads(row["request"])) for row in rows]
 
@@ -66,6 +69,7 @@ def delete(db: Database, key: str, webhook_id: str) -> None:
 
 
 def identify(db: Database, token: str) -> WebhookCaller:
+    """Find the webhook that a token belongs to, or refuse the caller."""
     sql = "SELECT request, key, folder FROM webhooks JOIN workflows ON key = workflow_key WHERE token_digest = ?"
     if not (row := db.row(sql, [_digest(token)])):
         raise Refusal(
@@ -78,20 +82,36 @@ def start(
     home: Home, caller: WebhookCaller, variables: dict[str, str], idempotency_key: str | None
 ) -> tuple[str, bool]:
     """Queue a run, unless this key has already started one. Returns the run's id, and whether it is new."""
-    db, call = home.db, [caller.workflow_key, caller.webhook.id, idempotency_key]
-    earlier = "SELECT run_id FROM webhook_calls WHERE workflow_key = ? AND webhook_id = ? AND idempotency_key = ?"
-    if first := db.row(earlier, call):
-        return first["run_id"], False
+    db = home.db
+    if earlier := _earlier_run(db, caller, idempotency_key):
+        return earlier, False
     workflow = load(caller.folder)
     created = launch.admit(home, workflow, _request(workflow, caller.webhook, variables))
     with db.transaction():
-        if first := db.row(earlier, call):
-            return first["run_id"], False
+        if earlier := _earlier_run(db, caller, idempotency_key):
+            return earlier, False
         _require_room(db, caller)
         run_id = enqueue(db, created, workflow.snapshot)
         if idempotency_key is not None:
-            db.execute("INSERT INTO webhook_calls VALUES (?, ?, ?, ?)", [*call, run_id])
+            sql = "INSERT INTO webhook_calls (workflow_key, webhook_id, idempotency_key, run_id) VALUES (?, ?, ?, ?)"
+            db.execute(sql, [caller.workflow_key, caller.webhook.id, idempotency_key, run_id])
     return run_id, True
+
+
+def _earlier_run(db: Database, caller: WebhookCaller, idempotency_key: str | None) -> str | None:
+    """The run that this key started. If it was pruned the call is refused, since a new run would repeat its effects."""
+    sql = """
+        SELECT run_id, status, pruned FROM webhook_calls JOIN runs ON runs.id = run_id
+        WHERE webhook_calls.workflow_key = ? AND webhook_id = ? AND idempotency_key = ?"""
+    if not (call := db.row(sql, [caller.workflow_key, caller.webhook.id, idempotency_key])):
+        return None
+    if call["pruned"]:
+        raise Refusal(
+            ErrorCode.RUN_PRUNED,
+            f"This Idempotency-Key started run {call['run_id']}, which ended as {call['status']} and has since been "
+            "pruned. Nothing was started. To run it again, send a new key.",
+        )
+    return str(call["run_id"])
 
 
 def _request(workflow: Workflow, webhook: Webhook, variables: dict[str, str]) -> RunRequest:
@@ -111,9 +131,10 @@ def _request(workflow: Workflow, webhook: Webhook, variables: dict[str, str]) ->
 
 
 def _require_room(db: Database, caller: WebhookCaller) -> None:
-    if len(going(db, caller.workflow_key, caller.webhook.schedule_id)) >= MAX_GOING:
+    active = tables.runs.active_ids_of_schedule(db, caller.workflow_key, caller.webhook.schedule_id)
+    if len(active) >= MAX_ACTIVE_RUNS:
         raise Refusal(
-            ErrorCode.TOO_MANY_RUNS, f"{MAX_GOING} runs of this webhook are queued or running. Try again later."
+            ErrorCode.TOO_MANY_RUNS, f"{MAX_ACTIVE_RUNS} runs of this webhook are queued or running. Try again later."
         )
 
 

@@ -13,7 +13,7 @@ from turnout.server.auth import Access
 from turnout.server.events import event_stream
 from turnout.server.files import OUTPUT_POLICY, REPORT_POLICY, untrusted_file
 from turnout.server.responses import json_reply
-from turnout.workflow.parsing import parse_json
+from turnout.workflow.parsing import parse_json_as_typed
 
 MAX_BODY_BYTES = 8 * 2**20
 MAX_SEQ = 2**53
@@ -87,6 +87,6 @@ async def json_body(request: Request) -> object:
         if len(body) > MAX_BODY_BYTES:
             raise too_large
     try:
-        return parse_json(bytes(body) or b"{}", "The request")
+        return parse_json_as_typed(bytes(body) or b"{}", "The request")
     except Refusal as refusal:
         raise Refusal(ErrorCode.INVALID_ARGUMENTS, refusal.message) from None

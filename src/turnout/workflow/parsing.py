@@ -94,6 +94,11 @@ def parse_definition(data: bytes, name: str) -> Any:
     # Values take far more memory than their text, and commas count them without parsing.
     if data.count(b",") > MAX_COMMAS:
         raise Refusal(ErrorCode.INVALID_FILE, f"{name} has more than {MAX_COMMAS:,} commas. Move data to db/assets/.")
+    return parse_json_as_typed(data, name)
+
+
+def parse_json_as_typed(data: bytes, name: str) -> Any:
+    """Like `parse_json`, but a number that is later taken as text keeps every digit, so 4.20 stays "4.20"."""
     parse_json(data, name)  # which refuses what the standard library would let through
     return json.loads(data, parse_float=_AsTyped)
 

@@ -1,5 +1,6 @@
 """The schedules of workflow.json, and the instants at which they are due."""
 
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
@@ -13,6 +14,16 @@ from turnout.workflow.widening_rules import FLOW, SCHEDULE, Grant, Scale
 
 MAX_SCHEDULES = 1000
 PULSE = "pulse"
+
+_MACROS = {
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+    "@monthly": "0 0 1 * *",
+    "@weekly": "0 0 * * SUN",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@hourly": "0 * * * *",
+}
 
 
 def due_times(cron_expression: str, zone: tzinfo, after: float) -> Iterator[int]:
@@ -29,8 +40,25 @@ def due_times(cron_expression: str, zone: tzinfo, after: float) -> Iterator[int]
 def _split(cron_expression: str) -> tuple[list[int], str]:
     from cronsim import CronSim
 
-    parsed = CronSim(cron_expression, datetime.fromtimestamp(0, UTC))
-    return sorted(parsed.seconds), " ".join(cron_expression.split()[-5:])
+    fields = _standard_fields(cron_expression)
+    parsed = CronSim(" ".join(fields), datetime.fromtimestamp(0, UTC))
+    return sorted(parsed.seconds), " ".join(fields[-5:])
+
+
+def _standard_fields(cron_expression: str) -> list[str]:
+    """The five or six fields that a macro, or an expression in the style of Quartz or EventBridge, stands for."""
+    text = cron_expression.strip().lower()
+    if text.startswith("@") and text not in _MACROS:
+        raise ValueError(f"the names that stand for a time are {', '.join(_MACROS)}")
+    fields = _MACROS.get(text, text).split()
+    # Those two put "?" for the day or the weekday, and end with a year, which is optional in Quartz.
+    is_quartz_style = len(fields) > 5 and "?" in fields
+    has_year = len(fields) == 7 or (len(fields) == 6 and "?" in (fields[2], fields[4]))
+    if has_year and fields.pop() != "*":
+        raise ValueError("a schedule cannot be limited to a year")
+    if is_quartz_style and re.search(r"(^|[,-])\d", fields[-1]):
+        raise ValueError('with "?", weekday 1 is Sunday in some programs and Monday in others, so use a name like MON')
+    return ["*" if field == "?" else field for field in fields]
 
 
 @lru_cache(maxsize=4096)
@@ -52,6 +80,8 @@ def _cron(expression: str) -> str:
         problem = "that day never comes"
     except CronSimError as error:
         problem = str(error).lower()
+    except ValueError as error:
+        problem = str(error)
     raise ValueError(
         f'is "{expression}": {problem}. Write minute, hour, day, month and weekday, such as "30 9 * * MON-FRI", '
         "or six fields with seconds first."
@@ -73,7 +103,7 @@ class Schedule(FileModel):
     id: Annotated[Id, SCHEDULE]
     cron_expression: Annotated[
         str,
-        Field(max_length=500, description="Five fields, or six with seconds first."),
+        Field(max_length=500, description="Five fields, six with seconds first, or @daily and the like."),
         AfterValidator(_cron),
         SCHEDULE,
     ]

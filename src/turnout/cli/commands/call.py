@@ -30,7 +30,7 @@ def call(
     from turnout.cli.outcome import exit_status
     from turnout.operations.registry import all_operations, find
     from turnout.reports.runs import Run
-    from turnout.workflow.parsing import parse_json
+    from turnout.workflow.parsing import parse_json_as_typed
     from turnout.workflow.snapshot import MAX_FILE_BYTES
 
     if operation is None:
@@ -43,7 +43,7 @@ def call(
         raise Refusal(
             ErrorCode.INVALID_ARGUMENTS, f"The arguments pass {MAX_FILE_BYTES >> 20} MB. Put data in db/assets/."
         )
-    result = session.call(operation, parse_json(data, "The arguments"))
+    result = session.call(operation, parse_json_as_typed(data, "The arguments"))
     print_json(result)
     carried = found.effect != "read" and not found.destructive
     runs = [run for run in getattr(result, "runs", [result]) if carried and isinstance(run, Run)]

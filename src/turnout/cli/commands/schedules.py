@@ -1,3 +1,5 @@
+"""The `turnout schedules` commands."""
+
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -30,7 +32,7 @@ def list_(workflow: WorkflowArg, as_json: Json = False) -> None:
             each.settings["cron_expression"],
             each.settings["timezone"],
             each.next_at.isoformat(" ") if each.next_at else "paused",
-            each.last and each.last.outcome,
+            each.last and _outcome(each.last),
         ]
         for each in result.schedules
     ]
@@ -90,7 +92,12 @@ def history(
     return print_table(["Due", "Schedule", "Outcome", "Runs or reason"], map(_row, result.ticks))
 
 
+def _outcome(tick: "Tick") -> str:
+    outcome = f"{tick.outcome} by hand" if tick.manual else tick.outcome
+    return f"{outcome}, {tick.run_status}" if tick.run_status else outcome
+
+
 def _row(tick: "Tick") -> list[str]:
     due = " to ".join(local_time(at) for at in (tick.due_at, tick.through) if at)
     held = " It starts when that is over." if tick.held else ""
-    return [due, tick.schedule_id, tick.outcome, f"{tick.reason}{held}" if tick.reason else " ".join(tick.run_ids)]
+    return [due, tick.schedule_id, _outcome(tick), f"{tick.reason}{held}" if tick.reason else " ".join(tick.run_ids)]

@@ -1,3 +1,5 @@
+"""The `turnout webhooks` commands."""
+
 from typing import Annotated
 
 import typer
@@ -25,12 +27,12 @@ def create(
     from turnout.operations.runs.webhooks import create_webhook
 
     selections, answers = pairs("--route", routes), pairs("--input", inputs)
-    made = ask(
+    created = ask(
         create_webhook, workflow=workflow, id=id, route_selections=selections, human_inputs=answers, group_name=group
     )
     if as_json:
-        return print_json(made)
-    say(made.token)
+        return print_json(created)
+    say(created.token)
     return say('It is shown only once. POST to /webhook with "Authorization: Bearer TOKEN".', err=True, dim=True)
 
 

@@ -85,7 +85,7 @@ class PulseState:
 async def trigger_pulse(ctx: Context, workflow: WorkflowName) -> PassResult:
     """Review the runs that have ended since the last pass, now. A server returns at once; see get_pulse_state."""
     loaded = ctx.workflow(workflow)
-    run = launch.create(ctx.home, loaded, pulse_timing.a_pass(ctx.home.db, loaded, PULSE))
+    run = launch.create(ctx.home, loaded, pulse_timing.new_pass(ctx.home.db, loaded, PULSE))
     await ctx.runner.submit(run)
     found = FindingStore(ctx.home, run.state.created.workflow_key).unclosed()
     report = pass_report(ctx.home, run_row(ctx.home.db, run.id))

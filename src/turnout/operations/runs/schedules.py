@@ -1,5 +1,6 @@
-"""Looking at schedules, and firing one by hand."""
+"""Operations that list and preview schedules, show their history, and fire one by hand."""
 
+import asyncio
 import time
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,12 +11,14 @@ from pydantic import AwareDatetime, Field
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
+from turnout.journal.events import RunCreated
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
 from turnout.operations.runs.running import submit_each
 from turnout.reports.runs import Run
 from turnout.reports.ticks import Tick, recent_ticks
-from turnout.scheduling.firing import find_schedule, runs_for, schedules_of
+from turnout.scheduling.firing import admit_runs, find_schedule, schedules_of
+from turnout.store.tables import ticks
 from turnout.store.workflows import register
 from turnout.workflow.definition import Workflow
 from turnout.workflow.schedules import Schedule
@@ -25,12 +28,14 @@ Count = Annotated[int, Field(ge=1, le=10_000)]
 
 @dataclass
 class ScheduleStatus:
+    """A schedule, when it is next due, and its latest tick."""
+
     id: str
     settings: dict[str, Any]
     next_at: datetime | None
     last: Tick | None
     built_in: bool
-    """It is Pulse's own, and is not in workflow.json."""
+    """Turnout added this schedule for Pulse, so it is not in workflow.json."""
 
 
 @dataclass
@@ -40,6 +45,8 @@ class ScheduleList:
 
 @dataclass
 class Preview:
+    """The next instants at which a schedule is due."""
+
     times: list[str]
     """In ISO 8601, with the offset of the schedule's zone."""
 
@@ -51,6 +58,8 @@ class TickList:
 
 @dataclass
 class Fired(Run):
+    """The first run that firing a schedule started."""
+
     further_runs: list[Run]
     """One for each of the schedule's groups after the first."""
 
@@ -92,21 +101,29 @@ def get_schedule_history(
     id: Annotated[str | None, Field(description="Only this schedule.")] = None,
     limit: Count = 100,
     before: Annotated[AwareDatetime | None, Field(description="Only instants that were due before this.")] = None,
+    older_than: Annotated[str | None, Field(description="A tick's position, to get the next page.")] = None,
 ) -> TickList:
-    """Every due instant and what came of it, newest first."""
-    ticks = recent_ticks(ctx.home.db, ctx.workflow_key(workflow), limit, id, before)
-    if id and not ticks:
+    """Every due instant and manual firing, and what came of it, newest first."""
+    history = recent_ticks(ctx.home.db, ctx.workflow_key(workflow), limit, id, before, older_than)
+    if id and not history:
         find_schedule(_schedules(ctx, ctx.workflow(workflow)), id)
-    return TickList(ticks)
+    return TickList(history)
 
 
 @operation("run")
 async def trigger_schedule(ctx: Context, workflow: WorkflowName, id: str) -> Fired:
     """Run a schedule now, even a paused one, with its backup, publishing and notification."""
+    now = time.time()
+    loaded, admitted = await asyncio.to_thread(_admit, ctx, workflow, id, now)
+    runs = await submit_each(ctx, loaded, admitted)
+    run_ids = [run.run_id for run in runs]
+    await asyncio.to_thread(ticks.add_manual, ctx.home.db, admitted[0].workflow_key, id, now, run_ids)
+    return Fired(**vars(runs[0]), further_runs=runs[1:])
+
+
+def _admit(ctx: Context, workflow: str, schedule_id: str, now: float) -> tuple[Workflow, list[RunCreated]]:
     loaded = ctx.workflow(workflow)
-    schedule = find_schedule(_schedules(ctx, loaded), id)
-    first, *further = await submit_each(ctx, loaded, runs_for(ctx.home, loaded, schedule, time.time()))
-    return Fired(**vars(first), further_runs=further)
+    return loaded, admit_runs(ctx.home, loaded, find_schedule(_schedules(ctx, loaded), schedule_id), now)
 
 
 def _schedules(ctx: Context, loaded: Workflow) -> dict[str, Schedule]:
