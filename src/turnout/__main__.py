@@ -1,3 +1,5 @@
+"""Runs the command line as `python -m turnout`."""
+
 from turnout.cli import main
 
 main()

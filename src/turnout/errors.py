@@ -1,6 +1,7 @@
-"""The ways in which Turnout says no. Each carries a stable code and a message that names the remedy."""
+"""Turnout's exceptions, and helpers for their messages. Each has a stable code and a message that names the remedy."""
 
 from collections.abc import Iterable
+from difflib import get_close_matches
 
 from turnout.error_codes import ErrorCode
 
@@ -8,6 +9,8 @@ MAX_LISTED = 12
 
 
 class TurnoutError(Exception):
+    """The base of Turnout's errors. Programs should test `code`, because the wording of `message` can change."""
+
     def __init__(self, code: ErrorCode, message: str) -> None:
         super().__init__(message)
         self.code = code
@@ -34,20 +37,19 @@ def quoted(names: Iterable[str]) -> str:
 
 
 def closest(name: str, known: Iterable[str]) -> str | None:
-    """The known name that `name` is most likely a slip for, ignoring case and punctuation."""
-    from difflib import get_close_matches
-
+    """The known name that `name` is most likely a typo of, ignoring case and punctuation."""
     by_letters = {letters(candidate): candidate for candidate in known}
     matches = get_close_matches(letters(name), by_letters, n=1, cutoff=0.8)
     return by_letters[matches[0]] if matches else None
 
 
 def letters(name: str) -> str:
+    """The name's letters and digits in lower case, for comparing names loosely."""
     return "".join(filter(str.isalnum, name[:200].casefold()))
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """The sentence that follows "there is no such name"."""
+    """A sentence that suggests the closest known name, or else lists the known names."""
     known = list(known)
     if match := closest(name, known):
         return f'Did you mean "{match}"?'
@@ -55,6 +57,6 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 
 def error_summary(message: str) -> str:
-    """A failure in one line: how it begins, and its last word on what went wrong."""
+    """An error message in one line, made of its first line and its last."""
     first, *rest = [line for line in message.strip().splitlines() if not line.startswith("If the sandbox")] or [""]
     return " ".join([first, *rest[-1:]])[:400]

@@ -1,1 +1,1 @@
-"""The builder: a chat that creates and changes one workflow. Its tools are handed to it from the registry above."""
+"""The builder: a chat agent that creates and edits one workflow. `operations` supplies its tools."""

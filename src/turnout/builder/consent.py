@@ -1,4 +1,4 @@
-"""Asking the person before a call is made. The model can neither skip the question nor word it."""
+"""Asks the user before the builder makes a sensitive call. The model can neither skip the question nor word it."""
 
 import json
 from collections.abc import Mapping
@@ -20,11 +20,11 @@ def require_consent(run: OwnedRun, question: str, shown: Mapping[str, object]) -
     """
     visit = run.state.visits[-1]
     context = {name: _text(value) for name, value in shown.items()}
-    seen = sha256(json.dumps([question, context]).encode()).hexdigest()
+    digest = sha256(json.dumps([question, context]).encode()).hexdigest()
     closed = ask(
         run.journal,
         visit,
-        _call_key(visit) + seen,
+        _call_key(visit) + digest,
         question,
         options=[ALLOW, DENY],
         accepts=spellings([ALLOW, DENY], ["yes", "no"], ["y", "n"]),
@@ -35,14 +35,14 @@ def require_consent(run: OwnedRun, question: str, shown: Mapping[str, object]) -
 
 
 def remarks(run: OwnedRun) -> str:
-    """The notes that came with the person's answers about the call in progress, for the end of its result."""
+    """The notes that the user added to their answers about the current call, to append to its result."""
     visit = run.state.visits[-1]
     answers = (question.closed for key, question in visit.questions.items() if key.startswith(_call_key(visit)))
     return "".join(f"\nYour user adds: {answer.note}" for answer in answers if answer and answer.note)
 
 
 def _call_key(visit: VisitState) -> str:
-    """By position, since some providers give every call the same id."""
+    """Identify the current call by its position, because some providers give every call the same id."""
     return f"{len(visit.conversation.messages)}/"
 
 

@@ -1,4 +1,4 @@
-"""A chat's journal as what was said and done."""
+"""Turns a builder chat's journal into a transcript."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -16,6 +16,8 @@ MAX_RESULT = 2000
 
 @dataclass
 class ChatLine:
+    """One message, tool result or decision in a chat."""
+
     seq: int
     at: datetime
     role: Literal["person", "builder", "tool", "decision"]
@@ -28,6 +30,8 @@ class ChatLine:
 
 @dataclass
 class Chat:
+    """A builder chat's transcript and current state."""
+
     run_id: str | None = None
     """Null before the first message. cancel_run stops a reply, and resume_run takes up one that was cut off."""
     status: e.Status | None = None
@@ -40,10 +44,11 @@ class Chat:
     """The tool that is at work, or that waits to be allowed."""
     questions: list[Question] = field(default_factory=list)
     seq: int = -1
-    """Of the latest event, from which the run's event stream can go on."""
+    """The number of the latest event, from which the run's event stream can continue."""
 
 
 def transcript(home: Home, run_id: str, after: int = -1) -> Chat:
+    """The chat's state, with the lines that follow the event numbered `after`."""
     row, journal = run_row(home.db, run_id), entries(home.db, run_id)
     state = fold(run_id, journal)
     run = describe_stored(home, row, state)
@@ -76,6 +81,7 @@ def _lines(state: RunState, entry: JournalEntry) -> Iterator[ChatLine]:
 
 
 def _partial(journal: list[JournalEntry]) -> str:
+    """The text that has been streamed of the reply in progress."""
     pieces = []
     for entry in reversed(journal):
         if not isinstance(entry.event, e.Streamed):

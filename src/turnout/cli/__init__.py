@@ -4,25 +4,26 @@ import io
 import os
 import sys
 
+import typer
+
+from turnout.cli.app import app as command
+from turnout.cli.terminal import print_json, say
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, TurnoutError
 
 
 def main() -> None:
-    import typer
-
-    from turnout.cli.app import app
-
+    """Run the `turnout` command, and turn errors into messages and exit statuses."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # not every terminal's encoding has "✓"
     try:
-        status = app(standalone_mode=False, prog_name="turnout")
+        status = command(standalone_mode=False, prog_name="turnout")
     except TurnoutError as error:
-        status = _complain(error)
+        status = _report_error(error)
     except typer.TyperException as error:
         usage = getattr(error, "ctx", None)
         see = f"{usage.command_path if usage else 'turnout'} --help"
-        status = _complain(Refusal(ErrorCode.USAGE, f"{error.format_message()} See: {see}"))
+        status = _report_error(Refusal(ErrorCode.USAGE, f"{error.format_message()} See: {see}"))
     except (typer.Abort, KeyboardInterrupt):
         status = 130
     except BrokenPipeError:
@@ -31,9 +32,8 @@ def main() -> None:
     sys.exit(status)
 
 
-def _complain(error: TurnoutError) -> int:
-    from turnout.cli.terminal import print_json, say
-
+def _report_error(error: TurnoutError) -> int:
+    """Print the error, and return the exit status for it."""
     if "--json" in sys.argv or sys.argv[1:2] == ["call"]:
         print_json({"error": {"code": error.code, "message": error.message}})
     else:

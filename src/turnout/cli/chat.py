@@ -1,4 +1,4 @@
-"""The builder's chat on a terminal. What it says goes to standard output, and what it does to standard error."""
+"""The builder's chat on a terminal. Its replies go to standard output, and its tool calls to standard error."""
 
 from contextlib import suppress
 
@@ -10,11 +10,11 @@ from turnout.errors import Refusal
 from turnout.operations.authoring.builder import get_builder_chat, send_builder_message
 from turnout.operations.runs.running import get_run, resume_run
 
-RECALLED_LINES = 6
+HISTORY_LINES = 6
 
 
 def exchange(workflow: str, message: str | None, *, new_chat: bool = False, as_json: bool = False) -> Chat:
-    """Send a message, or with none finish a reply that was cut off. On a terminal, its questions are put."""
+    """Send a message, or without one finish a reply that was cut off. On a terminal, prompt for any answers."""
     if message is not None:
         chat = watch(send_builder_message, as_json, workflow=workflow, message=message, new_chat=new_chat)
     elif (chat := session.ask(get_builder_chat, workflow=workflow)).status in ("interrupted", "queued"):
@@ -28,13 +28,13 @@ def exchange(workflow: str, message: str | None, *, new_chat: bool = False, as_j
 
 
 def conversation(workflow: str, message: str | None, *, new_chat: bool) -> None:
-    """Until Ctrl-D. Ctrl-C stops a reply, or clears the line."""
+    """Chat until Ctrl-D. Ctrl-C stops a reply, or clears the line."""
     with suppress(ImportError):
         import readline  # noqa: F401 (it gives `input` editing and history)
 
     say("Say what the workflow should do. Ctrl-C stops a reply, and Ctrl-D leaves.", dim=True, err=True)
     if not new_chat:
-        recall(workflow)
+        print_history(workflow)
     if message or not new_chat:
         exchange(workflow, message, new_chat=new_chat)
         new_chat = False
@@ -46,9 +46,9 @@ def conversation(workflow: str, message: str | None, *, new_chat: bool) -> None:
             say(refusal.message, "error", err=True)
 
 
-def recall(workflow: str) -> None:
+def print_history(workflow: str) -> None:
     lines = session.ask(get_builder_chat, workflow=workflow).lines
-    for line in [line for line in lines if line.role in ("person", "builder")][-RECALLED_LINES:]:
+    for line in [line for line in lines if line.role in ("person", "builder")][-HISTORY_LINES:]:
         say(f"> {line.text}" if line.role == "person" else f"{line.text}\n", bold=line.role == "person")
 
 

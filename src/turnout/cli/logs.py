@@ -1,4 +1,4 @@
-"""A run's log, for reading."""
+"""Prints a run's log for a person to read."""
 
 import json
 from textwrap import indent
@@ -7,17 +7,19 @@ from typing import Any
 from turnout.cli.terminal import duration, say
 from turnout.reports.logs import LogEntry, LoggedVisit, RunLog
 
-SHOWN = 1500
+MAX_TEXT = 1500
 
 
 def print_log(run: RunLog, *, full: bool) -> None:
+    """Print each visit and its events. Without `full`, long texts are shortened and system prompts left out."""
     say(f"Run {run.run_id} of {run.workflow}: {run.status}", run.status, bold=True)
     for visit in (*run.steps, *run.evaluation_steps):
         say(f"\n{_heading(visit)}", visit.status, bold=True)
         for entry in visit.log:
             for label, text in _lines(entry.kind, entry.details) if full or not _is_detail(entry) else ():
-                if len(text) > SHOWN and not full:
-                    text = f"{text[: SHOWN // 2]}\n[… --full shows all {len(text)} characters]\n{text[-SHOWN // 2 :]}"
+                if len(text) > MAX_TEXT and not full:
+                    start, end = text[: MAX_TEXT // 2], text[-MAX_TEXT // 2 :]
+                    text = f"{start}\n[… --full shows all {len(text)} characters]\n{end}"
                 say(f"  {label:<8}{indent(text.rstrip(), ' ' * 10).lstrip(' ')}")
     if run.error:
         say(f"\n{run.error.message}", "error")
@@ -25,9 +27,9 @@ def print_log(run: RunLog, *, full: bool) -> None:
 
 def _heading(visit: LoggedVisit) -> str:
     name = f"{visit.parent_step_id} / {visit.step_id} ({visit.task_id})" if visit.parent_step_id else visit.step_id
-    took = duration((visit.ended_at - visit.started_at).total_seconds()) if visit.ended_at else None
+    elapsed = duration((visit.ended_at - visit.started_at).total_seconds()) if visit.ended_at else None
     route = f"route {visit.route_id}" if visit.route_id else None
-    return " · ".join(filter(None, (name, visit.type, route, visit.status, took)))
+    return " · ".join(filter(None, (name, visit.type, route, visit.status, elapsed)))
 
 
 def _is_detail(entry: LogEntry) -> bool:

@@ -9,14 +9,14 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 
 
-def _run_ids(incomplete: str) -> list[str]:
+def _complete_run_id(incomplete: str) -> list[str]:
     from turnout.store import tables
     from turnout.store.home import Home
 
     return tables.runs.ids_starting_with(Home().db, incomplete, 20)
 
 
-def _question_ids(incomplete: str) -> list[str]:
+def _complete_question_id(incomplete: str) -> list[str]:
     from turnout.store import tables
     from turnout.store.home import Home
 
@@ -26,14 +26,15 @@ def _question_ids(incomplete: str) -> list[str]:
 Json = Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")]
 WorkflowArg = Annotated[str, typer.Argument(metavar="WORKFLOW", help="A workflow's folder, or its id.")]
 AnyWorkflowArg = Annotated[str | None, typer.Argument(metavar="[WORKFLOW]", help="Only this workflow.")]
-RunArg = Annotated[str, typer.Argument(metavar="RUN", help="A run's id.", autocompletion=_run_ids)]
+RunArg = Annotated[str, typer.Argument(metavar="RUN", help="A run's id.", autocompletion=_complete_run_id)]
 QuestionArg = Annotated[
-    str, typer.Argument(metavar="QUESTION_ID", help="From: turnout questions", autocompletion=_question_ids)
+    str, typer.Argument(metavar="QUESTION_ID", help="From: turnout questions", autocompletion=_complete_question_id)
 ]
 RouteFilter = Annotated[list[str] | None, typer.Option("--route", metavar="STEP=ROUTE", help="Only this route.")]
 
 
 def pairs(option: str, values: Sequence[str] | None) -> dict[str, str]:
+    """Parse the values of a repeated NAME=VALUE option."""
     result: dict[str, str] = {}
     for text in values or ():
         name, equals, value = text.partition("=")

@@ -1,4 +1,4 @@
-"""Seeing runs through from a command: progress, questions on a terminal, the result and the exit status."""
+"""Follows a run from a command: its progress, prompts for its questions, its result and the exit status."""
 
 import select
 import sys
@@ -21,6 +21,7 @@ R = TypeVar("R")
 
 
 def watch(function: Callable[..., Awaitable[R]], as_json: bool, /, **arguments: object) -> R:
+    """Call an operation that executes a run, and show the run's progress unless the output is JSON."""
     if as_json:
         return session.submit(function, **arguments)
     with Progress() as progress:
@@ -28,6 +29,7 @@ def watch(function: Callable[..., Awaitable[R]], as_json: bool, /, **arguments: 
 
 
 def conclude(runs: Sequence[Run], as_json: bool) -> NoReturn:
+    """Prompt for the runs' answers if there is a terminal, print their outcomes, and exit with their status."""
     finished = []
     for run in runs:
         finished.append(run := converse(run, as_json) if is_interactive() else run)
@@ -40,6 +42,7 @@ def is_interactive() -> bool:
 
 
 def exit_status(statuses: Sequence[str]) -> int:
+    """1 if any run failed or was stopped, 3 if any is waiting, and otherwise 0."""
     if {"failed", "cancelled", "interrupted"} & set(statuses):
         return 1
     return 3 if "waiting" in statuses else 0
@@ -80,7 +83,7 @@ def print_question(question: Question, *, err: bool = False) -> None:
 
 
 def converse(run: Run, as_json: bool) -> Run:
-    """While the prompt is up the run is parked as usual, so leaving the prompt loses nothing."""
+    """Prompt for answers until the run stops waiting. Leaving the prompt loses nothing: the run just waits on."""
     while run.status == "waiting" and run.questions:
         print_question(question := run.questions[0], err=True)
         try:
@@ -107,7 +110,7 @@ def _take_answer(question: Question, as_json: bool) -> Run:
 
 
 def _read_line(prompt: str, question: Question) -> str | None:
-    """None once the question's time has run out."""
+    """Read a line from the terminal. Returns None if the question's deadline passes first."""
     typer.echo(prompt, nl=False, err=True)
     seconds = max(question.deadline.timestamp() - time.time(), 0) + 0.01 if question.deadline else None
     if not select.select([sys.stdin], [], [], seconds)[0]:

@@ -1,4 +1,4 @@
-"""A run's progress, on standard error: a line for each visit that ends, and on a terminal what is going on now."""
+"""Shows a run's progress on standard error."""
 
 import sys
 from contextlib import suppress
@@ -18,8 +18,10 @@ MAX_SHOWN = 5
 
 
 class Progress:
+    """A journal listener that prints a line for each visit that ends and, on a terminal, a live status."""
+
     def __init__(self) -> None:
-        self._doing: dict[str, str] = {}
+        self._activities: dict[str, str] = {}
         self._status: Status | None = None
         self._mid_line = False
 
@@ -36,7 +38,7 @@ class Progress:
             self._status.stop()
 
     def __call__(self, state: RunState, event: e.Event) -> None:
-        # Nobody reading the progress any more is no reason to stop the run.
+        # A closed standard error must not stop the run.
         with suppress(OSError):
             if state.created.kind == "builder":
                 self._show_chat(event)
@@ -49,18 +51,18 @@ class Progress:
     def _show(self, visit: VisitState, event: e.VisitEvent) -> None:
         name = f"{visit.step_id} ({visit.started.task_id})" if visit.started.task_id else visit.step_id
         if isinstance(event, e.VisitEnded):
-            self._doing.pop(name, None)
+            self._activities.pop(name, None)
             self._print(_line(name, visit))
         elif isinstance(event, e.ScriptRepaired):
             self._print(plain(f"· {name}: {event.note}"))
         else:
-            self._doing[name] = _activity(event) or self._doing.get(name, "")
+            self._activities[name] = _activity(event) or self._activities.get(name, "")
         if self._status:
-            lines = [f"{name} {doing}" for name, doing in list(self._doing.items())[-MAX_SHOWN:]]
+            lines = [f"{name} {activity}" for name, activity in list(self._activities.items())[-MAX_SHOWN:]]
             self._set_status("\n".join(lines))
 
     def _show_chat(self, event: e.Event) -> None:
-        """The builder's words are its result, so they go to standard output. The spinner gives way to them."""
+        """Stream the builder's reply to standard output, and hide the spinner while it arrives."""
         if isinstance(event, e.Streamed):
             if self._status:
                 self._status.stop()

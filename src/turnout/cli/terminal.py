@@ -1,4 +1,4 @@
-"""Printing. Text from plans, scripts and models is never taken for markup or for terminal control codes."""
+"""Terminal output. Text from plans, scripts and models is never interpreted as markup or control codes."""
 
 import json
 import sys
@@ -28,14 +28,17 @@ MAX_ID_WIDTH = 40
 
 
 def plain(text: str) -> str:
+    """The text with its control codes replaced, so that it is safe to print."""
     return CONTROL_CODES.sub("\ufffd", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def styled(text: str, like: str | None = None, *, bold: bool = False, dim: bool = False) -> str:
+    """Safe text in the colour of the status that `like` names."""
     return typer.style(plain(text), fg=COLOURS.get(like or ""), bold=bold or None, dim=dim or None)
 
 
 def say(text: str = "", like: str | None = None, *, err: bool = False, bold: bool = False, dim: bool = False) -> None:
+    """Print one line of safe text. See `styled`."""
     typer.echo(styled(text, like, bold=bold, dim=dim), err=err)
 
 
@@ -70,6 +73,7 @@ def local_time(moment: datetime) -> str:
 
 
 def duration(seconds: float) -> str:
+    """A length of time for people, such as `3.2s` or `1h 5m`."""
     if seconds < 60:
         return f"{seconds:.1f}s"
     minutes, seconds = divmod(round(seconds), 60)

@@ -1,1 +1,1 @@
-"""`turnout serve`: the operations over HTTP, and the process that carries their runs."""
+"""`turnout serve`: the HTTP API, the console, and the process that executes queued runs."""

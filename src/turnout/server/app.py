@@ -1,4 +1,4 @@
-"""The web application: the API and the console, behind the guard."""
+"""The ASGI application: the API and the console, behind authentication."""
 
 import asyncio
 
@@ -20,17 +20,18 @@ from turnout.server.webhooks import hooks
 
 
 def application(ctx: Context, access: Access, stopping: asyncio.Event) -> ASGIApp:
+    """Build the application. Setting `stopping` ends its event streams."""
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.context, app.state.access, app.state.stopping = ctx, access, stopping
     app.include_router(api)
     app.include_router(hooks)
     app.add_route("/api/openapi.json", lambda _: json_reply(document()))
     for kind in (TurnoutError, HTTPException, RequestValidationError, ClientDisconnect):
-        app.add_exception_handler(kind, _explain)
+        app.add_exception_handler(kind, _handle_error)
     return Guard(app, access)
 
 
-def _explain(request: Request, error: Exception) -> Response:
+def _handle_error(request: Request, error: Exception) -> Response:
     path = request.scope["path"]
     match error:
         case TurnoutError():

@@ -1,4 +1,4 @@
-"""Who gets in. Every request passes here before it is routed or its body is read."""
+"""Authentication and origin checks. Every request passes them before it is routed or its body is read."""
 
 import hmac
 import re
@@ -26,21 +26,24 @@ _DEFAULT_HEADERS = {
 
 @dataclass(frozen=True)
 class Access:
+    """The server's token and host names, and the checks that a request must pass."""
+
     token: str
     hosts: Collection[str] = ()
     """Further names that the server goes by, as `name` or `name:port`, such as a reverse proxy's."""
 
     @property
     def cookie(self) -> str:
-        """Derived from the token, so it outlasts a restart, ends when the token changes, and does not give it away."""
+        """The session cookie. It is derived from the token, so it survives restarts and ends when the token changes."""
         return self._derive("cookie")
 
     @property
     def cookie_name(self) -> str:
-        """A browser has one set of cookies for all ports, so servers with different tokens need different names."""
+        """A name that depends on the token, because a browser shares its cookies between all ports of a host."""
         return f"turnout-{self._derive('name')[:8]}"
 
     def verify(self, request: Request) -> None:
+        """Refuse a request from a foreign host or origin, or one for the API that is not authenticated."""
         host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
         # A page on another site can point its own name at 127.0.0.1, but cannot change the Host that is sent.
         if host not in self.hosts and re.sub(r":\d+$", "", host) not in (*LOOPBACK, *self.hosts):
@@ -51,10 +54,11 @@ class Access:
             self.authenticate(request)
 
     def authenticate(self, request: Request) -> None:
+        """Refuse a request that has neither the bearer token nor, from the server's own pages, the cookie."""
         token = bearer_token(request)
-        if token is not None and _same(token, self.token):
+        if token is not None and _equals_secret(token, self.token):
             return
-        if token is not None or not _same(request.cookies.get(self.cookie_name, ""), self.cookie):
+        if token is not None or not _equals_secret(request.cookies.get(self.cookie_name, ""), self.cookie):
             message = 'Send "Authorization: Bearer TOKEN", or open the link that `turnout serve` printed.'
             raise Refusal(ErrorCode.UNAUTHORIZED, message)
         # Other ports of this host are the same site, so their pages' requests carry the cookie too.
@@ -70,6 +74,8 @@ class Access:
 
 @dataclass(frozen=True)
 class Guard:
+    """ASGI middleware that verifies every request and adds security headers to every response."""
+
     app: ASGIApp
     access: Access
 
@@ -94,5 +100,5 @@ def bearer_token(request: Request) -> str | None:
     return token.strip() if scheme.lower() == "bearer" else None
 
 
-def _same(header: str, secret: str) -> bool:
+def _equals_secret(header: str, secret: str) -> bool:
     return hmac.compare_digest(header.encode("latin-1"), secret.encode())

@@ -1,4 +1,4 @@
-"""A run's journal as server-sent events. It only reads, so it is the same whichever process carries the run."""
+"""A run's journal as server-sent events. It reads the database, so any process may be executing the run."""
 
 import asyncio
 import time
@@ -18,6 +18,7 @@ KEEP_ALIVE_SECONDS = 15
 
 
 def event_stream(db: Database, run_id: str, after: int, stopping: asyncio.Event) -> Response:
+    """Stream the events that follow `after`, until the run finishes or the server stops."""
     if _is_over(db, run_id, after):
         return Response(status_code=204)  # which tells a browser to stop reconnecting
     events = _events(db, run_id, after, stopping)
@@ -27,20 +28,20 @@ def event_stream(db: Database, run_id: str, after: int, stopping: asyncio.Event)
 async def _events(db: Database, run_id: str, after: int, stopping: asyncio.Event) -> AsyncIterator[str]:
     yield "retry: 1000\n\n"
     sent_at = time.monotonic()
-    while not stopping.is_set() and not _is_over(db, run_id, after):
-        text, after = await asyncio.to_thread(_news, db, run_id, after)
+    while not stopping.is_set() and not await asyncio.to_thread(_is_over, db, run_id, after):
+        text, after = await asyncio.to_thread(_read_new_events, db, run_id, after)
         if text or time.monotonic() - sent_at > KEEP_ALIVE_SECONDS:
             yield text or ":\n\n"
             sent_at = time.monotonic()
         await asyncio.sleep(POLL_SECONDS)
 
 
-def _news(db: Database, run_id: str, after: int) -> tuple[str, int]:
-    news = entries(db, run_id, after)
-    text = "".join(f"id: {entry.seq}\ndata: {to_json(log_entry(entry))}\n\n" for entry in news)
-    return text, news[-1].seq if news else after
+def _read_new_events(db: Database, run_id: str, after: int) -> tuple[str, int]:
+    new = entries(db, run_id, after)
+    text = "".join(f"id: {entry.seq}\ndata: {to_json(log_entry(entry))}\n\n" for entry in new)
+    return text, new[-1].seq if new else after
 
 
 def _is_over(db: Database, run_id: str, after: int) -> bool:
-    """The status is read first: a run that has finished has committed all of its events."""
+    """Whether every event has been sent. The status is read first, as a finished run has committed them all."""
     return run_row(db, run_id)["status"] in FINISHED and not tables.events.any_after(db, run_id, after)

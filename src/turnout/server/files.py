@@ -23,7 +23,7 @@ _CHUNK = 2**18
 
 
 def untrusted_file(root: Path, relative: str, policy: str) -> Response:
-    """`root` is a folder that no step can replace. Below it no link is followed, wherever it leads."""
+    """Serve a file below `root` without following any link. `root` must be a folder that no step can replace."""
     missing = Refusal(ErrorCode.NOT_FOUND, f'There is no file "{relative}" there. Links are not followed.')
     if {"", ".", ".."} & set(relative.split("/")):
         raise missing
@@ -31,8 +31,8 @@ def untrusted_file(root: Path, relative: str, policy: str) -> Response:
         file = open_regular(f"{real_path(root)}/{relative}", "rb")
     except (OSError, ValueError, Denied):
         raise missing from None
-    kind, packing = mimetypes.guess_type(f"/{relative}")
-    media_type = "application/octet-stream" if packing else kind or "text/plain"
+    kind, encoding = mimetypes.guess_type(f"/{relative}")
+    media_type = "application/octet-stream" if encoding else kind or "text/plain"
     return StreamingResponse(_chunks(file), media_type=media_type, headers={"Content-Security-Policy": policy})
 
 

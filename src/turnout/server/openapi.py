@@ -19,6 +19,7 @@ Json = dict[str, Any]
 
 @cache
 def document() -> Json:
+    """The OpenAPI document for every operation and route."""
     operations = all_operations()
     types: list[tuple[str, JsonSchemaMode, Any]] = [
         *((name, "validation", operation.arguments) for name, operation in operations.items()),

@@ -17,21 +17,25 @@ from turnout.server.auth import Access
 from turnout.server.responses import error_reply
 from turnout.store.database import Database
 
-READY_SECONDS = 3
+READY_TIMEOUT = 3
 
-Need = Callable[[], Awaitable[object]]
+ReadinessCheck = Callable[[], Awaitable[object]]
 
 
 @dataclass(frozen=True)
 class Probes:
-    """It stands before the guard, as probes come by address and not by name. Only the metrics tell anything."""
+    """ASGI middleware that answers /healthz, /readyz and /metrics.
+
+    It runs before the host check, because probes call by IP address. Only /metrics reveals anything, so only it needs
+    the token.
+    """
 
     app: ASGIApp
     db: Database
     access: Access
     stopping: asyncio.Event
-    needs: Mapping[str, Need] = field(default_factory=dict)
-    """What must answer, besides the database, for this process to be of use."""
+    needs: Mapping[str, ReadinessCheck] = field(default_factory=dict)
+    """The readiness checks, by name, besides that of the database."""
     with_records: bool = True
     """Whether the metrics include those that are the same in every process."""
 
@@ -47,30 +51,33 @@ class Probes:
         await reply(scope, receive, send)
 
     async def _readiness(self) -> Response:
-        needs: dict[str, Need] = {"database": lambda: asyncio.to_thread(self.db.rows, "SELECT 1"), **self.needs}
-        met = dict(zip(needs, await asyncio.gather(*map(_is_met, needs.values())), strict=True))
-        met["accepting"] = not self.stopping.is_set()
-        return JSONResponse(met, 200 if all(met.values()) else 503)
+        needs: dict[str, ReadinessCheck] = {
+            "database": lambda: asyncio.to_thread(self.db.rows, "SELECT 1"),
+            **self.needs,
+        }
+        results = dict(zip(needs, await asyncio.gather(*map(_passes, needs.values())), strict=True))
+        results["accepting"] = not self.stopping.is_set()
+        return JSONResponse(results, 200 if all(results.values()) else 503)
 
     def _metrics(self, request: Request) -> Response:
         try:
             self.access.authenticate(request)
-            records = generate_latest(_Records(self.db)) if self.with_records else b""
+            records = generate_latest(_DatabaseCollector(self.db)) if self.with_records else b""
         except TurnoutError as error:
             return error_reply(error)
         return Response(records + generate_latest(REGISTRY), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-async def _is_met(need: Need) -> bool:
+async def _passes(check: ReadinessCheck) -> bool:
     try:
-        await asyncio.wait_for(need(), READY_SECONDS)
+        await asyncio.wait_for(check(), READY_TIMEOUT)
     except (TurnoutError, TimeoutError):
         return False
     return True
 
 
 @dataclass
-class _Records(Collector):
+class _DatabaseCollector(Collector):
     db: Database
 
     def collect(self) -> Iterator[Metric]:

@@ -43,6 +43,7 @@ def json_reply(value: object, status: int = 200) -> Response:
 
 
 def error_reply(error: TurnoutError) -> Response:
+    """The JSON response for an error, with the HTTP status that fits its code."""
     usual = 503 if isinstance(error, StorageError) else 400
     status = next((status for status, codes in _STATUSES.items() if error.code in codes), usual)
     reply = json_reply(ErrorReply(Error(error.code, error.message)), status)

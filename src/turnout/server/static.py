@@ -31,7 +31,7 @@ def has_console() -> bool:
 
 
 def console_page(path: str) -> Response:
-    """Any path that is not one of its files is a deep link, which the page itself makes sense of."""
+    """Serve one of the console's files. Any other path gets index.html, where the console routes it."""
     if not has_console():
         return HTMLResponse(_PLAIN_PAGE)
     files = {file.relative_to(CONSOLE).as_posix() for file in CONSOLE.rglob("*") if file.is_file()}

@@ -1,1 +1,1 @@
-"""Turnout's own records on disk: the database, ownership locks and secrets."""
+"""Turnout's own storage: the home folder, the database and its tables, run ownership and secrets."""

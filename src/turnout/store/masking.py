@@ -17,6 +17,8 @@ T = TypeVar("T")
 
 
 class Mask:
+    """A set of secrets to hide. Call it with a text or a JSON-like value to get a copy without them."""
+
     def __init__(self, secrets: Mapping[str, str], earlier: "Mask | None" = None) -> None:
         self._names: dict[str, str] = {form: name for name, value in secrets.items() for form in _forms(value)}
         self._names |= earlier._names if earlier else {}

@@ -25,6 +25,8 @@ _MIN_CREDENTIAL_LENGTH = 12  # Shorter ones are placeholders such as "ollama", w
 
 
 class Secrets:
+    """The secrets of one home. Values are encrypted with Fernet."""
+
     def __init__(self, db: Database, key_file: Path) -> None:
         self._db = db
         self._key_file = key_file
@@ -61,13 +63,14 @@ class Secrets:
             raise Refusal(ErrorCode.MISSING_SECRET, f'There is no secret "{name}". {suggestion(name, self.names())}')
 
     def server_token(self) -> str:
+        """The token in TURNOUT_TOKEN, or else the home's own, which is generated on first use."""
         if given := os.environ.get(TOKEN_VARIABLE, "").strip():
             return given
-        _keep(self._token_file, os.urandom(24).hex().encode())
+        _write_key_once(self._token_file, os.urandom(24).hex().encode())
         return self._token_file.read_text().strip()
 
     def mask(self) -> Mask:
-        """Hides every stored secret, the server's token, and the credentials in Turnout's own environment."""
+        """A mask that hides every stored secret, the server's token, and the credentials in the environment."""
         rows = self._db.rows("SELECT name, value FROM secrets")
         version = tuple(row["value"] for row in rows)
         if (mask := self._masks.get(version)) is None:
@@ -101,7 +104,7 @@ class Secrets:
 
         key = os.environ.get(KEY_VARIABLE)
         if create and not key:
-            _keep(self._key_file, Fernet.generate_key())
+            _write_key_once(self._key_file, Fernet.generate_key())
         try:
             return Fernet(key or self._key_file.read_bytes())
         except (OSError, ValueError):
@@ -115,7 +118,7 @@ class Secrets:
         )
 
 
-def _keep(path: Path, key: bytes) -> None:
+def _write_key_once(path: Path, key: bytes) -> None:
     """Write the key to a private file, unless that holds one already."""
     path.touch(mode=0o600)
     with exclusive(path), path.open("ab", buffering=0) as file:

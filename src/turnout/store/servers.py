@@ -11,8 +11,9 @@ from turnout.store.locks import Lock, is_held
 
 @contextmanager
 def announced(home: Home, root: Path) -> Iterator[None]:
-    for left in _announcements(home):
-        if not is_held(str(left)) and (stale := Lock.take(str(left))):
+    """Mark `root` as served for the length of the block, and remove the lock files of dead servers."""
+    for old in _server_locks(home):
+        if not is_held(str(old)) and (stale := Lock.take(str(old))):
             stale.release()
     while not (lock := Lock.take(path := home.lock_path(f"server-{os.urandom(8).hex()}"))):
         pass  # another process was looking at the new file just then
@@ -24,12 +25,13 @@ def announced(home: Home, root: Path) -> Iterator[None]:
 
 
 def is_served(home: Home, folder: Path) -> bool:
-    for path in _announcements(home):
+    """Whether a live server serves this folder or one above it."""
+    for path in _server_locks(home):
         with suppress(FileNotFoundError):
             if is_held(str(path)) and folder.is_relative_to(os.fsdecode(path.read_bytes())):
                 return True
     return False
 
 
-def _announcements(home: Home) -> Iterator[Path]:
+def _server_locks(home: Home) -> Iterator[Path]:
     return Path(home.lock_path("")).glob("server-*")

@@ -23,6 +23,8 @@ _PREFIX = "TURNOUT_TEMPORAL_"
 
 
 class Temporal:
+    """A connection to the Temporal server, which is made on first use."""
+
     def __init__(self, home: Home) -> None:
         self.address = home.temporal_address
         self.namespace = _setting("NAMESPACE") or "default"
@@ -32,12 +34,12 @@ class Temporal:
 
     @property
     def task_queue(self) -> str:
-        """Named after the records, so that installations can share a namespace."""
+        """The task queue's name. It includes the home's id, so several installations can share a namespace."""
         return f"turnout-{tables.home.paired_id(self._home.db)}"
 
     @asynccontextmanager
     async def client(self) -> AsyncIterator[Client]:
-        """For a few calls. Their failing, or taking long, is a refusal."""
+        """A client for a few short calls. If they fail or time out, this raises a Refusal."""
         try:
             async with asyncio.timeout(TIMEOUT_SECONDS):
                 self._client = self._client or await Client.connect(
@@ -52,7 +54,7 @@ class Temporal:
             ) from None
 
     async def workers(self, task_queue: str) -> list[str]:
-        """Those that have asked for runs in the last few minutes."""
+        """The workers that have polled the task queue in the last few minutes."""
         request = DescribeTaskQueueRequest(
             namespace=self.namespace,
             task_queue=TaskQueue(name=task_queue),
@@ -68,7 +70,7 @@ def _setting(name: str) -> str:
 
 
 def _tls() -> TLSConfig | bool:
-    """On whenever a credential is given, unless it is switched off."""
+    """The TLS settings. TLS is on if any credential is set, unless TURNOUT_TEMPORAL_TLS is false."""
     if (switch := _setting("TLS").lower()) not in ("", "true", "false"):
         raise Refusal(ErrorCode.BAD_TEMPORAL, f"Set {_PREFIX}TLS to true or false.")
     ca, cert, key = map(_file, ("TLS_CA", "TLS_CERT", "TLS_KEY"))

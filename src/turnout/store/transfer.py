@@ -11,11 +11,11 @@ from turnout.store.database import Database
 from turnout.store.home import URL_VARIABLE, Home
 from turnout.store.sqlite import Sqlite
 
-ROWS_AT_ONCE = 500
+BATCH_SIZE = 500
 
 
 def move_records(home: Home) -> tuple[dict[str, int], Path]:
-    """How many rows each table had, and where the SQLite file is kept. All of them are moved, or none."""
+    """Move every row in one transaction. Returns each table's row count, and the SQLite file's new path."""
     if not home.database_url:
         raise Refusal(
             ErrorCode.BAD_DATABASE, f"Set {URL_VARIABLE} to the empty PostgreSQL database that is to get the records."
@@ -24,7 +24,7 @@ def move_records(home: Home) -> tuple[dict[str, int], Path]:
         raise Refusal(ErrorCode.NOTHING_TO_MOVE, f"There is no {home.sqlite_file}, so there is nothing to move.")
     target = home.connect()
     Sqlite(home.sqlite_file).close()  # which brings it up to the same migration
-    with _alone_with(home.sqlite_file) as source:
+    with _exclusive_connection(home.sqlite_file) as source:
         with target.transaction():
             tables = {name: columns for name, columns in target.tables().items() if name != "migrations"}
             if any(target.row(f"SELECT 1 FROM {name} LIMIT 1") for name in tables):
@@ -39,8 +39,8 @@ def move_records(home: Home) -> tuple[dict[str, int], Path]:
 
 
 @contextmanager
-def _alone_with(path: Path) -> Iterator[sqlite3.Connection]:
-    """SQLite leaves WAL mode only if nobody else has the file open. Whoever had would go on writing to it."""
+def _exclusive_connection(path: Path) -> Iterator[sqlite3.Connection]:
+    """Connect, or refuse if anything else has the file open. SQLite leaves WAL mode only if nothing has."""
     with closing(sqlite3.connect(path, timeout=1, isolation_level=None)) as connection:
         try:
             connection.executescript("PRAGMA journal_mode = DELETE; BEGIN EXCLUSIVE")
@@ -54,6 +54,6 @@ def _alone_with(path: Path) -> Iterator[sqlite3.Connection]:
 def _copy(source: sqlite3.Connection, target: Database, table: str, columns: list[str]) -> int:
     names, copied = ", ".join(f'"{column}"' for column in columns), 0
     rows = source.execute(f"SELECT {names} FROM {table}")
-    while batch := rows.fetchmany(ROWS_AT_ONCE):
+    while batch := rows.fetchmany(BATCH_SIZE):
         copied += target.execute_many(f"INSERT INTO {table} ({names}) VALUES ({', '.join('?' * len(columns))})", batch)
     return copied

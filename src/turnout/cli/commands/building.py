@@ -1,8 +1,13 @@
+"""`turnout build`: chat with the builder."""
+
 from typing import Annotated
 
 import typer
 
 from turnout.cli.options import Json, WorkflowArg
+from turnout.cli.terminal import print_json, say
+from turnout.error_codes import ErrorCode
+from turnout.errors import Refusal
 
 commands = typer.Typer()
 
@@ -17,16 +22,13 @@ def build(
     """Create or change a workflow by chatting with the builder."""
     from turnout.cli import chat
     from turnout.cli.outcome import exit_status, is_interactive
-    from turnout.cli.terminal import print_json, say
-    from turnout.error_codes import ErrorCode
-    from turnout.errors import Refusal
 
     if is_interactive() and not as_json:
         return chat.conversation(workflow, message, new_chat=new_chat)
     if message is None and new_chat:
         raise Refusal(ErrorCode.USAGE, "Without a terminal, a new chat needs its MESSAGE.")
     if message is None and not as_json:
-        chat.recall(workflow)
+        chat.print_history(workflow)
     state = chat.exchange(workflow, message, new_chat=new_chat, as_json=as_json)
     if as_json:
         print_json(state)

@@ -1,3 +1,5 @@
+"""`turnout move-records`: move a home from SQLite to PostgreSQL."""
+
 import typer
 
 from turnout.cli.terminal import say

@@ -1,3 +1,5 @@
+"""`turnout costs`."""
+
 from typing import Annotated
 
 import typer

@@ -1,3 +1,5 @@
+"""The commands for backups, notifications and the stages that follow a scheduled run."""
+
 from typing import Annotated
 
 import typer

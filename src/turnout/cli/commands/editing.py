@@ -1,3 +1,5 @@
+"""The commands that change a workflow's files."""
+
 import typer
 
 from turnout.cli.options import Json, WorkflowArg

@@ -1,3 +1,5 @@
+"""The commands that list runs, logs and open questions."""
+
 from typing import Annotated
 
 import typer

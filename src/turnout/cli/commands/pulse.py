@@ -1,3 +1,5 @@
+"""`turnout pulse` and `turnout findings`."""
+
 from textwrap import indent, shorten
 from typing import TYPE_CHECKING, Annotated
 
@@ -31,7 +33,7 @@ def pulse(workflow: WorkflowArg, as_json: Json = False) -> None:
     result = watch(trigger_pulse, as_json, workflow=workflow)
     if as_json:
         return print_json(result)
-    counts = f"{_some(len(result.reviewed_run_ids), 'run')} reviewed, {_some(result.model_calls, 'model call')}"
+    counts = f"{_plural(len(result.reviewed_run_ids), 'run')} reviewed, {_plural(result.model_calls, 'model call')}"
     cost = f", ${result.usage.usd:.4f}" if result.usage.usd else ""
     say(f"Review {result.status}: {counts}{cost}.", "warning" if result.problems else "ok", bold=True)
     for line in (
@@ -58,35 +60,35 @@ def list_(
         return print_json(state)
     _print_findings(state.findings)
     if state.backlog:
-        say(f"{_some(state.backlog, 'run')} not reviewed yet. Review now with: turnout pulse {workflow}", dim=True)
+        say(f"{_plural(state.backlog, 'run')} not reviewed yet. Review now with: turnout pulse {workflow}", dim=True)
     return None
 
 
 @findings.command()
 def show(finding_id: FindingArg, as_json: Json = False) -> None:
     """Show a finding's evidence, fix and history."""
-    _act("get_finding", as_json, finding_id=finding_id)
+    _change_finding("get_finding", as_json, finding_id=finding_id)
 
 
 @findings.command()
 def approve(finding_id: FindingArg, as_json: Json = False) -> None:
     """Apply the fix that waits for approval."""
-    _act("approve_fix", as_json, finding_id=finding_id)
+    _change_finding("approve_fix", as_json, finding_id=finding_id)
 
 
 @findings.command()
 def dismiss(finding_id: FindingArg, reason: Reason = None, as_json: Json = False) -> None:
     """Close a finding. It reopens if it happens again."""
-    _act("dismiss_finding", as_json, finding_id=finding_id, reason=reason)
+    _change_finding("dismiss_finding", as_json, finding_id=finding_id, reason=reason)
 
 
 @findings.command()
 def revert(finding_id: FindingArg, reason: Reason = None, as_json: Json = False) -> None:
     """Take an applied fix back."""
-    _act("revert_fix", as_json, finding_id=finding_id, reason=reason)
+    _change_finding("revert_fix", as_json, finding_id=finding_id, reason=reason)
 
 
-def _act(operation: str, as_json: bool, **arguments: str | None) -> None:
+def _change_finding(operation: str, as_json: bool, **arguments: str | None) -> None:
     from turnout.cli.session import call
 
     finding = call(operation, {name: value for name, value in arguments.items() if value is not None})
@@ -107,19 +109,19 @@ def _print_finding(finding: "PulseFinding") -> None:
     say(f"{finding.id} · {finding.check_id} · {finding.status}", bold=True)
     say(finding.summary)
     runs = (f"{each.run_id}{f' on route {each.route_id}' if each.route_id else ''}" for each in finding.evidence[-5:])
-    _section(f"Seen in {_some(finding.occurrences, 'run')}", list(runs))
+    _print_section(f"Seen in {_plural(finding.occurrences, 'run')}", list(runs))
     if fix := finding.fix:
         say(f"\nFix ({'applied' if fix.change_id else 'not applied'})", bold=True)
         for line in fix.diff.splitlines():
             say(line, {"+": "ok", "-": "error"}.get(line[:1]))
-        _section(f"Verdict: {fix.verdict}", fix.proof)
-        _section("Why only a person may apply it", fix.held_because)
-    _section("History", [f"{local_time(note.at)} {note.actor}: {note.text}" for note in finding.history])
+        _print_section(f"Verdict: {fix.verdict}", fix.proof)
+        _print_section("Why only a person may apply it", fix.held_because)
+    _print_section("History", [f"{local_time(note.at)} {note.actor}: {note.text}" for note in finding.history])
     if meaning := MEANINGS.get(finding.status):
         say(f"\n{meaning.format(id=finding.id)}")
 
 
-def _section(heading: str, lines: list[str]) -> None:
+def _print_section(heading: str, lines: list[str]) -> None:
     if lines:
         say(f"\n{heading}", bold=True)
         say(indent("\n".join(lines), "  "))
@@ -129,5 +131,5 @@ def _one_line(text: str) -> str:
     return shorten(text, 200, placeholder=" ...")
 
 
-def _some(count: int, thing: str) -> str:
+def _plural(count: int, thing: str) -> str:
     return f"{count} {thing}{'s' * (count != 1)}"

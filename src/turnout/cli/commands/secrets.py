@@ -1,3 +1,5 @@
+"""`turnout secrets`."""
+
 import sys
 from typing import Annotated
 

@@ -1,5 +1,11 @@
+"""The commands that keep running: `serve`, `worker` and `mcp`."""
+
+import logging
+import resource
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
+from urllib.parse import quote
 
 import typer
 
@@ -44,16 +50,15 @@ def serve(
 ) -> None:
     """Serve the scheduler, the API and the console."""
     import asyncio
-    from urllib.parse import quote
 
     from turnout.server import process, static
     from turnout.server.auth import Access
 
-    home = _settle_in()
+    home = _prepare_process()
     access = Access(home.secrets.server_token(), [host.lower() for host in hosts or ()])
     listener = process.listen(bind, port)
 
-    def greet() -> None:
+    def print_ready() -> None:
         say(f"Serving the workflows under {folder}")
         if home.temporal_address:
             say(f"Runs go to workers, through Temporal at {home.temporal_address}")
@@ -61,7 +66,7 @@ def serve(
         if not static.has_console():
             say(static.HOW_TO_GET_IT, dim=True)
 
-    asyncio.run(process.serve(home, folder, listener, access, max_runs=max_runs, grace=grace, on_ready=greet))
+    asyncio.run(process.serve(home, folder, listener, access, max_runs=max_runs, grace=grace, on_ready=print_ready))
 
 
 @commands.command()
@@ -71,20 +76,20 @@ def worker(
     max_runs: MaxRuns = MAX_RUNS,
     grace: Grace = GRACE,
 ) -> None:
-    """Carry the runs that Temporal places on this machine."""
+    """Execute the runs that Temporal assigns to this machine."""
     import asyncio
 
     from turnout.server import process
 
-    home = _settle_in()
+    home = _prepare_process()
     listener = None if port is None else process.listen(bind, port)
 
-    def greet() -> None:
+    def print_ready() -> None:
         say(f"Taking runs from Temporal at {home.temporal_address}, up to {max_runs} at once.")
         if listener:
             say(f"Health and metrics: {_url(listener)}")
 
-    asyncio.run(process.work(home, listener, max_runs=max_runs, grace=grace, on_ready=greet))
+    asyncio.run(process.work(home, listener, max_runs=max_runs, grace=grace, on_ready=print_ready))
 
 
 @commands.command()
@@ -101,7 +106,9 @@ def mcp(
 
     from turnout import mcp_server
 
-    asyncio.run(mcp_server.serve(_settle_in(), folder, max_runs=max_runs, may_decide=allow_decisions, patience=wait))
+    asyncio.run(
+        mcp_server.serve(_prepare_process(), folder, max_runs=max_runs, may_decide=allow_decisions, patience=wait)
+    )
 
 
 def _url(listener: "socket") -> str:
@@ -110,12 +117,8 @@ def _url(listener: "socket") -> str:
     return f"http://{host}:{port}"
 
 
-def _settle_in() -> "Home":
-    """What a long-lived process needs: a log on standard error, and files enough for many runs."""
-    import logging
-    import resource
-    from contextlib import suppress
-
+def _prepare_process() -> "Home":
+    """Log to standard error, raise the limit on open files, and return the home."""
     from turnout.store.home import Home
 
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")

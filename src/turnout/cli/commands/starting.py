@@ -1,3 +1,5 @@
+"""The commands for getting started: `demo`, `new` and `doctor`."""
+
 import os
 import shlex
 from pathlib import Path
@@ -32,7 +34,7 @@ def demo(as_json: Json = False) -> None:
         say(line, bold=line.startswith("#"))
     say(f"\nPath: {' → '.join(visit.step_id for visit in run.steps)}")
     say(f"Report: {report}")
-    _suggest(
+    _print_next_steps(
         {
             f"turnout logs {run.run_id}": "see what each step did",
             f"turnout graph {run.workflow}": "see the routes that were not taken",
@@ -59,7 +61,7 @@ def new(
         return print_json(created)
     say(f"Created {created.folder}. Its steps are in planning/plan.json.", "ok")
     name = shlex.quote(folder)
-    return _suggest(
+    return _print_next_steps(
         {
             f"turnout graph {name}": "see its routes",
             f"turnout doctor {name}": "see whether it lacks anything",
@@ -84,7 +86,7 @@ def doctor(workflow: AnyWorkflowArg = None, as_json: Json = False) -> None:
     raise typer.Exit(2 if any(check.status == "error" for check in result.checks) else 0)
 
 
-def _suggest(purposes: dict[str, str]) -> None:
+def _print_next_steps(purposes: dict[str, str]) -> None:
     say("\nNext:", bold=True)
     width = max(map(len, purposes))
     for command, purpose in purposes.items():

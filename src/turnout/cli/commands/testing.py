@@ -1,3 +1,5 @@
+"""The commands that replay recorded runs as tests."""
+
 from typing import Annotated
 
 import typer

@@ -1,3 +1,5 @@
+"""The commands that inspect a workflow without running it: `check` and `graph`."""
+
 from typing import Annotated, Literal
 
 import typer

@@ -1,4 +1,4 @@
-"""What `doctor` asks of a machine that is part of a cluster."""
+"""The checks that `doctor` makes on a machine in a cluster."""
 
 import os
 import sqlite3
@@ -20,6 +20,7 @@ _LOCAL_LOCKS = {"nolock", "nobrl", "local_lock=all", "local_lock=flock", "local_
 
 
 async def workers(home: Home) -> list[str]:
+    """The workers that have recently polled this home's task queue."""
     home.require_cluster()
     from turnout.store.temporal import Temporal
 
@@ -28,27 +29,27 @@ async def workers(home: Home) -> list[str]:
 
 
 def file_systems(home: Home, folders: list[Path]) -> list[str]:
-    """The kinds that hold the home and the folders, or a refusal if one of them is unfit to be shared."""
+    """The types of file system that hold the home and the folders. Refuses one that cannot be shared safely."""
     mounts = sorted(psutil.disk_partitions(all=True), key=lambda mount: len(mount.mountpoint))
     kinds = set()
     for folder in (home.path, *folders):
         mount = [each for each in mounts if folder.is_relative_to(each.mountpoint)][-1]
         if options := _LOCAL_LOCKS.intersection(mount.opts.split(",")):
-            raise _unfit(
+            raise _bad_volume(
                 f"{mount.mountpoint} is mounted with {min(options)}, which hides its locks from other machines."
             )
         if not os.access(folder, os.W_OK):
-            raise _unfit(f"{folder} is not writable. Run as the same user on every machine.")
+            raise _bad_volume(f"{folder} is not writable. Run as the same user on every machine.")
         kinds.add(mount.fstype)
     _require_locks(home)
     for folder in filter(_uses_wal, folders):
         remedy = "Take that out of its scripts, and run PRAGMA journal_mode = DELETE on it."
-        raise _unfit(f"{folder / DATABASE} is in WAL mode, which does not work across machines. {remedy}")
+        raise _bad_volume(f"{folder / DATABASE} is in WAL mode, which does not work across machines. {remedy}")
     return sorted(kinds)
 
 
 def known_folders(ctx: Context) -> tuple[list[Path], list[Path]]:
-    """Those that this machine has, and those that it lacks."""
+    """The registered workflow folders that exist on this machine, and those that do not."""
     folders = list(filter(ctx.reaches, workflows.folders(ctx.home.db)))
     return [folder for folder in folders if folder.is_dir()], [folder for folder in folders if not folder.is_dir()]
 
@@ -60,7 +61,7 @@ def _require_locks(home: Home) -> None:
             lock.release()
             if held:
                 return
-    raise _unfit(f"File locks do not work in {home.path}. Use a volume that has them, such as NFS 4 or CephFS.")
+    raise _bad_volume(f"File locks do not work in {home.path}. Use a volume that has them, such as NFS 4 or CephFS.")
 
 
 def _uses_wal(folder: Path) -> bool:
@@ -70,5 +71,5 @@ def _uses_wal(folder: Path) -> bool:
     return False
 
 
-def _unfit(message: str) -> Refusal:
+def _bad_volume(message: str) -> Refusal:
     return Refusal(ErrorCode.BAD_VOLUME, message)

@@ -1,4 +1,4 @@
-"""What is configured and what is missing. A further check is one more function in CHECKS."""
+"""`turnout doctor`: reports what is configured and what is missing. To add a check, add a function to CHECKS."""
 
 import shutil
 from collections.abc import Awaitable, Callable
@@ -11,6 +11,7 @@ from turnout.errors import Refusal, TurnoutError, quoted
 from turnout.operations.authoring.checking import check_workflow
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
+from turnout.sandbox.confine import require_sandbox, sandbox_status
 from turnout.store import tables
 
 Health = Literal["ok", "warning", "error"]
@@ -19,6 +20,8 @@ Verdict = tuple[Health, str]
 
 @dataclass
 class Check:
+    """The result of one check."""
+
     name: str
     status: Health
     """A warning is something that only some workflows need."""
@@ -28,6 +31,8 @@ class Check:
 
 @dataclass
 class Diagnosis:
+    """The results of all checks."""
+
     checks: list[Check]
 
 
@@ -36,9 +41,9 @@ async def run_doctor(ctx: Context, workflow: WorkflowName | None = None) -> Diag
     """What this installation has and lacks, for one workflow if it is named. Nothing is sent to any model."""
     # This is a coroutine because a model's client can only be made on an event loop.
     checks = []
-    for name, examine in CHECKS.items():
+    for name, check in CHECKS.items():
         try:
-            found = examine(ctx, workflow)
+            found = check(ctx, workflow)
             verdict = await found if isawaitable(found) else found
         except TurnoutError as error:
             verdict = "error", error.message
@@ -77,8 +82,6 @@ def _volume(ctx: Context, workflow: WorkflowName | None) -> Verdict | None:
 
 
 def _sandbox(*_: object) -> Verdict:
-    from turnout.sandbox.confine import require_sandbox, sandbox_status
-
     require_sandbox()
     if (status := sandbox_status()).available:
         return "ok", status.detail
