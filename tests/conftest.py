@@ -34,6 +34,12 @@ def isolated_environment(monkeypatch, tmp_path):
 
 
 @pytest.fixture(autouse=True)
+def no_wait_for_new_files(monkeypatch):
+    """Nearly every test loads a workflow that it has only just written, and has finished writing."""
+    monkeypatch.setattr("turnout.workflow.settling.QUIET_SECONDS", 0)
+
+
+@pytest.fixture(autouse=True)
 def new_database(request, isolated_environment, monkeypatch):
     """Under --cluster each test has a PostgreSQL database. Calling this gives the URL for a further home."""
     if not request.config.option.cluster or request.node.get_closest_marker("sqlite"):

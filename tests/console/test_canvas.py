@@ -183,9 +183,31 @@ def test_steps_are_added_to_an_empty_plan_and_deleted(console):
         expect(canvas.inspector.get_by_role("heading", name=step_id, exact=True)).to_be_visible()
     canvas.open("b")
     canvas.press("Delete this step")
+    expect(canvas.page.get_by_role("dialog")).to_contain_text("a will lead to c")
     canvas.press("Delete")
     expect(canvas.node("b")).to_have_count(0)
     assert console.server.call("draw_graph", workflow=canvas.workflow)["text"].split()[::2] == ["a", "c", "->"]
+
+
+def test_deleting_an_approval_shows_the_new_flow_before_anything_changes(console):
+    routes = [{"route_id": "yes", "next_step_id": "send"}, {"route_id": "no", "next_step_id": "end"}]
+    approval = {"type": "branch", "id": "ok", "branch_question": "Send?", "route_source": "human", "routes": routes}
+    canvas = Canvas(console, [work("draft"), approval, work("send")])
+    canvas.open("ok")
+    canvas.press("Delete this step")
+    dialog = canvas.page.get_by_role("dialog")
+    expect(dialog).to_contain_text("draft will lead to the end of the run")
+    expect(dialog).to_contain_text("No run will reach send")
+    dialog.get_by_label("What led to it should lead to").select_option("send")
+    expect(dialog).to_contain_text("send will run without the approval")
+    assert console.violations() == []
+    assert "next_step_id" not in canvas.saved("draft")
+    canvas.press("Delete")
+    expect(canvas.node("ok")).to_have_count(0)
+    assert canvas.saved("draft")["next_step_id"] == "send"
+    canvas.open("draft")
+    canvas.press("Delete this step")
+    expect(dialog).to_contain_text("Runs will start at send")
 
 
 def test_findings_show_on_their_steps_and_go_when_they_are_mended(console):

@@ -7,6 +7,7 @@ from support.editing import Editor, batch, routes
 from support.plans import ask, branch, routing, work
 from support.site import agent, script, visited
 from turnout.workflow.definition import load
+from turnout.workflow.edits.preview import FlowChange, LinkChange
 from turnout.workflow.steps import Step
 
 SAMPLES = {
@@ -140,6 +141,41 @@ def test_a_step_that_ran_into_a_deleted_one_goes_where_that_one_went(site):
     result = editor.delete_plan_steps(deleted_step_ids=["a2", "a3", "b2"])
     assert [step.get("next_step_id") for step in editor.steps().values()] == [None, "end", None, None]
     assert (result.findings, len(result.notes)) == ([], 1)
+
+
+def test_a_dry_run_shows_the_new_flow_and_writes_nothing(site):
+    steps = [work("draft"), branch("ok", ["send", "end"], route_source="human"), work("send")]
+    editor = Editor(site, site.workflow(steps))
+    before = load(editor.folder).snapshot.revision
+    result = editor.delete_plan_steps(deleted_step_ids=["ok"], dry_run=True)
+    assert (result.change_id, load(editor.folder).snapshot.revision) == (None, before)
+    assert not (editor.folder / "planning/changelog").exists()
+    assert result.preview.flow == FlowChange("draft", "draft", [LinkChange("draft", None, "ok", "send")], ["send"], [])
+    ended = editor.delete_plan_steps(deleted_step_ids=["ok"], relink_to="end", dry_run=True).preview.flow
+    assert (ended.lose_approval, ended.unreachable) == ([], ["send"])
+    agent = Editor(site, editor.folder, person=False)
+    assert '"send"' in agent.delete_plan_steps(deleted_step_ids=["ok"], dry_run=True).preview.needs_approval[0]
+    made = editor.delete_plan_steps(deleted_step_ids=["ok"], expected_revision=result.preview.base_revision)
+    assert (made.revision, made.notes, made.preview) == (result.revision, result.notes, None)
+
+
+def test_a_step_that_a_choice_leads_to_is_deleted_by_relinking(site):
+    question = {"type": "human_input", "id": "q", "question": "Go?", "response_type": "yesno"}
+    steps = [branch("s", ["a", "q"]), work("a", "c"), question | {"if_yes_next_step_id": "a"}, work("b"), work("c")]
+    editor = Editor(site, site.workflow(steps))
+    links = editor.delete_plan_steps(deleted_step_ids=["a"], relink=True, dry_run=True).preview.flow.links
+    assert {(link.step_id, link.before, link.after) for link in links} == {("s", "a", "c"), ("q", "a", "c")}
+    assert "relink_to" in editor.refused("delete_plan_steps", "unknown-target", deleted_step_ids=["q"], relink=True)
+    editor.refused("delete_plan_steps", "unknown-step", deleted_step_ids=["q"], relink_to="q")
+    editor.delete_plan_steps(deleted_step_ids=["q"], relink_to="b")
+    assert [route["next_step_id"] for route in editor.steps()["s"]["routes"]] == ["a", "b"]
+
+
+def test_runs_start_where_a_deleted_first_step_led(site):
+    editor = Editor(site, site.workflow([work("first", "c"), work("b"), work("c"), work("d")]))
+    flow = editor.delete_plan_steps(deleted_step_ids=["first"], dry_run=True).preview.flow
+    assert flow == FlowChange("first", "c", [], [], [])
+    assert editor.delete_plan_steps(deleted_step_ids=["first"]).notes == ['A run now starts at "c".']
 
 
 def test_a_change_of_flow_that_has_no_obvious_reading_is_pointed_out(site):

@@ -18,7 +18,7 @@ MAX_NESTED = 520
 """Characters. A larger object is left for describe_operation to spell out."""
 
 _KEPT = ("type", "enum", "const", "required", "description", "format", "default")
-_SAID_ONCE = ("workflow", "reason", "expected_revision", "remove_keys")
+_SAID_ONCE = ("workflow", "reason", "expected_revision", "dry_run", "remove_keys")
 """These come with dozens of tools, and the guide explains them."""
 
 

@@ -9,7 +9,6 @@ from typing import TypeVar, cast
 from cachetools import LRUCache, cached
 
 from turnout.workflow import snapshot as layout
-from turnout.workflow.collector import collector_paused
 from turnout.workflow.config import StepConfig, StepConfigs
 from turnout.workflow.evaluation import EvaluationPlan
 from turnout.workflow.manifest import Manifest
@@ -17,6 +16,7 @@ from turnout.workflow.model import FileModel
 from turnout.workflow.parsing import parse_definition, readable_text, validate
 from turnout.workflow.plan import Plan
 from turnout.workflow.references import verify_references
+from turnout.workflow.settling import read_settled
 from turnout.workflow.snapshot import Snapshot
 from turnout.workflow.steps import RegularStep, Step, WorkStep
 from turnout.workflow.variables import Variables
@@ -78,8 +78,8 @@ class Workflow:
 
 
 def load(folder: Path) -> Workflow:
-    """Read the folder as it is now. `folder` is absolute, with links resolved."""
-    return parse(folder, Snapshot.read(folder))
+    """Read the folder, waiting out any checkout or copy that is under way. `folder` is absolute and resolved."""
+    return parse(folder, read_settled(folder))
 
 
 def _footprint(workflow: Workflow) -> int:
@@ -89,7 +89,6 @@ def _footprint(workflow: Workflow) -> int:
 
 
 @cached(LRUCache(CACHE_BYTES, _footprint), lock=Lock())
-@collector_paused()
 def parse(folder: Path, snapshot: Snapshot) -> Workflow:
     def read(model: type[F], name: str) -> F:
         data = snapshot.files.get(name)

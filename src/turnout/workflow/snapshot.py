@@ -70,7 +70,7 @@ class Snapshot:
     def _read_steady(cls, folder: Path) -> "Snapshot":
         files: dict[str, bytes] = {}
         total = 0
-        for name in _definition_names(str(folder)):
+        for name in definition_names(str(folder)):
             if (data := _read(f"{folder}/{name}", name)) is not None:
                 files[name] = data
                 total += len(data)
@@ -121,7 +121,8 @@ def manifest_bytes(folder: Path) -> bytes | None:
     return _read(f"{folder}/{MANIFEST}", MANIFEST)
 
 
-def _definition_names(folder: str) -> Iterator[str]:
+def definition_names(folder: str) -> Iterator[str]:
+    """The paths that a snapshot of the folder would try to read, relative to it."""
     yield from DEFINITION_FILES
     start = len(folder) + 1
     for parent, folders, files in os.walk(f"{folder}/{LEARNINGS}", followlinks=True):

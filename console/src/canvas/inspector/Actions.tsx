@@ -1,4 +1,4 @@
-import { Plus, Trash2 } from "lucide-react";
+import { Plus } from "lucide-react";
 import { useState } from "react";
 import { useAction } from "../../api/queries";
 import { Button } from "../../ui/Button";
@@ -47,43 +47,6 @@ function AddDialog({ workflow, plan, on, onSelect, onClose }: AddProps & { onClo
         <textarea required rows={4} value={description} onChange={(event) => setDescription(event.target.value)} />
       </Field>
     </Dialog>
-  );
-}
-
-export function DeleteStep({ workflow, plan, stepId, onSelect }: PanelProps & { workflow: string }) {
-  const [open, setOpen] = useState(false);
-  const action = useAction("apply_edits");
-  const onward = plan.onlyEdgeFrom(stepId);
-  const before = plan.diagram.edges.filter((edge) => edge.target === stepId && !edge.choice);
-  const links = onward ? before.map((edge) => redirect(plan, edge, onward.target ?? "end")) : [];
-  const edits = [...links, { operation: "delete_plan_steps", arguments: { deleted_step_ids: [stepId] } }];
-  const request = { workflow, edits, reason: `Delete "${stepId}" in the console` };
-  return (
-    <>
-      <Button
-        look="quiet"
-        icon={Trash2}
-        aria-label="Delete this step"
-        onClick={() => {
-          action.reset();
-          setOpen(true);
-        }}
-      />
-      {open && (
-        <Dialog
-          title={`Delete ${plan.card(stepId).title}?`}
-          verb="Delete"
-          action={action}
-          onSubmit={() => action.mutate(request, { onSuccess: () => onSelect(undefined) })}
-          onClose={() => setOpen(false)}
-        >
-          <p>
-            {links.length > 0 && "What led to it will lead to the step after it. "}
-            Its settings go with it, and its script stays. The changelog can undo this.
-          </p>
-        </Dialog>
-      )}
-    </>
   );
 }
 

@@ -1,8 +1,8 @@
-"""`@edit`, which makes an operation of a function that changes a draft, and the edits that are made of others."""
+"""The `@edit` decorator, which turns a function that changes a draft into an operation; `apply_edits` and undo."""
 
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
@@ -15,13 +15,16 @@ from turnout.operations.registry import all_operations, checked, find, operation
 from turnout.scheduling import cursors
 from turnout.signatures import fields
 from turnout.store.workflows import key_of
-from turnout.workflow.checks import Finding
+from turnout.workflow.checks import Finding, check
 from turnout.workflow.definition import Workflow
 from turnout.workflow.edits.changelog import ChangelogEntry
+from turnout.workflow.edits.differences import Difference
 from turnout.workflow.edits.draft import Change, Draft
+from turnout.workflow.edits.preview import FlowChange, flow_change
 from turnout.workflow.edits.reverting import revert
 from turnout.workflow.edits.saving import Author, NeedsPerson, editing
 from turnout.workflow.edits.widening import Widening
+from turnout.workflow.graph import graph_of
 
 E = TypeVar("E", bound=Callable[..., None])
 R = TypeVar("R")
@@ -32,18 +35,36 @@ Reason = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4000), Field(description="Why, for the log.")
 ]
 Revision = Annotated[str | None, Field(description="Refuse the edit unless the workflow is still at this revision.")]
+DryRun = Annotated[bool, Field(description="Write nothing, and return a preview of what the edit would do.")]
 
 _edits: dict[str, Callable[..., None]] = {}
 
 
 @dataclass
+class Preview:
+    """What a dry run found that the edit would do."""
+
+    base_revision: str
+    """Give this as expected_revision to make exactly the edit that was previewed."""
+    diff: list[Difference]
+    flow: FlowChange | None
+    """Null if the workflow does not load, before the edit or after it."""
+    needs_approval: list[str]
+    """What a person would have to approve. Empty when a person makes the edit."""
+
+
+@dataclass
 class Edited:
+    """The result of an edit. After a dry run it describes the workflow as it would be."""
+
     change_id: str | None
-    """Null if the workflow already was as asked."""
+    """Null after a dry run, and if the workflow already was as asked."""
     revision: str
     findings: list[Finding]
     notes: list[str]
-    """Consequences that were not asked for in so many words."""
+    """Consequences that the caller did not spell out, such as a step that now leads elsewhere."""
+    preview: Preview | None = field(default=None, kw_only=True)
+    """Set only by a dry run."""
 
 
 def edit(function: E) -> E:
@@ -54,9 +75,14 @@ def edit(function: E) -> E:
         workflow: WorkflowName,
         reason: Reason,
         expected_revision: Revision = None,
+        dry_run: DryRun = False,
         **arguments: Annotated[Any, lambda: fields(function)],
     ) -> Edited:
         folder = ctx.folder(workflow)
+        if dry_run:
+            with editing(folder, expected_revision) as draft:
+                function(draft, **arguments)
+            return _previewed(ctx, draft.change(), reason)
 
         def attempt(author: Author, approved: list[Widening]) -> tuple[Change, ChangelogEntry | None]:
             with editing(folder, expected_revision) as draft:
@@ -78,8 +104,11 @@ def edit_function(name: str) -> Callable[..., None]:
 
 
 def with_approval(ctx: Context, attempt: Callable[[Author, list[Widening]], R]) -> R:
-    """A person is asked between attempts, so no lock waits on them, and an approval covers only what they saw."""
-    author = Author(ctx.actor, ctx.home.secrets.mask(), person=ctx.person, may_run=ctx.may_run)
+    """Try a write, asking a person about its widenings and trying again until it succeeds or they refuse.
+
+    They are asked between attempts, so no lock is held meanwhile, and an approval covers only what they saw.
+    """
+    author = _author(ctx)
     approved: list[Widening] = []
     while True:
         try:
@@ -90,7 +119,32 @@ def with_approval(ctx: Context, attempt: Callable[[Author, list[Widening]], R]) 
             approved += refusal.widenings
 
 
+def _author(ctx: Context) -> Author:
+    return Author(ctx.actor, ctx.home.secrets.mask(), person=ctx.person, may_run=ctx.may_run)
+
+
+def _previewed(ctx: Context, change: Change, reason: str) -> Edited:
+    author = _author(ctx)
+    author.verify(change, reason)
+    before, after = change.original, change.outcome
+    flow = None
+    if isinstance(before, Workflow) and isinstance(after, Workflow):
+        flow = flow_change(graph_of(before), graph_of(after))
+    preview = Preview(
+        base_revision=change.before.revision,
+        diff=[replace(each, before=author.mask(each.before)) for each in change.diff],
+        flow=flow,
+        needs_approval=[author.mask(str(each)) for each in author.approvals_needed(change)],
+    )
+    # `findings_of` would register the workflow under an id that it may never get.
+    findings = (
+        check(after, secrets=ctx.home.secrets.names()) if isinstance(after, Workflow) else findings_of(ctx, after)
+    )
+    return Edited(None, change.after.revision, findings, change.notes, preview=preview)
+
+
 def edited(ctx: Context, change: Change, entry: ChangelogEntry | None) -> Edited:
+    """Bring the schedules into line with a change that has been written, and describe it."""
     if isinstance(change.outcome, Workflow) and (key := key_of(ctx.home.db, change.folder)):
         cursors.follow(ctx.home.db, key, change.outcome.manifest)
     return Edited(
@@ -102,7 +156,9 @@ class Edit(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
     operation: str = Field(description="Any edit of an existing workflow but apply_edits.")
-    arguments: dict[str, Any] = Field({}, description="Its own, without workflow, reason and expected_revision.")
+    arguments: dict[str, Any] = Field(
+        {}, description="Its own, without workflow, reason, expected_revision and dry_run."
+    )
 
 
 @edit

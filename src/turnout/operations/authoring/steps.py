@@ -9,7 +9,7 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 from turnout.operations.authoring.editing import edit
 from turnout.operations.authoring.fields import StrayKeys, changes_to, fields_of
-from turnout.workflow.edits import steps
+from turnout.workflow.edits import deleting, steps
 from turnout.workflow.edits.documents import Object, assign, list_in, objects, with_sub_agents
 from turnout.workflow.edits.draft import Draft
 from turnout.workflow.steps import BaseStep, PredefinedRoute, Step
@@ -60,10 +60,15 @@ for _model in get_args(Step):
 
 
 @edit
-def delete_plan_steps(draft: Draft, deleted_step_ids: Annotated[list[str], Field(min_length=1)]) -> None:
-    """Remove steps, orphans or sub-agents with their settings; their scripts stay. Refused while another step names
-    one. A step that ran on into a deleted one goes where that one went."""
-    steps.delete(draft, deleted_step_ids)
+def delete_plan_steps(
+    draft: Draft,
+    deleted_step_ids: Annotated[list[str], Field(min_length=1)],
+    relink: Annotated[bool, Field(description="Links that name a deleted step go where it led.")] = False,
+    relink_to: Annotated[str | None, Field(description='They go to this step, or "end", instead.')] = None,
+) -> None:
+    """Remove steps, orphans or sub-agents with their settings; their scripts stay. A step that ran on into a deleted
+    one goes where that one went. Without relink or relink_to, it is refused while another step names one."""
+    deleting.delete(draft, deleted_step_ids, relink=relink, relink_to=relink_to)
 
 
 @edit

@@ -10,7 +10,6 @@ from turnout.workflow.checks.prerequisites import unmet_needs
 from turnout.workflow.checks.routing import routing_findings
 from turnout.workflow.checks.unattended import schedule_findings
 from turnout.workflow.checks.unused import strays
-from turnout.workflow.collector import collector_paused
 from turnout.workflow.definition import Workflow
 from turnout.workflow.graph import Graph, graph_of
 from turnout.workflow.memo import memoized
@@ -18,7 +17,6 @@ from turnout.workflow.memo import memoized
 __all__ = ["Finding", "blocking", "check"]
 
 
-@collector_paused()
 def check(workflow: Workflow, *, secrets: Collection[str]) -> list[Finding]:
     """Every finding: errors first, and then in the order of the plan. `secrets` names those that are set."""
     graph = graph_of(workflow)

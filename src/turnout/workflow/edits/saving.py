@@ -16,10 +16,13 @@ from turnout.workflow.edits.differences import Difference
 from turnout.workflow.edits.draft import Change, Draft
 from turnout.workflow.edits.drift import touched
 from turnout.workflow.edits.widening import Widening, scheduled, widenings
+from turnout.workflow.settling import mark_settled
 from turnout.workflow.snapshot import Snapshot, is_definition
 
 
 class NeedsPerson(Refusal):
+    """An agent's edit has widenings that no person has approved."""
+
     def __init__(self, found: Sequence[Widening]) -> None:
         listed = "; ".join(map(str, found))
         super().__init__(
@@ -46,12 +49,9 @@ class Author:
         """Write a change within the `editing` block that drafted it. One that changes nothing has no entry."""
         if not change.diff:
             return None
-        self._refuse_secrets(change, reason)
-        if not self.person:
-            _refuse_locked_code(change)
-            wanted = widenings(change) + ([] if self.may_run else scheduled(change))
-            if found := [each for each in wanted if each not in approved]:
-                raise NeedsPerson(found)
+        self.verify(change, reason)
+        if found := [each for each in self.approvals_needed(change) if each not in approved]:
+            raise NeedsPerson(found)
         now = datetime.now(UTC)
         diff = [replace(each, before=self.mask(each.before)) for each in change.diff]
         revertible = diff == change.diff and bool(change.before.files)
@@ -61,7 +61,18 @@ class Author:
         atomic.replace(
             change.folder, change.before.files, {**change.files, entry_path(entry.change_id): entry.encoded()}
         )
+        mark_settled(change.folder, change.after)
         return entry
+
+    def verify(self, change: Change, reason: str) -> None:
+        """Refuse a change that this author may not make even with approval."""
+        self._refuse_secrets(change, reason)
+        if not self.person:
+            _refuse_locked_code(change)
+
+    def approvals_needed(self, change: Change) -> list[Widening]:
+        """The parts of a change that a person must approve before this author may make it."""
+        return [] if self.person else widenings(change) + ([] if self.may_run else scheduled(change))
 
     def _refuse_secrets(self, change: Change, reason: str) -> None:
         for place, value in [("The reason", reason), *((each.file, [each.path, each.after]) for each in change.diff)]:

@@ -1,13 +1,12 @@
-"""Adding, removing and converting steps, and what that does to the steps around them."""
+"""Adding and converting steps, and what that does to the steps around them."""
 
 from collections.abc import Collection
-from itertools import pairwise
 from typing import Literal
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, quoted, suggestion
 from turnout.workflow.edits import rules
-from turnout.workflow.edits.documents import Object, list_in, listed, objects, with_sub_agents
+from turnout.workflow.edits.documents import Object, list_in, listed, objects
 from turnout.workflow.edits.draft import Draft
 from turnout.workflow.model import END
 from turnout.workflow.snapshot import EVALUATION_PLAN, LEARNINGS, STEP_CONFIG
@@ -57,26 +56,10 @@ def _note_new_ending(draft: Draft, flow: list[Object], index: int, step_id: str)
     """In a plan that forks, the last entry may be the end of just one route, which the caller was not thinking of."""
     if not flow or index < len(flow) or (last := str(flow[-1].get("id"))) in draft.added:
         return
-    if any(each.get("type") in _SWITCHES for each in flow) and _falls_through(flow[-1]):
+    if any(each.get("type") in _SWITCHES for each in flow) and falls_through(flow[-1]):
         draft.notes.append(
             f'"{last}" has no next_step_id, so it now runs on into "{step_id}". Set it to "end" if it should stop.'
         )
-
-
-def delete(draft: Draft, step_ids: Collection[str]) -> None:
-    existing, doomed = dict(draft.walk()), set(step_ids)
-    for step_id in doomed - existing.keys():
-        draft.step(step_id)
-    _keep_the_flow(draft, doomed)
-    gone = {inner for step_id in doomed for inner, _ in with_sub_agents(existing[step_id], step_id)}
-    removed = {id(existing[step_id]) for step_id in doomed}
-    for key in ("steps", "orphan_steps"):
-        if steps := objects(draft.plan.get(key)):
-            draft.plan[key] = [step for step in steps if id(step) not in removed]
-    for step in existing.values():
-        if routes := objects(step.get("predefined_routes")):
-            step["predefined_routes"] = [route for route in routes if id(route.get("sub_agent_step")) not in removed]
-    forget(draft, gone)
 
 
 def forget(draft: Draft, step_ids: Collection[str]) -> None:
@@ -88,34 +71,8 @@ def forget(draft: Draft, step_ids: Collection[str]) -> None:
         draft.notes.append(f"The code of {quoted(scripted)} stays in {LEARNINGS}/.")
 
 
-def _keep_the_flow(draft: Draft, doomed: set[str]) -> None:
-    """A step that ran on into a deleted one goes where that one went."""
-    flow = {str(step.get("id")): step for step in objects(draft.plan.get("steps"))}
-    following = dict(pairwise([*flow, END]))
-    survivors = [*(step_id for step_id in flow if step_id not in doomed), END]
-    if flow and next(iter(flow)) in doomed and survivors[0] != END:
-        draft.notes.append(f'A run now starts at "{survivors[0]}".')
-    for step_id, now in pairwise(survivors):
-        if following[step_id] not in doomed or not _falls_through(flow[step_id]):
-            continue
-        target, jumped, passed = following[step_id], False, set()
-        while target in doomed and target in flow and target not in passed and not _chooses(flow[target]):
-            passed.add(target)
-            jumped = jumped or not _falls_through(flow[target])
-            target = str(flow[target].get("next_step_id") or following[target])
-        if target in doomed:
-            note = f'"{step_id}" led to "{target}", which had no single successor, and now runs on into "{now}".'
-            draft.notes.append(f"{note} Set its next_step_id if it should not.")
-        elif jumped:
-            flow[step_id]["next_step_id"] = target
-            draft.notes.append(f'"{step_id}" now has the next_step_id "{target}", where the deleted step led.')
-
-
-def _chooses(step: Object) -> bool:
-    return any(step.get(key) for key in ("routes", "if_yes_next_step_id", "if_no_next_step_id", "option_routes"))
-
-
-def _falls_through(step: Object) -> bool:
+def falls_through(step: Object) -> bool:
+    """Whether a run can go on from this step to the next entry of `steps`, because the step names no target."""
     answered = step.get("if_yes_next_step_id") and step.get("if_no_next_step_id")
     return not (step.get("type") in _SWITCHES or step.get("next_step_id") or answered)
 
