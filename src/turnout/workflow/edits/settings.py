@@ -141,7 +141,7 @@ def _walk(location: Location, settings: Mapping[str, Setting], values: Any) -> I
             if not setting.is_collection:
                 yield from _walk(location._replace(prefix=f"{location.prefix}{key}."), settings_of(model), value)
                 continue
-            for name, entry in (members(value) or dict(enumerate(listed(value)))).items():
+            for name, entry in named.items() if (named := members(value)) else enumerate(listed(value)):
                 owner = "" if location.subject == WORKFLOW else f" of {location.subject}"
                 yield from _walk(Location(f'{_noun(model)} "{name}"{owner}', model=key), settings_of(model), entry)
 
