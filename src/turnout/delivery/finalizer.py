@@ -14,9 +14,9 @@ from turnout.delivery.sending import send
 from turnout.delivery.stages import Name, Outcome, explain, lock_name, once
 from turnout.delivery.summary import question_digest, run_digest
 from turnout.errors import Refusal
-from turnout.journal.reader import RUN_ROWS, entries, fold, run_row, workflow_of
+from turnout.journal.reader import entries, fold, run_row, workflow_of
 from turnout.journal.state import FINISHED, RunState
-from turnout.store import notifications
+from turnout.store import notifications, tables
 from turnout.store.database import Database, Row
 from turnout.store.digests import Digest, Fact
 from turnout.store.home import Home
@@ -28,7 +28,6 @@ MAX_AT_ONCE = 8
 
 Work = Callable[[], Awaitable[object]]
 
-_UNFINALIZED = "schedule_id IS NOT NULL AND finalized_at <> updated_at"
 
 log = logging.getLogger(__name__)
 
@@ -77,10 +76,7 @@ async def deliver(home: Home, run_id: str, digest: Digest, pages: dict[str, byte
 async def finalize_pending(home: Home, root: Path | None = None) -> None:
     """Finish whatever a crash cut off for the workflows under `root`. What still fails is tried next time."""
     await finalize_each(home, root, "run", finalize)
-    unsent = home.db.rows(
-        "SELECT notifications.id, run_id, folder FROM notifications JOIN workflows ON key = workflow_key "
-        "WHERE status = 'pending'"
-    )
+    unsent = notifications.pending(home.db)
     await _attempt_each(home, root, [(n["folder"], f"send-{n['id']}", partial(_send_late, home, n)) for n in unsent])
 
 
@@ -111,13 +107,13 @@ async def _attempt_each(home: Home, root: Path | None, tasks: list[tuple[str, st
 
 def unfinalized(db: Database, kind: Kind) -> list[Row]:
     """Scheduled runs that have ended or wait, and have not been finalized since. It reads only an index of those."""
-    rows = db.rows(f"{RUN_ROWS} WHERE kind = ? AND {_UNFINALIZED}", [kind])
+    rows = tables.runs.unfinalized(db, kind)
     return sorted((row for row in rows if _is_at_rest(row)), key=lambda row: row["updated_at"])
 
 
 def is_finalized(db: Database, run_id: str) -> bool:
     """Whether the finalizer has no more need of the run's folder and journal. It has none of an unscheduled run's."""
-    return not db.row(f"SELECT 1 FROM runs WHERE id = ? AND {_UNFINALIZED}", [run_id])
+    return not tables.runs.is_unfinalized(db, run_id)
 
 
 def _is_at_rest(run: Row) -> bool:
@@ -131,7 +127,7 @@ def _is_due(run: Row) -> bool:
 
 def _mark_finalized(db: Database, run: Row) -> None:
     """Only as of the row that was read, so a run that has gone on meanwhile is due again."""
-    db.execute("UPDATE runs SET finalized_at = ? WHERE id = ?", [run["updated_at"], run["id"]])
+    tables.runs.mark_finalized(db, run["id"], run["updated_at"])
 
 
 async def _finalize_ending(home: Home, run: Row, pinned: Workflow, state: RunState) -> None:
@@ -145,8 +141,7 @@ async def _finalize_ending(home: Home, run: Row, pinned: Workflow, state: RunSta
 
 async def _stages(home: Home, run: Row, kind: Kind, digest: Digest, pages: Callable[[], Pages]) -> None:
     workflow, key = await current_workflow(home, run), run["workflow_key"]
-    last = "SELECT MAX(seq) AS seq FROM events WHERE run_id = ? AND kind = 'RunEnded' AND at <= ?"
-    occasion = f"end-{home.db.rows(last, [run['id'], run['updated_at']])[0]['seq']}"
+    occasion = f"end-{tables.events.last_ending_seq(home.db, run['id'], run['updated_at'])}"
     work: dict[Name, Callable[[], Awaitable[Outcome]]] = {
         "backup": partial(back_up, home, workflow, key),
         "publish": partial(publish, home, workflow, key, "report" if kind == "run" else "pulse", pages),

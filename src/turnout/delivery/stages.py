@@ -89,7 +89,8 @@ def explain(error: Exception) -> str:
 
 def _save(db: Database, key: Sequence[str], tries: int, outcome: Outcome) -> None:
     db.execute(
-        "INSERT INTO stages VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (run_id, occasion, name) "
+        "INSERT INTO stages (run_id, occasion, name, started_at, tries, status, reason) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (run_id, occasion, name) "
         "DO UPDATE SET tries = excluded.tries, status = excluded.status, reason = excluded.reason",
         [*key, time.time(), tries, outcome.status, outcome.reason],
     )

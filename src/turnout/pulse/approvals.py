@@ -13,6 +13,7 @@ from turnout.journal.events import RunCreated, VisitEnded, VisitStarted
 from turnout.journal.questions import ask
 from turnout.pulse import fixes
 from turnout.pulse.findings import FindingStore, StoredFinding
+from turnout.store import tables
 from turnout.store.home import Home
 from turnout.workflow.definition import Workflow
 
@@ -28,7 +29,7 @@ async def ask_about_fixes(home: Home, workflow_key: str, workflow: Workflow) -> 
     """See that each fix which awaits approval has its question, and that an answer which was cut off is applied."""
     findings = FindingStore(home, workflow_key)
     for run_id, finding in _wanted(findings).items():
-        if (run := home.db.row("SELECT status FROM runs WHERE id = ?", [run_id])) is None:
+        if (run := tables.runs.find(home.db, run_id)) is None:
             created = RunCreated(
                 workflow_key=workflow_key, revision=workflow.snapshot.revision, kind="approval", finding_id=finding.id
             )
@@ -41,8 +42,7 @@ async def ask_about_fixes(home: Home, workflow_key: str, workflow: Workflow) -> 
 
 async def withdraw_questions(home: Home, workflow_key: str) -> None:
     """Those about fixes that no longer await approval."""
-    asking = "SELECT id FROM runs WHERE workflow_key = ? AND kind = 'approval' AND status = 'waiting'"
-    waiting = {row["id"] for row in home.db.rows(asking, [workflow_key])}
+    waiting = {row["id"] for row in tables.runs.waiting(home.db, workflow_key, "approval")}
     for run_id in waiting - _wanted(FindingStore(home, workflow_key)).keys():
         with suppress(Refusal):  # It has just been answered, which applies nothing.
             await control.cancel(home, run_id)

@@ -8,11 +8,13 @@ from typing import Any, Protocol
 from turnout.agents.model_selection import default_models
 from turnout.agents.prompts import prompt
 from turnout.agents.tools import Tool
+from turnout.agents.tools.files import Files
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
 from turnout.journal.events import VisitEnded, VisitStarted
 from turnout.journal.state import VisitState
+from turnout.sandbox.policy import Policy
 from turnout.workflow.definition import Workflow
 from turnout.workflow.edits.draft import Draft
 
@@ -92,9 +94,6 @@ def finish(run: OwnedRun, visit: VisitState) -> None:
 
 def reading_tools(run: OwnedRun, toolbox: Toolbox) -> list[Tool]:
     """The reports, and the files that runs have left."""
-    from turnout.agents.tools.files import Files
-    from turnout.sandbox.policy import Policy
-
     runs = run.folder.parent
     files = Files(Policy(read=(runs.resolve(),), hidden=(run.home.path,)), runs, run.journal.mask).tools()
     reports = ["get_plan", "get_workflow", "check_workflow", "get_changelog", "list_runs", "get_logs"]

@@ -3,6 +3,7 @@
 import asyncio
 import codecs
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -205,8 +206,6 @@ class _Child:
             fd = os.pidfd_open(self.popen.pid)
             self._watch.callback(os.close, fd)
         else:
-            import select
-
             queue = select.kqueue()
             self._watch.callback(queue.close)
             fd = queue.fileno()

@@ -40,7 +40,7 @@ class Argument(NamedTuple):
     high: bool = False
 
 
-class Rule(NamedTuple):
+class SyscallRule(NamedTuple):
     calls: str
     action: int
     when: tuple[Argument, ...] = ()
@@ -53,47 +53,47 @@ def install_filter(abi: int, *, network: bool, watched: bool = False) -> int:
     return syscall(numbers()["seccomp"], SET_MODE_FILTER, NEW_LISTENER, program)
 
 
-def _rules(abi: int, network: bool, watched: bool) -> Iterator[Rule]:
+def _rules(abi: int, network: bool, watched: bool) -> Iterator[SyscallRule]:
     """The first rule that matches decides, and a call that none matches is allowed."""
     if os.geteuid() == 0:
         # The supervisor would change nothing for root. SQLite makes this call while it holds its write lock, and
         # waiting for a busy event loop there made other writers time out.
-        yield Rule("fchown", SUCCEED)
-    yield Rule(SUPERVISED, ASK)
+        yield SyscallRule("fchown", SUCCEED)
+    yield SyscallRule(SUPERVISED, ASK)
     # Programs take these two answers for an older kernel or a simpler file system, and carry on without.
-    yield Rule(EXTENDED_ATTRIBUTES, FAIL | errno.EOPNOTSUPP)
-    yield Rule(ABSENT, FAIL | errno.ENOSYS)
+    yield SyscallRule(EXTENDED_ATTRIBUTES, FAIL | errno.EOPNOTSUPP)
+    yield SyscallRule(ABSENT, FAIL | errno.ENOSYS)
     for request in (FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR):
-        yield Rule("ioctl", FAIL | errno.EOPNOTSUPP, (Argument(1, request),))
+        yield SyscallRule("ioctl", FAIL | errno.EOPNOTSUPP, (Argument(1, request),))
 
     # A process may read any limit and change its own, except the one that marks it as ours.
-    yield Rule("prlimit64", ALLOW, (Argument(2, 0), Argument(2, 0, high=True)))
-    yield Rule("prlimit64", FAIL | errno.EPERM, (Argument(1, RLIMIT_LOCKS),))
-    yield Rule("prlimit64", ALLOW, (Argument(0, 0),))
-    yield Rule("prlimit64", FAIL | errno.EPERM)
-    yield Rule("setrlimit", FAIL | errno.EPERM, (Argument(0, RLIMIT_LOCKS),))
+    yield SyscallRule("prlimit64", ALLOW, (Argument(2, 0), Argument(2, 0, high=True)))
+    yield SyscallRule("prlimit64", FAIL | errno.EPERM, (Argument(1, RLIMIT_LOCKS),))
+    yield SyscallRule("prlimit64", ALLOW, (Argument(0, 0),))
+    yield SyscallRule("prlimit64", FAIL | errno.EPERM)
+    yield SyscallRule("setrlimit", FAIL | errno.EPERM, (Argument(0, RLIMIT_LOCKS),))
 
     if network:
-        yield Rule("socket", ALLOW, (Argument(0, socket.AF_INET),))
-        yield Rule("socket", ALLOW, (Argument(0, socket.AF_INET6),))
-        yield Rule("socket", ALLOW, (Argument(0, socket.AF_NETLINK), Argument(2, socket.NETLINK_ROUTE)))
+        yield SyscallRule("socket", ALLOW, (Argument(0, socket.AF_INET),))
+        yield SyscallRule("socket", ALLOW, (Argument(0, socket.AF_INET6),))
+        yield SyscallRule("socket", ALLOW, (Argument(0, socket.AF_NETLINK), Argument(2, socket.NETLINK_ROUTE)))
     elif watched:
-        yield Rule("socket", ASK, (Argument(0, socket.AF_INET),))
-        yield Rule("socket", ASK, (Argument(0, socket.AF_INET6),))
-        yield Rule("bind connect", ASK)
+        yield SyscallRule("socket", ASK, (Argument(0, socket.AF_INET),))
+        yield SyscallRule("socket", ASK, (Argument(0, socket.AF_INET6),))
+        yield SyscallRule("bind connect", ASK)
     if abi >= ABI_UNIX_SOCKETS:
-        yield Rule("socket socketpair", ALLOW, (Argument(0, socket.AF_UNIX),))
+        yield SyscallRule("socket socketpair", ALLOW, (Argument(0, socket.AF_UNIX),))
     for kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET):  # one of a datagram pair could still send to any name
-        yield Rule("socketpair", ALLOW, (Argument(0, socket.AF_UNIX), Argument(1, kind, mask=0xF)))
-    yield Rule("socket socketpair", FAIL | errno.EACCES)
+        yield SyscallRule("socketpair", ALLOW, (Argument(0, socket.AF_UNIX), Argument(1, kind, mask=0xF)))
+    yield SyscallRule("socket socketpair", FAIL | errno.EACCES)
 
     if abi < ABI_TRUNCATE:
-        yield Rule("truncate", FAIL | errno.EACCES)
-        yield Rule("openat2", FAIL | errno.ENOSYS)
+        yield SyscallRule("truncate", FAIL | errno.EACCES)
+        yield SyscallRule("openat2", FAIL | errno.ENOSYS)
         for call, position in (("open", 1), ("openat", 2)):
             for not_for_writing in (os.O_RDONLY, os.O_ACCMODE):
                 flags = Argument(position, os.O_TRUNC | not_for_writing, mask=os.O_TRUNC | os.O_ACCMODE)
-                yield Rule(call, FAIL | errno.EACCES, (flags,))
+                yield SyscallRule(call, FAIL | errno.EACCES, (flags,))
 
 
 @cache
@@ -111,7 +111,7 @@ def _program(abi: int, network: bool, watched: bool) -> ctypes.Array[ctypes.c_ch
     return ctypes.create_string_buffer(b"".join(code), 8 * len(code))
 
 
-def _compile(rule: Rule) -> list[bytes]:
+def _compile(rule: SyscallRule) -> list[bytes]:
     """Written from the end backwards, so that each jump knows how far it has to go."""
     body = [_step(RETURN, rule.action)]
     for argument in reversed(rule.when):

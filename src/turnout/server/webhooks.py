@@ -1,4 +1,4 @@
-"""POST /webhook. It is outside /api/, so the server's token is no good here and a webhook's is no good there."""
+"""The webhook endpoint. It is outside /api/, and takes only a webhook's token, which is valid nowhere else."""
 
 from dataclasses import dataclass
 from typing import Annotated

@@ -9,13 +9,15 @@ from pathlib import Path
 
 
 class Lock:
+    """An exclusive lock on a file, which is removed when the lock is released."""
+
     def __init__(self, path: str, descriptor: int) -> None:
         self._path = path
         self._descriptor: int | None = descriptor
 
     @classmethod
     def take(cls, path: str) -> "Lock | None":
-        """The lock, or None if someone holds it or is looking at it just now."""
+        """Take the lock without waiting. Returns None if another process holds it or is testing it."""
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
         # A file with no links was released and removed after we opened it, so locking it proves nothing.
         if _try_lock(descriptor, fcntl.LOCK_EX) and os.fstat(descriptor).st_nlink:

@@ -38,6 +38,8 @@ class Receipt:
 
 @dataclass
 class Notification:
+    """A stored digest, and the state of its delivery."""
+
     id: str
     kind: Kind
     run_id: str | None
@@ -49,6 +51,8 @@ class Notification:
 
 @dataclass
 class RouteUpdate:
+    """The latest thing that a notification said about one route."""
+
     status: Health
     at: datetime
     run_id: str | None
@@ -90,7 +94,7 @@ def record(
 
 
 def masked(home: Home, digest: Digest) -> Digest:
-    """Mask before rendering: once escaped, a secret would no longer be recognised."""
+    """The digest with its secrets masked. Do this before rendering, because escaping would disguise a secret."""
     hidden = _digest(home.secrets.mask()(asdict(digest)))
     routes = [
         replace(entry, routing_step_id=plain.routing_step_id, route_id=plain.route_id, status=plain.status)
@@ -126,8 +130,16 @@ def find(db: Database, id: str) -> Notification | None:
     return _notification(row) if row else None
 
 
+def pending(db: Database) -> list[Row]:
+    """The `id`, `run_id` and workflow `folder` of each notification that has yet to be sent."""
+    sql = """
+        SELECT notifications.id, run_id, folder FROM notifications JOIN workflows ON key = workflow_key
+        WHERE status = 'pending'"""
+    return db.rows(sql)
+
+
 def of_run(db: Database, workflow_key: str, run_id: str) -> list[Notification]:
-    """Oldest first."""
+    """A run's notifications, oldest first."""
     query = "SELECT * FROM notifications WHERE workflow_key = ? AND run_id = ? ORDER BY at"
     return [_notification(row) for row in db.rows(query, [workflow_key, run_id])]
 
@@ -135,7 +147,7 @@ def of_run(db: Database, workflow_key: str, run_id: str) -> list[Notification]:
 def recent(
     db: Database, workflow_key: str, kind: Kind, route: tuple[str, str] | None = None, limit: int = KEPT
 ) -> list[Notification]:
-    """Newest first: the workflow's stream, or the digests that have an entry for one route."""
+    """A workflow's notifications, newest first, or only those that have an entry for one route."""
     among = f"id IN (SELECT notification_id FROM notification_routes WHERE {_ROUTE})"
     where = among if route else "workflow_key = ? AND kind = ?"
     query = f"SELECT * FROM notifications WHERE {where} ORDER BY at DESC LIMIT ?"
@@ -143,7 +155,7 @@ def recent(
 
 
 def latest_by_route(db: Database, workflow_key: str, kind: Kind) -> dict[tuple[str, str], RouteUpdate]:
-    """The last word on each (routing_step_id, route_id), however busy its siblings have been."""
+    """The latest entry for each route, by routing step id and route id."""
     rows = db.rows(
         """SELECT route_step_id, route_id, notifications.*
            FROM (

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
 from typing import Annotated, Literal
+from zoneinfo import ZoneInfo, available_timezones
 
+from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, Field
 
 from turnout.errors import closest
@@ -38,8 +40,6 @@ def due_times(cron_expression: str, zone: tzinfo, after: float) -> Iterator[int]
 
 @lru_cache(maxsize=4096)
 def _split(cron_expression: str) -> tuple[list[int], str]:
-    from cronsim import CronSim
-
     fields = _standard_fields(cron_expression)
     parsed = CronSim(" ".join(fields), datetime.fromtimestamp(0, UTC))
     return sorted(parsed.seconds), " ".join(fields[-5:])
@@ -64,16 +64,12 @@ def _standard_fields(cron_expression: str) -> list[str]:
 @lru_cache(maxsize=4096)
 def _next_minute(five_fields: str, zone: tzinfo, after: int) -> int | None:
     """Cached, since schedules that come due together ask the same question."""
-    from cronsim import CronSim
-
     # During a repeated hour, cronsim may offer a time from the hour's first pass.
     minutes = (int(at.timestamp()) for at in CronSim(five_fields, datetime.fromtimestamp(after, zone)))
     return next((minute for minute in minutes if minute > after), None)
 
 
 def _cron(expression: str) -> str:
-    from cronsim import CronSimError
-
     try:
         if next(due_times(expression, UTC, 0), None) is not None:
             return expression
@@ -89,8 +85,6 @@ def _cron(expression: str) -> str:
 
 
 def _zone(name: str) -> str:
-    from zoneinfo import ZoneInfo, available_timezones
-
     try:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
@@ -130,8 +124,6 @@ class Schedule(FileModel):
 
     @property
     def zone(self) -> tzinfo:
-        from zoneinfo import ZoneInfo
-
         return ZoneInfo(self.timezone)
 
     def times(self, after: float) -> Iterator[int]:

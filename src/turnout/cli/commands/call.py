@@ -1,3 +1,5 @@
+"""`turnout call`: call any operation by name."""
+
 import os
 import sys
 from typing import Annotated

@@ -1,3 +1,5 @@
+"""The commands that report on each route, such as `activity` and `evals`."""
+
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -25,7 +27,7 @@ def activity(workflow: WorkflowArg, as_json: Json = False) -> None:
         return print_json(result)
     rows = [
         [
-            _name(route),
+            _route_name(route),
             *([run.status, local_time(run.created_at), run.run_id] if (run := route.run) else ["never run", "", ""]),
             route.pulse.status if route.pulse else "not reviewed",
             _obstacle(route),
@@ -41,11 +43,11 @@ def activity(workflow: WorkflowArg, as_json: Json = False) -> None:
         say(f"\nUnresolved failures: {count}. Resume or fork each, or: turnout dismiss RUN", dim=True)
     for route in result.routes:
         if (blocker := route.blocker) and blocker.questions:
-            say(f"\n{_name(route)}: run {blocker.run_id} ({blocker.status})", blocker.status)
+            say(f"\n{_route_name(route)}: run {blocker.run_id} ({blocker.status})", blocker.status)
             say(" ".join(each.question for each in blocker.questions))
         for report in (route.update, route.pulse):
             if report and report.status in ("attention", "blocked"):
-                say(f"\n{_name(route)}: {report.title} ({report.status})", "warning")
+                say(f"\n{_route_name(route)}: {report.title} ({report.status})", "warning")
                 say(report.message)
     for tick in result.refused:
         say(f"\nSchedule {tick.schedule_id} was refused at {local_time(tick.due_at)}", "failed")
@@ -67,14 +69,14 @@ def evals(
     result = ask(get_evaluations, workflow=workflow, route=pairs("--route", route), limit=limit)
     if as_json:
         return print_json(result)
-    rows = [[_name(each), *_figures(trend)] for each in result.routes for trend in each.steps]
+    rows = [[_route_name(each), *_trend_cells(trend)] for each in result.routes for trend in each.steps]
     if not rows:
         return say("Nothing is evaluated. Add a step to evaluation/evaluation_plan.json.")
     headings = ["Route", "Step", "Latest", "Mean", "Change", "Scored", "Skipped", "Failed", "Oldest to newest"]
     return print_table(headings, rows)
 
 
-def _name(route: "RouteActivity | RouteScores") -> str:
+def _route_name(route: "RouteActivity | RouteScores") -> str:
     return f"{route.routing_step_id}={route.route_id}" if route.route_id else "(no route)"
 
 
@@ -84,7 +86,7 @@ def _obstacle(route: "RouteActivity") -> str:
     return "a step's report" if route.update and route.update.status == "blocked" else ""
 
 
-def _figures(trend: "Trend") -> list[object]:
+def _trend_cells(trend: "Trend") -> list[object]:
     shares = ["-" if share is None else f"{share:.0%}" for share in (trend.latest, trend.mean)]
     change = "-" if trend.change is None else f"{trend.change:+.0%}"
     bars = "".join(

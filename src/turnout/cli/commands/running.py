@@ -1,3 +1,5 @@
+"""The commands that start, continue and stop runs."""
+
 from typing import Annotated
 
 import typer

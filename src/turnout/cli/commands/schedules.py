@@ -1,5 +1,6 @@
-"""The `turnout schedules` commands."""
+"""`turnout schedules`."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -57,8 +58,6 @@ def next_(
 @commands.command()
 def fire(workflow: WorkflowArg, id: IdArg, as_json: Json = False) -> None:
     """Run a schedule now, with its backup, publishing and notification."""
-    from dataclasses import replace
-
     from turnout.cli.outcome import conclude, watch
     from turnout.cli.session import ask
     from turnout.operations.admin.delivery import get_finalization

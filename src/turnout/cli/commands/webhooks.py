@@ -1,4 +1,4 @@
-"""The `turnout webhooks` commands."""
+"""`turnout webhooks`."""
 
 from typing import Annotated
 

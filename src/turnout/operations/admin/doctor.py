@@ -8,6 +8,7 @@ from typing import Literal
 
 from turnout.agents.model_selection import models_for_step, models_or_default
 from turnout.errors import Refusal, TurnoutError, quoted
+from turnout.operations.admin.cluster_checks import file_systems, known_folders, workers
 from turnout.operations.authoring.checking import check_workflow
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
@@ -62,8 +63,6 @@ def _home(ctx: Context, _: WorkflowName | None) -> Verdict:
 async def _temporal(ctx: Context, _: WorkflowName | None) -> Verdict | None:
     if not ctx.home.temporal_address:
         return None
-    from turnout.operations.admin.cluster_checks import workers
-
     if seen := await workers(ctx.home):
         return "ok", f"{ctx.home.temporal_address} (workers seen in the last few minutes: {len(seen)})"
     return "warning", "No worker is asking for runs, so they stay queued. Start one with: turnout worker"
@@ -72,8 +71,6 @@ async def _temporal(ctx: Context, _: WorkflowName | None) -> Verdict | None:
 def _volume(ctx: Context, workflow: WorkflowName | None) -> Verdict | None:
     if not ctx.home.database_url:
         return None
-    from turnout.operations.admin.cluster_checks import file_systems, known_folders
-
     present, missing = ([ctx.folder(workflow)], []) if workflow else known_folders(ctx)
     kinds = ", ".join(file_systems(ctx.home, present))
     if missing:

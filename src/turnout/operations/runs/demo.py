@@ -7,6 +7,8 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
 from turnout import templates
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
@@ -43,8 +45,6 @@ async def run_demo(ctx: Context, folder: str = ".") -> Run:
 
 
 def _folder_outside(target: Path, home: Path) -> Path:
-    from platformdirs import user_cache_path
-
     places = [Path(tempfile.gettempdir()).resolve(), user_cache_path("turnout").resolve()]
     place = min(places, key=lambda place: (place.is_relative_to(home), place.is_relative_to(target)))
     place.mkdir(parents=True, exist_ok=True)

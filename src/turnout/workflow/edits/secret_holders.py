@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from turnout.workflow.config import StepConfig
 from turnout.workflow.edits.documents import Object, at, objects
 from turnout.workflow.edits.draft import Draft
-from turnout.workflow.edits.settings import Section, settings_of, step_settings, step_subject
+from turnout.workflow.edits.settings import SettingsSection, settings_of, step_settings, step_subject
 from turnout.workflow.manifest import SECRET_REFERENCE, McpServer, unwrapped
 from turnout.workflow.snapshot import SOUL
 from turnout.workflow.traversal import search
@@ -65,7 +65,7 @@ def _is_agent(draft: Draft, step_id: str, config: Object) -> bool:
 
 
 def _instructions(step: Object, config: Object) -> Object:
-    parts = (Section(step_settings(), step), Section(settings_of(StepConfig), config))
+    parts = (SettingsSection(step_settings(), step), SettingsSection(settings_of(StepConfig), config))
     return {key: part.get(key) for part in parts for key, each in part.settings.items() if INSTRUCTION in each.rules}
 
 
@@ -76,14 +76,14 @@ def _calls(steps: dict[str, Object], step_id: str) -> list[str]:
 
 def _holds_secrets(draft: Draft, config: Object) -> bool:
     """Whether the step is granted a secret, or a server that has one."""
-    section = Section(settings_of(StepConfig), config)
+    section = SettingsSection(settings_of(StepConfig), config)
     servers = unwrapped(at(draft.manifest, "capabilities", "mcp_servers"))
     called = [at(servers, str(tool).partition(":")[0]) for _, rule, tool in section.grants() if rule.kind == "tool"]
     return _has_secret(section) or any(
-        _has_secret(Section(settings_of(McpServer), server)) or SECRET_REFERENCE.search(shown(server))
+        _has_secret(SettingsSection(settings_of(McpServer), server)) or SECRET_REFERENCE.search(shown(server))
         for server in objects(called)
     )
 
 
-def _has_secret(section: Section) -> bool:
+def _has_secret(section: SettingsSection) -> bool:
     return any(rule.kind in ("secret", "environment") for _, rule, _ in section.grants())

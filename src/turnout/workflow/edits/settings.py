@@ -55,7 +55,7 @@ class Setting:
 
 
 @dataclass(frozen=True)
-class Section:
+class SettingsSection:
     """An object in a workflow's files, with the fields that its model has."""
 
     settings: Mapping[str, Setting]
@@ -105,7 +105,7 @@ def step_subject(step_id: str) -> str:
     return f'step "{step_id}"'
 
 
-def sections(draft: Draft) -> dict[Location, Section]:
+def sections(draft: Draft) -> dict[Location, SettingsSection]:
     """Every object of the workflow that has rules to apply. A step's settings count only while the step exists."""
     found = dict(_walk(Location(WORKFLOW, model="manifest"), settings_of(Manifest), draft.manifest))
     found |= _walk(Location(WORKFLOW, model="plan"), settings_of(Plan), draft.plan)
@@ -131,8 +131,10 @@ def step_settings() -> dict[str, Setting]:
     return merged
 
 
-def _walk(location: Location, settings: Mapping[str, Setting], values: Any) -> Iterator[tuple[Location, Section]]:
-    section = Section(settings, values if isinstance(values, dict) else {})
+def _walk(
+    location: Location, settings: Mapping[str, Setting], values: Any
+) -> Iterator[tuple[Location, SettingsSection]]:
+    section = SettingsSection(settings, values if isinstance(values, dict) else {})
     yield location, section
     for key, setting in settings.items():
         # Steps are found through the plan, wherever they are defined.

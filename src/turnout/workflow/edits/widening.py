@@ -16,7 +16,7 @@ from turnout.workflow.decisions import less_guarded
 from turnout.workflow.edits.documents import Object, at, listed, objects
 from turnout.workflow.edits.draft import Change, Draft
 from turnout.workflow.edits.secret_holders import may_read_variable, new_instructions, secret_holders
-from turnout.workflow.edits.settings import WORKFLOW, Location, Section, sections, step_subject, with_defaults
+from turnout.workflow.edits.settings import WORKFLOW, Location, SettingsSection, sections, step_subject, with_defaults
 from turnout.workflow.graph import graph_of
 from turnout.workflow.items import Prevalidation
 from turnout.workflow.variables import names_in
@@ -24,7 +24,7 @@ from turnout.workflow.widening_rules import AnyChange, FieldChange, Grant, Rule,
 
 __all__ = ["Widening", "scheduled", "widenings"]
 
-Sections = dict[Location, Section]
+Sections = dict[Location, SettingsSection]
 Values = dict[tuple[str | None, str], Any]
 """Each variable's value, by group and name. The group None holds the defaults."""
 
