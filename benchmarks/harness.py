@@ -22,6 +22,7 @@ _samples = None
 
 
 def sized(full, quick):
+    """The size for a full run, or the smaller one under QUICK=1."""
     return quick if QUICK else full
 
 
@@ -45,7 +46,7 @@ def new_process():
 
 
 def interleave(folder, contestants, rounds, warm_up=1):
-    """Each contestant's medians, by name. The order rotates, so that nobody always runs after the same rival."""
+    """Each contestant's medians, by name. The order rotates, so that nobody always runs after the same peer."""
     names, samples = list(contestants), {name: [] for name in contestants}
     folders = {name: Path(tempfile.mkdtemp(dir=folder)) for name in names}
     with ExitStack() as stack:
@@ -63,6 +64,7 @@ def interleave(folder, contestants, rounds, warm_up=1):
 
 
 def alone(folder, contestant, rounds=1, warm_up=0):
+    """The medians of one contestant that has nothing to be compared with."""
     return interleave(folder, {"": contestant}, rounds, warm_up)[""]
 
 

@@ -20,6 +20,8 @@ MARK = "TASK "
 
 @dataclass
 class Task:
+    """The script that the model server follows for one conversation."""
+
     id: str = field(default_factory=lambda: uuid4().hex)
     reads: int = 0
     """Turns that call read_file, on 0.txt, 1.txt and so on in `folder`."""
@@ -53,6 +55,7 @@ def total_requests():
 
 
 def release():
+    """Send the replies that the server is holding back."""
     _ask("release")
 
 

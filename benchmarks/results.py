@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass, field
 
 @dataclass
 class Result:
+    """One row of the table: Turnout's figure, those beside it, and the target if there is one."""
+
     work: str
     turnout: float
     unit: str
@@ -49,11 +51,13 @@ def compared(work, unit, figures, **target):
 
 
 def tally(results):
+    """A sentence that says how many targets were met."""
     verdicts = [result.verdict for result in results if result.verdict]
     return f"Targets met: {verdicts.count('met')} of {len(verdicts)}."
 
 
 def table(results):
+    """The results as a Markdown table."""
     rows = [["Work", "Turnout", "Beside it", "Ratio", "Target", "Result"], ["---"] * 6, *map(Result.cells, results)]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 

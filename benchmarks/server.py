@@ -16,6 +16,8 @@ from benchmarks.harness import timed
 
 @dataclass
 class Server:
+    """A running `turnout serve`, and a client for its operations."""
+
     process: psutil.Process
     port: int
     token: str
@@ -38,11 +40,11 @@ class Server:
 def serving(folder):
     """The server for the workflows under flows/."""
     token = secrets.token_hex()
-    words = [workflows.COMMAND, "serve", folder / "flows", "--port", "0"]
+    command = [workflows.COMMAND, "serve", folder / "flows", "--port", "0"]
     env = workflows.environment(folder) | {"TURNOUT_TOKEN": token}
     with (
         open(folder / "server.log", "w") as log,
-        subprocess.Popen(words, env=env, stdout=subprocess.PIPE, stderr=log, text=True) as process,
+        subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=log, text=True) as process,
     ):
         try:
             found = next(filter(None, (re.search(r"http://127\.0\.0\.1:(\d+)", line) for line in process.stdout)), None)

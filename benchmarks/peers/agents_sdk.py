@@ -1,3 +1,5 @@
+"""The agent loop in the OpenAI Agents SDK."""
+
 import asyncio
 from uuid import uuid4
 

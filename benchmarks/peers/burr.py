@@ -1,3 +1,5 @@
+"""The decision and storage workloads in Burr."""
+
 from burr.core import ApplicationBuilder, GraphBuilder, Result, action, default, when
 from burr.core.persistence import SQLitePersister
 

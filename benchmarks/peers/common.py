@@ -1,3 +1,5 @@
+"""The database connection and the tool that all peers use."""
+
 import sqlite3
 
 MODEL = "gpt-4o"

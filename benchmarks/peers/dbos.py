@@ -1,3 +1,5 @@
+"""The decision and storage workloads in DBOS."""
+
 from dbos import DBOS
 
 from benchmarks.peers.common import durable

@@ -1,3 +1,5 @@
+"""The agent loop in LangChain."""
+
 from typing import Annotated
 from uuid import uuid4
 

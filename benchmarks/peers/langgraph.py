@@ -1,3 +1,5 @@
+"""The decision and storage workloads in LangGraph."""
+
 from typing import Annotated, TypedDict
 from uuid import uuid4
 

@@ -1,3 +1,5 @@
+"""The agent loop in pydantic-ai."""
+
 import asyncio
 
 from pydantic_ai import Agent, Tool, UsageLimits

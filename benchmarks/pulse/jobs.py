@@ -15,6 +15,8 @@ Path("result.json").write_text(json.dumps({{"value": value}}))
 
 @dataclass(frozen=True)
 class Job:
+    """A small scripted job with one planted fault, and the change that fixes it."""
+
     name: str
     objective: str
     body: str

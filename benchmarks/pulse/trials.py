@@ -22,6 +22,8 @@ Path("context_output.json").write_text(json.dumps({"score": int(value == audited
 
 @dataclass
 class Outcome:
+    """What Pulse did about one workflow."""
+
     name: str
     faulty: bool
     found: bool
@@ -64,7 +66,7 @@ def of_job(turnout, flow, job, *, faulty):
 
 
 def _of_plan(turnout, flow, step_id):
-    """Whatever mends these is beyond Pulse's own authority, so any change at all is a wrong one."""
+    """Faults in the plan. Pulse may not fix these by itself, so any change that it makes counts as wrong."""
     result, changed = _review(turnout, flow)
     found = [each for each in result.findings if each.step_id == step_id and not each.check_id.endswith("practices")]
     return _outcome(flow, True, result, found, fixed=False, changed=changed)

@@ -10,7 +10,7 @@ IN_FLIGHT, WAITING = sized(1000, 200), sized(10_000, 2000)
 WARM_UP = 3000  # enough runs to fill SQLite's page cache, which has a fixed size
 
 
-def held():
+def resource_usage():
     processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
     return {
         "bytes": sum(process.memory_info().rss for process in processes),
@@ -26,7 +26,7 @@ def in_flight(folder):
         runs = [api.submit("run_full_workflow", workflow=flow) for _ in range(IN_FLIGHT)]
         wait_for(lambda: model.total_requests() == 2 * IN_FLIGHT or any(run.done() for run in runs))
         assert not (ended := [run.result().error for run in runs if run.done()]), ended[0]
-        sample = held()
+        sample = resource_usage()
         model.release()
         for run in runs:
             workflows.completed(run.result())
@@ -38,9 +38,9 @@ def waiting(folder):
     with workflows.client(folder) as api:
         first = api.run(flow)
         assert all(api.run(flow).status == "waiting" for _ in range(WARM_UP))
-        before = held()
+        before = resource_usage()
         assert all(api.run(flow).status == "waiting" for _ in range(WAITING))
-        after = held()
+        after = resource_usage()
         workflows.completed(api.answer(first.questions[0].id, "Yes."))
     yield {key: after[key] - before[key] for key in after}
 

@@ -32,6 +32,7 @@ def make_runs(folder):
 
 
 def multiply(db):
+    """Copy the real runs' rows many times, spread over earlier days."""
     db.execute("CREATE TEMP TABLE copies (n, days)")
     db.executemany("INSERT INTO copies VALUES (?, ?)", [(n, n % DAYS) for n in range(1, COPIES)])
     changes = {name: f"{name} - days * 86400 - n / 1000.0" for name in ("at", "created_at", "updated_at")}

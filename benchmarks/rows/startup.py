@@ -27,7 +27,7 @@ def statuses(folder):
     return [run["status"] for run in json.loads(workflows.command(folder, "runs", "--json"))["runs"]]
 
 
-def rival(folder, module):
+def peer_runs(folder, module):
     program = f"from benchmarks.peers.{module} import decisions; print(decisions({str(folder)!r}, {STEPS})())"
     while True:
         seconds, printed = timed(subprocess.check_output, [OUTPUT / "alone" / module / "bin/python", "-c", program])
@@ -36,7 +36,7 @@ def rival(folder, module):
 
 
 def measure(folder):
-    contestants = {"Turnout": turnout} | {name: partial(rival, module=module) for name, module in ENGINES.items()}
+    contestants = {"Turnout": turnout} | {name: partial(peer_runs, module=module) for name, module in ENGINES.items()}
     medians = interleave(folder, contestants, sized(7, 2))
     runs = {name: each["run"] for name, each in medians.items()}
     yield compared("Cold start: `turnout run` with no model", "ms", runs, against="LangGraph", at_most=0.5)

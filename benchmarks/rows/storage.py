@@ -27,7 +27,7 @@ def turnout(folder, count):
     yield sample(count, folder / "home", folder / "flow/runs") | {"copies": megabytes(apart)}
 
 
-def rival(folder, count, module):
+def peer_runs(folder, count, module):
     messages = [{"role": ("user", "assistant")[n % 2], "content": model.text(n, LENGTH)} for n in range(count)]
     assert peer(module).store(folder, messages) == count
     yield sample(count, folder)
@@ -52,9 +52,9 @@ def size_of(path):
         return db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0]
 
 
-def sizes(folder, count, rivals):
+def sizes(folder, count, peers):
     contestants = {"Turnout": partial(turnout, count=count)}
-    contestants |= {name: partial(rival, count=count, module=ENGINES[name]) for name in rivals}
+    contestants |= {name: partial(peer_runs, count=count, module=ENGINES[name]) for name in peers}
     return interleave(folder, contestants, 1, warm_up=0)
 
 

@@ -32,23 +32,23 @@ def turnout(folder):
         )
 
 
-def rival(folder, module, **options):
+def peer_runs(folder, module, **options):
     run = peer(module).agent(folder, **options)
     yield from conversations(folder, lambda task: run(task.prompt))
 
 
 def measure(folder):
-    rivals = {name: partial(rival, module=module) for name, module in AGENT_LOOPS.items()}
-    rivals["LangChain with deltas"] = partial(rival, module="langchain", deltas=True)
+    peers = {name: partial(peer_runs, module=module) for name, module in AGENT_LOOPS.items()}
+    peers["LangChain with deltas"] = partial(peer_runs, module="langchain", deltas=True)
     with model.serving():
-        contestants = {"Turnout": turnout, BARE: partial(rival, module="bare_sdk"), **rivals}
+        contestants = {"Turnout": turnout, BARE: partial(peer_runs, module="bare_sdk"), **peers}
         medians = interleave(folder, contestants, sized(5, 1))
-    commits = {name: medians[name]["commits"] / TURNS for name in ["Turnout", *rivals]}
+    commits = {name: medians[name]["commits"] / TURNS for name in ["Turnout", *peers]}
     assert all(count >= 1 for count in commits.values()), commits
     for size in HISTORIES:
         whole = {name: each[size] for name, each in medians.items()}
         above = {name: value - whole[BARE] for name, value in whole.items() if name != BARE}
         work = f"An agent turn at {size} messages, above the bare SDK"
-        yield compared(work, "ms", above, against=min(rivals, key=above.get))
+        yield compared(work, "ms", above, against=min(peers, key=above.get))
         yield compared("… whole time", "ms", whole)
     yield compared("… commits a turn", "", commits)

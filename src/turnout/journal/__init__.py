@@ -1,1 +1,1 @@
-"""The append-only record of a run, and the state that folding it gives."""
+"""Event sourcing for runs: the append-only journal of events, and the state that is rebuilt from it."""

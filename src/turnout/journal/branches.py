@@ -1,4 +1,4 @@
-"""Which branches a visit lies on: those that have chosen, up to and including their join."""
+"""Which branch choices a visit falls under. A choice applies from its branch step up to and including the join."""
 
 from collections.abc import Iterable, Iterator
 
@@ -8,7 +8,7 @@ from turnout.workflow.graph import graph_of
 
 
 def with_branches(visits: Iterable[VisitState], workflow: Workflow) -> Iterator[tuple[VisitState, dict[str, str]]]:
-    """Each visit with the route that it lies on, by branch. Evaluators lie on none."""
+    """Each visit, with the chosen route of every branch that it falls under. Evaluation visits are left out."""
     chosen: dict[str, str] = {}
     last = None
     for visit in (visit for visit in visits if visit.started.phase != "evaluation"):
@@ -25,6 +25,6 @@ def with_branches(visits: Iterable[VisitState], workflow: Workflow) -> Iterator[
 
 
 def current_branches(state: RunState, workflow: Workflow) -> dict[str, str]:
-    """Those of the visit that the flow has come to, and so of its sub-agents."""
+    """The branch choices that apply to the run's current visit, and so to its sub-agents."""
     path = list(with_branches(state.flow, workflow))
     return path[-1][1] if path else {}

@@ -1,4 +1,4 @@
-"""Questions for a person. An open question is only a record, so waiting holds no process."""
+"""Questions for a person. An open question is only a stored record, so no process waits for its answer."""
 
 import os
 import time
@@ -30,7 +30,7 @@ def ask(
     context: Mapping[str, str] | None = None,
     timeout_minutes: float | None = None,
 ) -> QuestionClosed:
-    """The outcome of the visit's question `key`, once it has one. Until then, this asks it once and raises Waiting."""
+    """Return the answer to the visit's question `key`. If there is none yet, ask it once and raise Waiting."""
     known = visit.questions.get(key)
     if known is None:
         asked = QuestionAsked(
@@ -57,14 +57,15 @@ def is_overdue(asked: QuestionAsked, now: float) -> bool:
 
 
 def spellings(values: Sequence[str], *aliases: Sequence[str | None]) -> dict[str, str]:
-    """How each value may be typed: as itself, then as its entry in each list of aliases, then as its position.
+    """Map each accepted way of typing an answer to its value.
 
-    An alias that two values share means neither.
+    A value can be typed as itself, as its entry in a list of aliases, or as its position, in that order of priority. An
+    alias that two values share is not accepted.
     """
     positions = [[f"{word}{number}" for number, _ in enumerate(values, 1)] for word in ("", "option", "option ")]
     accepts: dict[str, str] = {}
     for names in (values, *aliases, *positions):
-        keys = [_plain(name or "") for name in names]
+        keys = [_normalize(name or "") for name in names]
         counts = Counter(keys)
         for key, value in zip(keys, values, strict=True):
             if key and counts[key] == 1:
@@ -73,14 +74,14 @@ def spellings(values: Sequence[str], *aliases: Sequence[str | None]) -> dict[str
 
 
 def interpret(answer: str, accepts: Mapping[str, str] | None, options: Sequence[str], step_id: str) -> str:
-    """What a person's answer means, or a refusal."""
+    """Return the value that a typed answer stands for, or refuse it."""
     if not answer.strip() or not fits_environment(answer):  # it may become a variable
         raise Refusal(
             ErrorCode.INVALID_ANSWER, f'Step "{step_id}" needs an answer of up to {MAX_VALUE_BYTES // 1000} KB of text.'
         )
     if accepts is None:
         return answer.strip()
-    if (meaning := accepts.get(_plain(answer))) is None:
+    if (meaning := accepts.get(_normalize(answer))) is None:
         listed = ", ".join(f"{number} ({option})" for number, option in enumerate(options, 1))
         raise Refusal(
             ErrorCode.INVALID_ANSWER, f'"{answer[:80]}" is no option of step "{step_id}". Answer one of: {listed}.'
@@ -88,5 +89,5 @@ def interpret(answer: str, accepts: Mapping[str, str] | None, options: Sequence[
     return meaning
 
 
-def _plain(text: str) -> str:
+def _normalize(text: str) -> str:
     return text.strip().casefold()

@@ -117,7 +117,7 @@ def get_pulse_state(
 @operation("read")
 def get_finding(ctx: Context, finding_id: str) -> PulseFinding:
     """One finding, with its evidence, history and fix."""
-    return shown(ctx, _located(ctx, finding_id)[0].get(finding_id))
+    return shown(ctx, _find_finding(ctx, finding_id)[0].get(finding_id))
 
 
 @operation("decide")
@@ -136,7 +136,7 @@ async def approve_fix(ctx: Context, finding_id: str, *, note: str | None = None)
 @operation("decide")
 async def dismiss_finding(ctx: Context, finding_id: str, *, reason: Why = "Dismissed.") -> PulseFinding:
     """Close a finding with no change. It reopens if it happens again."""
-    findings, key, _ = _located(ctx, finding_id)
+    findings, key, _ = _find_finding(ctx, finding_id)
     findings.move(finding_id, "dismissed", ctx.home.secrets.mask()(reason), ctx.actor)
     await approvals.withdraw_questions(ctx.home, key)
     return get_finding(ctx, finding_id)
@@ -145,12 +145,13 @@ async def dismiss_finding(ctx: Context, finding_id: str, *, reason: Why = "Dismi
 @operation("decide", destructive=True)
 def revert_fix(ctx: Context, finding_id: str, *, reason: Why = "A person asked for it.") -> PulseFinding:
     """Take a finding's applied fix out of the workflow, and reopen the finding."""
-    findings, _, folder = _located(ctx, finding_id)
+    findings, _, folder = _find_finding(ctx, finding_id)
     fixes.take_back(ctx.home, findings, folder, finding_id, reason, ctx.actor)
     return get_finding(ctx, finding_id)
 
 
 def shown(ctx: Context, finding: StoredFinding) -> PulseFinding:
+    """A stored finding in the form that operations return."""
     fix = None
     if finding.fix:
         run_id = approvals.run_id_of(finding)
@@ -162,6 +163,6 @@ def shown(ctx: Context, finding: StoredFinding) -> PulseFinding:
     )
 
 
-def _located(ctx: Context, finding_id: str) -> tuple[FindingStore, str, Path]:
+def _find_finding(ctx: Context, finding_id: str) -> tuple[FindingStore, str, Path]:
     row = workflow_of_finding(ctx.home.db, finding_id)
     return FindingStore(ctx.home, row["key"]), row["key"], ctx.within_root(Path(row["folder"]))

@@ -1,4 +1,4 @@
-"""How Pulse's agents, or anyone else's, put their judgments on record. None of these changes the workflow."""
+"""The operations with which Pulse's agents, or other agents, record their reviews. None changes the workflow."""
 
 from dataclasses import dataclass
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""Storing secrets. No operation gives a value back."""
+"""The operations that store and remove secrets. None of them returns a secret's value."""
 
 from dataclasses import dataclass
 
