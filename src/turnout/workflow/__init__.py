@@ -1,1 +1,1 @@
-"""The workflow folder: its files as typed models, its graph, and what can be proved about it."""
+"""The workflow folder: its files as typed models, its graph, static checks, drawings and edits."""

@@ -1,4 +1,4 @@
-"""Replaces several of a workflow's files as one act, for concurrent readers and across a crash.
+"""Replaces several of a workflow's files atomically, both for concurrent readers and across a crash.
 
 The new contents are staged in planning/.edit/. Writing `intent.json` there commits them: from then on whoever next
 reads the workflow finishes the job.
@@ -23,7 +23,7 @@ _INTENT = f"{_STAGE}/intent.json"
 
 @contextmanager
 def locked(folder: str | Path, kind: int = fcntl.LOCK_EX) -> Iterator[None]:
-    """Locking the folder itself leaves no file behind, and binds processes with different homes."""
+    """Hold a lock on the folder itself, which leaves no file behind and works between different homes."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         fcntl.flock(descriptor, kind)
@@ -33,8 +33,8 @@ def locked(folder: str | Path, kind: int = fcntl.LOCK_EX) -> Iterator[None]:
 
 
 @contextmanager
-def steady(folder: Path) -> Iterator[None]:
-    """Within this block the files hold all of each edit, or none of it."""
+def read_lock(folder: Path) -> Iterator[None]:
+    """Keep edits out for this block, after finishing any that a crash cut off."""
     with locked(f"{folder}/{_GUARDED}", fcntl.LOCK_SH):
         if not os.access(f"{folder}/{_INTENT}", os.F_OK):
             yield

@@ -1,4 +1,4 @@
-"""All that the console draws of a plan, so that the page needs to know nothing about graphs."""
+"""The data from which the console draws a plan, so that the page needs no graph algorithms."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from turnout.workflow.layout import layout
 from turnout.workflow.memo import memoized
 from turnout.workflow.model import END
 from turnout.workflow.steps import HumanInputStep, Step, Switch
-from turnout.workflow.traces import handovers, trace
+from turnout.workflow.traces import file_dependencies, trace
 
 HEAD_HEIGHT, ROW_HEIGHT, LIST_PADDING, MAX_ROWS = 84, 28, 10, 8
 MAX_CAPTION = 120
@@ -22,6 +22,8 @@ Mask = Callable[[str], str]
 
 @dataclass
 class StepCard:
+    """The text that the canvas shows for a step."""
+
     id: str
     type: str
     title: str
@@ -36,6 +38,8 @@ class StepCard:
 
 @dataclass
 class CanvasNode:
+    """The box of a step on the canvas."""
+
     id: str
     box: Box
     reachable: bool
@@ -46,6 +50,8 @@ class CanvasNode:
 
 @dataclass
 class CanvasChoice:
+    """The route or answer that an edge stands for."""
+
     id: str
     number: int
     badge: Point
@@ -55,6 +61,8 @@ class CanvasChoice:
 
 @dataclass
 class CanvasEdge:
+    """A line from a step to the next."""
+
     source: str
     target: str | None
     """Null where the run ends."""
@@ -65,6 +73,8 @@ class CanvasEdge:
 
 @dataclass
 class CanvasDependency:
+    """The files that one step writes and another reads."""
+
     source: str
     target: str
     files: list[str]
@@ -72,6 +82,8 @@ class CanvasDependency:
 
 @dataclass
 class CanvasLane:
+    """The band behind the steps of one route of the routing step."""
+
     switch_id: str
     route_id: str
     box: Box
@@ -79,7 +91,7 @@ class CanvasLane:
 
 @dataclass
 class Diagram:
-    """In pixels from the upper left. A box is [x, y, width, height]."""
+    """A laid-out plan, in pixels from the upper left. A box is [x, y, width, height]."""
 
     width: int
     height: int
@@ -92,7 +104,7 @@ class Diagram:
 
 @memoized
 def diagram(workflow: Workflow) -> Diagram:
-    """What it returns is shared, so do not change it."""
+    """Lay out a plan for the canvas. The result is shared, so do not change it."""
     graph, grid = graph_of(workflow), layout(workflow)
     called = {step: list(dict.fromkeys(sub.id for sub in graph.delegates.get(step, ()))) for step in grid.cells}
     choices = {step: [edge.choice for edge in graph.edges(step) if edge.choice] for step in grid.cells}
@@ -100,7 +112,7 @@ def diagram(workflow: Workflow) -> Diagram:
     heights = {step: HEAD_HEIGHT + (n and n * ROW_HEIGHT + LIST_PADDING) for step, n in rows.items()}
     drawn = Geometry(grid, heights)
     files: dict[tuple[str, str], list[str]] = {}
-    for writer, reader, file in handovers(graph):
+    for writer, reader, file in file_dependencies(graph):
         files.setdefault((writer, reader), []).append(file)
     return Diagram(
         drawn.width,
@@ -113,6 +125,8 @@ def diagram(workflow: Workflow) -> Diagram:
 
 
 def card(workflow: Workflow, step: Step, mask: Mask) -> StepCard:
+    """Describe a step for the canvas, with secrets masked."""
+
     def caption(text: str | None) -> str:
         return one_line(mask(text or ""), MAX_CAPTION)
 

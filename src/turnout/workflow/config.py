@@ -6,13 +6,15 @@ from pydantic import Field, model_validator
 
 from turnout.workflow.delivery import NOTIFY_TOOL
 from turnout.workflow.model import FileModel, OneOrMore, UpperName, refuse_repeats
-from turnout.workflow.widening_rules import EXECUTION_MODE, HARMLESS, INSTRUCTION, Grant, Scale
+from turnout.workflow.widening_rules import EXECUTION_MODE, HARMLESS, INSTRUCTION, Grant, Safeguard, Scale
 
 Tier = Literal["high", "medium", "low"]
 NotesAccess = Literal["read", "none"]
 
 
 class StepConfig(FileModel):
+    """A step's settings: how it runs and what it may access."""
+
     declared_execution_mode: Annotated[Literal["scripted", "agentic"] | None, EXECUTION_MODE] = Field(
         None, description="Holds a regular step to its script, or to an agent even if it has one."
     )
@@ -20,11 +22,9 @@ class StepConfig(FileModel):
         False, description="The script may run again, unasked, if a crash cut it off."
     )
     repair: Annotated[bool, Scale("oversight", (False, True))] = Field(
-        False, description="An agent may mend the script. Needs idempotent and a validation_schema."
+        False, description="An agent may repair the script. Needs idempotent and a validation_schema."
     )
-    lock_code: Annotated[bool, Scale("oversight", (True, False))] = Field(
-        False, description="No agent may change the script."
-    )
+    lock_code: Annotated[bool, Safeguard("oversight")] = Field(False, description="No agent may change the script.")
     timeout_seconds: Annotated[float, HARMLESS] = Field(
         3600, gt=0, le=1e9, description="For the script, or for each tool call."
     )
@@ -79,17 +79,21 @@ class StepConfig(FileModel):
 
 
 class ConfiguredStep(FileModel):
+    """The id of a step with its settings."""
+
     id: Annotated[str, HARMLESS]
     agent_configs: StepConfig = Field(default_factory=StepConfig)
 
     @model_validator(mode="after")
-    def _has_no_stray_setting(self) -> Self:
+    def _has_no_misplaced_setting(self) -> Self:
         for key in sorted(StepConfig.model_fields.keys() & (self.model_extra or {})):
             raise ValueError(f'has "{key}" beside its id, where it would do nothing. Move it into "agent_configs".')
         return self
 
 
 class StepConfigs(FileModel):
+    """The contents of planning/step_config.json."""
+
     steps: list[ConfiguredStep] = []
 
     @model_validator(mode="after")

@@ -13,7 +13,7 @@ _Bits = defaultdict[tuple[str | None, ...], int]
 
 
 def is_decision(step: Step) -> bool:
-    """Free text decides nothing."""
+    """Whether a person chooses between fixed answers here. A question that takes free text is no decision."""
     return bool(step.jumps) if isinstance(step, HumanInputStep) else step.asks_person
 
 
@@ -33,7 +33,10 @@ def reached_without_decision(graph: Graph, start: str) -> set[str]:
 
 
 def less_guarded(before: Graph, after: Graph) -> list[str]:
-    """The steps that no longer wait for all that they did. One that is cut off counts, or two edits could free it."""
+    """The steps that have lost a decision that guarded them.
+
+    A step that has become unreachable counts too. Otherwise a second edit could reconnect it with no decision.
+    """
     bits = _numbering()
     old, new = _guards(before, bits), _guards(after, bits)
     return [step_id for step_id, guards in old.items() if step_id in after.plan.by_id and guards & ~new.get(step_id, 0)]

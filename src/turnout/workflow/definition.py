@@ -36,6 +36,8 @@ FILE_MODELS: dict[str, type[FileModel]] = {
 
 @dataclass(frozen=True, eq=False)
 class Workflow:
+    """One revision of a workflow, parsed and validated. It is shared, so do not change it."""
+
     folder: Path
     snapshot: Snapshot
     manifest: Manifest
@@ -83,13 +85,15 @@ def load(folder: Path) -> Workflow:
 
 
 def _footprint(workflow: Workflow) -> int:
-    """Roughly. Parsed and checked, a definition takes some twenty times the size of its JSON."""
+    """Estimate a workflow's memory. Parsed and checked, it takes about twenty times the size of its JSON."""
     sizes = (len(data) * (20 if name in FILE_MODELS else 1) for name, data in workflow.snapshot.files.items())
     return min(50_000 + sum(sizes), CACHE_BYTES)
 
 
 @cached(LRUCache(CACHE_BYTES, _footprint), lock=Lock())
 def parse(folder: Path, snapshot: Snapshot) -> Workflow:
+    """Validate a snapshot and turn it into a workflow. Recent results are cached."""
+
     def read(model: type[F], name: str) -> F:
         data = snapshot.files.get(name)
         return _defaults(model) if data is None else validate(model, parse_definition(data, name), name)

@@ -21,6 +21,7 @@ class _Block(NamedTuple):
 
 
 def as_tree(workflow: Workflow) -> str:
+    """Draw the plan as an indented tree for a terminal."""
     graph, plan = graph_of(workflow), workflow.plan
     pending: list[str | _Block] = [_Block(root, "") for root in reversed(graph.shape.roots)]
     lines = []
@@ -62,6 +63,7 @@ def _caption(step: Step) -> str:
 
 
 def as_mermaid(workflow: Workflow) -> str:
+    """Draw the plan as a Mermaid flowchart."""
     graph, plan = graph_of(workflow), workflow.plan
     # Ids are the user's and may be Mermaid's own words, so nodes get names of ours.
     node = {step_id: f"n{index}" for index, step_id in enumerate([*plan.by_id, END])}

@@ -14,6 +14,8 @@ TARGET_RUN_PATH = "TARGET_RUN_PATH"
 
 
 class RouteGate(FileModel):
+    """Some routes of a routing step."""
+
     routing_step_id: str
     route_ids: OneOrMore[Text] = Field(min_length=1, json_schema_extra={"minItems": 1})
 
@@ -39,4 +41,6 @@ class EvaluationStep(FileModel):
 
 
 class EvaluationPlan(FileModel):
+    """The contents of evaluation/evaluation_plan.json."""
+
     steps: list[EvaluationStep] = []

@@ -23,6 +23,8 @@ Bundle = tuple[str, bool]
 
 
 class Box(NamedTuple):
+    """A rectangle in pixels."""
+
     x: int
     y: int
     width: int
@@ -31,6 +33,8 @@ class Box(NamedTuple):
 
 @dataclass(frozen=True)
 class Line:
+    """A link drawn as a series of points."""
+
     link: Link
     points: list[Point]
     label: Point
@@ -63,6 +67,8 @@ class _Tracks:
 
 
 class Geometry:
+    """The pixel positions of a layout's boxes and lines."""
+
     def __init__(self, grid: Layout, heights: Mapping[str, int]) -> None:
         self._grid = grid
         self._borders = {lane.left for lane in grid.lanes[1:]}
@@ -83,7 +89,7 @@ class Geometry:
         self.lines = [self._line(link) for link in grid.links]
 
     def band(self, lane: Lane) -> Box:
-        """The ground under a route's steps. Its label sits on the upper side."""
+        """The background rectangle of a route's steps. Its label sits on the top edge."""
         left, right = self._xs[lane.left + 1], self._xs[lane.right - 1]
         top, reach = self._label_y(lane.top), (WIDTH + GUTTER) // 2 + TRACK
         return Box(left - reach, top, right - left + 2 * reach, self._bottoms[lane.bottom] + CLEARANCE - top)
@@ -167,7 +173,7 @@ class Geometry:
 
 
 def _corners(points: list[Point]) -> list[Point]:
-    """Without the points that lie along a straight stretch."""
+    """Drop the points that lie in the middle of a straight segment."""
     kept: list[Point] = []
     for x, y in points:
         while len(kept) > 1 and (kept[-2][0] == kept[-1][0] == x or kept[-2][1] == kept[-1][1] == y):

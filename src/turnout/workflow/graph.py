@@ -1,4 +1,4 @@
-"""Where a run can go. These facts are worked out once, for the checker, the engine and the drawings."""
+"""The control-flow graph of a plan. It is computed once, for the checker, the engine and the drawings."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -22,6 +22,8 @@ from turnout.workflow.steps import (
 
 
 class Edge(NamedTuple):
+    """One way out of a step."""
+
     target: str
     """A step of the flow, or END."""
     choice: str | None = None
@@ -95,6 +97,7 @@ class Graph:
 
 @memoized
 def graph_of(workflow: Workflow) -> Graph:
+    """The workflow's graph, which is built once for each revision."""
     plan = workflow.plan
     return Graph(plan, {step.id: _edges_of(plan, step) for step in plan.steps})
 

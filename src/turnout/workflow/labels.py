@@ -3,7 +3,7 @@
 from turnout.workflow.steps import HumanInputStep, Step, Switch
 
 COLOURS = {"routing": ("#0f766e", "#ccfbf1"), "branch": ("#6d28d9", "#ede9fe")}
-"""Ink and fill: teal for routing, violet for a branch."""
+"""The line and fill colours: teal for routing, violet for a branch."""
 
 
 def one_line(text: str, limit: int) -> str:
@@ -13,6 +13,7 @@ def one_line(text: str, limit: int) -> str:
 
 
 def summary(step: Step) -> str:
+    """A step's title, or else its question, or else nothing."""
     return step.title or (step.question if isinstance(step, Switch | HumanInputStep) else "")
 
 

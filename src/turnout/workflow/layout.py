@@ -16,12 +16,16 @@ from turnout.workflow.steps import RoutingStep
 
 
 class Cell(NamedTuple):
+    """A position on the grid."""
+
     column: int
     row: int
 
 
 @dataclass(frozen=True)
 class Link:
+    """An edge of the graph with its path across the grid."""
+
     source: str
     edge: Edge
     via: Cell
@@ -43,6 +47,8 @@ class Lane(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
+    """The positions of a plan's steps, links and lanes on a grid."""
+
     cells: dict[str, Cell]
     """One for each step of the flow, in successor order. A sub-agent is drawn as part of its parent."""
     links: list[Link]
@@ -58,7 +64,7 @@ class _Size(NamedTuple):
 
 
 def layout(workflow: Workflow) -> Layout:
-    """Each step heads a block: itself, then its routes side by side, then the steps where they come together."""
+    """Place a plan on a grid. Below each step come its routes, side by side, and then the steps where they join."""
     graph = graph_of(workflow)
     shape, sizes = graph.shape, _block_sizes(graph)
     router = next((step for step in graph.order if isinstance(graph.plan.by_id[step], RoutingStep)), None)

@@ -30,6 +30,8 @@ class Models(FileModel):
 
 
 class ModelLimits(FileModel):
+    """A model's token limits."""
+
     context_window: Annotated[int | None, HARMLESS] = Field(
         None, ge=1024, description="In tokens, for the request and its reply together."
     )
@@ -75,18 +77,20 @@ class McpServer(FileModel):
         return [*self.selected_secrets, *(name for value in values for name in SECRET_REFERENCE.findall(value))]
 
 
-def unwrapped(servers: Any) -> Any:
+def unwrap_servers(servers: Any) -> Any:
     """Servers' own instructions show their entry inside {"mcpServers": ...}, and people paste all of it."""
     return servers["mcpServers"] if isinstance(servers, dict) and list(servers) == ["mcpServers"] else servers
 
 
 _Servers = dict[str, McpServer]
 McpServers = Annotated[
-    _Servers, BeforeValidator(unwrapped, json_schema_input_type=_Servers | dict[Literal["mcpServers"], _Servers])
+    _Servers, BeforeValidator(unwrap_servers, json_schema_input_type=_Servers | dict[Literal["mcpServers"], _Servers])
 ]
 
 
 class Capabilities(FileModel):
+    """The packages, servers and models that steps can use."""
+
     python_packages: Annotated[list[str], Grant("package")] = Field(
         [], description="Installed for scripts and for agents' shells."
     )
@@ -105,6 +109,8 @@ class Price(FileModel):
 
 
 class Budget(FileModel):
+    """Limits on spending, in US dollars."""
+
     run_usd: Annotated[Usd | None, Ceiling("oversight")] = None
     day_usd: Annotated[Usd | None, Ceiling("oversight")] = Field(
         None, description="For all of this workflow's model calls in a UTC day."
@@ -122,6 +128,8 @@ def _known_version(version: int) -> int:
 
 
 class Manifest(FileModel):
+    """The contents of workflow.json."""
+
     schema_version: Annotated[int, Field(ge=1), AfterValidator(_known_version), HARMLESS] = SCHEMA_VERSION
     id: Annotated[str | None, HARMLESS] = Field(None, max_length=200, description="The folder's name by default.")
     label: Annotated[str | None, HARMLESS] = None

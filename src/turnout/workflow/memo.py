@@ -1,4 +1,4 @@
-"""Remembering what has been worked out about a workflow, for only as long as that workflow is kept."""
+"""A memoizing decorator whose cache lives only as long as the workflow that it is about."""
 
 from collections.abc import Callable
 from functools import lru_cache, partial, wraps
@@ -10,13 +10,13 @@ MAX_VARIANTS = 32
 
 
 def memoized(function: F) -> F:
-    """The results are stored on the first argument. A global cache would keep every old revision alive."""
+    """Cache a function's results on its first argument. A global cache would keep every old revision alive."""
     name = f"{function.__module__}.{function.__name__}"
 
     @wraps(function)
-    def remembered(owner: object, *arguments: object) -> object:
+    def cached(owner: object, *arguments: object) -> object:
         if name not in (memos := vars(owner)):
             memos[name] = lru_cache(MAX_VARIANTS)(partial(function, owner))
         return memos[name](*arguments)
 
-    return cast(F, remembered)
+    return cast(F, cached)

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 class FileModel(BaseModel):
-    """Strict about types, tolerant of blanks and of keys that it does not know, unless they look like slips."""
+    """The base of all file models. Types are strict; blanks and unknown keys are allowed, but likely typos are not."""
 
     model_config = ConfigDict(strict=True, frozen=True, extra="allow", defer_build=True)
 
@@ -33,11 +33,11 @@ class FileModel(BaseModel):
         known = _keys(cls)
         if not known.issuperset(present):
             for key in (key for key in present if key not in known):
-                cls._refuse_slip(key, data)
+                cls._refuse_typo(key, data)
         return present
 
     @classmethod
-    def _refuse_slip(cls, key: str, data: dict[str, Any]) -> None:
+    def _refuse_typo(cls, key: str, data: dict[str, Any]) -> None:
         if remedy := cls.misplaced.get(key):
             raise ValueError(f'has "{key}", which does not belong here. {remedy}')
         # A key that resembles one which is also there is the user's own, unless only its spelling differs.
@@ -52,6 +52,7 @@ def _keys(model: type[FileModel]) -> frozenset[str]:
 
 
 def refuse_repeats(names: Iterable[str], what: str) -> None:
+    """Raise a validation error if a name occurs twice, ignoring case."""
     seen: set[str] = set()
     for name in names:
         if name.casefold() in seen:

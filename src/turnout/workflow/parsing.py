@@ -1,4 +1,4 @@
-"""From a file's bytes to a typed model, or to one message that names the place and the remedy."""
+"""Parses JSON files into typed models, with error messages that name the place and the remedy."""
 
 import json
 import re
@@ -24,7 +24,7 @@ _SYNTAX_REMEDIES = {
     "control character": 'Write a line break inside a text as "\\n".',
     "EOF": "The file is empty or cut short. Complete it.",
 }
-_FOREIGN = {
+_NON_JSON_REMEDIES = {
     r"//|/\*|#": 'JSON has no comments. Remove it; a note can go in a key such as "description".',
     r"```": "Remove the ``` lines around the JSON.",
     r"-?(NaN|Infinity)": "JSON has no NaN or Infinity. Write a number, or null.",
@@ -46,6 +46,7 @@ _KINDS = {
 
 
 def text_of(data: bytes, errors: str = "strict") -> str:
+    """Decode UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
     return data.decode(json.detect_encoding(data), errors)
 
 
@@ -59,6 +60,7 @@ def readable_text(data: bytes, remedy: str = "") -> str:
 
 
 def parse_json(data: bytes, name: str) -> Any:
+    """Parse strict JSON. A syntax error is refused with the file `name`, the place and a remedy."""
     try:
         return jiter.from_json(text_of(data).encode(), allow_inf_nan=False, catch_duplicate_keys=True)
     except UnicodeDecodeError as error:
@@ -75,7 +77,9 @@ def _syntax_remedy(problem: str, data: bytes) -> str:
     if place := re.search(r"at line (\d+) column (\d+)$", problem):
         line = text_of(data, "replace").split("\n", int(place[1]))[int(place[1]) - 1]
         rest = line.encode()[max(int(place[2]) - 1, 0) :][:20].decode(errors="replace")
-    remedies = [remedy for start, remedy in _FOREIGN.items() if re.match(start, rest) and "escape" not in problem]
+    remedies = [
+        remedy for start, remedy in _NON_JSON_REMEDIES.items() if re.match(start, rest) and "escape" not in problem
+    ]
     remedies += [remedy for cause, remedy in _SYNTAX_REMEDIES.items() if cause in problem]
     return remedies[0] if remedies else "Correct the JSON there; look for a missing comma, quote or bracket."
 
@@ -91,6 +95,7 @@ class _AsTyped(float):
 
 
 def parse_definition(data: bytes, name: str) -> Any:
+    """Parse one of a workflow's JSON files within the size limit, keeping the spelling of its numbers."""
     # Values take far more memory than their text, and commas count them without parsing.
     if data.count(b",") > MAX_COMMAS:
         raise Refusal(ErrorCode.INVALID_FILE, f"{name} has more than {MAX_COMMAS:,} commas. Move data to db/assets/.")
@@ -104,6 +109,7 @@ def parse_json_as_typed(data: bytes, name: str) -> Any:
 
 
 def validate(model: type[M], value: Any, name: str, code: ErrorCode = ErrorCode.INVALID_FILE) -> M:
+    """Validate a value as a model. The first error is refused with its place and a remedy."""
     try:
         return model.model_validate(value)
     except ValidationError as error:

@@ -13,6 +13,8 @@ MAX_STEPS = 50_000
 
 
 class Plan(FileModel):
+    """The contents of planning/plan.json."""
+
     steps: list[TaggedStep] = Field(max_length=MAX_STEPS, description="A run starts at the first.")
     orphan_steps: list[TaggedStep] = Field([], max_length=MAX_STEPS, description="Run only as sub-agents.")
 

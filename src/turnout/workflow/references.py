@@ -33,6 +33,7 @@ class LoadError(Refusal):
 
 
 def verify_references(plan: Plan, configs: StepConfigs, evaluation: EvaluationPlan) -> None:
+    """Refuse a workflow with repeated ids, or with a reference to a step or route that does not exist."""
     _verify_ids(plan, evaluation)
     orphans = {orphan.id: orphan for orphan in plan.orphan_steps if isinstance(orphan, WorkStep)}
     for step in plan.walk():

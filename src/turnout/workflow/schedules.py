@@ -94,6 +94,8 @@ def _zone(name: str) -> str:
 
 
 class Schedule(FileModel):
+    """When to run the workflow, and with which choices."""
+
     id: Annotated[Id, SCHEDULE]
     cron_expression: Annotated[
         str,

@@ -16,7 +16,7 @@ MODELS = {PurePosixPath(file).stem: model for file, model in FILE_MODELS.items()
 BLANK = {"enum": [None, ""]}
 
 
-class _AsTheLoaderReads(GenerateJsonSchema):
+class _LoaderSchemaGenerator(GenerateJsonSchema):
     def model_field_schema(self, schema: core_schema.ModelField) -> JsonSchemaValue:
         """null and "" mean absent, which only an optional field may be."""
         field = super().model_field_schema(schema)
@@ -40,7 +40,7 @@ def json_schema(name: str) -> dict[str, Any]:
     if model is None:
         raise Refusal(ErrorCode.UNKNOWN_SCHEMA, f'There is no schema "{name}". {suggestion(name, MODELS)}')
     schema: dict[str, Any] = {"$schema": GenerateJsonSchema.schema_dialect} | model.model_json_schema(
-        schema_generator=_AsTheLoaderReads
+        schema_generator=_LoaderSchemaGenerator
     )
     if "PredefinedRoute" in schema.get("$defs", {}):
         _let_sub_agents_omit_their_id(schema["$defs"])
@@ -59,6 +59,7 @@ def _let_sub_agents_omit_their_id(definitions: dict[str, Any]) -> None:
 
 
 def write_schemas(folder: Path) -> None:
+    """Write the JSON Schema of each workflow file into a folder."""
     folder.mkdir(parents=True, exist_ok=True)
     for name in MODELS:
         (folder / f"{name}.schema.json").write_text(json.dumps(json_schema(name), indent=2) + "\n")

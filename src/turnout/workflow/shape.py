@@ -8,7 +8,10 @@ from turnout.workflow.traversal import Links, Tree, reverse
 
 
 class Shape:
-    """A step's region is the step and all that can be reached only through it: its subtree of `dominators`."""
+    """The dominator tree of a plan's graph, and the forks and joins that follow from it.
+
+    A step's region is its subtree of `dominators`: the step, and all that can be reached only through it.
+    """
 
     def __init__(self, order: Sequence[str], links: Links) -> None:
         self.order = order

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
-from turnout.workflow.atomic import steady
+from turnout.workflow.atomic import read_lock
 
 MANIFEST = "workflow.json"
 PLAN = "planning/plan.json"
@@ -33,6 +33,7 @@ MAX_DEPTH = 32
 
 
 def script_path(step_id: str) -> str:
+    """The path of a step's script, relative to the workflow's folder."""
     return f"{LEARNINGS}/{step_id}/main.py"
 
 
@@ -45,6 +46,8 @@ def is_definition(name: str) -> bool:
 
 @dataclass(frozen=True)
 class Snapshot:
+    """The bytes of a workflow's definition files. `revision` is a digest of them."""
+
     revision: str
     files: Mapping[str, bytes] = field(compare=False, repr=False)
 
@@ -58,8 +61,8 @@ class Snapshot:
     @classmethod
     def read(cls, folder: Path) -> "Snapshot":
         try:
-            with steady(folder):
-                return cls._read_steady(folder)
+            with read_lock(folder):
+                return cls._read_locked(folder)
         except (FileNotFoundError, NotADirectoryError):
             raise _no_workflow(folder) from None
         except OSError as error:
@@ -67,7 +70,7 @@ class Snapshot:
             raise Refusal(ErrorCode.INVALID_FILE, message) from None
 
     @classmethod
-    def _read_steady(cls, folder: Path) -> "Snapshot":
+    def _read_locked(cls, folder: Path) -> "Snapshot":
         files: dict[str, bytes] = {}
         total = 0
         for name in definition_names(str(folder)):
@@ -118,6 +121,7 @@ def _no_workflow(folder: Path) -> Refusal:
 
 
 def manifest_bytes(folder: Path) -> bytes | None:
+    """The contents of workflow.json alone, or None if there is no such file."""
     return _read(f"{folder}/{MANIFEST}", MANIFEST)
 
 

@@ -18,10 +18,14 @@ Minutes = Annotated[float, Field(gt=0, le=10_000_000)]
 
 
 class SharedWith(FileModel):
+    """The steps that may call an orphan."""
+
     orchestrator_ids: list[str] = []
 
 
 class BaseStep(FileModel):
+    """The fields that every step has."""
+
     id: Annotated[Id, FLOW]
     title: Annotated[str | None, HARMLESS] = None
     description: Annotated[str | None, INSTRUCTION] = None
@@ -46,6 +50,8 @@ class BaseStep(FileModel):
 
 
 class SequentialStep(BaseStep):
+    """A step that goes on to one next step."""
+
     next_step_id: Annotated[str | None, FLOW] = Field(
         None, description='A step id or "end". Without it, the next entry of steps.'
     )
@@ -77,6 +83,8 @@ class PredefinedRoute(FileModel):
 
 
 class DelegatingStep(SequentialStep):
+    """A step that can call sub-agents."""
+
     predefined_routes: Annotated[list[PredefinedRoute], INSTRUCTION] = []
 
     @model_validator(mode="after")
@@ -121,6 +129,8 @@ class OrchestratorStep(DelegatingStep):
 
 
 class Route(FileModel):
+    """One way out of a switch."""
+
     route_id: Text
     route_name: str | None = None
     condition: str | None = Field(None, description="When to take it, for people and classifiers to read.")
@@ -132,6 +142,8 @@ class Route(FileModel):
 
 
 class SwitchStep(BaseStep):
+    """A step that chooses one of several routes: a routing step or a branch."""
+
     routes: Annotated[list[Route], FLOW] = Field(min_length=2)
     default_route_id: Annotated[Text | None, FLOW] = None
     route_source_file: Annotated[str | None, FLOW] = Field(
@@ -259,6 +271,7 @@ TaggedStep = Annotated[Step, Field(discriminator="type")]
 
 
 def items_of(step: WorkStep) -> list[Item]:
+    """The turns and gates that follow the first turn of a step's conversation."""
     match step:
         case MessageSequenceStep():
             return step.items

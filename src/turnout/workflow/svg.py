@@ -17,6 +17,7 @@ INK, LINE, FAINT, PAPER = "#0f172a", "#94a3b8", "#64748b", "#ffffff"
 
 
 def as_svg(workflow: Workflow) -> str:
+    """Draw the plan as an SVG document."""
     graph, grid, steps = graph_of(workflow), layout(workflow), workflow.plan.by_id
     drawn = Geometry(grid, dict.fromkeys(grid.cells, HEIGHT))
     width, height = drawn.width, drawn.height

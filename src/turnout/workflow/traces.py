@@ -1,4 +1,4 @@
-"""What follows from one choice, and which steps hand files to which."""
+"""For the canvas: the steps that can follow one choice, and the files that pass between steps."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,7 +11,9 @@ from turnout.workflow.model import END
 from turnout.workflow.traversal import search
 
 
-class Handover(NamedTuple):
+class FileDependency(NamedTuple):
+    """A file that one step writes and a later one reads."""
+
     writer: str
     reader: str
     file: str
@@ -28,19 +30,19 @@ def trace(graph: Graph, switch_id: str, target: str) -> set[str]:
     return found - {switch_id, END}
 
 
-def handovers(graph: Graph) -> Iterator[Handover]:
+def file_dependencies(graph: Graph) -> Iterator[FileDependency]:
     """Each file that a step reads, from each step that can write it last. A step stands for its sub-agents."""
-    crews = {step: [graph.plan.by_id[step], *graph.delegates.get(step, ())] for step in graph.order}
+    with_sub_agents = {step: [graph.plan.by_id[step], *graph.delegates.get(step, ())] for step in graph.order}
     suppliers: dict[Fact, set[str]] = defaultdict(set)
-    for step, crew in crews.items():
-        for member in crew:
+    for step, members in with_sub_agents.items():
+        for member in members:
             suppliers["visit", member.id].add(step)
             for name in member.outputs:
                 suppliers["output", name].add(step)
-    for reader, crew in crews.items():
-        for name in dict.fromkeys(name for member in crew for name in names_read(member)):
+    for reader, members in with_sub_agents.items():
+        for name in dict.fromkeys(name for member in members for name in names_read(member)):
             writers = suppliers[source_of(graph, name)]
-            yield from (Handover(writer, reader, name) for writer in _latest(graph, reader, writers))
+            yield from (FileDependency(writer, reader, name) for writer in _latest(graph, reader, writers))
 
 
 def _latest(graph: Graph, reader: str, writers: set[str]) -> Iterator[str]:

@@ -20,6 +20,7 @@ def search(starts: Iterable[str], onward: Callable[[str], Iterable[str]]) -> Ite
 
 
 def reverse(links: Links) -> dict[str, list[str]]:
+    """The same graph with every edge turned round."""
     backward: dict[str, list[str]] = {node: [] for node in links}
     for node, targets in links.items():
         for target in targets:

@@ -42,11 +42,15 @@ Count = Annotated[int, Field(ge=0)]
 
 
 class ConsistencyCheck(FileModel):
+    """A comparison with another value."""
+
     type: Literal["equals", "greater_than", "less_than", "array_length", "in_array"]
     compare_with_path: JsonPath
 
 
 class JsonCheck(FileModel):
+    """A check on JSON values."""
+
     path: JsonPath = Field(description="Every value that this JSONPath matches is checked.")
     must_exist: bool = Field(True, description="With false, a path that matches nothing passes.")
     value_type: Literal["string", "number", "integer", "boolean", "array", "object", "null"] | None = None
@@ -59,12 +63,16 @@ class JsonCheck(FileModel):
 
 
 class FileCheck(FileModel):
+    """A check on an output file."""
+
     file_name: InnerPath = Field(description="A file in the step's output folder.")
     must_exist: bool = Field(True, description="With false, the file is checked only if it is there.")
     json_checks: list[JsonCheck] = []
 
 
 class DatabaseCheck(FileModel):
+    """A check on a query's rows."""
+
     name: str | None = None
     sql: str = Field(description="A read-only query on the workflow's database.")
     min_rows: Count | None = None
@@ -73,11 +81,15 @@ class DatabaseCheck(FileModel):
 
 
 class ToolCallCheck(FileModel):
+    """A tool that must be called."""
+
     tool: str
     min_calls: Count = 1
 
 
 class ValidationSchema(FileModel):
+    """A gate: the checks that a step's work must pass."""
+
     files: list[FileCheck] = []
     db: list[DatabaseCheck] = []
     tool_calls: list[ToolCallCheck] = Field([], description="Successful calls, as the journal recorded them.")

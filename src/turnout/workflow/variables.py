@@ -18,6 +18,7 @@ VALUE_RULE = "must be text of up to 100 KB. Pass more in a file in db/."
 
 
 def fits_environment(value: str) -> bool:
+    """Whether a value can be passed to a process as an environment variable."""
     return "\0" not in value and len(value.encode(errors="replace")) <= MAX_VALUE_BYTES
 
 
@@ -31,6 +32,8 @@ Value = Annotated[Text, AfterValidator(_value)]
 
 
 class Variable(FileModel):
+    """A variable and its default value."""
+
     name: Annotated[UpperName, VARIABLE]
     value: Annotated[Value, VARIABLE] = ""
     description: Annotated[str | None, HARMLESS] = None
@@ -53,6 +56,8 @@ class Group(FileModel):
 
 
 class Variables(FileModel):
+    """The contents of variables/variables.json."""
+
     variables: list[Variable] = []
     groups: list[Group] = []
 
@@ -67,6 +72,7 @@ class Variables(FileModel):
 
 
 def names_in(text: str) -> list[str]:
+    """The names of the variables that a text uses as `{{NAME}}`."""
     return [name for name, _ in PLACEHOLDER.findall(text) if name]
 
 

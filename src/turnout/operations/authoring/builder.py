@@ -1,4 +1,4 @@
-"""Talking to the builder."""
+"""Operations for chatting with the builder."""
 
 from typing import Annotated
 

@@ -24,6 +24,8 @@ PinnedBy = Annotated[str | None, Field(description="In place of workflow: the re
 
 @dataclass
 class Canvas:
+    """One revision of a plan, laid out for the console to draw."""
+
     revision: str
     steps: list[StepCard]
     """Those of the flow, sub-agents and orphans."""
@@ -34,6 +36,8 @@ class Canvas:
 
 @dataclass
 class StepDetails:
+    """A step's fields, settings and script."""
+
     revision: str
     definition: dict[str, Any]
     config: dict[str, Any]

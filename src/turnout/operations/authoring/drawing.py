@@ -13,6 +13,8 @@ Format = Literal["tree", "mermaid", "svg"]
 
 @dataclass
 class Drawing:
+    """A plan drawn as text in one of the formats."""
+
     format: Format
     text: str
 

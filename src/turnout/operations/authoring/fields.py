@@ -21,16 +21,16 @@ def _as_written(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
 Plain = Annotated[T, WrapValidator(_as_written)]
 """Checked as a T, but handed over as it was written, so that no default finds its way into a file."""
 
-StrayKeys = Annotated[Sequence[str], Field(description="Unknown or misspelt keys to remove.")]
+KeysToRemove = Annotated[Sequence[str], Field(description="Unknown or misspelt keys to remove.")]
 
 
 def fields_of(model: type[BaseModel], *, without: Collection[str] = ()) -> Callable[[], Fields]:
-    """For `**fields: Annotated[Any, fields_of(Model)]`: what it takes to make one."""
+    """The arguments for creating an object of this model. Use it as `**fields: Annotated[Any, fields_of(Model)]`."""
     return lambda: _fields(model, without, required=True)
 
 
 def changes_to(model: type[BaseModel], *, without: Collection[str] = (), deep: bool = False) -> Callable[[], Fields]:
-    """Likewise, but each may be left out, or null to clear it. With `deep`, so may those of nested objects."""
+    """The arguments for updating one: each is optional, and null clears it. `deep` does the same for nested ones."""
     return lambda: _fields(model, without, deep=deep)
 
 

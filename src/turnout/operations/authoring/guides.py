@@ -12,6 +12,8 @@ from turnout.operations.registry import operation
 
 @dataclass
 class Guide:
+    """A guide to building workflows, in Markdown."""
+
     topic: str
     text: str
 

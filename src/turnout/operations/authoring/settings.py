@@ -8,14 +8,14 @@ from pydantic import Field
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 from turnout.operations.authoring.editing import edit
-from turnout.operations.authoring.fields import Plain, StrayKeys, changes_to
+from turnout.operations.authoring.fields import KeysToRemove, Plain, changes_to
 from turnout.workflow import snapshot as layout
 from turnout.workflow.config import StepConfig
 from turnout.workflow.edits.documents import Object, assign, at, list_in, merge, objects
 from turnout.workflow.edits.draft import Draft
 from turnout.workflow.edits.steps import forget, step_of_type
 from turnout.workflow.evaluation import EvaluationStep
-from turnout.workflow.manifest import Manifest, unwrapped
+from turnout.workflow.manifest import Manifest, unwrap_servers
 from turnout.workflow.model import InnerPath
 from turnout.workflow.variables import Group, Variable
 
@@ -23,20 +23,20 @@ from turnout.workflow.variables import Group, Variable
 @edit
 def update_workflow_config(
     draft: Draft,
-    remove_keys: StrayKeys = (),
+    remove_keys: KeysToRemove = (),
     **changes: Annotated[Any, changes_to(Manifest, without=["schema_version", "schedules"], deep=True)],
 ) -> None:
     """Change workflow.json. Objects are merged key by key, a list is replaced whole, and null removes a key."""
     if at(changes, "capabilities", "mcp_servers"):
         for document in (draft.manifest, changes):
             if servers := at(document, "capabilities", "mcp_servers"):
-                document["capabilities"]["mcp_servers"] = unwrapped(servers)
+                document["capabilities"]["mcp_servers"] = unwrap_servers(servers)
     merge(draft.manifest, dict.fromkeys(remove_keys) | changes)
 
 
 @edit
 def update_step_config(
-    draft: Draft, step_id: str, remove_keys: StrayKeys = (), **changes: Annotated[Any, changes_to(StepConfig)]
+    draft: Draft, step_id: str, remove_keys: KeysToRemove = (), **changes: Annotated[Any, changes_to(StepConfig)]
 ) -> None:
     """Change the settings of a step, sub-agent or evaluation step. A list is replaced whole, and null restores the
     default."""

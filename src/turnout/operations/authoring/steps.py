@@ -8,7 +8,7 @@ from pydantic import Field
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 from turnout.operations.authoring.editing import edit
-from turnout.operations.authoring.fields import StrayKeys, changes_to, fields_of
+from turnout.operations.authoring.fields import KeysToRemove, changes_to, fields_of
 from turnout.workflow.edits import deleting, steps
 from turnout.workflow.edits.documents import Object, assign, list_in, objects, with_sub_agents
 from turnout.workflow.edits.draft import Draft
@@ -24,7 +24,7 @@ _RULES = {
 }
 
 
-def _offer(model: type[BaseStep]) -> None:
+def _register_edits(model: type[BaseStep]) -> None:
     kind = get_args(model.model_fields["type"].annotation)[0]
 
     def add(
@@ -40,7 +40,7 @@ def _offer(model: type[BaseStep]) -> None:
     def update(
         draft: Draft,
         existing_step_id: str,
-        remove_keys: StrayKeys = (),
+        remove_keys: KeysToRemove = (),
         **changes: Annotated[Any, changes_to(model, without=["type", "id"])],
     ) -> None:
         assign(steps.step_of_type(draft, existing_step_id, kind), dict.fromkeys(remove_keys) | changes)
@@ -56,7 +56,7 @@ def _offer(model: type[BaseStep]) -> None:
 
 
 for _model in get_args(Step):
-    _offer(_model)
+    _register_edits(_model)
 
 
 @edit

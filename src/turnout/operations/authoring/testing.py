@@ -14,12 +14,16 @@ from turnout.workflow.steps import Switch
 
 @dataclass(frozen=True)
 class RecordedCase:
+    """A run that has been saved as a test case."""
+
     name: str
     folder: str
 
 
 @dataclass(frozen=True)
 class CaseResult:
+    """The outcome of replaying one case."""
+
     name: str
     status: Literal["passed", "failed", "inconclusive"]
     reasons: list[str]
@@ -27,12 +31,16 @@ class CaseResult:
 
 @dataclass(frozen=True)
 class UncoveredRoute:
+    """A route that no recorded case takes."""
+
     step_id: str
     route_id: str
 
 
 @dataclass(frozen=True)
 class CaseResults:
+    """The outcome of replaying all of a workflow's cases."""
+
     cases: list[CaseResult]
     uncovered_routes: list[UncoveredRoute]
 

@@ -28,6 +28,8 @@ from turnout.workflow.snapshot import Snapshot
 
 @dataclass
 class PlanFile:
+    """The contents of planning/plan.json, with secrets masked."""
+
     plan: dict[str, Any]
     revision: str
 
@@ -41,6 +43,8 @@ def get_plan(ctx: Context, workflow: WorkflowName) -> PlanFile:
 
 @dataclass
 class WorkflowFiles:
+    """The files that define a workflow, other than its plan."""
+
     folder: str
     revision: str
     config: dict[str, Any]
@@ -82,6 +86,8 @@ def _draft(ctx: Context, workflow: WorkflowName) -> Draft:
 
 @dataclass
 class Changelog:
+    """A page of a workflow's changelog."""
+
     entries: list[ChangelogEntry]
     earlier: int
     """How many entries come before these."""
@@ -102,6 +108,8 @@ def get_changelog(
 
 @dataclass
 class Listed:
+    """One workflow in a list of workflows."""
+
     id: str
     folder: str
     label: str | None = None
@@ -111,6 +119,8 @@ class Listed:
 
 @dataclass
 class Workflows:
+    """The workflows that the caller can reach."""
+
     workflows: list[Listed]
 
 
@@ -133,6 +143,8 @@ def _listed(ctx: Context, folder: Path) -> Listed:
 
 @dataclass
 class Created(Edited):
+    """The result of creating a workflow."""
+
     folder: str
 
 

@@ -1,12 +1,12 @@
-"""What can be proved about a workflow without running it."""
+"""Static checks, which find a workflow's faults without running it."""
 
 from collections.abc import Collection, Mapping
 
-from turnout.workflow.checks.destinations import unset_addresses
-from turnout.workflow.checks.finding import Finding, Suspicion
+from turnout.workflow.checks.destinations import unset_destination_secrets
+from turnout.workflow.checks.finding import ConditionalFinding, Finding
 from turnout.workflow.checks.flow import endless_loops, fall_throughs, unreachable_steps
 from turnout.workflow.checks.inputs import input_findings
-from turnout.workflow.checks.prerequisites import unmet_needs
+from turnout.workflow.checks.prerequisites import missing_prerequisites
 from turnout.workflow.checks.routing import routing_findings
 from turnout.workflow.checks.unattended import schedule_findings
 from turnout.workflow.checks.unused import strays
@@ -22,7 +22,7 @@ def check(workflow: Workflow, *, secrets: Collection[str]) -> list[Finding]:
     graph = graph_of(workflow)
     findings = [
         *fall_throughs(graph, reached_only=False),
-        *(each.finding for each in _suspicions(workflow) if each.stands(workflow.folder, secrets, (), {})),
+        *(each.finding for each in _conditional_findings(workflow) if each.applies(workflow.folder, secrets, (), {})),
         *unreachable_steps(graph),
         *routing_findings(workflow, graph),
         *schedule_findings(workflow, graph),
@@ -36,20 +36,27 @@ def blocking(
     workflow: Workflow, *, selections: Mapping[str, str], secrets: Collection[str], variables: Collection[str]
 ) -> list[Finding]:
     """Those of `check`'s errors that a run could meet, given its route ids and the variables that it has values for."""
-    falls, suspicions = _on_the_way(workflow, graph_of(workflow).given(selections))
-    return falls + [each.finding for each in suspicions if each.stands(workflow.folder, secrets, variables, selections)]
+    fall_through_errors, conditional = _on_reachable_steps(workflow, graph_of(workflow).given(selections))
+    return fall_through_errors + [
+        each.finding for each in conditional if each.applies(workflow.folder, secrets, variables, selections)
+    ]
 
 
 @memoized
-def _suspicions(workflow: Workflow) -> list[Suspicion]:
+def _conditional_findings(workflow: Workflow) -> list[ConditionalFinding]:
     graph = graph_of(workflow)
-    return [*endless_loops(graph), *input_findings(graph), *unmet_needs(workflow, graph), *unset_addresses(workflow)]
+    return [
+        *endless_loops(graph),
+        *input_findings(graph),
+        *missing_prerequisites(workflow, graph),
+        *unset_destination_secrets(workflow),
+    ]
 
 
 @memoized
-def _on_the_way(workflow: Workflow, graph: Graph) -> tuple[list[Finding], list[Suspicion]]:
+def _on_reachable_steps(workflow: Workflow, graph: Graph) -> tuple[list[Finding], list[ConditionalFinding]]:
     flow = graph.reachable({})
     routes = {(step, edge.choice) for step in flow for edge in graph.edges(step) if edge.choice}
     visited = flow | {step.id for step in workflow.evaluation.steps if step.applies_to(routes)}
-    suspicions = [each for each in _suspicions(workflow) if not visited.isdisjoint(each.met_at)]
-    return fall_throughs(graph, reached_only=True), suspicions
+    conditional = [each for each in _conditional_findings(workflow) if not visited.isdisjoint(each.blocks_steps)]
+    return fall_throughs(graph, reached_only=True), conditional

@@ -1,4 +1,4 @@
-"""What may have happened, and what must have, by the time a step starts."""
+"""Data-flow analysis: which steps, outputs and variables may, or must, come before each step."""
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property, reduce
@@ -13,6 +13,7 @@ Fact = tuple[Literal["visit", "output", "variable"], str]
 
 
 def facts_of(step: Step) -> Iterator[Fact]:
+    """The facts that hold once this step has run."""
     yield "visit", step.id
     for name in step.outputs:
         yield "output", name

@@ -15,6 +15,8 @@ MAX_PATH_STEPS = 8
 
 @dataclass(frozen=True)
 class Finding:
+    """An error or a warning about a workflow."""
+
     code: str
     severity: Literal["error", "warning"]
     step_id: str | None
@@ -24,18 +26,21 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Suspicion:
-    """A finding as the definition alone gives it, so that it can be cached. Something outside may still clear it."""
+class ConditionalFinding:
+    """A finding that holds unless a secret, variable, file or route selection is supplied.
+
+    It depends only on the definition, so it can be cached. `applies` then tests its conditions.
+    """
 
     finding: Finding
-    met_at: Collection[str] = ()
+    blocks_steps: Collection[str] = ()
     """A run is refused if it can reach one of these steps. Warnings have none."""
     unless_secret: str | None = None
     unless_variable: str | None = None
     unless_file: str | None = None
     unless_selected: str | None = None
 
-    def stands(
+    def applies(
         self, folder: Path, secrets: Collection[str], variables: Collection[str], selections: Mapping[str, str]
     ) -> bool:
         return not (
@@ -47,10 +52,12 @@ class Suspicion:
 
 
 def error(code: ErrorCode, step_id: str, problem: str, file: str = PLAN) -> Finding:
+    """An error about a step. `problem` continues a sentence that begins with the step."""
     return Finding(code, "error", step_id, f'{file}: step "{step_id}" {problem}')
 
 
 def warning(code: str, step_id: str, problem: str, file: str = PLAN) -> Finding:
+    """A warning about a step. `problem` continues a sentence that begins with the step."""
     return Finding(code, "warning", step_id, f'{file}: step "{step_id}" {problem}')
 
 
@@ -61,7 +68,8 @@ def path_text(last_first: Iterable[str]) -> str:
     return " -> ".join(reversed(steps))
 
 
-def trail(step: str | None, previous: Mapping[str, str | None]) -> Iterable[str]:
+def path_back(step: str | None, previous: Mapping[str, str | None]) -> Iterable[str]:
+    """The path from a step back to where a search began, given each step's predecessor."""
     while step is not None:
         yield step
         step = previous[step]

@@ -1,10 +1,10 @@
-"""Findings about where a run goes: into a sibling route, round for ever, or never to a step at all."""
+"""Findings about control flow: falling through into another route, endless loops and unreachable steps."""
 
 from collections.abc import Iterator
 from itertools import pairwise
 
 from turnout.error_codes import ErrorCode
-from turnout.workflow.checks.finding import Finding, Suspicion, error, path_text, trail, warning
+from turnout.workflow.checks.finding import ConditionalFinding, Finding, error, path_back, path_text, warning
 from turnout.workflow.graph import Graph
 from turnout.workflow.model import END
 from turnout.workflow.snapshot import PLAN
@@ -13,7 +13,7 @@ from turnout.workflow.traversal import search
 
 
 def fall_throughs(graph: Graph, *, reached_only: bool) -> list[Finding]:
-    """One for each step that runs on into a sibling route, following only the edges of this graph."""
+    """Report each step that runs on into a sibling route, following only the edges of this graph."""
     steps = graph.plan.steps
     position = {step.id: index for index, step in enumerate(steps)}
     runs_into = {b.id: a.id for a, b in pairwise(steps) if any(edge.implicit for edge in graph.edges(a.id))}
@@ -51,12 +51,12 @@ def _path_from_another_route(
     for node, later in search([step], earlier):
         leads_to[node] = later
         if node in entries and node != own_entry:
-            return list(trail(node, leads_to))
+            return list(path_back(node, leads_to))
     return []
 
 
-def endless_loops(graph: Graph) -> Iterator[Suspicion]:
-    """Every path that cannot end comes to such a loop, so the steps on the way there need no finding of their own."""
+def endless_loops(graph: Graph) -> Iterator[ConditionalFinding]:
+    """Report each loop that has no exit. The steps that lead into it need no finding of their own."""
     can_end = dict(search([END], graph.predecessors.__getitem__))
     for loop in graph.components:
         first = loop[0]
@@ -65,13 +65,14 @@ def endless_loops(graph: Graph) -> Iterator[Suspicion]:
         if len(loop) > 1 or first in graph.successors[first]:
             last = loop[1] if len(loop) > 1 else first
             problem = (
-                f"closes a loop from which no path ends ({path_text([first, *trail(last, graph.reached_from)])}). "
+                f"closes a loop that has no exit ({path_text([first, *path_back(last, graph.reached_from)])}). "
                 'Change a next_step_id in the loop to "end", or add a branch with a route that leaves it.'
             )
-            yield Suspicion(error(ErrorCode.NO_EXIT, last, problem), met_at=loop)
+            yield ConditionalFinding(error(ErrorCode.NO_EXIT, last, problem), blocks_steps=loop)
 
 
 def unreachable_steps(graph: Graph) -> Iterator[Finding]:
+    """Warn about an empty plan, and about each step that no run can reach."""
     plan, reachable = graph.plan, graph.reachable({})
     if not plan.steps:
         yield Finding("empty-plan", "warning", None, f'{PLAN}: "steps" is empty, so a run does nothing. Add a step.')
@@ -80,8 +81,10 @@ def unreachable_steps(graph: Graph) -> Iterator[Finding]:
         if step.id in reachable:
             last_reached = step.id
             continue
-        past = path_text([graph.successors[last_reached][0], *trail(last_reached, graph.reached_from)])
-        problem = f"is on no path: runs pass it by ({past}). Name it in a next_step_id or a route, or remove it."
+        past = path_text([graph.successors[last_reached][0], *path_back(last_reached, graph.reached_from)])
+        problem = (
+            f"is never reached, because runs skip it ({past}). Name it in a next_step_id or a route, or remove it."
+        )
         yield warning("unreachable", step.id, problem)
     for step in plan.orphan_steps:
         if step.id not in reachable:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from turnout.error_codes import ErrorCode
 from turnout.errors import suggestion
 from turnout.workflow.checks.dataflow import Dataflow, facts_of
-from turnout.workflow.checks.finding import Finding, Suspicion, error
+from turnout.workflow.checks.finding import ConditionalFinding, Finding, error
 from turnout.workflow.config import StepConfig
 from turnout.workflow.definition import Workflow
 from turnout.workflow.evaluation import TARGET_RUN_PATH
@@ -17,14 +17,15 @@ from turnout.workflow.steps import RegularStep, Step, WorkStep, items_of
 from turnout.workflow.variables import BUILT_IN, names_in
 
 
-def unmet_needs(workflow: Workflow, graph: Graph) -> Iterator[Suspicion]:
+def missing_prerequisites(workflow: Workflow, graph: Graph) -> Iterator[ConditionalFinding]:
+    """Report missing scripts, secrets, servers and variables, and settings that cannot work together."""
     for step in workflow.steps.values():
         if finding := _missing_script(workflow, step):
-            yield Suspicion(finding, met_at=[step.id])
+            yield ConditionalFinding(finding, blocks_steps=[step.id])
     for entry in (entry for entry in workflow.configs.steps if entry.id in workflow.steps):
         yield from _secrets(workflow, entry.id, entry.agent_configs)
         for finding in _unusable_settings(workflow, workflow.steps[entry.id], entry.agent_configs):
-            yield Suspicion(finding, met_at=[entry.id])
+            yield ConditionalFinding(finding, blocks_steps=[entry.id])
     yield from _unknown_variables(workflow, graph)
 
 
@@ -50,12 +51,14 @@ def _servers(workflow: Workflow, config: StepConfig) -> dict[str, McpServer]:
     return {name: declared[name] for name in config.servers if name in declared}
 
 
-def _secrets(workflow: Workflow, step_id: str, config: StepConfig) -> Iterator[Suspicion]:
+def _secrets(workflow: Workflow, step_id: str, config: StepConfig) -> Iterator[ConditionalFinding]:
     users = {secret: name for name, server in _servers(workflow, config).items() for secret in server.secrets}
     for name in dict.fromkeys([*config.secrets, *users]):
         purpose, file = (f' for the server "{users[name]}"', MANIFEST) if name in users else ("", STEP_CONFIG)
         problem = f"needs the secret {name}{purpose}, which is not set. Set it with: turnout secrets set {name}"
-        yield Suspicion(error(ErrorCode.MISSING_SECRET, step_id, problem, file), met_at=[step_id], unless_secret=name)
+        yield ConditionalFinding(
+            error(ErrorCode.MISSING_SECRET, step_id, problem, file), blocks_steps=[step_id], unless_secret=name
+        )
 
 
 def _unusable_settings(workflow: Workflow, step: Step, config: StepConfig) -> Iterator[Finding]:
@@ -67,8 +70,8 @@ def _unusable_settings(workflow: Workflow, step: Step, config: StepConfig) -> It
         )
         yield error(ErrorCode.UNKNOWN_SERVER, step.id, problem.strip(), STEP_CONFIG)
     conditions = {
-        'set "idempotent", since a mended script runs again': config.idempotent,
-        "give the step a validation_schema, which is what proves a repair": step.validation_schema,
+        'set "idempotent", since a repaired script runs again': config.idempotent,
+        "give the step a validation_schema, so that a repair can be checked": step.validation_schema,
         'remove "lock_code"': not config.lock_code,
     }
     if config.repair and (unmet := [remedy for remedy, met in conditions.items() if not met]):
@@ -76,7 +79,7 @@ def _unusable_settings(workflow: Workflow, step: Step, config: StepConfig) -> It
         yield error(ErrorCode.UNSAFE_REPAIR, step.id, problem, STEP_CONFIG)
 
 
-def _unknown_variables(workflow: Workflow, graph: Graph) -> Iterator[Suspicion]:
+def _unknown_variables(workflow: Workflow, graph: Graph) -> Iterator[ConditionalFinding]:
     known = BUILT_IN.union(workflow.variables.values(None), *(group.values for group in workflow.variables.groups))
     uses = [
         (step, name, file)
@@ -87,15 +90,15 @@ def _unknown_variables(workflow: Workflow, graph: Graph) -> Iterator[Suspicion]:
     if not uses:
         return
     askers = {name: step.id for step in workflow.plan.steps for kind, name in facts_of(step) if kind == "variable"}
-    supply = Dataflow(graph, (("variable", name) for name in askers))
+    dataflow = Dataflow(graph, (("variable", name) for name in askers))
     unreachable = workflow.plan.by_id.keys() - graph.reachable({})
     for step, name, file in uses:
-        if name in askers and (step.id in unreachable or supply.possible(step.id, ("variable", name))):
+        if name in askers and (step.id in unreachable or dataflow.possible(step.id, ("variable", name))):
             continue
         reason = f'"{askers[name]}" sets only later or on another path' if name in askers else "has no value"
         problem = f"uses {{{{{name}}}}}, which {reason}. Declare it in {VARIABLES}, or pass --var {name}=VALUE."
-        yield Suspicion(
-            error(ErrorCode.UNKNOWN_VARIABLE, step.id, problem, file), met_at=[step.id], unless_variable=name
+        yield ConditionalFinding(
+            error(ErrorCode.UNKNOWN_VARIABLE, step.id, problem, file), blocks_steps=[step.id], unless_variable=name
         )
 
 
@@ -110,12 +113,12 @@ def _placeholders(workflow: Workflow, step: Step) -> dict[str, str]:
             for text in (*server.args, *server.additional_read_paths, *server.additional_write_paths)
         ],
         STEP_CONFIG: [*config.additional_read_paths, *config.additional_write_paths, *filter(None, aims)],
-        _file_of(workflow, step): [step.description or "", *_spoken(step)],
+        _file_of(workflow, step): [step.description or "", *_prompts_and_question(step)],
     }
     return {name: file for file, written in texts.items() for text in written for name in names_in(text)}
 
 
-def _spoken(step: Step) -> list[str]:
+def _prompts_and_question(step: Step) -> list[str]:
     if not isinstance(step, WorkStep):
         return [step.question]
     return [item.message for item in items_of(step) if not isinstance(item, Prevalidation)]

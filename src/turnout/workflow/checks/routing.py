@@ -1,4 +1,4 @@
-"""Findings about routing steps. Costs and scores are kept by route, so routes should be few, whole and apart."""
+"""Findings about routing steps. Costs and scores are kept by route, so routes should not overlap."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import quoted, suggestion
-from turnout.workflow.checks.finding import Finding, error, path_text, trail, warning
+from turnout.workflow.checks.finding import Finding, error, path_back, path_text, warning
 from turnout.workflow.definition import Workflow
 from turnout.workflow.graph import Graph
 from turnout.workflow.model import END
@@ -16,15 +16,16 @@ from turnout.workflow.traversal import search
 
 
 def routing_findings(workflow: Workflow, graph: Graph) -> Iterator[Finding]:
+    """Report routes that overlap, are empty or have no evaluation, and any second routing step."""
     routers = {step.id: step for step in workflow.plan.walk() if isinstance(step, RoutingStep)}
-    yield from _stray_gates(workflow, routers)
+    yield from _unknown_routes_in_evaluation(workflow, routers)
     if not routers:
         return
     yield from _unevaluated_routes(workflow, routers)
     first, *others = routers
     for other in others:
         problem = (
-            f'is a second routing step, beside "{first}", so it starts a new route in costs and reports. '
+            f'is a second routing step, after "{first}", so costs and reports split runs by its routes too. '
             'Make it a "branch" unless it picks a new mode.'
         )
         yield warning("second-routing", other, problem)
@@ -66,7 +67,7 @@ def _shared_interior(graph: Graph, router: RoutingStep, ending: dict[str, str | 
             for later in shape.frontier[step]:
                 arrive(later, *routes)
             continue
-        path = path_text(trail(step, graph.reached_from)) if step in graph.reached_from else "no run gets there"
+        path = path_text(path_back(step, graph.reached_from)) if step in graph.reached_from else "no run gets there"
         place = "but not on every path out of it" if join in (None, step) else f'before they all join at "{join}"'
         problem = (
             f'is on routes {quoted(routes)} of "{router.id}" ({path}), {place}. '
@@ -76,7 +77,7 @@ def _shared_interior(graph: Graph, router: RoutingStep, ending: dict[str, str | 
         return
 
 
-def _stray_gates(workflow: Workflow, routers: dict[str, RoutingStep]) -> Iterator[Finding]:
+def _unknown_routes_in_evaluation(workflow: Workflow, routers: dict[str, RoutingStep]) -> Iterator[Finding]:
     route_ids = {name: dict.fromkeys(route.route_id for route in router.routes) for name, router in routers.items()}
     for step in workflow.evaluation.steps:
         for gate in step.applies_to_routes:
@@ -98,7 +99,7 @@ def _unevaluated_routes(workflow: Workflow, routers: dict[str, RoutingStep]) -> 
     for router in routers.values():
         if missed := [f'"{route.route_id}"' for route in router.routes if (router.id, route.route_id) not in covered]:
             problem = (
-                f"has routes that no evaluation step is written for: {', '.join(missed)}. "
+                f"has routes that no evaluation step scores: {', '.join(missed)}. "
                 f"Name each in a step's applies_to_routes in {EVALUATION_PLAN}."
             )
             yield warning("unevaluated-route", router.id, problem)

@@ -1,4 +1,4 @@
-"""Where a scheduled run would need a person or a choice that it does not have."""
+"""Findings about schedules, whose runs have nobody to answer a question or choose a route."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,10 +15,11 @@ from turnout.workflow.traversal import search
 
 
 def schedule_findings(workflow: Workflow, graph: Graph) -> Iterator[Finding]:
+    """Report schedules that name something unknown, or whose runs reach a question that nobody answers."""
     stuck = defaultdict(list)
     for schedule in workflow.manifest.schedules:
         if schedule.enabled and not schedule.pulse_review_only and workflow.plan.steps:
-            yield from _stray_names(workflow, schedule)
+            yield from _unknown_names(workflow, schedule)
             for step_id in _unanswered(graph, schedule):
                 stuck[step_id].append(schedule.id)
     for step_id, schedule_ids in stuck.items():
@@ -66,8 +67,8 @@ def _chosen(graph: Graph, step: Step, value: str) -> list[str]:
     return [edge.target for edge in named or edges]
 
 
-def _stray_names(workflow: Workflow, schedule: Schedule) -> Iterator[Finding]:
-    """Each of these has every one of the schedule's runs refused."""
+def _unknown_names(workflow: Workflow, schedule: Schedule) -> Iterator[Finding]:
+    """Report the groups, steps and routes that a schedule names and that do not exist."""
     steps = workflow.plan.steps
     switches = {step.id: step for step in steps if isinstance(step, Switch)}
     uses = [("the group", name, [group.name for group in workflow.variables.groups]) for name in schedule.group_names]

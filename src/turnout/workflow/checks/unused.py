@@ -14,6 +14,7 @@ _CONTAINERS = (FileModel, list, dict)
 
 
 def strays(workflow: Workflow) -> Iterator[Finding]:
+    """Warn about unknown keys, and about settings for a step that does not exist."""
     yield from _unknown_fields(workflow.manifest, files.MANIFEST)
     yield from _unknown_fields(workflow.plan, files.PLAN)
     yield from _unknown_fields(workflow.configs, files.STEP_CONFIG)

@@ -21,6 +21,8 @@ _FILE = re.compile(r"(\d{8}-\d{6}-\d{6}-[0-9a-f]{4})\.json")
 
 @dataclass(frozen=True)
 class ChangelogEntry:
+    """The record of one change: who made it, why, and its diff."""
+
     change_id: str
     time: str
     actor: str
@@ -38,20 +40,23 @@ class ChangelogEntry:
 
 
 def new_id(now: datetime) -> str:
+    """A new change id. Ids sort by time."""
     return f"{now:%Y%m%d-%H%M%S-%f}-{os.urandom(2).hex()}"
 
 
 def entry_path(change_id: str) -> str:
+    """The path of a change's file, relative to the workflow's folder."""
     return f"{CHANGELOG}/{change_id}.json"
 
 
 def change_ids(folder: Path) -> list[str]:
-    """Oldest first."""
+    """The ids of all logged changes, oldest first."""
     names = os.listdir(folder / CHANGELOG) if (folder / CHANGELOG).is_dir() else []
     return sorted(match[1] for match in map(_FILE.fullmatch, names) if match)
 
 
 def read_entry(folder: Path, change_id: str) -> ChangelogEntry:
+    """Read and validate one changelog entry."""
     name = entry_path(change_id)
     if not _FILE.fullmatch(f"{change_id}.json") or not (folder / name).is_file():
         raise Refusal(ErrorCode.UNKNOWN_CHANGE, f'There is no change "{change_id}". get_changelog lists them.')

@@ -12,6 +12,8 @@ from turnout.workflow.snapshot import PLAN, STEP_CONFIG
 
 @dataclass(frozen=True)
 class Difference:
+    """One value that a change added, removed or replaced."""
+
     file: str
     path: list[str]
     """Keys, and the ids of list entries. Empty for a whole file, whose values are text unless it is JSON."""
@@ -29,6 +31,7 @@ class Difference:
 
 
 def differences(file: str, path: list[str], before: Any, after: Any) -> Iterator[Difference]:
+    """Compare two JSON values part by part, matching the entries of lists by their ids."""
     if same(before, after):
         return
     old, new = members(before), members(after)

@@ -17,6 +17,7 @@ def same(one: Any, other: Any) -> bool:
 
 
 def identity(entry: Any) -> str | None:
+    """The id or name by which a list entry is recognised across edits, if it has one."""
     names = (entry.get(key) for key in _IDENTITIES) if isinstance(entry, dict) else ()
     return next((name for name in names if isinstance(name, str)), None)
 
@@ -32,16 +33,19 @@ def members(value: Any) -> Object | None:
 
 
 def at(value: Any, *keys: str) -> Any:
+    """The value under these nested keys, or None if there is none."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
 def objects(value: Any) -> list[Object]:
+    """The objects in a list. Anything that is not a list has none."""
     return [entry for entry in value if isinstance(entry, dict)] if isinstance(value, list) else []
 
 
 def listed(value: Any) -> list[Any]:
+    """A value as a list, for fields that take either one value or several."""
     return value if isinstance(value, list) else [value] if value else []
 
 

@@ -70,7 +70,7 @@ class Draft:
         return {str(e.get("id")): found for e in entries if isinstance(found := at(e, "agent_configs"), dict)}
 
     def change(self) -> "Change":
-        """What the edits come to. It is refused if it would stop a workflow that loads from loading."""
+        """Turn the edits into a change. It is refused if the workflow loaded before it and would not after."""
         files, diff = dict(self.base.files), []
         try:
             for name, document in self._documents.items():
@@ -97,6 +97,8 @@ class Draft:
 
 @dataclass(frozen=True)
 class Change:
+    """The result of editing a draft: the snapshots before and after, and the files to write."""
+
     folder: Path
     before: Snapshot
     after: Snapshot

@@ -9,7 +9,7 @@ from turnout.workflow.snapshot import EVALUATION_PLAN, LEARNINGS, PLAN, STEP_CON
 
 
 def fingerprint(workflow: Workflow, step_id: str) -> str:
-    """Changes with the step's definition, config or code, and not with how its files are laid out."""
+    """A digest of a step's definition, settings and code. The formatting of the JSON does not affect it."""
     meaning = [each.model_dump(exclude_defaults=True) for each in (workflow.steps[step_id], workflow.config(step_id))]
     code = Snapshot.of(workflow.snapshot.code.get(step_id, {})).revision
     return sha256(json.dumps([meaning, code], sort_keys=True).encode()).hexdigest()[:24]

@@ -10,6 +10,7 @@ from turnout.workflow.snapshot import is_definition
 
 
 def revert(draft: Draft, change_id: str) -> None:
+    """Undo a changelog entry in the draft, keeping later edits. Refuse if one of them conflicts with it."""
     entry = read_entry(draft.folder, change_id)
     if not entry.revertible:
         message = f"Change {change_id} created the workflow or removed a secret's value. Make a new edit instead."

@@ -1,4 +1,4 @@
-"""What a step must meet to be added or converted. Plans that already break these rules load, run and take edits."""
+"""The rules for adding or converting a step. A plan that already breaks them can still be run and edited."""
 
 import json
 
@@ -12,6 +12,7 @@ _KEPT_BY_A_BRANCH = ("id", "title", "context_dependencies", "context_output", "t
 
 
 def verify_routing(draft: Draft, step_id: str, step: Object) -> None:
+    """Refuse a second routing step, or one with a route that goes straight to the end."""
     for other_id, other in draft.walk():
         if other.get("type") == "routing" and other_id != step_id:
             raise Refusal(
@@ -31,7 +32,7 @@ def verify_routing(draft: Draft, step_id: str, step: Object) -> None:
 
 
 def verify_human_input(step: Object, following: str, placement: Object) -> None:
-    """`following` is the entry that would stand after it."""
+    """Refuse a new human_input with fixed answers, and spell out the branch to add. `following` is the next entry."""
     if (step.get("response_type") or "text") == "text":
         return
     if step["response_type"] == "yesno":

@@ -1,4 +1,4 @@
-"""The one way in which a change reaches a workflow's folder."""
+"""Writes a change to a workflow's folder, with its changelog entry. Every edit is saved through here."""
 
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -32,7 +32,7 @@ class NeedsPerson(Refusal):
 
 
 class Author:
-    """Who makes changes. `mask` hides secrets. An agent may make only the widenings that a person has `approved`."""
+    """A person or an agent who saves changes. An agent may make only the widenings that a person has approved."""
 
     def __init__(self, actor: str, mask: Callable[[Any], Any], *, person: bool = False, may_run: bool = True) -> None:
         self.actor = actor

@@ -7,7 +7,7 @@ from turnout.workflow.config import StepConfig
 from turnout.workflow.edits.documents import Object, at, objects
 from turnout.workflow.edits.draft import Draft
 from turnout.workflow.edits.settings import SettingsSection, settings_of, step_settings, step_subject
-from turnout.workflow.manifest import SECRET_REFERENCE, McpServer, unwrapped
+from turnout.workflow.manifest import SECRET_REFERENCE, McpServer, unwrap_servers
 from turnout.workflow.snapshot import SOUL
 from turnout.workflow.traversal import search
 from turnout.workflow.widening_rules import INSTRUCTION, Widening, shown
@@ -77,7 +77,7 @@ def _calls(steps: dict[str, Object], step_id: str) -> list[str]:
 def _holds_secrets(draft: Draft, config: Object) -> bool:
     """Whether the step is granted a secret, or a server that has one."""
     section = SettingsSection(settings_of(StepConfig), config)
-    servers = unwrapped(at(draft.manifest, "capabilities", "mcp_servers"))
+    servers = unwrap_servers(at(draft.manifest, "capabilities", "mcp_servers"))
     called = [at(servers, str(tool).partition(":")[0]) for _, rule, tool in section.grants() if rule.kind == "tool"]
     return _has_secret(section) or any(
         _has_secret(SettingsSection(settings_of(McpServer), server)) or SECRET_REFERENCE.search(shown(server))

@@ -102,6 +102,7 @@ def settings_of(model: type[FileModel]) -> dict[str, Setting]:
 
 
 def step_subject(step_id: str) -> str:
+    """How a message refers to a step."""
     return f'step "{step_id}"'
 
 

@@ -17,6 +17,7 @@ Place = Literal["first", "last", "orphan"]
 
 
 def step_of_type(draft: Draft, step_id: str, *types: str) -> Object:
+    """The step with this id. It is refused unless it has one of these types."""
     step = draft.step(step_id)
     actual = "orchestrator" if step.get("type") == "todo_task" else step.get("type")
     if actual not in types:
@@ -28,6 +29,7 @@ def step_of_type(draft: Draft, step_id: str, *types: str) -> Object:
 
 
 def add(draft: Draft, step: Object, after: str | None, place: Place | None) -> None:
+    """Insert a step after another, or at `place`. By default it goes last."""
     if after and place:
         raise Refusal(ErrorCode.INVALID_ARGUMENTS, "Give insert_after_step_id or place, and not both.")
     steps = list_in(draft.plan, "orphan_steps" if place == "orphan" else "steps")
@@ -53,7 +55,7 @@ def add(draft: Draft, step: Object, after: str | None, place: Place | None) -> N
 
 
 def _note_new_ending(draft: Draft, flow: list[Object], index: int, step_id: str) -> None:
-    """In a plan that forks, the last entry may be the end of just one route, which the caller was not thinking of."""
+    """Point out that appending a step to a plan with a switch extends just one of its routes."""
     if not flow or index < len(flow) or (last := str(flow[-1].get("id"))) in draft.added:
         return
     if any(each.get("type") in _SWITCHES for each in flow) and falls_through(flow[-1]):
@@ -78,6 +80,7 @@ def falls_through(step: Object) -> bool:
 
 
 def convert(draft: Draft, step_id: str, target_type: str) -> None:
+    """Turn a routing step into a branch, or a branch into a routing step."""
     step = step_of_type(draft, step_id, *_SWITCHES)
     if step["type"] == target_type:
         raise Refusal(
