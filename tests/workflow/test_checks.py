@@ -85,7 +85,7 @@ def test_an_input_that_nothing_supplies_is_an_error_until_the_file_exists(tmp_pa
 
 def test_an_input_from_a_sibling_route_names_the_step_that_writes_it():
     workflow = workflow_of(diamond(a={"context_output": "x"}, b={"context_dependencies": "x"}))
-    assert 'by way of "a" (mode -> b)' in message(workflow, "missing-input")
+    assert 'after "a" (mode -> b)' in message(workflow, "missing-input")
 
 
 def test_an_input_from_one_route_is_a_warning_that_shows_the_other():
@@ -257,6 +257,6 @@ def test_routes_without_an_evaluation_are_named_and_a_stale_gate_is_an_error():
         return workflow_of(diamond(), evaluation=[{"id": "score", "description": "Go.", "applies_to_routes": [gate]}])
 
     assert found(plan("mode", "a", "b")) == []
-    assert 'written for: "b".' in message(plan("mode", "a"), "unevaluated-route")
+    assert 'scores: "b".' in message(plan("mode", "a"), "unevaluated-route")
     assert found(plan("mode", "a", "b", "c")) == [("unknown-target", "score")]
     assert found(plan("join", "a")) == [("unknown-target", "score"), ("unevaluated-route", "mode")]
