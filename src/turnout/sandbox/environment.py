@@ -17,8 +17,10 @@ LOCALE_VARIABLES = (
     "LANGUAGE",
     *(f"LC_{part}" for part in ("ALL", "COLLATE", "CTYPE", "MESSAGES", "MONETARY", "NUMERIC", "TIME")),
 )
-INHERITED = ("PATH", "TZ", *LOCALE_VARIABLES, *CA_VARIABLES, *PROXY_VARIABLES, *map(str.lower, PROXY_VARIABLES))
+ALWAYS_INHERITED = ("PATH", "TZ", *LOCALE_VARIABLES, *CA_VARIABLES)
 
 
-def inherited_environment(pass_env: Iterable[str]) -> dict[str, str]:
-    return {name: os.environ[name] for name in (*INHERITED, *pass_env) if name in os.environ}
+def inherited_environment(pass_env: Iterable[str], *, network: bool = True) -> dict[str, str]:
+    """A proxy's address may hold a password, so a process without the network does not get it."""
+    proxies = (*PROXY_VARIABLES, *map(str.lower, PROXY_VARIABLES)) if network else ()
+    return {name: os.environ[name] for name in (*ALWAYS_INHERITED, *proxies, *pass_env) if name in os.environ}

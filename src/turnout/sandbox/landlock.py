@@ -59,7 +59,9 @@ class Ruleset:
         self._allow(DEVICES, EDIT, trusted=True)
         to_write = set(writable(policy))
         self._allow(to_write, WRITE)
-        self._allow(set(carve(policy.read + policy.write, policy.hidden)) - to_write, READ)
+        self._allow(set(carve(policy.read + policy.write, policy.unreadable)) - to_write, READ)
+        if policy.withheld:  # the folders around those files can still be listed
+            self._allow(carve(policy.read, policy.hidden), READ_DIR)
         self._allow(carve(policy.sockets, policy.hidden), RESOLVE_UNIX)
 
     def allow_process_needs(self, policy: Policy) -> None:

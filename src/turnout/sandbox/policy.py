@@ -25,14 +25,20 @@ class Policy:
     """Never reachable, whatever is granted."""
     protected: tuple[Path, ...] = ()
     """Never writable, whatever is granted."""
+    withheld: tuple[Path, ...] = ()
+    """Output files that hold another step's secret. They can be listed, but not opened."""
     network: bool = True
     sockets: tuple[Path, ...] = ()
     on_network: Callable[[], None] | None = None
     """With the network off, on Linux, this is called whenever a process tries to use it."""
 
     @property
+    def unreadable(self) -> tuple[Path, ...]:
+        return self.hidden + self.withheld
+
+    @property
     def unwritable(self) -> tuple[Path, ...]:
-        return self.hidden + self.protected + INSTALLATION
+        return self.unreadable + self.protected + INSTALLATION
 
     def resolve(self, path: Path, *, write: bool = False) -> Path:
         """Where `path` really leads, if the step may go there. To use the file, call `open`, which cannot be raced."""
@@ -61,12 +67,21 @@ class Policy:
         named = real if real == str(path) else f"{path} (which leads to {real})"
         if _barred(real, self.hidden):
             raise Denied(f"{named} is private to Turnout. No setting grants it.")
+        if _barred(real, self.withheld):
+            raise Denied(withheld_reason(named))
         if write and _barred(real, self.unwritable):
             raise Denied(f"{named} is part of what the workflow runs. No setting lets a step write it.")
         if not _granted(real, self.write if write else self.write + self.read):
             verb = "write" if write else "read"
             raise Denied(f"This step may not {verb} {named}. To allow it, add the path to additional_{verb}_paths.")
         return real
+
+
+def withheld_reason(path: str | Path) -> str:
+    return (
+        f"{path} holds a secret that this step was not granted. To let the step read it, add the file to its "
+        "context_dependencies."
+    )
 
 
 def _granted(real: str, grants: Iterable[Path]) -> bool:

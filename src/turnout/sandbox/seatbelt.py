@@ -49,6 +49,7 @@ def wrapped(argv: Sequence[str], policy: Policy) -> list[str]:
         rule("allow network-outbound", policy.sockets),
         rule("deny file-write*", policy.unwritable),
         rule("deny file-read* file-write* network-outbound", policy.hidden),
+        rule("deny file-read-data", policy.withheld),
         # Renaming a folder above a barrier would carry the barrier's files out from under their rule.
         rule("deny file-write-unlink", _above(policy.unwritable), match="literal"),
     ]

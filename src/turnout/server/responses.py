@@ -11,7 +11,7 @@ from turnout.operations.results import to_json
 
 _STATUSES = {
     401: (ErrorCode.UNAUTHORIZED,),
-    403: (ErrorCode.BAD_HOST, ErrorCode.BAD_ORIGIN, ErrorCode.OUTSIDE_ROOT),
+    403: (ErrorCode.ACCESS_DENIED, ErrorCode.BAD_HOST, ErrorCode.BAD_ORIGIN, ErrorCode.OUTSIDE_ROOT),
     404: (
         ErrorCode.NOT_FOUND,
         ErrorCode.UNKNOWN_OPERATION,

@@ -54,13 +54,14 @@ def follow_run(
 @api.get("/runs/{run_id}/files/{path:path}", responses=_FILE)
 def get_run_file(run_id: str, path: str, ctx: Ctx) -> Response:
     """One of the files that list_run_files names."""
-    return untrusted_file(run_folder(ctx.run(run_id)["folder"], run_id), path, OUTPUT_POLICY)
+    folder = run_folder(ctx.run(run_id)["folder"], run_id)
+    return untrusted_file(folder, path, OUTPUT_POLICY, ctx.home.secrets.mask())
 
 
 @api.get("/reports/{path:path}", responses=_FILE)
 def get_report_page(path: str, workflow: str, ctx: Ctx) -> Response:
     """One of the files that list_report_pages names."""
-    return untrusted_file(ctx.folder(workflow) / "db", f"reports/{path}", REPORT_POLICY)
+    return untrusted_file(ctx.folder(workflow) / "db", f"reports/{path}", REPORT_POLICY, ctx.home.secrets.mask())
 
 
 @api.post("/sign-in", status_code=204)

@@ -1,6 +1,7 @@
 """The folder that holds Turnout's records, which no step can reach."""
 
 import os
+import sqlite3
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,6 +17,8 @@ from turnout.store.writer import Writer
 
 URL_VARIABLE = "TURNOUT_DATABASE_URL"
 TEMPORAL_VARIABLE = "TURNOUT_TEMPORAL_ADDRESS"
+MIN_SQLITE = (3, 35)
+"""The first version with RETURNING."""
 
 
 class Home:
@@ -91,6 +94,13 @@ class Home:
             )
 
     def _sqlite(self) -> Database:
+        if sqlite3.sqlite_version_info < MIN_SQLITE:
+            raise Refusal(
+                ErrorCode.BAD_DATABASE,
+                f"Turnout needs SQLite {MIN_SQLITE[0]}.{MIN_SQLITE[1]} or later, and this Python has "
+                f"{sqlite3.sqlite_version}. Install Turnout on a Python that brings its own SQLite, such as one from "
+                "`uv python install` or conda-forge, or upgrade the system's SQLite library.",
+            )
         if not self.sqlite_file.exists():
             if self.id_file.exists():
                 raise Refusal(

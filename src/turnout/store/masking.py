@@ -1,5 +1,6 @@
 """Replaces secrets in text with their names."""
 
+import html
 import json
 import os
 import re
@@ -55,6 +56,7 @@ def _forms(secret: str) -> Iterator[str]:
     secret = secret.strip()
     raw = os.fsencode(secret)
     yield from (secret, repr(secret)[1:-1], json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1])
+    yield from (html.escape(secret), html.escape(secret, quote=False))
     yield from (quote(raw), quote(raw, safe=""), quote_plus(raw), b64encode(raw).decode().rstrip("="))
     # Output arrives line by line, and inside a longer base64 text (a Basic header) a value has three spellings.
     lines = [line.strip() for line in secret.splitlines()]

@@ -2,13 +2,14 @@
 
 import hmac
 import os
-import re
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
+from turnout.store.credentials import MIN_KEY_LENGTH, own_credentials, passed_credentials
 from turnout.store.database import Database
 from turnout.store.locks import exclusive
 from turnout.store.masking import MIN_LENGTH, Mask
@@ -19,9 +20,6 @@ if TYPE_CHECKING:
 KEY_VARIABLE = "TURNOUT_SECRETS_KEY"
 TOKEN_VARIABLE = "TURNOUT_TOKEN"
 MAX_BYTES = 64 * 1024
-
-_CREDENTIAL = re.compile(r".*_(API_KEY|AUTH_TOKEN)|TURNOUT_(TOKEN|SECRETS_KEY|DATABASE_URL)")
-_MIN_CREDENTIAL_LENGTH = 12  # Shorter ones are placeholders such as "ollama", which are also ordinary words.
 
 
 class Secrets:
@@ -72,11 +70,21 @@ class Secrets:
     def mask(self) -> Mask:
         """A mask that hides every stored secret, the server's token, and the credentials in the environment."""
         rows = self._db.rows("SELECT name, value FROM secrets")
-        version = tuple(row["value"] for row in rows)
+        passed = self._passed_variables()
+        version = (*(row["value"] for row in rows), *passed)
         if (mask := self._masks.get(version)) is None:
-            mask = Mask(self._credentials | {row["name"]: self._decrypt(row["value"]) for row in rows})
+            stored = {row["name"]: self._decrypt(row["value"]) for row in rows}
+            mask = Mask(self._credentials | passed_credentials(passed) | stored)
             self._masks = {version: mask}
         return mask
+
+    def record_passed_variables(self, names: Iterable[str]) -> None:
+        """Remember that a step gets these environment variables, so that `mask` hides the credentials among them."""
+        for name in set(names).difference(self._passed_variables()):
+            self._db.execute("INSERT INTO passed_variables (name) VALUES (?) ON CONFLICT (name) DO NOTHING", [name])
+
+    def _passed_variables(self) -> list[str]:
+        return [row["name"] for row in self._db.rows("SELECT name FROM passed_variables ORDER BY name")]
 
     def derived_key(self, purpose: str, *, create: bool = False) -> bytes:
         """A 64-byte key for one purpose, derived from the secrets key. With `create`, a missing key is generated."""
@@ -86,10 +94,8 @@ class Secrets:
 
     @cached_property
     def _credentials(self) -> dict[str, str]:
-        named = {name: os.environ[name] for name in os.environ if _CREDENTIAL.fullmatch(name)}
-        if self._token_file.exists():
-            named["SERVER_TOKEN"] = self._token_file.read_text().strip()
-        return {name: value for name, value in named.items() if len(value) >= _MIN_CREDENTIAL_LENGTH}
+        token = self._token_file.read_text().strip() if self._token_file.exists() else ""
+        return own_credentials() | ({"SERVER_TOKEN": token} if len(token) >= MIN_KEY_LENGTH else {})
 
     def _decrypt(self, token: str) -> str:
         from cryptography.fernet import InvalidToken

@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Iterator
+from io import BytesIO
 from pathlib import Path
+from typing import BinaryIO
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.sandbox.files import open_regular, real_path, walk_beneath
 from turnout.store.masking import Mask
+from turnout.store.secret_search import contains_secret, is_container
 
 MAX_WHOLE_BYTES = 64 * 2**20
 
@@ -31,10 +34,16 @@ def files_in(folder: Path, part: str) -> Iterator[str]:
 
 
 def read_whole(path: Path) -> bytes:
+    """The bytes of a regular file whose path has no link in it."""
     with open_regular(str(path), "rb") as file:
-        if len(data := file.read(MAX_WHOLE_BYTES + 1)) > MAX_WHOLE_BYTES:
-            raise LeftOut(f"it is larger than {MAX_WHOLE_BYTES >> 20} MB")
-        return data
+        return read_limited(file)
+
+
+def read_limited(file: BinaryIO) -> bytes:
+    """The rest of a file, or LeftOut if that is too much to hold in memory."""
+    if len(data := file.read(MAX_WHOLE_BYTES + 1)) > MAX_WHOLE_BYTES:
+        raise LeftOut(f"it is larger than {MAX_WHOLE_BYTES >> 20} MB")
+    return data
 
 
 def masked_bytes(mask: Mask, data: bytes) -> bytes:
@@ -42,11 +51,12 @@ def masked_bytes(mask: Mask, data: bytes) -> bytes:
 
 
 def masked_file(mask: Mask, data: bytes) -> bytes:
-    """Masking would corrupt a file that is not text, so one that holds a secret is left out."""
-    masked = masked_bytes(mask, data)
-    if masked != data and b"\0" in data:
+    """Text with its secrets masked. Masking would corrupt any other file, so one that holds a secret raises LeftOut."""
+    if not contains_secret(mask, BytesIO(data)):
+        return data
+    if b"\0" in data or is_container(data):
         raise LeftOut("it is not text, and holds a secret")
-    return masked
+    return masked_bytes(mask, data)
 
 
 def why(error: Failure | OSError) -> str:

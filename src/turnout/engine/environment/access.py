@@ -37,7 +37,7 @@ def policy_for(ctx: StepContext[Step], config: StepConfig) -> Policy:
     read += [home / layout.KNOWLEDGEBASE] if config.knowledgebase_access == "read" else []
     return granting(
         run,
-        read=[*map(_real, read), *_dependencies(ctx)],
+        read=[*map(_real, read), *dependency_paths(ctx)],
         write=[_real(ctx.folder), _real(home / "db")],
         additional_read=config.additional_read_paths,
         additional_write=config.additional_write_paths,
@@ -79,8 +79,8 @@ def _create(policy: Policy, path: Path) -> None:
         policy.resolve(path, write=True).mkdir(parents=True, exist_ok=True)
 
 
-def _dependencies(ctx: StepContext[Step]) -> Iterable[Path]:
-    """A link grants nothing, since a step may have made it."""
+def dependency_paths(ctx: StepContext[Step]) -> Iterable[Path]:
+    """The files in the step's `context_dependencies`. Links are left out, since another step may have made them."""
     found = (resolve(ctx.run, name) for name in ctx.step.context_dependencies)
     paths = (Path(os.path.normpath(each.path)) for each in found if each)
     return (path for path in paths if _real(path) == path and path.is_relative_to(ctx.run.workflow.folder))

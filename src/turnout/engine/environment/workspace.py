@@ -1,18 +1,22 @@
 """Where a step's processes run: their policy, environment, interpreter and private folder."""
 
+import asyncio
 import os
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 from turnout.agents.tools.database import WorkflowDatabase
 from turnout.engine.context import StepContext
+from turnout.engine.environment.secret_outputs import results_folder, withheld_outputs
+from turnout.engine.environment.secrets import mask_passed_variables, reveal
 from turnout.sandbox.environment import inherited_environment
 from turnout.sandbox.files import remove_tree
 from turnout.sandbox.packages import Python, python_with
+from turnout.sandbox.policy import Policy, withheld_reason
 from turnout.sandbox.process import run_process
 from turnout.sandbox.process_tree import end_tagged
 from turnout.workflow.evaluation import TARGET_RUN_PATH
@@ -21,23 +25,44 @@ from turnout.workflow.steps import Step
 
 
 class Workspace:
-    def __init__(self, ctx: StepContext[Step]) -> None:
+    """Everything that one visit can reach: files under its policy, the database, and sandboxed processes."""
+
+    def __init__(self, ctx: StepContext[Step], policy: Policy) -> None:
         self.ctx = ctx
-        self.policy = ctx.runtime.policy(ctx)
-        self.database = WorkflowDatabase(ctx.run.workflow.folder / DATABASE, self.policy)
+        self.policy = policy
+        self.database = WorkflowDatabase(ctx.run.workflow.folder / DATABASE, policy)
         self.tool_names: dict[str, str] = {}
-        """What the agent calls each "server:tool"."""
-        self._private: Path | None = None
+        """The agent's name for each "server:tool"."""
+        self._private_folder: Path | None = None
+        self._environment: dict[str, str] | None = None
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._private:
-            remove_tree(self._private)
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, ctx: StepContext[Step]) -> AsyncIterator[Self]:
+        """The visit's workspace. Leaving the block removes its private folder, which may hold secrets."""
+        policy = await asyncio.to_thread(ctx.runtime.policy, ctx)
+        workspace = cls(ctx, replace(policy, withheld=await withheld_outputs(ctx)))
+        try:
+            yield workspace
+        finally:
+            if workspace._private_folder:
+                await remove_private_folder(workspace._private_folder)
 
     async def python(self, script: str | None = None) -> Python:
+        """An interpreter with the workflow's packages, and those in the header of `script`."""
         return await python_with(self.ctx.run.workflow.manifest.capabilities.python_packages, script)
+
+    async def process_settings(self, python: Python) -> tuple[dict[str, str], Policy]:
+        """The environment and the policy for a process that starts now."""
+        ctx = self.ctx
+        environment = self._environment = self._environment or await self._build_environment()
+        path = os.pathsep.join([str(python.executable.parent), environment.get("PATH", os.defpath)])
+        read, write = [*self.policy.read, *python.read], (*self.policy.write, Path(environment["HOME"]))
+        withheld = await withheld_outputs(ctx)  # again, because a sub-agent may have written one since
+        if withheld and ctx.visit.script_started and getattr(ctx.step, "predefined_routes", None):
+            results_folder(ctx).mkdir(parents=True, exist_ok=True)
+            read.append(results_folder(ctx))
+        return {**environment, "PATH": path}, replace(self.policy, read=tuple(read), write=write, withheld=withheld)
 
     async def run(
         self,
@@ -48,15 +73,15 @@ class Workspace:
         env: Mapping[str, str] | None = None,
         pass_fds: Sequence[int] = (),
     ) -> int:
-        ctx, environment = self.ctx, self._environment
-        path = os.pathsep.join([str(python.executable.parent), environment.get("PATH", os.defpath)])
-        read, write = (*self.policy.read, *python.read), (*self.policy.write, Path(environment["HOME"]))
+        """Run a program in the visit's folder and return its exit status, or raise TimeoutError."""
+        ctx = self.ctx
+        environment, policy = await self.process_settings(python)
         await ctx.journal.commit()
         return await run_process(
             argv,
             cwd=ctx.folder,
-            env={**environment, "PATH": path, **(env or {})},
-            policy=replace(self.policy, read=read, write=write),
+            env={**environment, **(env or {})},
+            policy=policy,
             tag=ctx.run.id,
             timeout=ctx.config.timeout_seconds,
             on_output=on_output,
@@ -64,16 +89,20 @@ class Workspace:
         )
 
     def hint(self, output: str) -> str:
-        """The setting that would help, if a failed process's last words suggest that the sandbox stopped it."""
-        if "Permission denied" not in output[-2000:] and "Operation not permitted" not in output[-2000:]:
+        """The setting that would help, if the end of a failed process's output suggests that the sandbox stopped it."""
+        ending = output[-2000:]
+        if "Permission denied" not in ending and "Operation not permitted" not in ending:
             return ""
+        if withheld := [path for path in self.policy.withheld if path.name in ending]:
+            return f"\n{withheld_reason(withheld[0])}"
         settings = "additional_read_paths or additional_write_paths" + ("" if self.policy.network else " or network")
         return f"\nIf the sandbox denied this, the step's {settings} in {STEP_CONFIG} can grant it."
 
-    @cached_property
-    def _environment(self) -> dict[str, str]:
-        ctx, variables = self.ctx, self.ctx.variables
-        private = self._private = private_folder(ctx.run.id)
+    async def _build_environment(self) -> dict[str, str]:
+        ctx, config, variables = self.ctx, self.ctx.config, self.ctx.variables
+        await mask_passed_variables(ctx.run, config.pass_env)
+        secrets = await reveal(ctx.run, [*config.selected_secrets, *config.secret_files])
+        private = self._private_folder = self._private_folder or private_folder(ctx.run.id)
         fixed = {
             "HOME": str(private),
             "TMPDIR": str(private),
@@ -88,26 +117,32 @@ class Workspace:
             "TASK_INSTRUCTIONS": ctx.visit.started.instructions,
         }
         return (
-            inherited_environment(ctx.config.pass_env)
+            inherited_environment(config.pass_env, network=config.network)
             | {f"VAR_{name}": value for name, value in variables.items()}
             | {name: value for name, value in fixed.items() if value is not None}
-            | self._secrets(private)
+            | {f"SECRET_{name}": secrets[name] for name in config.selected_secrets}
+            | {f"SECRET_FILE_{name}": _write_secret(private, name, secrets[name]) for name in config.secret_files}
         )
 
-    def _secrets(self, private: Path) -> dict[str, str]:
-        config, reveal = self.ctx.config, self.ctx.journal.reveal
-        granted = {f"SECRET_{name}": reveal(name) for name in config.selected_secrets}
-        for name in config.secret_files:
-            value, file = reveal(name), private / f".secret-{name}"
-            file.touch(mode=0o600)
-            # ssh refuses a key without the final newline, which storing it from standard input took off.
-            file.write_bytes(os.fsencode(value + "\n" * ("\n" in value and not value.endswith("\n"))))
-            granted[f"SECRET_FILE_{name}"] = str(file)
-        return granted
+
+def _write_secret(folder: Path, name: str, value: str) -> str:
+    file = folder / f".secret-{name}"
+    file.touch(mode=0o600)
+    # ssh refuses a key without its final newline, which is stripped when a secret is read from standard input.
+    file.write_bytes(os.fsencode(value + "\n" * ("\n" in value and not value.endswith("\n"))))
+    return str(file)
 
 
 def private_folder(run_id: str) -> Path:
+    """Make a folder for a process's HOME and TMPDIR, named so that `clear_leftovers` can find it after a crash."""
     return Path(tempfile.mkdtemp(prefix=f"turnout-{run_id}-")).resolve()
+
+
+async def remove_private_folder(folder: Path) -> None:
+    try:
+        os.rmdir(folder)  # most are empty, and need no thread
+    except OSError:
+        await asyncio.shield(asyncio.to_thread(remove_tree, folder))
 
 
 def clear_leftovers(run_id: str) -> None:

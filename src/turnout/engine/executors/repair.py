@@ -97,14 +97,15 @@ class Repair:
 
     async def _converse(self, script: Path, failed: str, fault: Error) -> str:
         """The agent can read what the step can, and change one file. It has no shell, tool or secret of the step's."""
-        ctx, workspace = self._ctx, Workspace(self._ctx)
-        granted = workspace.policy
+        ctx = self._ctx
+        async with Workspace.open(ctx) as workspace:
+            granted, database = workspace.policy, workspace.database
         policy = replace(granted, read=(*granted.read, *granted.write), write=(script,), protected=())
         agent = Agent(
             instructions=prompt("script_repair", folder=ctx.folder, sections=script_contract(ctx)),
             tools=[
                 *Files(policy, script.parent, ctx.journal.mask).tools(),
-                tool(workspace.database.query_workflow_db, repeatable=True),
+                tool(database.query_workflow_db, repeatable=True),
             ],
             models=models_for_step(ctx.run.workflow, ctx.step.id),
             max_turns=min(ctx.config.execution_max_turns, MAX_CALLS),

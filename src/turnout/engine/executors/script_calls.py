@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from turnout.engine.environment.secret_outputs import result_for_script
 from turnout.engine.executors.delegation import MAX_CHILDREN, Children
 from turnout.engine.executors.turnout_step import CHANNEL_VARIABLE, MAX_MESSAGE
 from turnout.errors import Failure, Refusal
@@ -138,11 +139,12 @@ class ScriptCalls:
         self._children.require_room(len(tasks))
         calls = [self._called(ROUTE_TOOL, task.model_dump()) for task in tasks]
         ended = await self._children.results([self._child_for(task) for task in tasks])
+        folders = await asyncio.to_thread(lambda: [result_for_script(self._ctx, child) for child in ended])
         results = []
-        for call, child in zip(calls, ended, strict=True):
+        for call, child, folder in zip(calls, ended, folders, strict=True):
             text = child.error.message if child.error else child.output
             self._returned(call, ROUTE_TOOL, child.status == "completed", text)
-            results.append({"status": child.status, "text": text, "folder": str(self._ctx.run.folder_of(child))})
+            results.append({"status": child.status, "text": text, "folder": str(folder)})
         await self._ctx.journal.commit()
         return results
 

@@ -48,7 +48,7 @@ async def _attempt(ctx: StepContext[RegularStep], children: Children) -> None:
         children.resume()
         await children.results(visit.children)
         raise _after_cut_off(ctx)
-    with Workspace(ctx) as workspace:
+    async with Workspace.open(ctx) as workspace:
         if visit.exit_code is None:
             await _execute(ctx, workspace, children)
         if visit.exit_code:

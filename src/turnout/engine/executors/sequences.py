@@ -37,7 +37,7 @@ MAX_CLOSING_CALLS = 8
 
 
 async def run_sequence(ctx: StepContext[WorkStep], children: Children) -> None:
-    with Workspace(ctx) as workspace:
+    async with Workspace.open(ctx) as workspace:
         delegation = Delegation(children)
         sequence = MessageSequence(workspace, delegation, await _tools(workspace, delegation))
         children.resume()

@@ -68,7 +68,8 @@ async def _gated(ctx: StepContext[Step], choice: str | None) -> str | None:
         from turnout.engine.environment.workspace import Workspace
         from turnout.engine.gates.checking import pass_final_gate
 
-        await pass_final_gate(Workspace(ctx))
+        async with Workspace.open(ctx) as workspace:
+            await pass_final_gate(workspace)
     return choice
 
 

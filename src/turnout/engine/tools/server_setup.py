@@ -1,5 +1,6 @@
 """From an entry of `mcp_servers` to a way of reaching it: its secrets, and for a program its sandbox."""
 
+import asyncio
 import json
 import os
 import re
@@ -16,12 +17,13 @@ from uv import find_uv_bin
 from turnout.agents.mcp.connection import Server
 from turnout.agents.mcp.transports import over_http, over_stdio
 from turnout.engine.environment.access import granting
-from turnout.engine.environment.workspace import private_folder
+from turnout.engine.environment.secrets import reveal
+from turnout.engine.environment.workspace import private_folder, remove_private_folder
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.sandbox.environment import inherited_environment
-from turnout.sandbox.files import Denied, remove_tree
+from turnout.sandbox.files import Denied
 from turnout.sandbox.packages import Python, packages_folder, python_with
 from turnout.sandbox.process import Process, start_process
 from turnout.workflow.manifest import SECRET_REFERENCE, McpServer
@@ -34,19 +36,22 @@ _DENIAL = re.compile(r"permission denied|operation not permitted|access denied|E
 async def server_for(run: OwnedRun, name: str) -> Server:
     capabilities = run.workflow.manifest.capabilities
     entry = capabilities.mcp_servers[name]
+    referenced = SECRET_REFERENCE.findall("\n".join((entry.headers if entry.url else entry.env).values()))
+    secrets = await reveal(run, {*referenced, *entry.selected_secrets})
     if entry.url:
-        return Server(name, entry.timeout_seconds, partial(over_http, entry.url, _with_secrets(run, entry.headers)))
-    program = _Program(run, name, entry, await python_with(capabilities.python_packages))
+        return Server(name, entry.timeout_seconds, partial(over_http, entry.url, _with_secrets(entry.headers, secrets)))
+    python = await python_with(capabilities.python_packages)
+    program = await asyncio.to_thread(_Program, run, name, entry, python, secrets)
     return Server(name, entry.timeout_seconds, lambda log: over_stdio(program.start(), log), program.hint)
 
 
 class _Program:
-    def __init__(self, run: OwnedRun, name: str, entry: McpServer, python: Python) -> None:
+    def __init__(self, run: OwnedRun, name: str, entry: McpServer, python: Python, secrets: Mapping[str, str]) -> None:
         self._run = run
         self._entry = entry
         self._place = f"capabilities.mcp_servers.{name} in {MANIFEST}"
         self._cache = _cache_folder(run, name)
-        self._environment = self._environment_with(python)
+        self._environment = self._build_environment(python, secrets)
         self._executable = self._find(entry.command or "")
         self._arguments = [fill(argument, run.defined_variables | run.state.variables) for argument in entry.args]
         self._policy = granting(
@@ -72,7 +77,7 @@ class _Program:
             ) as process:
                 yield process
         finally:
-            remove_tree(home)
+            await remove_private_folder(home)
 
     def hint(self, complaint: str) -> str:
         """Programs word a denial in many ways, or not at all, so paths that they were given but not granted count."""
@@ -93,8 +98,8 @@ class _Program:
             return bool(argument) and os.path.exists(path)
         return False
 
-    def _environment_with(self, python: Python) -> dict[str, str]:
-        inherited = inherited_environment(())
+    def _build_environment(self, python: Python, secrets: Mapping[str, str]) -> dict[str, str]:
+        inherited = inherited_environment((), network=self._entry.network)
         # Turnout brings uv with it, so "uvx" works on a machine that has none.
         path = [str(python.executable.parent), inherited.get("PATH", os.defpath), os.path.dirname(find_uv_bin())]
         return {
@@ -102,8 +107,8 @@ class _Program:
             "PATH": os.pathsep.join(path),
             "XDG_CACHE_HOME": str(self._cache),
             "npm_config_cache": str(self._cache / "npm"),
-            **{f"SECRET_{name}": self._run.journal.reveal(name) for name in self._entry.selected_secrets},
-            **_with_secrets(self._run, self._entry.env),
+            **{f"SECRET_{name}": secrets[name] for name in self._entry.selected_secrets},
+            **_with_secrets(self._entry.env, secrets),
         }
 
     def _find(self, command: str) -> Path:
@@ -117,9 +122,8 @@ class _Program:
         )
 
 
-def _with_secrets(run: OwnedRun, values: Mapping[str, str]) -> dict[str, str]:
-    reveal = run.journal.reveal
-    return {key: SECRET_REFERENCE.sub(lambda match: reveal(match[1]), value) for key, value in values.items()}
+def _with_secrets(values: Mapping[str, str], secrets: Mapping[str, str]) -> dict[str, str]:
+    return {key: SECRET_REFERENCE.sub(lambda match: secrets[match[1]], value) for key, value in values.items()}
 
 
 def _cache_folder(run: OwnedRun, name: str) -> Path:

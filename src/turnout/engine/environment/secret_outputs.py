@@ -1,0 +1,153 @@
+"""Keeps a secret that one step wrote to an output file away from later steps.
+
+Every step may read the run's earlier outputs. If `login` writes its token to session.json, that one file is withheld
+from each later step that neither holds the token nor lists the file in its `context_dependencies`.
+"""
+
+import asyncio
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from weakref import WeakKeyDictionary
+
+from turnout.engine.context import GENERIC_SUFFIX, StepContext
+from turnout.engine.environment.access import dependency_paths
+from turnout.engine.run import OwnedRun
+from turnout.errors import Failure, Refusal
+from turnout.journal.state import VisitState
+from turnout.sandbox.files import open_beneath, real_path, walk_beneath
+from turnout.store.credentials import passed_credentials
+from turnout.store.masking import Mask
+from turnout.store.secret_search import contains_secret
+from turnout.workflow.config import StepConfig
+from turnout.workflow.definition import Workflow
+from turnout.workflow.memo import memoized
+from turnout.workflow.steps import Step
+
+SecretValues = frozenset[str]
+
+
+@dataclass
+class _OutputIndex:
+    """Which of a run's output files hold which secrets. A finished visit's folder is searched only once."""
+
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    visits_seen: int = 0
+    running: list[VisitState] = field(default_factory=list)
+    files: dict[SecretValues, set[tuple[int, PurePosixPath]]] = field(default_factory=dict)
+    """The visit's number and the file's name, for each set of secrets that some file holds."""
+    searched: dict[int, set[tuple[PurePosixPath, int, SecretValues]]] = field(default_factory=dict)
+    """For each running visit, the files that need no second search until they change."""
+
+    def update(self, run: OwnedRun) -> None:
+        new = run.state.visits[self.visits_seen :]
+        visits, self.visits_seen = [*self.running, *new], self.visits_seen + len(new)
+        self.running = [visit for visit in visits if visit.status == "running"]
+        for visit in visits:
+            if secrets := self._secrets_in_reach(run, visit):
+                self._search(run, visit, secrets)
+        self.searched = {visit.number: self.searched.get(visit.number, set()) for visit in self.running}
+
+    def _secrets_in_reach(self, run: OwnedRun, visit: VisitState) -> SecretValues:
+        """Those that the step holds, and those that it may have copied from an input or a sub-agent's result."""
+        step_id = visit.step_id.removesuffix(GENERIC_SUFFIX)
+        held, step = _held_secrets(run, run.workflow.config(step_id)), run.workflow.steps.get(step_id)
+        return held.union(*self.files) if visit.children or (step and step.context_dependencies) else held
+
+    def _search(self, run: OwnedRun, visit: VisitState, secrets: SecretValues) -> None:
+        folder, searched = _current_folder(run, visit), self.searched.setdefault(visit.number, set())
+        for name in _readable_files(folder):
+            with suppress(OSError):  # a running step may remove a file at any moment
+                version = name, os.lstat(folder / name).st_ctime_ns, secrets
+                if version not in searched and (found := frozenset(_secrets_in(folder, name, secrets))):
+                    self.files.setdefault(found, set()).add((visit.number, name))
+                searched.add(version)
+
+
+_indexes: WeakKeyDictionary[OwnedRun, _OutputIndex] = WeakKeyDictionary()
+
+
+async def withheld_outputs(ctx: StepContext[Step]) -> tuple[Path, ...]:
+    """The output files of this run that the step must not read."""
+    if not _grants_secrets(ctx.run.workflow):
+        return ()
+    index = _indexes.setdefault(ctx.run, _OutputIndex())
+
+    async def search() -> tuple[Path, ...]:
+        async with index.lock:
+            return await asyncio.to_thread(_withheld, ctx, index)
+
+    # Shielded, or cancelling one step would release the lock while its thread still updates the index.
+    return await asyncio.shield(search())
+
+
+def _withheld(ctx: StepContext[Step], index: _OutputIndex) -> tuple[Path, ...]:
+    run = ctx.run
+    index.update(run)
+    if not index.files:
+        return ()
+    held, allowed = _held_secrets(run, ctx.config), [Path(real_path(ctx.folder)), *dependency_paths(ctx)]
+    paths = (
+        Path(real_path(_current_folder(run, run.state.visits[number])), name)
+        for secrets, files in index.files.items()
+        if not secrets <= held
+        for number, name in files
+    )
+    return tuple(sorted(path for path in paths if not any(map(path.is_relative_to, allowed))))
+
+
+def results_folder(ctx: StepContext[Step]) -> Path:
+    """Where a script reads its sub-agents' results while some output is withheld from it.
+
+    The sandbox then lists the folders that the script may read, and so cannot include those that are made later.
+    """
+    return Path(real_path(ctx.run.folder), "results", str(ctx.visit.number))
+
+
+def result_for_script(ctx: StepContext[Step], child: VisitState) -> Path:
+    """A folder in which the script can read what its finished sub-agent wrote. This blocks."""
+    folder = ctx.run.folder_of(child)
+    if not (results_folder(ctx).is_dir() and folder.is_dir()):
+        return folder
+    if not (linked := results_folder(ctx) / folder.name).exists():
+        shutil.copytree(folder, linked, symlinks=True, copy_function=os.link)
+    return linked
+
+
+@memoized
+def _grants_secrets(workflow: Workflow) -> bool:
+    configs = (entry.agent_configs for entry in workflow.configs.steps)
+    return any(config.selected_secrets or config.secret_files or config.pass_env for config in configs)
+
+
+def _held_secrets(run: OwnedRun, config: StepConfig) -> SecretValues:
+    values = set(passed_credentials(config.pass_env).values())
+    for name in (*config.selected_secrets, *config.secret_files):
+        with suppress(Refusal):  # it has been deleted, which the step that needs it reports
+            values.add(run.home.secrets.get(name))
+    return frozenset(values)
+
+
+def _current_folder(run: OwnedRun, visit: VisitState) -> Path:
+    """An earlier visit keeps the step's plain folder until the next visit moves it aside."""
+    folder = run.folder_of(visit)
+    return folder if visit.status == "running" or folder.exists() else run.outputs / visit.step_id
+
+
+def _readable_files(folder: Path) -> Iterator[PurePosixPath]:
+    with suppress(OSError, Failure):
+        yield from walk_beneath(folder)
+
+
+def _secrets_in(folder: Path, name: PurePosixPath, secrets: SecretValues) -> Iterator[str]:
+    for secret in secrets:
+        try:
+            with open_beneath(folder, name) as file:
+                found = contains_secret(Mask({"": secret}), file)
+        except Failure:  # it cannot be searched, so it is treated as if it held the secret
+            found = True
+        if found:
+            yield secret
