@@ -28,12 +28,12 @@ turnout_step.call_tool("notify_user", title="Done", message=text)
     flow = site.workflow(
         [script("leak", code=leak), script("offline", code=offline)], configs=configs, manifest=manifest
     )
-    run = scheduled(flow)
+    run = site.api.get_run(scheduled(flow))
     assert (run.status, output(run, "offline/proxy")) == ("completed", "none")
 
     server = Server(site)
     [page] = (site.home / "published").rglob("page.html")
-    assert "sheet.xlsx" in stages(run)["publish"].reason
+    assert "sheet.xlsx" in stages(run.run_id)["publish"].reason
     assert not list((site.home / "published").rglob("*.xlsx"))
     addresses = [f"/api/runs/{run.run_id}/files/execution/leak/{{}}", "/api/reports/{}?workflow=flow"]
     served = [server.http.get(address.format("page.html")).text for address in addresses]

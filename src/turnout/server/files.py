@@ -58,9 +58,7 @@ def _masked_content(file: BinaryIO, name: str, mask: Mask) -> bytes | None:
         file.seek(0)
         return masked_file(mask, read_limited(file)) if has_secret else None
     except Failure as error:
-        message = (
-            f'"{name}" is not served, because a secret could leak: {error.message}. Open it on the machine that has it.'
-        )
+        message = f'"{name}" is not served, because a secret could leak: {error.message}. Open it from the disk.'
         raise Refusal(ErrorCode.ACCESS_DENIED, message) from None
 
 

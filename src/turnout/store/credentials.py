@@ -31,7 +31,7 @@ def own_credentials() -> dict[str, str]:
 
 def passed_credentials(names: Iterable[str]) -> dict[str, str]:
     """The credentials among variables that steps get through `pass_env`. Settings such as a region stay readable."""
-    found = {}
+    found: dict[str, str] = {}
     for name in names:
         value = os.environ.get(name, "").strip()
         found |= _embedded_passwords(name, value)
