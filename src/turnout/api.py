@@ -12,10 +12,11 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, overload
 from turnout.cluster import caller_runner
 from turnout.operations.authoring import checking
 from turnout.operations.context import Context
+from turnout.operations.principal import Principal
 from turnout.operations.registry import find
-from turnout.operations.runners.local import InlineRunner
 from turnout.operations.runs import running
 from turnout.operations.views import history
+from turnout.runners.inline import InlineRunner
 from turnout.store.home import Home
 
 P = ParamSpec("P")
@@ -89,7 +90,7 @@ class Turnout:
         self.close()
 
     def _submit(self, operation: str, arguments: Mapping[str, object], runner: InlineRunner) -> Future[Any]:
-        call = find(operation).call(Context(self._home, "python", runner), arguments)
+        call = find(operation).call(Context(self._home, Principal.admin("python"), runner), arguments)
         return asyncio.run_coroutine_threadsafe(call, self._loop)
 
 

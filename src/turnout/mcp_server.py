@@ -21,12 +21,14 @@ from turnout.cluster import serving_runner
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, TurnoutError, suggestion
 from turnout.operations.context import Context
+from turnout.operations.principal import Principal
 from turnout.operations.registry import Operation, all_operations
 from turnout.operations.results import to_json
-from turnout.operations.runners.local import FOLLOW_SECONDS, ServingRunner
 from turnout.operations.runs.running import get_run
 from turnout.operations.tool_schemas import brief_schema, types_of
 from turnout.reports.runs import Run
+from turnout.runners.base import ServingRunner
+from turnout.runners.inline import FOLLOW_SECONDS
 from turnout.store.home import Home
 from turnout.store.masking import Mask
 from turnout.workflow.parsing import parse_json
@@ -37,14 +39,17 @@ name one by its id or its relative folder. Change a workflow with the tools and 
 is checked, logged and can be reverted. Call check_workflow before running. A long run goes on in the background, so \
 follow it with get_run. Before you build or change a workflow, call read_guide."""
 _PERSONS_ACTS = (
-    "Answering questions, even in advance, managing secrets and widening a step's access are left to your user."
+    "Answering questions, even in advance, managing secrets and widening a step's access are left to your user, "
+    "unless they start `turnout mcp` with --allow-decisions."
 )
 _GUIDE_URI = "turnout://guides/"
 
 
 async def serve(home: Home, root: Path, *, max_runs: int, may_decide: bool, patience: float) -> None:
     runner = serving_runner(home, max_runs)
-    server = _server(Context(home, "mcp", runner, root, person=may_decide), patience)
+    server = _server(
+        Context(home, Principal.admin("mcp") if may_decide else Principal.agent("mcp"), runner, root), patience
+    )
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, lambda: asyncio.create_task(_leave(runner)))
     try:
@@ -62,7 +67,7 @@ async def _leave(runner: ServingRunner) -> None:
 
 def _server(ctx: Context, patience: float) -> Server[Any]:
     tools = {name: each for name, each in all_operations().items() if each.for_agents}
-    offered = {name: each for name, each in tools.items() if ctx.person or each.effect != "decide"}
+    offered = {name: each for name, each in tools.items() if ctx.principal.may(each.permission)}
 
     async def list_tools(*_: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_tool(operation) for operation in offered.values()])
@@ -71,7 +76,7 @@ def _server(ctx: Context, patience: float) -> Server[Any]:
         mask = Mask({})
         try:
             # A value may have become a secret since it was written to a log or the changelog.
-            mask = ctx.home.secrets.mask()
+            mask = await asyncio.to_thread(ctx.home.secrets.mask)
             if not (operation := tools.get(params.name)):
                 raise Refusal(
                     ErrorCode.UNKNOWN_OPERATION, f'There is no tool "{params.name}". {suggestion(params.name, offered)}'
@@ -88,7 +93,7 @@ def _server(ctx: Context, patience: float) -> Server[Any]:
         return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=json.loads(text))
 
     instructions = [_INSTRUCTIONS.format(root=ctx.root)]
-    if not ctx.person:
+    if not ctx.principal.is_person:
         instructions.append(_PERSONS_ACTS)
     return Server(
         "turnout",

@@ -36,6 +36,6 @@ def test_a_cancel_that_was_cut_off_is_finished(site):
     owner = site.start("run", flow)
     eventually(lambda: trail(flow))
     run_id = site.crash(owner)
-    Home(site.home).db.execute("UPDATE runs SET cancel_requested = 1")
+    Home(site.home).db.execute("INSERT INTO inbox (run_id, key, body) SELECT id, 'cancel', '{}' FROM runs")
     Server(site).until(run_id, "cancelled")
     assert (trail(flow), processes_under(flow)) == (["a"], [])

@@ -5,8 +5,10 @@ import json
 
 import pytest
 
+from turnout.cluster import caller_runner
 from turnout.errors import Refusal
 from turnout.operations.context import Context
+from turnout.operations.principal import Principal
 from turnout.operations.registry import find
 from turnout.store.home import Home
 
@@ -14,9 +16,11 @@ from turnout.store.home import Home
 class Editor:
     """`editor.add_regular_step(id="a")` calls that operation on one workflow, with a reason."""
 
-    def __init__(self, site, folder, **context):
+    def __init__(self, site, folder, *, person=True, may_run=True, **context):
         self.folder = folder
-        self.ctx = Context(Home(site.home), "tester", **context)
+        home = Home(site.home)
+        principal = Principal.admin("tester") if person else Principal.agent("tester", may_operate=may_run)
+        self.ctx = Context(home, principal, caller_runner(home), **context)
 
     def __getattr__(self, name):
         operation = find(name)

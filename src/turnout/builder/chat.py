@@ -99,7 +99,7 @@ async def _claim(home: Home, run_id: str) -> Journal:
 
 def _reopen(run: OwnedRun) -> None:
     """A new message takes the place of whatever the last one left unfinished."""
-    tables.runs.clear_cancel_request(run.home.db, run.id)
+    tables.inbox.clear(run.home.db, run.id)
     visit = run.state.visits[-1]
     if visit.status == "running":
         _drop_calls(run.journal, visit)

@@ -45,6 +45,10 @@ class Progress:
             elif isinstance(event, e.RunStarted):
                 group = f" for {state.created.group_name}" if state.created.group_name else ""
                 self._print(styled(f"Run {state.run_id}{group}", dim=True))
+                if state.revised:
+                    self._print(
+                        plain("The workflow has changed since this run failed. It goes on with the new version.")
+                    )
             elif isinstance(event, e.VisitEvent):
                 self._show(state.visits[event.visit], event)
 

@@ -12,9 +12,12 @@ import typer
 
 from turnout.cli.terminal import say
 from turnout.cluster import caller_runner
+from turnout.handlers import execute_run
 from turnout.journal.writer import Listener
 from turnout.operations.context import Context
+from turnout.operations.principal import Principal
 from turnout.operations.registry import find
+from turnout.runners.inline import InlineRunner
 from turnout.store.home import Home
 
 P = ParamSpec("P")
@@ -25,12 +28,13 @@ def context() -> Context:
     actor = "cli"
     with suppress(KeyError, OSError):  # a container's user may have no name
         actor = getpass.getuser()
-    return Context(Home(), actor)
+    home = Home()
+    return Context(home, Principal.admin(actor), InlineRunner(home, execute_run))
 
 
 def ask(function: Callable[Concatenate[Context, P], R], /, *_: P.args, **arguments: P.kwargs) -> R:
     """Call an operation that carries no run. Give its arguments by name."""
-    return cast(R, cast(Any, function)(context(), **find(function.__name__).checked(arguments)))
+    return cast(R, find(function.__name__).call_blocking(context(), arguments))
 
 
 def submit(function: Callable[..., Awaitable[R]], listeners: Sequence[Listener] = (), /, **arguments: object) -> R:

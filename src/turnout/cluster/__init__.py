@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 
+from turnout.handlers import execute_run
 from turnout.journal.writer import Listener
-from turnout.operations.runners.local import BackgroundRunner, InlineRunner, ServingRunner
+from turnout.runners.background import BackgroundRunner
+from turnout.runners.base import ServingRunner
+from turnout.runners.inline import InlineRunner
 from turnout.store.home import Home
 
 
 def caller_runner(home: Home, listeners: Sequence[Listener] = ()) -> InlineRunner:
     """For a caller who waits for the run."""
     if not home.temporal_address:
-        return InlineRunner(listeners)
+        return InlineRunner(home, execute_run, listeners)
     home.require_cluster()
     from turnout.cluster.dispatch import Follower
 
@@ -18,9 +21,9 @@ def caller_runner(home: Home, listeners: Sequence[Listener] = ()) -> InlineRunne
 
 
 def serving_runner(home: Home, limit: int) -> ServingRunner:
-    """For a server. In a cluster it carries nothing itself, so the limit is the workers' affair."""
+    """For a server. In a cluster it executes nothing itself, and each worker has a limit of its own."""
     if not home.temporal_address:
-        return BackgroundRunner(home, limit)
+        return BackgroundRunner(home, execute_run, limit)
     home.require_cluster()
     from turnout.cluster.dispatch import Dispatcher
 

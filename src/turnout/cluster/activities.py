@@ -15,7 +15,9 @@ from turnout.cluster.takeover import take
 from turnout.cluster.workflows import STRETCH
 from turnout.error_codes import ErrorCode
 from turnout.errors import StorageError, TurnoutError
-from turnout.operations.runners.local import RETRY_SECONDS, execute_run
+from turnout.handlers import execute_run
+from turnout.runners.base import RETRY_SECONDS
+from turnout.runners.inline import InlineRunner
 from turnout.store.home import Home
 
 BEAT_SECONDS = 1
@@ -74,7 +76,7 @@ class RunActivities:
         try:
             with _CARRIED.track_inprogress():
                 if run := await take(self._home, run_id, self._worker, confirm):
-                    await execute_run(run)
+                    await execute_run(run, InlineRunner(self._home, execute_run))
                     _STRETCHES.labels(run.state.status).inc()
                     log.info("Run %s of %s: %s", run_id, run.workflow.id, run.state.status)
         except asyncio.CancelledError:

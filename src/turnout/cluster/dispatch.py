@@ -4,7 +4,8 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from temporalio.common import WorkflowIDConflictPolicy
 
@@ -12,10 +13,11 @@ from turnout.cluster.workflows import SILENCE, RunWorkflow
 from turnout.engine.lifecycle import control
 from turnout.engine.run import OwnedRun
 from turnout.errors import Refusal, TurnoutError
-from turnout.journal.reader import run_row
-from turnout.journal.state import FINISHED
+from turnout.handlers import execute_run
 from turnout.journal.writer import Listener
-from turnout.operations.runners.local import InlineRunner, commit_as_queued
+from turnout.runners.base import ServingRunner, commit_as_queued
+from turnout.runners.inline import InlineRunner
+from turnout.store.database import Row
 from turnout.store.home import Home
 from turnout.store.temporal import Temporal
 
@@ -26,11 +28,11 @@ HINT_SECONDS = 10
 log = logging.getLogger(__name__)
 
 
-class Dispatcher:
+class Dispatcher(ServingRunner):
     """A server's runner. Offering a run that Temporal has already changes nothing, so all servers can offer all."""
 
     def __init__(self, home: Home) -> None:
-        self._home = home
+        super().__init__(home, execute_run)
         self._temporal = Temporal(home)
         self._task_queue = self._temporal.task_queue
         self._room = asyncio.Semaphore(MAX_AT_ONCE)
@@ -43,12 +45,12 @@ class Dispatcher:
         run.journal.release()
         self.offer(run.id, wake=True)
 
-    def pick_up(self, run_ids: Sequence[str]) -> None:
+    async def pick_up(self, due: Mapping[str, str]) -> None:
         """Even a run that has a worker is offered now and then, in case Temporal has lost its own records."""
         now, known = time.monotonic(), self._not_before
-        self._not_before = {run_id: known[run_id] for run_id in run_ids if known.get(run_id, now) > now}
-        for run_id in run_ids:
-            if run_id not in self._not_before and not self._home.owners.is_locked(run_id):
+        self._not_before = {run_id: known[run_id] for run_id in due if known.get(run_id, now) > now}
+        for run_id in due:
+            if run_id not in self._not_before and not self.home.owners.is_locked(run_id):
                 self.offer(run_id)
 
     def offer(self, run_id: str, *, wake: bool = False) -> None:
@@ -86,26 +88,27 @@ class Dispatcher:
 
 
 class Follower(InlineRunner):
-    """A command's runner. Workers carry the run, and go on with it if the command is ended."""
+    """A command's runner. Workers execute the run, and go on with it if the command is ended."""
 
     def __init__(self, home: Home, listeners: Sequence[Listener] = ()) -> None:
-        super().__init__(listeners)
-        self._home = home
+        super().__init__(home, execute_run, listeners)
         self._followed: set[OwnedRun] = set()
 
     async def submit(self, run: OwnedRun) -> None:
         try:
-            dispatcher, hint_at = Dispatcher(self._home), time.monotonic() + HINT_SECONDS
+            dispatcher = await asyncio.to_thread(Dispatcher, self.home)
         except TurnoutError:
             run.journal.release()
             raise
         await dispatcher.submit(run)
+        hint_at = time.monotonic() + HINT_SECONDS
         self._followed.add(run)
         try:
-            async for _ in self.follow(run):
-                dispatcher.pick_up([run.id])
-                if run.cancelling and run_row(self._home.db, run.id)["status"] not in FINISHED:
-                    await control.cancel(self._home, run.id)
+            async for _ in self.follow(run.state, run.journal.length):
+                await dispatcher.pick_up({run.id: run.state.created.workflow_key})
+                if run.cancelling:
+                    with suppress(Refusal):  # it has just ended by itself
+                        await control.cancel(self.home, run.id)
                 elif run.state.status == "queued" and time.monotonic() > hint_at:
                     log.warning("Run %s is waiting for a free worker. Start one with: turnout worker", run.id)
                     hint_at = math.inf
@@ -113,8 +116,8 @@ class Follower(InlineRunner):
             self._followed.discard(run)
             dispatcher.interrupt()
 
-    async def leave_to_server(self, run: OwnedRun) -> None:
-        await self.submit(run)
+    def _has_executor(self, run: Row) -> bool:
+        return True
 
     def cancel_all(self) -> bool:
         for run in self._followed:

@@ -5,41 +5,42 @@ import shutil
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from turnout.engine.lifecycle import control
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
-from turnout.journal.events import PLAN_KINDS
 from turnout.journal.writer import Journal
 from turnout.sandbox.files import remove_tree
+from turnout.store import tables
+from turnout.store.database import Row
 from turnout.store.home import Home
-
-_DUE = """
-    SELECT id, status, epoch, worker, cancel_requested FROM runs WHERE id = ? AND (
-        status IN ('queued', 'running')
-        OR EXISTS (SELECT 1 FROM questions WHERE run_id = runs.id AND open = 1 AND deadline <= ?)
-    )"""
 
 
 async def take(home: Home, run_id: str, worker: str, confirm: Callable[[], Awaitable[None]]) -> OwnedRun | None:
     """None if the run needs no owner by now. `confirm` raises unless Temporal still means this worker to have it."""
-    if not (row := home.db.row(_DUE, [run_id, time.time()])):
+    if not (row := await asyncio.to_thread(tables.runs.find_if_due, home.db, run_id, time.time())):
         return None
     if displacing := row["worker"] is not None and row["status"] == "running":
         await confirm()  # or a worker that wakes would act on old orders, and displace its successor
+    return await control.own(partial(_assign, home, row, worker, displacing=displacing))
+
+
+def _assign(home: Home, row: Row, worker: str, *, displacing: bool) -> OwnedRun:
+    run_id = row["id"]
     if not (claim := home.owners.assign(row, worker)):
         raise Refusal(ErrorCode.RUN_BUSY, f"Run {run_id} is held by another process.")
     with control.owning(Journal.open(home, run_id, claim)) as run:
-        if row["cancel_requested"]:
-            run.cancel()
-        elif run.state.created.kind in PLAN_KINDS and not run.workflow.folder.is_dir():
+        if run.cancelling:
+            return run
+        if run.state.traits.executes_plan and not run.workflow.folder.is_dir():
             raise Refusal(
                 ErrorCode.RUN_FOLDER_MISSING, f"This machine lacks {run.workflow.folder}. Mount it, or cancel the run."
             )
-        elif displacing:
-            await asyncio.to_thread(_separate_outputs, run, row["epoch"])
+        if displacing:
+            _separate_outputs(run, row["epoch"])
         return run
 
 

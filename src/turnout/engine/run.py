@@ -6,9 +6,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from turnout.journal import inbox
 from turnout.journal.events import Phase, VisitStarted
 from turnout.journal.state import VisitState
 from turnout.journal.writer import Journal
+from turnout.store.database import Row
 from turnout.workflow.definition import Workflow
 from turnout.workflow.steps import Step
 
@@ -39,6 +41,13 @@ class OwnedRun:
         if self.task and not self.cancelling:
             self.task.cancel()
         self.cancelling = True
+
+    def receive(self, message: Row) -> None:
+        """Act on a message from the inbox. It stays there until the event that it causes is stored."""
+        if (answer := inbox.answer_in(message)) is None:
+            self.cancel()
+        elif answer.id in self.state.open_questions:
+            self.journal.record(answer)
 
     @cached_property
     def outputs(self) -> Path:
@@ -81,4 +90,6 @@ class OwnedRun:
     def begin_again(self, visit: VisitState) -> VisitState:
         """Another try at a visit. The record and the output of the first are kept."""
         changes: dict[str, Any] = {"visit": self.journal.next_visit, "retry_of": visit.number}
+        if step := self.workflow.steps.get(visit.step_id):
+            changes["type"] = step.type  # which can differ in a run that was resumed on a newer definition
         return self.journal.start_visit(VisitStarted(**vars(visit.started) | changes))

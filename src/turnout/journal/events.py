@@ -11,8 +11,6 @@ Status = Literal["queued", "running", "waiting", "interrupted", "completed", "fa
 VisitStatus = Status | Literal["skipped"]
 Phase = Literal["execution", "evaluation", "builder", "pulse"]
 RunKind = Literal["run", "trial", "builder", "pulse", "triage", "approval"]
-PLAN_KINDS = ("run", "trial")
-"""The kinds of run that execute the plan."""
 SelectionSource = Literal["caller", "file", "human", "default", "timeout"]
 ScoreStatus = Literal["scored", "skipped", "failed"]
 SetAside = Literal["truncated", "empty", "filtered", "summary"]
@@ -51,6 +49,14 @@ class RunQueued(Event):
     """A run that had failed or was waiting is to go on when there is room for it."""
 
 
+class RunRevised(Event):
+    """A failed run was resumed on the workflow's current definition."""
+
+    revision: str
+    step_changed: bool = False
+    """Whether the step that it stopped at differs, so that its conversation cannot be continued."""
+
+
 class RunStarted(Event):
     """An owner began, or carried on."""
 
@@ -60,10 +66,12 @@ class RunParked(Event):
 
 
 class RunEnded(Event):
-    free_text = ("message",)
+    free_text = ("message", "traceback")
     status: Literal["completed", "failed", "cancelled"]
     code: str | None = None
     message: str | None = None
+    traceback: str | None = None
+    """For an internal error."""
 
 
 class Scored(Event):

@@ -3,14 +3,17 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import TypeVar
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.journal.events import QuestionAsked, QuestionClosed
-from turnout.journal.state import VisitState
+from turnout.journal.state import RunState, VisitState
 from turnout.journal.writer import Journal
 from turnout.workflow.variables import MAX_VALUE_BYTES, fits_environment
+
+T = TypeVar("T")
 
 MAX_ANSWER = 100_000
 
@@ -50,6 +53,17 @@ def ask(
     if known.closed is None:
         raise Waiting
     return known.closed
+
+
+async def until_unanswered(state: RunState, work: Callable[[], Awaitable[T]]) -> T:
+    """Do `work`, and again whenever it stops to wait although a question has been answered since it began."""
+    while True:
+        answers = state.answers
+        try:
+            return await work()
+        except Waiting:
+            if state.answers == answers:
+                raise
 
 
 def is_overdue(asked: QuestionAsked, now: float) -> bool:

@@ -17,6 +17,8 @@ from turnout.workflow.definition import Workflow, parse
 
 RUN_ROWS = "SELECT runs.*, workflows.id AS workflow, folder FROM runs JOIN workflows ON key = workflow_key"
 
+_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
 
 @dataclass(frozen=True, slots=True)
 class JournalEntry:
@@ -40,10 +42,15 @@ def workflow_of(db: Database, run: Row) -> Workflow:
 
 def entries(db: Database, run_id: str, after: int = -1) -> list[JournalEntry]:
     rows = tables.events.after(db, run_id, after)
-    return [JournalEntry(row["seq"], row["at"], _event(run_id, row["kind"], row["body"])) for row in rows]
+    return [JournalEntry(row["seq"], row["at"], decode(run_id, row["kind"], row["body"])) for row in rows]
 
 
-def _event(run_id: str, kind: str, body: str) -> Event:
+def encode(event: Event) -> str:
+    """An event's fields as JSON."""
+    return _to_json({name: value for name, value in vars(event).items() if value is not None})
+
+
+def decode(run_id: str, kind: str, body: str) -> Event:
     """A stored event. Fields that a newer release added are ignored, so that machines can be upgraded one at a time."""
     if kind not in KINDS:
         message = (

@@ -4,6 +4,7 @@ from collections import Counter, deque
 from dataclasses import dataclass, field
 
 from turnout.journal import events as e
+from turnout.journal.kinds import TRAITS
 
 FINISHED = frozenset({"completed", "failed", "cancelled"})
 KEPT_OUTPUT = 4000
@@ -101,6 +102,12 @@ class RunState:
     def __init__(self, run_id: str, created: e.RunCreated, at: float) -> None:
         self.run_id = run_id
         self.created = created
+        self.traits = TRAITS[created.kind]
+        self.revision = created.revision
+        self.revised: e.RunRevised | None = None
+        """Set from a move to another revision until the next visit starts."""
+        self.answers = 0
+        """How many questions have been answered or have timed out."""
         self.created_at = self.updated_at = at
         self.status: e.Status = "queued"
         self.error: Error | None = None
@@ -143,6 +150,9 @@ class RunState:
             case e.RunStarted():
                 self.recoveries = self.recoveries + 1 if self.status == "running" else 0
                 self.status, self.error = "running", None
+            case e.RunRevised():
+                self.revision, self.revised = event.revision, event
+                self.repaired.clear()
             case e.RunQueued():
                 self.status, self.error = "queued", None
             case e.RunParked():
@@ -157,6 +167,7 @@ class RunState:
     def _start_visit(self, event: e.VisitStarted, at: float) -> None:
         visit = VisitState(event, at, self.tag, event.visit)
         self.visits.append(visit)
+        self.revised = None
         if event.retry_of is not None:
             earlier = self.visits[event.retry_of]
             earlier.retry, visit.origin = visit, earlier.origin
@@ -199,6 +210,7 @@ class RunState:
                 )
             case e.QuestionClosed():
                 self.open_questions.pop(event.id).closed = event
+                self.answers += 1
                 self.status = "queued" if self.status == "waiting" else self.status
             case _:
                 _apply_work(visit, event)

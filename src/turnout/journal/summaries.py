@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 
 from turnout.journal import events as e
+from turnout.journal import inbox
 from turnout.journal.failures import failure_writes, record_fork
 from turnout.journal.ledger import call_write
 from turnout.journal.reader import JournalEntry
@@ -38,7 +39,7 @@ def run_write(state: RunState, epoch: int) -> Callable[[Database, bool], bool]:
 
 def detail_writes(state: RunState, entry: JournalEntry) -> list[Write]:
     """The writes that go with an event which has just been applied to `state`."""
-    return [*_report_writes(state, entry), *failure_writes(state, entry)]
+    return [*_report_writes(state, entry), *failure_writes(state, entry), *inbox.writes_for(state, entry.event)]
 
 
 def _report_writes(state: RunState, entry: JournalEntry) -> list[Write]:
@@ -57,7 +58,7 @@ def _report_writes(state: RunState, entry: JournalEntry) -> list[Write]:
 
 
 def _route_writes(state: RunState, step_id: str, route_id: str) -> list[Write]:
-    if state.created.kind != "run":
+    if not state.traits.reported:
         return []
     key, created_at, run_id = state.created.workflow_key, state.created_at, state.run_id
     return [lambda db: tables.run_routes.insert(db, key, (step_id, route_id), created_at, run_id)]

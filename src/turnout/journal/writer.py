@@ -1,7 +1,6 @@
 """Writing a run's journal, which only its owner may do."""
 
 import asyncio
-import json
 import os
 import time
 from collections.abc import Callable, Sequence
@@ -14,8 +13,9 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, StorageError
 from turnout.journal import summaries
 from turnout.journal.events import Event, RunCreated, VisitStarted
-from turnout.journal.reader import JournalEntry, entries, fold, run_row
+from turnout.journal.reader import JournalEntry, encode, entries, fold, run_row
 from turnout.journal.state import RunState, VisitState
+from turnout.store import tables
 from turnout.store.database import Database
 from turnout.store.home import Home
 from turnout.store.masking import Mask
@@ -27,10 +27,6 @@ from turnout.workflow.snapshot import Snapshot
 T = TypeVar("T")
 
 Listener = Callable[[RunState, Event], None]
-
-_INSERT = "INSERT INTO events VALUES (?, ?, ?, ?, ?)"
-
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 @dataclass(frozen=True)
@@ -141,14 +137,13 @@ class Journal:
     ) -> None:
         run_id = self.state.run_id
         if in_doubt:
-            ours = "SELECT MAX(seq) AS seq FROM events JOIN runs ON id = run_id WHERE id = ? AND epoch = ?"
-            stored = db.rows(ours, [run_id, self.epoch])[0]["seq"]
+            stored = tables.events.last_seq(db, run_id, self.epoch)
             batch = [each for each in batch if stored is None or each.entry.seq > stored]
         if not write_run(db, bool(batch) and batch[0].entry.seq == 0):
             raise StorageError(
                 ErrorCode.SUPERSEDED, f"Another process has taken over run {run_id}, so this one stopped."
             )
-        db.execute_many(_INSERT, [_row(run_id, each.entry) for each in batch])
+        tables.events.append(db, [_row(run_id, each.entry) for each in batch])
         for each in batch:
             for write in each.writes:
                 write(db)
@@ -184,7 +179,7 @@ def enqueue(db: Database, created: RunCreated, snapshot: Snapshot) -> str:
     state = RunState(_new_id(now), created, now)
     pin(db, snapshot)
     summaries.run_write(state, 0)(db, True)
-    db.execute(_INSERT, _row(state.run_id, JournalEntry(0, now, created)))
+    tables.events.append(db, [_row(state.run_id, JournalEntry(0, now, created))])
     return state.run_id
 
 
@@ -192,12 +187,8 @@ def _new_id(now: float) -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{os.urandom(5).hex()}"
 
 
-def _row(run_id: str, entry: JournalEntry) -> tuple[str, int, float, str, str]:
-    return run_id, entry.seq, entry.at, type(entry.event).__name__, _body(entry.event)
-
-
-def _body(event: Event) -> str:
-    return _encode({name: value for name, value in vars(event).items() if value is not None})
+def _row(run_id: str, entry: JournalEntry) -> tables.events.EventRow:
+    return tables.events.EventRow(run_id, entry.seq, entry.at, type(entry.event).__name__, encode(entry.event))
 
 
 def _busy(run_id: str) -> Refusal:

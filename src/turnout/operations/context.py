@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,7 +11,8 @@ from pydantic import WithJsonSchema
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.journal.reader import run_row
-from turnout.operations.runners.local import InlineRunner, Runner
+from turnout.operations.principal import Principal
+from turnout.runners.base import Runner
 from turnout.store import workflows
 from turnout.store.database import Row
 from turnout.store.home import Home
@@ -28,18 +29,20 @@ WorkflowName = Annotated[
 
 @dataclass(frozen=True)
 class Context:
+    """What an operation is given besides its arguments. Its methods read the database, so call them from a thread."""
+
     home: Home
-    actor: str
-    """Recorded with each edit and answer."""
-    runner: Runner = field(default_factory=InlineRunner)
+    principal: Principal
+    runner: Runner
     root: Path | None = None
     """If set, only workflows under this folder can be reached."""
-    person: bool = True
-    """False for an agent, whose edits cannot change locked code, or widen access unless `approve` agrees."""
     approve: "Callable[[Sequence[Widening]], bool] | None" = None
     """Asks a person about an agent's edit. It is called on a worker thread with no lock held, and may block."""
-    may_run: bool = True
-    """False for an agent that must ask before it starts work, even by scheduling it."""
+
+    @property
+    def actor(self) -> str:
+        """The name to record with an edit or an answer."""
+        return self.principal.name
 
     def folder(self, name: str | Path) -> Path:
         folder = self.within_root(workflows.locate(self.home.db, str(name), self.root))

@@ -14,6 +14,7 @@ import turnout.operations
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 from turnout.operations.context import Context
+from turnout.operations.principal import Permission, Principal
 from turnout.signatures import arguments_model
 from turnout.workflow.parsing import validate
 
@@ -22,13 +23,24 @@ F = TypeVar("F", bound=Callable[..., Any])
 Effect = Literal["read", "edit", "run", "decide"]
 """It changes nothing; changes a workflow's files; starts or stops work; or is an act that is a person's alone."""
 
+_USUAL_PERMISSIONS: dict[Effect, Permission] = {
+    "read": Permission.READ,
+    "edit": Permission.EDIT,
+    "run": Permission.EDIT,
+    "decide": Permission.ADMINISTER,
+}
+"""Whatever changes something is closed to operators and approvers, unless it names a lesser permission."""
+
 _registered: dict[str, "Operation"] = {}
 
 
 @dataclass(frozen=True)
 class Operation:
+    """One thing that Turnout can be asked to do."""
+
     function: Callable[..., Any]
     effect: Effect
+    permission: Permission
     destructive: bool
     for_agents: bool
     """False if it is of use only to a person, so that it is never a tool."""
@@ -54,10 +66,24 @@ class Operation:
 
     async def call(self, ctx: Context, arguments: object) -> Any:
         """A plain function runs in a thread, so that a slow report never holds up the runs on this loop."""
-        given = self.checked(arguments)
-        if inspect.iscoroutinefunction(self.function):
-            return await self.function(ctx, **given)
-        return await asyncio.to_thread(self.function, ctx, **given)
+        if not inspect.iscoroutinefunction(self.function):
+            return await asyncio.to_thread(self.call_blocking, ctx, arguments)
+        self.authorize(ctx.principal)
+        return await self.function(ctx, **self.checked(arguments))
+
+    def call_blocking(self, ctx: Context, arguments: object) -> Any:
+        """Call an operation that is a plain function, in this thread."""
+        self.authorize(ctx.principal)
+        return self.function(ctx, **self.checked(arguments))
+
+    def authorize(self, principal: Principal) -> None:
+        """Refuse a caller who lacks the operation's permission."""
+        if principal.may(self.permission):
+            return
+        if not principal.is_person:
+            raise Refusal(ErrorCode.PERSONS_ACT, f"{self.name} is a person's act. Ask your user to do it.")
+        message = f'{self.name} needs the permission "{self.permission}", which {principal.name} lacks. Ask an admin.'
+        raise Refusal(ErrorCode.FORBIDDEN, message)
 
 
 def checked(function: Callable[..., Any], arguments: object) -> dict[str, Any]:
@@ -70,9 +96,14 @@ def checked(function: Callable[..., Any], arguments: object) -> dict[str, Any]:
     return {name: getattr(valid, name) for name in known if name in valid.model_fields_set}
 
 
-def operation(effect: Effect, *, destructive: bool = False, for_agents: bool = True) -> Callable[[F], F]:
+def operation(
+    effect: Effect, permission: Permission | None = None, *, destructive: bool = False, for_agents: bool = True
+) -> Callable[[F], F]:
+    """Register a function as an operation. Its first parameter is the `Context`, and the rest are its arguments."""
+    needed = permission or _USUAL_PERMISSIONS[effect]
+
     def register(function: F) -> F:
-        _registered[function.__name__] = Operation(function, effect, destructive, for_agents)
+        _registered[function.__name__] = Operation(function, effect, needed, destructive, for_agents)
         return function
 
     return register

@@ -20,7 +20,8 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.operations.authoring.workflows import list_workflows
 from turnout.operations.context import Context
-from turnout.operations.runners.local import ServingRunner
+from turnout.operations.principal import Principal
+from turnout.runners.base import ServingRunner
 from turnout.scheduling.scheduler import Scheduler
 from turnout.server.app import application
 from turnout.server.auth import Access
@@ -62,7 +63,7 @@ async def serve(
     on_ready: Callable[[], None],
 ) -> None:
     runner, stopping = serving_runner(home, max_runs), asyncio.Event()
-    ctx = Context(home, "http", runner, root)
+    ctx = Context(home, Principal.admin("http"), runner, root)
     list_workflows(ctx)  # which makes their ids known
     web = _web_server(Probes(application(ctx, access, stopping), home.db, access, stopping), grace)
 

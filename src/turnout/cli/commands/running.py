@@ -62,12 +62,16 @@ def answer(
 
 
 @commands.command()
-def resume(run_id: RunArg, as_json: Json = False) -> None:
-    """Carry a run on after a crash or a failure."""
+def resume(
+    run_id: RunArg,
+    original: Annotated[bool, typer.Option("--original", help="Keep a failed run on the version that it had.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Carry a run on after a crash or a failure. A failed run uses the workflow as it is now."""
     from turnout.cli.outcome import conclude, watch
     from turnout.operations.runs.running import resume_run
 
-    conclude([watch(resume_run, as_json, run_id=run_id)], as_json)
+    conclude([watch(resume_run, as_json, run_id=run_id, original=original)], as_json)
 
 
 @commands.command()

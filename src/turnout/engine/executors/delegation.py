@@ -8,9 +8,9 @@ from turnout.engine.context import Runtime, StepContext
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, suggestion
-from turnout.journal.events import VisitEnded, VisitStarted
-from turnout.journal.questions import Waiting
-from turnout.journal.state import FINAL_GATE, VisitState
+from turnout.journal.events import Event, QuestionClosed, VisitEnded, VisitStarted
+from turnout.journal.questions import Waiting, until_unanswered
+from turnout.journal.state import FINAL_GATE, RunState, VisitState
 from turnout.workflow.steps import Step, WorkStep, items_of
 
 MAX_CHILDREN = 10_000
@@ -29,14 +29,16 @@ class Children:
         self._tasks: dict[VisitState, asyncio.Task[None]] = {}
 
     async def __aenter__(self) -> Self:
+        self.ctx.journal.listeners.append(self._on_event)
         return self
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         try:
             # Work that is under way has been paid for and may have effects, so it is seen through and recorded.
             if isinstance(error, Failure | Waiting):
-                await self._settle(list(self._tasks.values()))
+                await self._settle(list(self._tasks))
         finally:
+            self.ctx.journal.listeners.remove(self._on_event)
             for task in self._tasks.values():
                 task.cancel()
             await asyncio.gather(*self._tasks.values(), return_exceptions=True)
@@ -87,7 +89,7 @@ class Children:
 
     async def results(self, children: Sequence[VisitState]) -> list[VisitState]:
         """The last try of each, once all have ended. Raises Waiting if one of them has a question."""
-        await self._settle([self._tasks[child] for child in children if child in self._tasks])
+        await self._settle([child for child in children if child in self._tasks])
         if any(child.latest.status == "running" for child in children):
             raise Waiting
         return [child.latest for child in children]
@@ -95,23 +97,34 @@ class Children:
     async def stop(self, child: VisitState) -> None:
         if task := self._tasks.get(child):
             task.cancel()
-            await self._settle([task])
+            await self._settle([child])
         if child.latest.status == "running":
             await self.ctx.run.move_earlier_output_aside(child.latest)  # in case it was stopped before it began
             self.ctx.journal.record(VisitEnded(visit=child.latest.number, status="cancelled"))
 
+    def _on_event(self, _: RunState, event: Event) -> None:
+        """A sub-agent that stopped to wait goes on as soon as there is an answer, whatever its siblings are doing."""
+        if isinstance(event, QuestionClosed):
+            for child, task in list(self._tasks.items()):
+                if task.done() and not task.cancelled() and isinstance(task.exception(), Waiting):
+                    self._spawn(child)
+
     def _spawn(self, child: VisitState) -> None:
         async def perform() -> None:
-            async with self._slots:
-                await self._perform(self.ctx.run, self.ctx.runtime, child.latest)
+            if child.latest.status == "running":
+                async with self._slots:
+                    await self._perform(self.ctx.run, self.ctx.runtime, child.latest)
 
-        self._tasks[child] = asyncio.create_task(perform())
+        self._tasks[child] = asyncio.create_task(until_unanswered(self.ctx.run.state, perform))
 
-    async def _settle(self, tasks: Sequence[asyncio.Task[None]]) -> None:
-        if not tasks:
+    async def _settle(self, children: Sequence[VisitState]) -> None:
+        """Wait until each of these has ended or stopped to wait."""
+        if not children:
             return
         await self.ctx.journal.commit()
-        await asyncio.wait(tasks)
+        while busy := [self._tasks[child] for child in children if not self._tasks[child].done()]:
+            await asyncio.wait(busy)
+        tasks = [self._tasks[child] for child in children]
         # A child's own failure is in its visit. Anything else, such as a full disk, is the whole run's.
         for error in (task.exception() for task in tasks if not task.cancelled()):
             if error and not isinstance(error, Waiting):

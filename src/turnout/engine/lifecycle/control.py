@@ -1,107 +1,157 @@
-"""Taking over a run that exists: to resume it, to answer its question, or to cancel it."""
+"""Becoming the owner of a stored run: to resume it, to continue it after an answer, or to cancel it."""
 
 import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
+from turnout.engine.environment.workspace import clear_leftovers
 from turnout.engine.executors.human_input import STEP_QUESTION
-from turnout.engine.lifecycle.launch import Scope, check_prerequisites, refuse_secret
-from turnout.engine.run import OwnedRun
+from turnout.engine.lifecycle.launch import Scope, check_prerequisites
+from turnout.engine.lifecycle.revision import on_current_definition
+from turnout.engine.run import OwnedRun, run_folder
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
-from turnout.journal.events import PLAN_KINDS, QuestionClosed, RunEnded
-from turnout.journal.questions import MAX_ANSWER, interpret, is_overdue
-from turnout.journal.reader import entries, fold, run_row, workflow_of
-from turnout.journal.state import FINISHED, QuestionState, RunState
-from turnout.journal.writer import Journal
+from turnout.journal.events import RunEnded
+from turnout.journal.questions import is_overdue
+from turnout.journal.reader import run_row, workflow_of
+from turnout.journal.state import FINISHED, RunState
+from turnout.journal.writer import Journal, acquire
+from turnout.store import tables
 from turnout.store.home import Home
+from turnout.store.tables.inbox import CANCEL
+from turnout.workflow.definition import Workflow
 from turnout.workflow.graph import graph_of
 
-ANSWER_TIMEOUT = 30
+READ_TIMEOUT = 5
 CANCEL_TIMEOUT = 60
 WORKER_TIMEOUT = 5
 
 
-async def resume(home: Home, run_id: str) -> OwnedRun:
-    with owning(await Journal.claim(home, run_id)) as run:
-        if run.state.status in ("completed", "cancelled"):
-            raise Refusal(
-                ErrorCode.RUN_FINISHED, f"Run {run_id} is {run.state.status}. Start another with: turnout run"
-            )
-        _check_remaining_prerequisites(run)
-        home.db.execute("UPDATE runs SET cancel_requested = 0 WHERE id = ? AND cancel_requested = 1", [run_id])
-        return run
+async def own(prepare: Callable[[], OwnedRun]) -> OwnedRun:
+    """Call a function that creates or claims a run in a thread, since that reads files and the database."""
+    return await acquire(prepare, _release)
 
 
-def run_of_question(home: Home, question_id: str) -> str:
-    if row := home.db.row("SELECT run_id FROM questions WHERE id = ?", [question_id]):
-        return str(row["run_id"])
-    raise Refusal(ErrorCode.NO_QUESTION, f'There is no question "{question_id}". List them with: turnout questions')
+async def resume(home: Home, run_id: str, *, original: bool = False) -> OwnedRun:
+    """Own a run that has stopped. A failed one moves to the current definition, unless `original` is set."""
+    return await _then(await Journal.claim(home, run_id), partial(_resumed, original=original))
 
 
-async def claim_if_due(home: Home, run_id: str) -> OwnedRun | None:
-    """Own a run that was seen to need an owner. None if someone else has got to it since."""
+async def claim_if_due(home: Home, run_id: str, timeout: float = 0.1) -> OwnedRun | None:
+    """Own a run that was seen to need an owner. Returns None if someone else has got to it since."""
     try:
-        with owning(await Journal.claim(home, run_id)) as run:
-            overdue = any(is_overdue(question.asked, time.time()) for question in run.state.open_questions.values())
-            if overdue or run.state.status in ("queued", "running"):
-                return run
-            run.journal.release()
+        run = await _then(await Journal.claim(home, run_id, timeout), _with_workflow)
     except Refusal as refusal:
         if refusal.code != ErrorCode.RUN_BUSY:
             raise
+        return None
+    overdue = any(is_overdue(question.asked, time.time()) for question in run.state.open_questions.values())
+    if overdue or run.state.status in ("queued", "running"):
+        return run
+    run.journal.release()
     return None
 
 
-async def answer(
-    home: Home, run_id: str, question_id: str, value: str, note: str | None, actor: str, *, goes_on_here: bool = True
-) -> OwnedRun:
-    """Record an answer, uncommitted. Of two at once, the one that gets the run's lock wins."""
-    if note and len(note) > MAX_ANSWER:
-        raise Refusal(ErrorCode.INVALID_ANSWER, f"A note can have up to {MAX_ANSWER} characters.")
-    deadline = time.monotonic() + ANSWER_TIMEOUT
-    while True:
-        try:
-            with owning(await Journal.claim(home, run_id)) as run:
-                question = _open_question(run.state, question_id)
-                meaning = interpret(value, question.asked.accepts, question.asked.options, question.step_id)
-                if question.asked.accepts is None:
-                    refuse_secret(home, question.step_id, meaning)
-                closed = QuestionClosed(
-                    visit=question.asked.visit, id=question_id, answer=meaning, note=note, actor=actor
-                )
-                run.journal.record(closed)
-                if goes_on_here:
-                    _check_remaining_prerequisites(run)
-                return run
-        except Refusal as refusal:
-            if refusal.code != ErrorCode.RUN_BUSY or time.monotonic() > deadline:
-                raise
-        # The owner is either carrying out another answer to this question, or about to leave the run waiting.
-        _open_question(fold(run_id, entries(home.db, run_id)), question_id)
+async def claim_unless_read(home: Home, run_id: str, key: str) -> OwnedRun | None:
+    """Own a run that was just sent a message, unless its owner reads that. An owner that is leaving would not."""
+    deadline = time.monotonic() + READ_TIMEOUT
+    while not (run := await claim_if_due(home, run_id, 0.02)):
+        if time.monotonic() > deadline or not await asyncio.to_thread(tables.inbox.has, home.db, run_id, key):
+            return None
+    return run
 
 
 async def cancel(home: Home, run_id: str) -> None:
-    """Returns once nothing of the run is left alive."""
-    from turnout.engine.environment.workspace import clear_leftovers
-
-    if (status := run_row(home.db, run_id)["status"]) in FINISHED - {"cancelled"}:
-        raise Refusal(ErrorCode.RUN_FINISHED, f"Run {run_id} has already {status}.")
-    home.db.execute("UPDATE runs SET cancel_requested = 1 WHERE id = ?", [run_id])
+    """Cancel a run, and return once none of its processes is alive."""
+    row = await asyncio.to_thread(run_row, home.db, run_id)
+    if row["status"] in FINISHED - {"cancelled"}:
+        raise Refusal(ErrorCode.RUN_FINISHED, f"Run {run_id} has already {row['status']}.")
+    await home.writer.write(row["workflow_key"], lambda db: tables.inbox.insert(db, run_id, CANCEL))
     journal = await _claim_once_left(home, run_id)
     try:
-        if journal.state.status not in FINISHED:
+        if journal.state.status in FINISHED:
+            await home.writer.write(row["workflow_key"], lambda db: tables.inbox.delete(db, run_id, CANCEL))
+        else:
             await asyncio.to_thread(clear_leftovers, run_id)
             journal.record(RunEnded(status="cancelled"))
     finally:
         await journal.close()
 
 
+def check_remaining_prerequisites(workflow: Workflow, state: RunState) -> None:
+    """Only what lies ahead counts, so turning a draft down needs no model even though redrafting would."""
+    if not state.traits.executes_plan:
+        return
+    start = None
+    if visit := state.current:
+        start = visit.step_id
+        if (question := visit.questions.get(STEP_QUESTION)) and question.closed and question.closed.answer:
+            edges = graph_of(workflow).edges(visit.step_id)
+            start = next((edge.target for edge in edges if edge.choice == question.closed.answer), start)
+    selections = frozenset(state.created.route_selections.items())
+    check_prerequisites(workflow, Scope(selections, start, state.traits.single_step))
+
+
+@contextmanager
+def owning(journal: Journal) -> Iterator[OwnedRun]:
+    """The run of a claimed journal, with its inbox read. Ownership is kept only if the block succeeds."""
+    db, run_id = journal.home.db, journal.state.run_id
+    try:
+        run = OwnedRun(workflow_of(db, run_row(db, run_id)), journal)
+        require_folder(run.state, run.workflow)
+        for message in tables.inbox.of_runs(db, [run_id]):
+            run.receive(message)
+        yield run
+    except BaseException:
+        journal.release()
+        raise
+
+
+def require_folder(state: RunState, workflow: Workflow) -> None:
+    """Refuse a run that has more to do, and has lost the output of its earlier steps."""
+    folder = run_folder(workflow.folder, state.run_id)
+    if state.last_done and state.status not in ("completed", "cancelled") and not folder.is_dir():
+        raise Refusal(
+            ErrorCode.RUN_FOLDER_MISSING,
+            f"{folder} is gone, and with it the earlier steps' output. Put it back; or, if the workflow has "
+            "moved, run `turnout check` on its new folder; or cancel the run.",
+        )
+
+
+async def _then(journal: Journal, prepare: Callable[[Journal], OwnedRun]) -> OwnedRun:
+    return await own(partial(prepare, journal))
+
+
+def _with_workflow(journal: Journal) -> OwnedRun:
+    with owning(journal) as run:
+        return run
+
+
+def _resumed(journal: Journal, *, original: bool) -> OwnedRun:
+    with owning(journal) as run:
+        if run.state.status in ("completed", "cancelled"):
+            raise Refusal(
+                ErrorCode.RUN_FINISHED, f"Run {run.id} is {run.state.status}. Start another with: turnout run"
+            )
+        if run.cancelling:  # by a request that was cut off, and is now overruled
+            tables.inbox.delete(run.home.db, run.id, CANCEL)
+            run.cancelling = False
+        if run.state.status == "failed" and run.state.traits.reported and not original:
+            run = on_current_definition(run)
+        check_remaining_prerequisites(run.workflow, run.state)
+        return run
+
+
+def _release(run: OwnedRun) -> None:
+    run.journal.release()
+
+
 async def _claim_once_left(home: Home, run_id: str) -> Journal:
     with suppress(Refusal):
         return await Journal.claim(home, run_id, WORKER_TIMEOUT)
-    home.owners.dismiss(run_id)  # a silent worker may have no successor to end the run
+    await asyncio.to_thread(home.owners.dismiss, run_id)  # a silent worker may have no successor to end the run
     try:
         return await Journal.claim(home, run_id, CANCEL_TIMEOUT)
     except Refusal as refusal:
@@ -109,51 +159,3 @@ async def _claim_once_left(home: Home, run_id: str) -> Journal:
             message = f"The process that runs {run_id} does not respond. End it, and cancel again."
             raise Refusal(ErrorCode.RUN_BUSY, message) from None
         raise
-
-
-def _check_remaining_prerequisites(run: OwnedRun) -> None:
-    """Only what lies ahead counts, so turning a draft down needs no model even though redrafting would."""
-    created, start = run.state.created, None
-    if created.kind not in PLAN_KINDS:
-        return
-    if visit := run.state.current:
-        start = visit.step_id
-        if (question := visit.questions.get(STEP_QUESTION)) and question.closed and question.closed.answer:
-            edges = graph_of(run.workflow).edges(visit.step_id)
-            start = next((edge.target for edge in edges if edge.choice == question.closed.answer), start)
-    check_prerequisites(
-        run.workflow, Scope(frozenset(created.route_selections.items()), start, created.kind == "trial")
-    )
-
-
-@contextmanager
-def owning(journal: Journal) -> Iterator[OwnedRun]:
-    """Ownership, which is kept if the block succeeds."""
-    home, run_id = journal.home, journal.state.run_id
-    try:
-        run = OwnedRun(workflow_of(home.db, run_row(home.db, run_id)), journal)
-        if run.state.last_done and run.state.status not in ("completed", "cancelled") and not run.folder.is_dir():
-            raise Refusal(
-                ErrorCode.RUN_FOLDER_MISSING,
-                f"{run.folder} is gone, and with it the earlier steps' output. Put it back; or, if the workflow has "
-                "moved, run `turnout check` on its new folder; or cancel the run.",
-            )
-        yield run
-    except BaseException:
-        journal.release()
-        raise
-
-
-def _open_question(state: RunState, question_id: str) -> QuestionState:
-    question = state.questions[question_id]
-    if question.closed and question.closed.answer is not None:
-        by = f" by {question.closed.actor}" if question.closed.actor else ""
-        raise Refusal(
-            ErrorCode.ALREADY_ANSWERED, f'Question {question_id} was answered "{question.closed.answer}"{by}.'
-        )
-    if question.closed or is_overdue(question.asked, time.time()):
-        go_on = "" if question.closed else f" Carry the run on with: turnout resume {state.run_id}"
-        raise Refusal(ErrorCode.QUESTION_CLOSED, f"The time to answer {question_id} has run out.{go_on}")
-    if question_id not in state.open_questions:
-        raise Refusal(ErrorCode.QUESTION_CLOSED, f"Question {question_id} was withdrawn; its run is {state.status}.")
-    return question

@@ -12,6 +12,7 @@ from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 from turnout.journal.events import RouteSelected, VisitEnded, VisitStarted
+from turnout.journal.kinds import TRAITS
 from turnout.journal.state import RunState, VisitState
 from turnout.sandbox.files import remove_tree
 from turnout.store.home import Home
@@ -45,7 +46,7 @@ def fork(
 
 
 def _verify_start(workflow: Workflow, step_id: str, request: RunRequest) -> None:
-    trial = request.kind == "trial"
+    trial = TRAITS[request.kind].single_step
     startable = workflow.plan.by_id if trial else [step.id for step in workflow.plan.steps]
     if step_id not in startable:
         raise Refusal(

@@ -3,17 +3,20 @@
 import asyncio
 import os
 from collections.abc import Awaitable, Callable
+from functools import partial
+from traceback import format_exception
 from typing import cast
 
 from turnout.engine.context import Runtime
+from turnout.engine.data.snapshots import snapshot_after
 from turnout.engine.executors.visits import perform
 from turnout.engine.lifecycle.telemetry import traced
 from turnout.engine.lifecycle.watcher import watched
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
-from turnout.errors import Failure
+from turnout.errors import Failure, Refusal, StorageError
 from turnout.journal.events import RunEnded, RunParked, RunStarted, VisitReopened
-from turnout.journal.questions import Waiting
+from turnout.journal.questions import Waiting, until_unanswered
 from turnout.journal.state import VisitState
 from turnout.workflow.model import END
 from turnout.workflow.steps import SequentialStep
@@ -30,8 +33,9 @@ async def follow_plan(run: OwnedRun, runtime: Runtime) -> None:
             visit = await perform(run, runtime, visit)
         if visit.error:
             raise Failure(ErrorCode(visit.error.code), f'Step "{visit.step_id}" failed. {visit.error.message}')
-        if run.state.created.kind == "trial":
+        if run.state.traits.single_step:
             return
+        await asyncio.sleep(0)  # decisions await nothing, and a long row of them would hold up the event loop
         step = cast(SequentialStep, run.workflow.steps[visit.step_id])
         visit = _enter(run, visit.next_step_id or run.workflow.plan.after(step))
     if run.workflow.evaluation.steps:
@@ -45,11 +49,10 @@ async def drive(run: OwnedRun, work: Callable[[OwnedRun], Awaitable[None]]) -> N
     try:
         with traced(run):
             await _begin(run)
-            run.journal.record(await _outcome(run, work))
-            if run.state.status in ("completed", "failed") and os.path.isdir(run.kept):
-                from turnout.engine.data.snapshots import snapshot_after
-
+            outcome = await _outcome(run, work)
+            if isinstance(outcome, RunEnded) and outcome.status != "cancelled" and os.path.isdir(run.kept):
                 await snapshot_after(run)
+            run.journal.record(outcome)
     finally:
         await run.journal.close()
 
@@ -69,10 +72,10 @@ async def _outcome(run: OwnedRun, work: Callable[[OwnedRun], Awaitable[None]]) -
         _prepare(run)
         async with run.resources:
             with watched(run):
-                await work(run)
+                await until_unanswered(run.state, partial(work, run))
     except Waiting:
         return RunEnded(status="cancelled") if run.cancelling else RunParked()
-    except Failure as error:
+    except (Failure, Refusal) as error:
         return RunEnded(status="failed", code=error.code, message=error.message)
     except asyncio.CancelledError:
         if not run.cancelling:
@@ -80,7 +83,21 @@ async def _outcome(run: OwnedRun, work: Callable[[OwnedRun], Awaitable[None]]) -
         if task := asyncio.current_task():
             task.uncancel()
         return RunEnded(status="cancelled")
+    except StorageError:
+        raise
+    except Exception as error:
+        return _internal_error(run, error)
     return RunEnded(status="completed")
+
+
+def _internal_error(run: OwnedRun, error: Exception) -> RunEnded:
+    """A bug would only strike again, so the run fails rather than look interrupted and be picked up once more."""
+    message = (
+        f"Turnout met an internal error ({type(error).__name__}: {error}). Please report it, with the traceback in: "
+        f"turnout logs {run.id} --json"
+    )
+    traceback = "".join(format_exception(error))
+    return RunEnded(status="failed", code=ErrorCode.INTERNAL_ERROR, message=message, traceback=traceback)
 
 
 def _prepare(run: OwnedRun) -> None:
@@ -103,7 +120,8 @@ def _starting_point(run: OwnedRun) -> VisitState | None:
     if visit is None:
         return _enter(run, run.workflow.plan.entry)
     # A visit that the run's end cut short has no error of its own. Its executor knows what may be repeated.
-    if visit.status == "failed" and (visit.error is None or visit.error.code in OUTSIDE_CAUSES):
+    step_changed = run.state.revised and run.state.revised.step_changed and visit.conversation.messages
+    if visit.status == "failed" and (visit.error is None or visit.error.code in OUTSIDE_CAUSES) and not step_changed:
         run.journal.record(VisitReopened(visit=visit.number))
     return run.begin_again(visit) if visit.status == "failed" else visit
 

@@ -12,6 +12,7 @@ from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, closest, suggestion
 from turnout.journal.events import RunCreated, RunKind
+from turnout.journal.kinds import TRAITS
 from turnout.journal.writer import Journal
 from turnout.store import workflows
 from turnout.store.home import Home
@@ -69,7 +70,7 @@ def admit(home: Home, workflow: Workflow, request: RunRequest, start: str | None
     selections, inputs = choices_of(home, workflow, request)
     _verify_variables(home, workflow, request.variables)
     errors = blocking(workflow, selections=selections, secrets=home.secrets.names(), variables=request.variables)
-    scope = Scope(frozenset(selections.items()), start, request.kind == "trial")
+    scope = Scope(frozenset(selections.items()), start, TRAITS[request.kind].single_step)
     if start:
         ahead = _reached(workflow, scope)
         errors = [error for error in errors if error.step_id in ahead]

@@ -1,4 +1,4 @@
-"""One task that watches all the runs which an event loop executes, with one query for all of them."""
+"""One task that watches all the runs which an event loop executes, and asks the database about all of them at once."""
 
 import asyncio
 from collections.abc import Iterator
@@ -6,6 +6,8 @@ from contextlib import contextmanager, suppress
 
 from turnout.engine.run import OwnedRun
 from turnout.errors import StorageError
+from turnout.store import tables
+from turnout.store.database import Row
 from turnout.store.home import Home
 
 WATCH_SECONDS = 0.2
@@ -15,7 +17,7 @@ _watchers: dict[tuple[asyncio.AbstractEventLoop, Home], "_Watcher"] = {}
 
 @contextmanager
 def watched(run: OwnedRun) -> Iterator[None]:
-    """Within the block the run can be cancelled, and what it records, such as a script's output, is soon committed."""
+    """Within the block the run reads its inbox, and what it records, such as a script's output, is soon committed."""
     if run.cancelling:
         raise asyncio.CancelledError
     key = asyncio.get_running_loop(), run.home
@@ -46,11 +48,17 @@ class _Watcher:
 
     async def _look(self) -> None:
         runs = {run.id: run for run in self.runs}
-        query = f"SELECT id, epoch, cancel_requested FROM runs WHERE id IN ({', '.join('?' * len(runs))})"
-        for row in await asyncio.to_thread(self._home.db.rows, query, list(runs)):
-            # An owner that has been replaced stops its work in the same way, but cannot record that the run has ended.
-            if (run := runs[row["id"]]) in self.runs and (row["cancel_requested"] or row["epoch"] != run.journal.epoch):
-                run.cancel()
+        epochs, messages = await asyncio.to_thread(self._read, list(runs))
+        for run_id, epoch in epochs.items():
+            # An owner that has been replaced stops its work like a cancelled one, but cannot record an ending.
+            if runs[run_id] in self.runs and epoch != runs[run_id].journal.epoch:
+                runs[run_id].cancel()
+        for message in messages:
+            if (run := runs[message["run_id"]]) in self.runs:
+                run.receive(message)
+
+    def _read(self, run_ids: list[str]) -> tuple[dict[str, int], list[Row]]:
+        return tables.runs.epochs(self._home.db, run_ids), tables.inbox.of_runs(self._home.db, run_ids)
 
     async def _commit(self, run: OwnedRun) -> None:
         if run in self.runs:  # one that has left by now commits its own ending

@@ -11,6 +11,7 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 from turnout.operations.authoring.checking import findings_of
 from turnout.operations.context import Context, WorkflowName
+from turnout.operations.principal import Permission
 from turnout.operations.registry import all_operations, checked, find, operation
 from turnout.scheduling import cursors
 from turnout.signatures import fields
@@ -120,7 +121,12 @@ def with_approval(ctx: Context, attempt: Callable[[Author, list[Widening]], R]) 
 
 
 def _author(ctx: Context) -> Author:
-    return Author(ctx.actor, ctx.home.secrets.mask(), person=ctx.person, may_run=ctx.may_run)
+    return Author(
+        ctx.actor,
+        ctx.home.secrets.mask(),
+        person=ctx.principal.is_person,
+        may_run=ctx.principal.may(Permission.OPERATE),
+    )
 
 
 def _previewed(ctx: Context, change: Change, reason: str) -> Edited:

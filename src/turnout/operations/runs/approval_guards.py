@@ -12,7 +12,7 @@ from turnout.workflow.graph import graph_of
 
 def refuse_answers(ctx: Context, workflow: Workflow, request: RunRequest) -> None:
     """Refuse an agent's answers in advance, whether they are given as answers or as routes."""
-    if ctx.person:
+    if ctx.principal.is_person:
         return
     chosen = (name for name in request.route_selections if name in workflow.steps and is_decision(workflow.steps[name]))
     if answered := [*request.human_inputs, *chosen]:
@@ -25,7 +25,7 @@ def refuse_answers(ctx: Context, workflow: Workflow, request: RunRequest) -> Non
 
 def refuse_skipping(ctx: Context, workflow: Workflow, step_id: str, source: RunState | None) -> None:
     """Refuse an agent's start at a step that only a person's decision leads to, unless the `source` run got there."""
-    if ctx.person or (source and any(visit.step_id == step_id for visit in source.visits)):
+    if ctx.principal.is_person or (source and any(visit.step_id == step_id for visit in source.visits)):
         return
     if step_id in guarded(graph_of(workflow)):
         raise Refusal(

@@ -5,15 +5,16 @@ from typing import Annotated
 
 from pydantic import Field
 
-from turnout.engine.lifecycle import forks, launch
+from turnout.engine.lifecycle import control, forks, launch
 from turnout.engine.lifecycle.launch import RunRequest
-from turnout.engine.run import run_folder
+from turnout.engine.run import OwnedRun, run_folder
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
-from turnout.journal.events import PLAN_KINDS
+from turnout.journal.kinds import TRAITS
 from turnout.journal.reader import entries, fold
 from turnout.journal.state import RunState
 from turnout.operations.context import Context, WorkflowName
+from turnout.operations.principal import Permission
 from turnout.operations.registry import operation
 from turnout.operations.runs.approval_guards import refuse_answers, refuse_skipping
 from turnout.operations.runs.running import HumanInputs, RouteSelections, Unattended, Variables, submit
@@ -21,7 +22,7 @@ from turnout.reports.runs import Run, recent
 from turnout.workflow.definition import load
 
 
-@operation("run")
+@operation("run", Permission.OPERATE)
 async def fork_run(
     ctx: Context,
     run_id: str,
@@ -33,12 +34,16 @@ async def fork_run(
     unattended: Unattended = False,
 ) -> Run:
     """Start a new run of the current plan at a step, keeping the results that an earlier run had before it."""
-    folder = Path(ctx.run(run_id)["folder"])
     request = RunRequest(route_selections or {}, human_inputs or {}, variables or {}, attended=not unattended)
-    loaded, (source, outputs) = load(folder), _source(ctx, run_id, folder)
-    refuse_answers(ctx, loaded, request)
-    refuse_skipping(ctx, loaded, from_step_id, source)
-    return await submit(ctx, forks.fork(ctx.home, loaded, from_step_id, request, source, outputs))
+
+    def create() -> OwnedRun:
+        folder = Path(ctx.run(run_id)["folder"])
+        loaded, (source, outputs) = load(folder), _source(ctx, run_id, folder)
+        refuse_answers(ctx, loaded, request)
+        refuse_skipping(ctx, loaded, from_step_id, source)
+        return forks.fork(ctx.home, loaded, from_step_id, request, source, outputs)
+
+    return await submit(ctx, await control.own(create))
 
 
 @operation("run")
@@ -52,22 +57,26 @@ async def execute_step(
     variables: Variables = None,
 ) -> Run:
     """Try one step against an earlier run's inputs. Its effects are real. It is not listed, scored or notified."""
-    loaded = ctx.workflow(workflow)
-    run_id = run_id or next((run.run_id for run in recent(ctx.home, ctx.workflow_keys(workflow), 1)), None)
-    source, outputs = _source(ctx, run_id, loaded.folder) if run_id else (None, None)
-    refuse_skipping(ctx, loaded, step_id, source)
-    request = RunRequest(
-        human_inputs={} if human_input is None else {step_id: human_input},
-        variables=variables or {},
-        group_name=None if source else launch.group_names(loaded)[0],
-        attended=False,
-        kind="trial",
-    )
-    return await submit(ctx, forks.fork(ctx.home, loaded, step_id, request, source, outputs))
+
+    def create() -> OwnedRun:
+        loaded = ctx.workflow(workflow)
+        source_id = run_id or next((run.run_id for run in recent(ctx.home, ctx.workflow_keys(workflow), 1)), None)
+        source, outputs = _source(ctx, source_id, loaded.folder) if source_id else (None, None)
+        refuse_skipping(ctx, loaded, step_id, source)
+        request = RunRequest(
+            human_inputs={} if human_input is None else {step_id: human_input},
+            variables=variables or {},
+            group_name=None if source else launch.group_names(loaded)[0],
+            attended=False,
+            kind="trial",
+        )
+        return forks.fork(ctx.home, loaded, step_id, request, source, outputs)
+
+    return await submit(ctx, await control.own(create))
 
 
 def _source(ctx: Context, run_id: str, workflow_folder: Path) -> tuple[RunState, Path]:
-    if ctx.run_of(workflow_folder, run_id)["kind"] not in PLAN_KINDS:
+    if not TRAITS[ctx.run_of(workflow_folder, run_id)["kind"]].executes_plan:
         raise Refusal(
             ErrorCode.NO_RUN, f"{run_id} is the builder's or Pulse's, and ran no step. Choose from: turnout runs"
         )

@@ -1,25 +1,29 @@
 """Starting, answering, resuming and cancelling runs."""
 
+import asyncio
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
 
-from turnout.engine.lifecycle import control, launch
+from turnout.engine.lifecycle import answers, control, launch
 from turnout.engine.lifecycle.launch import RunRequest
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, quoted
 from turnout.journal.events import RunCreated
-from turnout.journal.reader import entries, fold
+from turnout.journal.inbox import read_state
+from turnout.journal.kinds import TRAITS
+from turnout.journal.reader import workflow_of
+from turnout.journal.state import RunState
 from turnout.operations.context import Context, WorkflowName
+from turnout.operations.principal import Permission
 from turnout.operations.registry import operation
-from turnout.operations.runners.local import InlineRunner
 from turnout.operations.runs.approval_guards import refuse_answers
 from turnout.reports.runs import Run, describe, describe_stored
-from turnout.store.servers import is_served
+from turnout.runners.inline import InlineRunner
+from turnout.store.database import Row
 from turnout.workflow.definition import Workflow
 
 RouteSelections = Annotated[dict[str, str] | None, Field(description="From a switch's id to one of its route ids.")]
@@ -33,7 +37,7 @@ class Runs:
     runs: list[Run]
 
 
-@operation("run")
+@operation("run", Permission.OPERATE)
 async def run_full_workflow(
     ctx: Context,
     workflow: WorkflowName,
@@ -45,20 +49,27 @@ async def run_full_workflow(
     unattended: Unattended = False,
 ) -> Run:
     """Run a workflow until it ends or waits for a person. A server returns at once; follow the run with get_run."""
-    loaded = ctx.workflow(workflow)
-    group, *others = launch.group_names(loaded, [group_name] if group_name else [])
+    request = RunRequest(route_selections or {}, human_inputs or {}, variables or {}, attended=not unattended)
+
+    def create() -> OwnedRun:
+        loaded = ctx.workflow(workflow)
+        refuse_answers(ctx, loaded, request)
+        created = launch.admit(ctx.home, loaded, replace(request, group_name=_only_group(loaded, group_name)))
+        return launch.create(ctx.home, loaded, created)
+
+    return await submit(ctx, await control.own(create))
+
+
+def _only_group(workflow: Workflow, named: str | None) -> str | None:
+    group, *others = launch.group_names(workflow, [named] if named else [])
     if others:
         names = quoted(filter(None, [group, *others]))
-        raise Refusal(
-            ErrorCode.UNKNOWN_GROUP,
-            f"Each group gets its own run. Set group_name to one of {names}, or use run_groups.",
-        )
-    request = RunRequest(route_selections or {}, human_inputs or {}, variables or {}, group, attended=not unattended)
-    refuse_answers(ctx, loaded, request)
-    return await submit(ctx, launch.create(ctx.home, loaded, launch.admit(ctx.home, loaded, request)))
+        message = f"Each group gets its own run. Set group_name to one of {names}, or use run_groups."
+        raise Refusal(ErrorCode.UNKNOWN_GROUP, message)
+    return group
 
 
-@operation("run")
+@operation("run", Permission.OPERATE)
 async def run_groups(
     ctx: Context,
     workflow: WorkflowName,
@@ -70,61 +81,87 @@ async def run_groups(
     unattended: Unattended = False,
 ) -> Runs:
     """Run a workflow once for each named group, or for each enabled one. Cancelling one run stops those after it."""
-    loaded = ctx.workflow(workflow)
     request = RunRequest(route_selections or {}, human_inputs or {}, variables or {}, attended=not unattended)
-    refuse_answers(ctx, loaded, request)
-    groups = launch.group_names(loaded, group_names or [])
-    admitted = [launch.admit(ctx.home, loaded, replace(request, group_name=group)) for group in groups]
-    return Runs(await submit_each(ctx, loaded, admitted))
+
+    def admit() -> tuple[Workflow, list[RunCreated]]:
+        loaded = ctx.workflow(workflow)
+        refuse_answers(ctx, loaded, request)
+        groups = launch.group_names(loaded, group_names or [])
+        return loaded, [launch.admit(ctx.home, loaded, replace(request, group_name=group)) for group in groups]
+
+    return Runs(await submit_each(ctx, *await asyncio.to_thread(admit)))
 
 
 @operation("read")
 def get_run(ctx: Context, run_id: str) -> Run:
     """A run's status, visits, open questions and scores."""
     row = ctx.run(run_id)
-    return describe_stored(ctx.home, row, fold(run_id, entries(ctx.home.db, run_id)))
+    return describe_stored(ctx.home, row, read_state(ctx.home.db, run_id))
 
 
-@operation("decide")
+@operation("decide", Permission.ANSWER)
 async def answer_question(ctx: Context, question_id: str, value: str, *, note: str | None = None) -> Run:
     """Answer a question with an option's name or number, or with text, and carry its run on."""
-    row = ctx.run(control.run_of_question(ctx.home, question_id))
-    answer = partial(control.answer, ctx.home, row["id"], question_id, value, note, ctx.actor)
-    if isinstance(ctx.runner, InlineRunner) and row["kind"] == "run" and is_served(ctx.home, Path(row["folder"])):
-        await ctx.runner.leave_to_server(await answer(goes_on_here=False))
-        return get_run(ctx, row["id"])
-    if row["kind"] == "approval":  # It only writes a fix, and even a server's caller has to learn whether that worked.
-        ctx = replace(ctx, runner=InlineRunner())
-    return await submit(ctx, await answer())
+
+    def post() -> Row:
+        row = ctx.run(answers.run_of_question(ctx.home, question_id))
+        answers.post(ctx.home, row["id"], question_id, value, note, ctx.actor, partial(_verify_can_go_on, ctx, row))
+        return row
+
+    def outcome() -> Run:
+        state = read_state(ctx.home.db, row["id"])
+        answers.verify_taken(state, question_id)
+        return describe_stored(ctx.home, ctx.run(row["id"]), state)
+
+    row = await asyncio.to_thread(post)
+    # Deciding on a fix only writes it, and even a server's caller has to learn whether that worked.
+    runner = InlineRunner(ctx.home, ctx.runner.execute) if TRAITS[row["kind"]].decides_fix else ctx.runner
+    await runner.continue_after(row, question_id)
+    return await asyncio.to_thread(outcome)
 
 
-@operation("run")
-async def resume_run(ctx: Context, run_id: str) -> Run:
-    """Carry on after a crash or a failure, on the plan that the run started with. Nothing finished is repeated."""
-    return await submit(ctx, await control.resume(ctx.home, ctx.run(run_id)["id"]))
+def _verify_can_go_on(ctx: Context, row: Row, answered: RunState) -> None:
+    workflow = workflow_of(ctx.home.db, row)
+    control.require_folder(answered, workflow)
+    if ctx.runner.executes_here(row) and not ctx.home.owners.is_owned(row["id"]):
+        control.check_remaining_prerequisites(workflow, answered)
 
 
-@operation("run", destructive=True)
+@operation("run", Permission.OPERATE)
+async def resume_run(
+    ctx: Context,
+    run_id: str,
+    *,
+    original: Annotated[bool, Field(description="Keep a failed run on the definition that it had.")] = False,
+) -> Run:
+    """Carry on after a crash or a failure, repeating nothing that finished. A failed run moves to the workflow's
+    current definition; a waiting or interrupted one keeps its own."""
+    await asyncio.to_thread(ctx.run, run_id)
+    return await submit(ctx, await control.resume(ctx.home, run_id, original=original))
+
+
+@operation("run", Permission.OPERATE, destructive=True)
 async def cancel_run(ctx: Context, run_id: str) -> Run:
     """Stop a run and every process that it started. It cannot be resumed."""
-    if ctx.run(run_id)["kind"] == "approval" and not ctx.person:
-        raise Refusal(
-            ErrorCode.NEEDS_PERSON, f"Cancelling {run_id} would turn down one of Pulse's fixes. Ask a person."
-        )
+    row = await asyncio.to_thread(ctx.run, run_id)
+    if TRAITS[row["kind"]].decides_fix and not ctx.principal.may(Permission.ADMINISTER):
+        code = ErrorCode.FORBIDDEN if ctx.principal.is_person else ErrorCode.NEEDS_PERSON
+        raise Refusal(code, f"Cancelling {run_id} would turn down one of Pulse's fixes. Ask a person who is an admin.")
     await control.cancel(ctx.home, run_id)
-    return get_run(ctx, run_id)
+    return await asyncio.to_thread(get_run, ctx, run_id)
 
 
 async def submit(ctx: Context, run: OwnedRun) -> Run:
+    """Hand a run to the caller's runner, and describe it as it is when that returns."""
     await ctx.runner.submit(run)
-    return describe(run.state, run.workflow.id, run.workflow.folder)
+    return await asyncio.to_thread(describe, run.state, run.workflow.id, run.workflow.folder)
 
 
 async def submit_each(ctx: Context, workflow: Workflow, admitted: list[RunCreated]) -> list[Run]:
     """In turn, until one is cancelled."""
     runs = []
     for created in admitted:
-        runs.append(await submit(ctx, launch.create(ctx.home, workflow, created)))
+        runs.append(await submit(ctx, await control.own(partial(launch.create, ctx.home, workflow, created))))
         if runs[-1].status == "cancelled":
             break
     return runs

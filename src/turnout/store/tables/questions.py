@@ -33,6 +33,10 @@ def close(db: Database, question_ids: Iterable[str]) -> None:
     db.execute_many("UPDATE questions SET open = 0 WHERE id = ?", [[question_id] for question_id in question_ids])
 
 
+def close_if_open(db: Database, question_id: str) -> bool:
+    return db.execute("UPDATE questions SET open = 0 WHERE id = ? AND open = 1", [question_id]) == 1
+
+
 def run_id_of(db: Database, question_id: str) -> str | None:
     row = db.row("SELECT run_id FROM questions WHERE id = ?", [question_id])
     return row["run_id"] if row else None

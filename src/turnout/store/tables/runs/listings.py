@@ -71,19 +71,19 @@ def waiting(db: Database, workflow_key: str, kind: str) -> list[Row]:
 
 
 def due(db: Database, now: float) -> list[Row]:
-    """The `id` and `folder` of each run that is queued, running or past a question's deadline, oldest first."""
+    """The `id`, `workflow_key` and `folder` of the runs that are queued, running or past a deadline, oldest first."""
     sql = f"""
-        SELECT runs.id, folder FROM runs JOIN workflows ON key = workflow_key
-        WHERE cancel_requested = 0 AND runs.id IN (
+        SELECT runs.id, workflow_key, folder FROM runs JOIN workflows ON key = workflow_key
+        WHERE runs.id IN (
             SELECT id FROM runs WHERE {UNFINISHED} AND status IN ('queued', 'running')
             UNION ALL SELECT run_id FROM questions WHERE open = 1 AND deadline <= ?
         ) ORDER BY created_at"""
     return db.rows(sql, [now])
 
 
-def cancelling(db: Database) -> list[Row]:
-    """The unfinished runs that someone has asked to cancel, with their workflow."""
-    return db.rows(f"{WITH_WORKFLOW} WHERE {UNFINISHED} AND cancel_requested = 1")
+def epochs(db: Database, run_ids: Sequence[str]) -> dict[str, int]:
+    rows = db.rows(f"SELECT id, epoch FROM runs WHERE id IN ({placeholders(run_ids)})", run_ids)
+    return {row["id"]: row["epoch"] for row in rows}
 
 
 def active_ids_of_schedule(db: Database, workflow_key: str, schedule_id: str) -> list[str]:

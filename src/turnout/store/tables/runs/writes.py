@@ -45,12 +45,15 @@ def update(db: Database, run_id: str, epoch: int, progress: RunProgress) -> bool
     return db.execute(_UPDATE, [*progress, run_id, epoch]) == 1
 
 
-def request_cancel(db: Database, run_id: str) -> None:
-    db.execute("UPDATE runs SET cancel_requested = 1 WHERE id = ?", [run_id])
+def queue_if_waiting(db: Database, run_id: str) -> None:
+    """Queue a waiting run. The row is locked in any case, so an owner that is parking the run cannot miss a message."""
+    db.execute(
+        "UPDATE runs SET status = CASE status WHEN 'waiting' THEN 'queued' ELSE status END WHERE id = ?", [run_id]
+    )
 
 
-def clear_cancel_request(db: Database, run_id: str) -> None:
-    db.execute("UPDATE runs SET cancel_requested = 0 WHERE id = ? AND cancel_requested = 1", [run_id])
+def set_revision(db: Database, run_id: str, revision: str) -> None:
+    db.execute("UPDATE runs SET revision = ? WHERE id = ?", [revision, run_id])
 
 
 def next_epoch(db: Database, run_id: str) -> int | None:

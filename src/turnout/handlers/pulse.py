@@ -1,4 +1,4 @@
-"""Carrying out Pulse's own runs, whose agents have operations for tools."""
+"""The handlers of Pulse's own runs, whose agents have operations for tools."""
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
@@ -8,14 +8,16 @@ from typing import Any
 from turnout.agents.tools import Tool
 from turnout.engine.lifecycle.interpreter import drive
 from turnout.engine.run import OwnedRun
+from turnout.journal.writer import acquire
 from turnout.operations.agent_tools import as_tool
 from turnout.operations.authoring.editing import edit_function
 from turnout.operations.context import Context
+from turnout.operations.principal import Principal
 from turnout.operations.registry import checked, find
 from turnout.pulse import approvals, report, triage
 from turnout.pulse.review import review
 from turnout.pulse.roles import Edit
-from turnout.scheduling.retention import prune_after
+from turnout.runners.base import Runner
 from turnout.signatures import arguments_model
 from turnout.workflow.edits.draft import Draft
 
@@ -33,9 +35,9 @@ FIXER_EDITS = (
 
 
 class OperationToolbox:
-    def __init__(self, run: OwnedRun) -> None:
+    def __init__(self, run: OwnedRun, runner: Runner) -> None:
         self._run = run
-        self._ctx = Context(run.home, "pulse", root=run.workflow.folder, person=False)
+        self._ctx = Context(run.home, Principal.agent("pulse", may_operate=False), runner, run.workflow.folder)
 
     def operations(self, names: Sequence[str], **fixed: object) -> list[Tool]:
         fixed |= {"workflow": str(self._run.workflow.folder), "pass_id": self._run.id}
@@ -56,16 +58,23 @@ class OperationToolbox:
         function(draft, **checked(function, deepcopy(own)))
 
 
-async def execute_pulse_run(run: OwnedRun) -> None:
-    """Drive a pass, a triage or an approval."""
-    kind = run.state.created.kind
-    if kind == "approval":
-        return await drive(run, approvals.decide)
-    await drive(run, partial(review if kind == "pulse" else triage.triage, toolbox=OperationToolbox(run)))
-    return await report.finalize(run.home, run.id) if kind == "pulse" else None
+async def execute_pass(run: OwnedRun, runner: Runner) -> None:
+    await drive(run, partial(review, toolbox=OperationToolbox(run, runner)))
+    await report.finalize(run.home, run.id)
 
 
-async def consider_early_pass(ended: OwnedRun) -> None:
-    if asking := triage.triage_for(ended):
-        await execute_pulse_run(asking)
-        await prune_after(asking)
+async def execute_triage(run: OwnedRun, runner: Runner) -> None:
+    await drive(run, partial(triage.triage, toolbox=OperationToolbox(run, runner)))
+
+
+async def execute_approval(run: OwnedRun, runner: Runner) -> None:
+    await drive(run, approvals.decide)
+
+
+HANDLERS = {"pulse": execute_pass, "triage": execute_triage, "approval": execute_approval}
+
+
+async def consider_early_pass(ended: OwnedRun, runner: Runner) -> None:
+    """Ask whether a scheduled run that has just ended is reason to bring the next pass forward."""
+    if asking := await acquire(partial(triage.triage_for, ended), lambda run: run.journal.release()):
+        await runner.execute(asking, runner)

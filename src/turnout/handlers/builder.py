@@ -14,9 +14,11 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.operations.agent_tools import as_tool
 from turnout.operations.context import Context
+from turnout.operations.principal import Principal
 from turnout.operations.registry import Operation, all_operations
-from turnout.operations.runners.local import InlineRunner
 from turnout.operations.views.history import list_questions
+from turnout.runners.base import Runner
+from turnout.runners.inline import InlineRunner
 from turnout.workflow.edits.saving import NeedsPerson
 from turnout.workflow.edits.widening import Widening
 
@@ -25,8 +27,8 @@ DECISIONS = ("answer_question", "approve_fix", "dismiss_finding", "revert_fix")
 _OF_NO_USE = ("record_pulse_", "record_plan_drift_review", "list_workflows")
 
 
-async def execute_chat(run: OwnedRun) -> None:
-    await drive(run, lambda run: chat.reply(run, _Toolbox(run).tools()))
+async def execute_chat(run: OwnedRun, runner: Runner) -> None:
+    await drive(run, lambda run: chat.reply(run, _Toolbox(run, runner).tools()))
 
 
 def is_offered(operation: Operation) -> bool:
@@ -36,10 +38,10 @@ def is_offered(operation: Operation) -> bool:
 
 
 class _Toolbox:
-    def __init__(self, run: OwnedRun) -> None:
+    def __init__(self, run: OwnedRun, runner: Runner) -> None:
         self._run = run
         self._folder = str(run.workflow.folder)
-        self._ctx = Context(run.home, "builder", root=run.workflow.folder, person=False, may_run=False)
+        self._ctx = Context(run.home, Principal.agent("builder", may_operate=False), runner, run.workflow.folder)
 
     def tools(self) -> list[Tool]:
         return [*map(self._guarded, filter(is_offered, all_operations().values())), *self._run_files()]
@@ -78,9 +80,9 @@ class _Toolbox:
                 allowed.update(refusal.widenings)
 
     async def _act(self, operation: Operation, arguments: dict[str, Any]) -> str | ToolResult:
-        require_consent(self._run, *self._question(operation, arguments))
-        runner = InlineRunner()
-        tool = self._tool(replace(self._ctx, runner=runner, person=True), operation)
+        require_consent(self._run, *await asyncio.to_thread(self._question, operation, arguments))
+        runner = InlineRunner(self._run.home, self._ctx.runner.execute)
+        tool = self._tool(replace(self._ctx, runner=runner, principal=Principal.admin("builder")), operation)
         task = asyncio.ensure_future(tool.call(arguments))
         try:
             return await asyncio.shield(task)

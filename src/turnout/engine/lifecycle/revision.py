@@ -1,0 +1,81 @@
+"""Moving a failed run to the workflow's current definition, so that resuming it uses what a person has mended."""
+
+from turnout.engine.lifecycle import launch
+from turnout.engine.run import OwnedRun
+from turnout.error_codes import ErrorCode
+from turnout.errors import Refusal
+from turnout.journal.events import RunRevised
+from turnout.journal.state import RunState
+from turnout.store import tables
+from turnout.store.database import Database
+from turnout.workflow.decisions import is_decision
+from turnout.workflow.definition import Workflow, load
+from turnout.workflow.graph import graph_of
+from turnout.workflow.steps import Switch
+from turnout.workflow.traversal import search
+
+
+def on_current_definition(run: OwnedRun) -> OwnedRun:
+    """The run on the workflow as it is now, with that recorded; or a refusal if it cannot go on there."""
+    try:
+        current = load(run.workflow.folder)
+        if current.snapshot.revision == run.state.revision:
+            return run
+        _verify(run, current)
+    except Refusal as refusal:
+        remedy = f"To resume on the version that the run had: turnout resume {run.id} --original"
+        raise Refusal(refusal.code, f"{refusal.message}\n{remedy}") from None
+    old, new, visit = run.state.revision, current.snapshot, run.state.current
+
+    def repin(db: Database) -> None:
+        tables.revisions.pin(db, new)
+        tables.runs.set_revision(db, run.id, new.revision)
+        if not tables.runs.uses_revision(db, old):
+            tables.revisions.unpin(db, old)
+
+    step_changed = visit is not None and current.steps[visit.step_id] != run.workflow.steps[visit.step_id]
+    run.journal.record(RunRevised(revision=new.revision, step_changed=step_changed), repin)
+    return OwnedRun(current, run.journal)
+
+
+def _verify(run: OwnedRun, current: Workflow) -> None:
+    created, step_id = run.state.created, run.state.current.step_id if run.state.current else None
+    if step_id and not current.plan.in_flow(step_id):
+        raise Refusal(ErrorCode.UNKNOWN_STEP, f'The run stopped at step "{step_id}", which the plan no longer has.')
+    if step_id and (decision := _decision_not_passed(run.state, current, step_id)):
+        raise Refusal(
+            ErrorCode.NEEDS_PERSON,
+            f'Step "{step_id}" now lies behind "{decision}", and this run has not made the choice that leads to it. '
+            f"To go through that: turnout fork {run.id} --from {decision}",
+        )
+    request = launch.RunRequest(
+        created.route_selections, created.human_inputs, created.variables, created.group_name, kind=created.kind
+    )
+    launch.admit(run.home, current, request, start=step_id)
+
+
+def _decision_not_passed(state: RunState, workflow: Workflow, step_id: str) -> str | None:
+    """A decision on the way to the step, if none of the choices that the run has made lead there."""
+    graph, made = graph_of(workflow), _choices_made(state)
+
+    def followed(source: str) -> list[str]:
+        decides = isinstance(step := workflow.steps[source], Switch) or is_decision(step)
+        edges = [edge for edge in graph.edges(source) if not decides or (source, edge.choice) in made]
+        return [edge.target for edge in edges if edge.target in workflow.steps]
+
+    reached = dict(search([workflow.plan.entry], followed))
+    if step_id in reached:
+        return None
+    untaken = ((source, edge.target) for source in reached for edge in graph.edges(source))
+    for source, target in untaken:
+        beyond = search([target], graph.successors.__getitem__) if target in workflow.steps.keys() - reached else ()
+        if step_id in dict(beyond):
+            return source
+    raise Refusal(ErrorCode.UNKNOWN_STEP, f'The run stopped at step "{step_id}", to which the plan no longer leads.')
+
+
+def _choices_made(state: RunState) -> set[tuple[str, str | None]]:
+    routes = {(visit.step_id, visit.selected.route_id) for visit in state.flow if visit.selected}
+    answers = {(each.step_id, each.closed.answer) for each in state.questions.values() if each.closed}
+    in_advance = {(step_id, state.created.human_inputs[step_id]) for step_id in state.used_inputs}
+    return {*routes, *answers, *in_advance}
