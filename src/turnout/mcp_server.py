@@ -38,7 +38,7 @@ Turnout runs AI-agent workflows. These tools reach the workflows under {root}. S
 name one by its id or its relative folder. Change a workflow with the tools and not by editing its files: each edit \
 is checked, logged and can be reverted. Call check_workflow before running. A long run goes on in the background, so \
 follow it with get_run. Before you build or change a workflow, call read_guide."""
-_PERSONS_ACTS = (
+_HUMAN_ONLY = (
     "Answering questions, even in advance, managing secrets and widening a step's access are left to your user, "
     "unless they start `turnout mcp` with --allow-decisions."
 )
@@ -46,12 +46,13 @@ _GUIDE_URI = "turnout://guides/"
 
 
 async def serve(home: Home, root: Path, *, max_runs: int, may_decide: bool, patience: float) -> None:
+    """Serve MCP until the client disconnects. A tool call waits a limited time for the run that it starts."""
     runner = serving_runner(home, max_runs)
     server = _server(
         Context(home, Principal.admin("mcp") if may_decide else Principal.agent("mcp"), runner, root), patience
     )
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, lambda: asyncio.create_task(_leave(runner)))
+        asyncio.get_running_loop().add_signal_handler(number, lambda: asyncio.create_task(_exit_now(runner)))
     try:
         async with stdio_server() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
@@ -59,8 +60,8 @@ async def serve(home: Home, root: Path, *, max_runs: int, may_decide: bool, pati
         await runner.drain(grace=0)
 
 
-async def _leave(runner: ServingRunner) -> None:
-    """An orderly exit would wait for the thread that reads standard input, which nothing can wake."""
+async def _exit_now(runner: ServingRunner) -> None:
+    """Interrupt the runs and exit. A normal exit would wait forever for the thread that reads standard input."""
     await runner.drain(grace=0)
     os._exit(0)
 
@@ -84,8 +85,8 @@ def _server(ctx: Context, patience: float) -> Server[Any]:
             if operation.name not in offered:
                 remedy = "Ask your user to do it, or to start `turnout mcp` with --allow-decisions."
                 raise Refusal(ErrorCode.PERSONS_ACT, f"{operation.name} is a person's act. {remedy}")
-            result = await operation.call(ctx, _decoded(operation, params.arguments or {}))
-            result = result if operation.effect == "read" else await _settled(ctx, result, patience)
+            result = await operation.call(ctx, _decode_json_arguments(operation, params.arguments or {}))
+            result = result if operation.effect == "read" else await _wait_for_run(ctx, result, patience)
             text = to_json(mask(to_jsonable_python(result)))
         except TurnoutError as error:
             text = to_json({"error": {"code": error.code, "message": mask(error.message)}})
@@ -94,7 +95,7 @@ def _server(ctx: Context, patience: float) -> Server[Any]:
 
     instructions = [_INSTRUCTIONS.format(root=ctx.root)]
     if not ctx.principal.is_person:
-        instructions.append(_PERSONS_ACTS)
+        instructions.append(_HUMAN_ONLY)
     return Server(
         "turnout",
         version=version("turnout"),
@@ -106,9 +107,11 @@ def _server(ctx: Context, patience: float) -> Server[Any]:
     )
 
 
-async def _settled(ctx: Context, result: object, patience: float) -> object:
-    """A short run is seen to its end. That spares an agent its polling, and a client that makes one call and leaves
-    would otherwise interrupt it."""
+async def _wait_for_run(ctx: Context, result: object, patience: float) -> object:
+    """Wait a while for a run to finish.
+
+    This saves the agent from polling a short run, which a client that disconnects after one call would also interrupt.
+    """
     deadline = time.monotonic() + patience
     while type(result) is Run and result.status in ("queued", "running") and time.monotonic() < deadline:
         await asyncio.sleep(FOLLOW_SECONDS)
@@ -132,7 +135,7 @@ async def _read_guide(_: object, params: types.ReadResourceRequestParams) -> typ
     return types.ReadResourceResult(contents=[contents])
 
 
-def _decoded(operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
+def _decode_json_arguments(operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
     """Some clients, such as the MCP Inspector, send an object or a list as JSON text."""
     decoded = dict(arguments)
     for name, schema in _tool(operation).input_schema["properties"].items():

@@ -1,4 +1,4 @@
-"""A chat is one run. Each message begins a visit that carries on the conversation of the one before it."""
+"""The builder's chat. A chat is one run, and each message starts a visit that continues the same conversation."""
 
 from collections.abc import Sequence
 from datetime import date
@@ -23,14 +23,15 @@ from turnout.workflow.snapshot import EMPTY_PLAN, PLAN, Snapshot
 
 MAX_MODEL_CALLS = 60
 """For each message."""
-TOOL_SECONDS = 24 * 3600
+TOOL_TIMEOUT = 24 * 3600
 """A call may be a whole run, whose steps have limits of their own."""
-PATIENCE = 1
+CLAIM_TIMEOUT = 1
 
 NOT_MADE = "This call was not made: your user wrote again instead of allowing it."
 
 
 def latest_chat(db: Database, folder: Path) -> str | None:
+    """The run id of the workflow's latest chat, if it has one."""
     newest = tables.runs.newest(db, key_of(db, folder) or "", "builder", 1)
     return newest[0]["id"] if newest else None
 
@@ -39,7 +40,7 @@ async def receive(home: Home, folder: Path, message: str, *, new_chat: bool) -> 
     """Record a message, uncommitted, in the workflow's latest chat or in a new one."""
     from turnout.agents.models import connect
 
-    workflow = _as_it_stands(folder)
+    workflow = _load_or_empty(folder)
     for name in _models(workflow):
         connect(name)
     if not new_chat and (run_id := latest_chat(home.db, folder)):
@@ -53,24 +54,24 @@ async def receive(home: Home, folder: Path, message: str, *, new_chat: bool) -> 
         key = key_of(home.db, folder) or register(home.db, workflow)
         created = e.RunCreated(workflow_key=key, revision=workflow.snapshot.revision, kind="builder")
         run = launch.create(home, workflow, created)
-    spoken = [visit.number for visit in run.state.visits if visit.conversation.messages]
+    earlier = [visit.number for visit in run.state.visits if visit.conversation.messages]
     started = e.VisitStarted(
         visit=run.journal.next_visit,
         step_id="builder",
         type="builder",
         phase="builder",
         instructions=message,
-        continues=max(spoken, default=None),
+        continues=max(earlier, default=None),
     )
     run.journal.record(started)
     return run
 
 
 async def reply(run: OwnedRun, tools: Sequence[Tool]) -> None:
-    """Answer the latest message, from wherever an earlier owner got to."""
+    """Answer the latest message. After a crash, this continues from the last recorded turn."""
     from turnout.agents.conversation import Agent, Conversation
 
-    visit, workflow = run.state.visits[-1], _as_it_stands(run.workflow.folder)
+    visit, workflow = run.state.visits[-1], _load_or_empty(run.workflow.folder)
     if visit.status == "failed":
         run.journal.record(e.VisitReopened(visit=visit.number))
     try:
@@ -79,7 +80,7 @@ async def reply(run: OwnedRun, tools: Sequence[Tool]) -> None:
             tools=tools,
             models=_models(workflow),
             max_turns=MAX_MODEL_CALLS,
-            tool_timeout=TOOL_SECONDS,
+            tool_timeout=TOOL_TIMEOUT,
             spill_folder=run.folder / "spill",
         )
         await Conversation(run.journal, visit, workflow, agent).say("message", visit.started.instructions or "")
@@ -91,30 +92,30 @@ async def reply(run: OwnedRun, tools: Sequence[Tool]) -> None:
 
 async def _claim(home: Home, run_id: str) -> Journal:
     try:
-        return await Journal.claim(home, run_id, PATIENCE)
+        return await Journal.claim(home, run_id, CLAIM_TIMEOUT)
     except Refusal as refusal:
         message = f"The builder is still replying. Wait, or stop it with: turnout cancel {run_id}"
         raise Refusal(refusal.code, message) from None
 
 
 def _reopen(run: OwnedRun) -> None:
-    """A new message takes the place of whatever the last one left unfinished."""
+    """Queue the chat again, and cancel whatever the previous message left unfinished."""
     tables.inbox.clear(run.home.db, run.id)
     visit = run.state.visits[-1]
     if visit.status == "running":
-        _drop_calls(run.journal, visit)
+        _refuse_pending_calls(run.journal, visit)
         run.journal.record(e.VisitEnded(visit=visit.number, status="cancelled"))
     run.journal.record(e.RunQueued())
 
 
-def _drop_calls(journal: Journal, visit: VisitState) -> None:
-    """One that had begun is left, for the history to say that its outcome is unknown."""
+def _refuse_pending_calls(journal: Journal, visit: VisitState) -> None:
+    """Record that the pending tool calls were not made, unless one has begun and so has an unknown outcome."""
     for call in [] if visit.conversation.call_started else list(visit.conversation.unanswered):
         journal.record(e.ToolReturned(visit=visit.number, call_id=call.id, name=call.name, ok=False, content=NOT_MADE))
 
 
-def _as_it_stands(folder: Path) -> Workflow:
-    """An empty workflow stands in for one that is yet to be created, or to be repaired."""
+def _load_or_empty(folder: Path) -> Workflow:
+    """Load the workflow, or return an empty one if it does not exist yet or is broken."""
     try:
         return load(folder)
     except Refusal:

@@ -1,4 +1,4 @@
-"""Calling operations from a command, and what signals do meanwhile."""
+"""Calls operations from a command, and handles signals while they run."""
 
 import asyncio
 import getpass
@@ -25,6 +25,7 @@ R = TypeVar("R")
 
 
 def context() -> Context:
+    """The context in which a command calls operations: the default home and the current user."""
     actor = "cli"
     with suppress(KeyError, OSError):  # a container's user may have no name
         actor = getpass.getuser()
@@ -33,17 +34,17 @@ def context() -> Context:
 
 
 def ask(function: Callable[Concatenate[Context, P], R], /, *_: P.args, **arguments: P.kwargs) -> R:
-    """Call an operation that carries no run. Give its arguments by name."""
+    """Call an operation that executes no run. Give its arguments by name."""
     return cast(R, find(function.__name__).call_blocking(context(), arguments))
 
 
 def submit(function: Callable[..., Awaitable[R]], listeners: Sequence[Listener] = (), /, **arguments: object) -> R:
-    """Call an operation that may carry a run."""
+    """Call an operation that may execute a run."""
     return cast(R, call(function.__name__, arguments, listeners))
 
 
 def call(operation: str, arguments: object, listeners: Sequence[Listener] = ()) -> Any:
-    """Ctrl-C cancels the run. Being told to stop, as at a shutdown, only interrupts it, so that it can be resumed."""
+    """Call an operation by name. Ctrl-C cancels its run. SIGTERM only interrupts it, so it can be resumed."""
     ctx = context()
     runner = caller_runner(ctx.home, listeners)
 

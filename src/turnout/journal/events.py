@@ -20,6 +20,8 @@ KINDS: dict[str, type["Event"]] = {}
 
 @dataclass_transform(kw_only_default=True, field_specifiers=(field,))
 class Event:
+    """The base of all events. Each subclass becomes a dataclass, and is registered in KINDS under its name."""
+
     free_text: ClassVar[tuple[str, ...]] = ()
     """The fields that a secret could get into. They are masked before the event is applied or stored."""
 
@@ -28,6 +30,8 @@ class Event:
 
 
 class RunCreated(Event):
+    """The first event of every run, with all that it was started with."""
+
     workflow_key: str
     revision: str
     kind: RunKind = "run"
@@ -46,7 +50,7 @@ class RunCreated(Event):
 
 
 class RunQueued(Event):
-    """A run that had failed or was waiting is to go on when there is room for it."""
+    """A failed or waiting run was queued to continue."""
 
 
 class RunRevised(Event):
@@ -58,7 +62,7 @@ class RunRevised(Event):
 
 
 class RunStarted(Event):
-    """An owner began, or carried on."""
+    """An owner started or resumed the run."""
 
 
 class RunParked(Event):
@@ -66,6 +70,8 @@ class RunParked(Event):
 
 
 class RunEnded(Event):
+    """The run completed, failed or was cancelled. A failed run can be resumed, and so end again."""
+
     free_text = ("message", "traceback")
     status: Literal["completed", "failed", "cancelled"]
     code: str | None = None
@@ -75,6 +81,8 @@ class RunEnded(Event):
 
 
 class Scored(Event):
+    """An evaluation step gave its result."""
+
     free_text = ("reasoning",)
     step_id: str
     status: ScoreStatus
@@ -84,6 +92,8 @@ class Scored(Event):
 
 
 class VisitEvent(Event):
+    """The base of the events of one visit, which is one execution of a step."""
+
     visit: int
 
 
@@ -112,7 +122,7 @@ class VisitEnded(VisitEvent):
 
 
 class VisitReopened(VisitEvent):
-    """A visit that failed for a reason outside it, such as a provider's outage, goes on from where it was."""
+    """A visit that failed for an outside reason, such as a provider's outage, continues where it stopped."""
 
 
 class RouteSelected(VisitEvent):
@@ -121,7 +131,7 @@ class RouteSelected(VisitEvent):
 
 
 class InputUsed(VisitEvent):
-    """The answer that was given in advance for this step has been spent."""
+    """The answer that was given in advance for this step has been used."""
 
 
 class VariableSet(VisitEvent):
@@ -143,6 +153,8 @@ class QuestionAsked(VisitEvent):
 
 
 class QuestionClosed(VisitEvent):
+    """A question was answered, or its deadline passed."""
+
     free_text = ("note",)
     id: str
     answer: str | None = None
@@ -174,7 +186,7 @@ class ScriptFailed(VisitEvent):
 
 
 class ScriptRewritten(VisitEvent):
-    """The visit is to have another try, with this version of its script."""
+    """A repair produced a new version of the script, with which the visit is tried again."""
 
     free_text = ("source", "account")
     source: str
@@ -182,7 +194,7 @@ class ScriptRewritten(VisitEvent):
 
 
 class ScriptRepaired(VisitEvent):
-    """A rewritten script passed its gate, and is the step's for the rest of the run."""
+    """A rewritten script passed its gate, and the step uses it for the rest of the run."""
 
     free_text = ("note",)
     version: int
@@ -208,30 +220,38 @@ class ScriptCallReturned(VisitEvent):
 
 
 class GateChecked(VisitEvent):
+    """A gate was checked. It passed if `failures` is empty."""
+
     free_text = ("failures",)
     key: str
     failures: list[str]
 
 
 class ClosingFailed(VisitEvent):
-    """The turn that updates the notes did not finish. The visit's work has passed all the same."""
+    """The turn that updates the step's notes did not finish. The visit's own work still counts as passed."""
 
     free_text = ("message",)
     message: str
 
 
 class RowsFetched(VisitEvent):
+    """The result of a step's database query, recorded so that a resumed visit sees the same rows."""
+
     free_text = ("rows",)
     key: str
     rows: list[dict[str, str]]
 
 
 class ConversationOpened(VisitEvent):
+    """An agent's conversation began, with this system prompt."""
+
     free_text = ("instructions",)
     instructions: str
 
 
 class Prompted(VisitEvent):
+    """A prompt was sent to the agent, which starts a turn."""
+
     free_text = ("text",)
     key: str
     """Names the turn within its visit, so that a resumed visit can tell which turns it has had."""
@@ -239,6 +259,8 @@ class Prompted(VisitEvent):
 
 
 class Replied(VisitEvent):
+    """The model replied. The event includes the call's tokens and cost."""
+
     free_text = ("response",)
     model: str
     response: dict[str, Any]
@@ -275,13 +297,15 @@ class ToolCall:
 
 
 class Streamed(VisitEvent):
-    """A piece of the reply that is on its way. It is only for showing: `Replied` has the whole."""
+    """A piece of a reply in progress, for display only. `Replied` has the whole reply."""
 
     free_text = ("text",)
     text: str
 
 
 class ModelFailed(VisitEvent):
+    """A model call failed."""
+
     free_text = ("message",)
     model: str
     reason: str
@@ -293,13 +317,13 @@ class ModelFailed(VisitEvent):
 
 
 class Nudged(VisitEvent):
-    """The model is told that its reply could not be used. The turn goes on."""
+    """The model was told that its reply could not be used, and the turn continues."""
 
     text: str
 
 
 class Compacted(VisitEvent):
-    """`text` takes the place of every message before it."""
+    """The conversation was summarized, and `text` replaces every earlier message."""
 
     free_text = ("text",)
     text: str
@@ -311,7 +335,7 @@ class AttachmentsDropped(VisitEvent):
 
 
 class ToolStarted(VisitEvent):
-    """The first of the visit's unanswered calls may have had an effect from here on."""
+    """A tool call is about to be made, so from here on it may have had an effect."""
 
     name: str
 

@@ -22,12 +22,15 @@ _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 @dataclass(frozen=True, slots=True)
 class JournalEntry:
+    """An event, with its position in the journal and its time."""
+
     seq: int
     at: float
     event: Event
 
 
 def run_row(db: Database, run_id: str) -> Row:
+    """The run's row in the `runs` table, or a refusal if there is no such run."""
     if row := tables.runs.find(db, run_id):
         return row
     raise Refusal(ErrorCode.NO_RUN, f'There is no run "{run_id}". List them with: turnout runs')
@@ -41,6 +44,7 @@ def workflow_of(db: Database, run: Row) -> Workflow:
 
 
 def entries(db: Database, run_id: str, after: int = -1) -> list[JournalEntry]:
+    """The run's journal entries that follow the one numbered `after`."""
     rows = tables.events.after(db, run_id, after)
     return [JournalEntry(row["seq"], row["at"], decode(run_id, row["kind"], row["body"])) for row in rows]
 
@@ -67,6 +71,7 @@ def _field_names(kind: str) -> frozenset[str]:
 
 
 def fold(run_id: str, journal: list[JournalEntry]) -> RunState:
+    """Rebuild a run's state by applying its events in order."""
     if not journal:
         raise run_pruned(run_id)
     first, *rest = journal
@@ -77,6 +82,7 @@ def fold(run_id: str, journal: list[JournalEntry]) -> RunState:
 
 
 def run_pruned(run_id: str) -> Refusal:
+    """The refusal for a run whose journal has been deleted by retention."""
     return Refusal(
         ErrorCode.RUN_PRUNED,
         f"Run {run_id} has been pruned: its folder and journal are gone, and only its status, costs and scores "
@@ -85,8 +91,8 @@ def run_pruned(run_id: str) -> Refusal:
 
 
 def live_status(home: Home, run_id: str, recorded: Status) -> Status:
-    """A run that its journal shows as running is interrupted if its owner is dead."""
+    """The recorded status, or "interrupted" if the run is recorded as running but its owner is dead."""
     if recorded != "running" or home.owners.is_owned(run_id):
         return recorded
-    # The owner may have finished, and let go, since `recorded` was read; then that reading was true in its time.
+    # Read the status again, because the owner may have finished normally since `recorded` was read.
     return "interrupted" if run_row(home.db, run_id)["status"] == "running" else recorded

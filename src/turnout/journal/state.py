@@ -1,4 +1,4 @@
-"""The state of a run: a fold over its events. Resuming is folding, and then running as usual."""
+"""The state of a run, rebuilt by applying its events in order. A resumed run continues from this state."""
 
 from collections import Counter, deque
 from dataclasses import dataclass, field
@@ -21,6 +21,8 @@ class Error:
 
 @dataclass(eq=False)
 class QuestionState:
+    """A question that the run has asked, with its answer once it is closed."""
+
     asked: e.QuestionAsked
     step_id: str
     asked_at: float
@@ -29,7 +31,7 @@ class QuestionState:
 
 @dataclass(eq=False)
 class ConversationState:
-    """A visit's share of a conversation."""
+    """The part of an agent's conversation that belongs to one visit."""
 
     instructions: str | None = None
     messages: list[e.Message] = field(default_factory=list)
@@ -48,6 +50,8 @@ class ConversationState:
 
 @dataclass(eq=False)
 class VisitState:
+    """The state of one visit, which is one execution of a step."""
+
     started: e.VisitStarted
     started_at: float
     tag: tuple[str, str] | None
@@ -76,7 +80,7 @@ class VisitState:
     """How the script failed, if it is to be repaired."""
     rewrite: e.ScriptRewritten | None = None
     output: str = ""
-    """What the visit has to say for itself: the agent's last reply, or the end of what the script printed."""
+    """The visit's result as text: the agent's last reply, or the end of what the script printed."""
     _conversation: ConversationState | None = None
 
     @property
@@ -99,6 +103,8 @@ class VisitState:
 
 
 class RunState:
+    """The state of one run. Only `apply` changes it."""
+
     def __init__(self, run_id: str, created: e.RunCreated, at: float) -> None:
         self.run_id = run_id
         self.created = created
@@ -136,7 +142,7 @@ class RunState:
         """Owners that have died since the run last made progress."""
 
     def folder_name(self, visit: VisitState) -> str:
-        """A step's latest visit has the plain name. Earlier ones, and any that ran beside it, are numbered."""
+        """The name of a visit's output folder: the step's id for its latest visit, and numbered for the others."""
         holds = self.folder_holders.get(visit.step_id) is visit
         return visit.step_id if holds else f"{visit.step_id}~{visit.number}"
 

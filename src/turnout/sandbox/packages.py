@@ -7,10 +7,13 @@ import json
 import os
 import shutil
 import sys
+import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
+
+from platformdirs import user_cache_path
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, quoted
@@ -29,8 +32,6 @@ class Python:
 
 
 def packages_folder() -> Path:
-    from platformdirs import user_cache_path
-
     return (user_cache_path("turnout") / "packages").resolve()
 
 
@@ -51,8 +52,6 @@ def _header_dependencies(script: str) -> list[str]:
     lines = [line.rstrip() for line in script.removeprefix("\ufeff").split("\n")]
     if "# /// script" not in lines:
         return []
-    import tomllib
-
     rest = lines[lines.index("# /// script") + 1 :]
     comments = [line[2:] for line in takewhile(lambda line: line == "#" or line.startswith("# "), rest)]
     if "///" not in comments:

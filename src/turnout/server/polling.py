@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 
 async def pick_up_runs(ctx: Context, runner: ServingRunner, between_ticks: asyncio.Event) -> None:
+    """Poll for the runs that need an owner, and hand them to the runner."""
     while True:
         # The first runs of a large tick would compete with the rest of it for the interpreter and the database.
         with suppress(TimeoutError):
@@ -38,7 +39,7 @@ async def pick_up_runs(ctx: Context, runner: ServingRunner, between_ticks: async
 
 
 async def pick_up_deliveries(ctx: Context) -> None:
-    """Finalize the scheduled runs that a crash cut off, and those that ended with no owner, as by being cancelled."""
+    """Finalize the scheduled runs that a crash cut off, or that ended without an owner, as cancelled ones can."""
     while True:
         try:
             await _finish_cancelling(ctx)

@@ -1,4 +1,4 @@
-"""The life of a server: start up, run the background loops, and drain."""
+"""The server and worker processes: starting up, running the background loops, and shutting down gracefully."""
 
 import asyncio
 import logging
@@ -35,12 +35,13 @@ log = logging.getLogger(__name__)
 
 
 def background_loops(ctx: Context, runner: ServingRunner) -> list[Coroutine[None, None, None]]:
-    """Each goes on until it is cancelled, when the server starts to drain. One that raises stops the server."""
+    """The server's background tasks. They are cancelled at shutdown, and one that raises stops the server."""
     scheduler = Scheduler(ctx.home, lambda: discover(ctx.root or Path.cwd()))
     return [pick_up_runs(ctx, runner, scheduler.between_ticks), pick_up_deliveries(ctx), scheduler.run()]
 
 
 def listen(address: str, port: int) -> socket.socket:
+    """Open the listening socket, or refuse with the reason."""
     try:
         family = socket.AF_INET6 if ip_address(address).version == 6 else socket.AF_INET
         return socket.create_server((address, port), family=family)
@@ -62,6 +63,7 @@ async def serve(
     grace: float,
     on_ready: Callable[[], None],
 ) -> None:
+    """Serve until a signal comes, then give runs `grace` seconds to finish. A second signal interrupts them."""
     runner, stopping = serving_runner(home, max_runs), asyncio.Event()
     ctx = Context(home, Principal.admin("http"), runner, root)
     list_workflows(ctx)  # which makes their ids known
@@ -93,7 +95,7 @@ async def serve(
 async def work(
     home: Home, listener: socket.socket | None, *, max_runs: int, grace: float, on_ready: Callable[[], None]
 ) -> None:
-    """A worker serves nothing but its probes, and those only if it is given a port."""
+    """Run a cluster worker. If it has a listener, it also serves health and metrics."""
     home.require_cluster()
     from turnout.cluster.worker import RunWorker
 
@@ -118,7 +120,7 @@ def _on_signals(stop: Callable[[], None]) -> None:
 class _WebServer(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Signals are left to `serve`, which has runs to look after as well as requests."""
+        """Install no handlers. `serve` handles signals, because it must drain runs as well as requests."""
         yield
 
 

@@ -1,4 +1,4 @@
-"""Everything under /api/."""
+"""The HTTP routes under /api/."""
 
 from typing import Annotated, Any
 
@@ -79,6 +79,7 @@ def sign_out(request: Request, reply: Response) -> None:
 
 
 async def json_body(request: Request) -> object:
+    """The request's body, parsed as JSON."""
     too_large = Refusal(ErrorCode.TOO_LARGE, f"A request can have up to {MAX_BODY_BYTES >> 20} MB.")
     if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
         raise too_large

@@ -6,6 +6,8 @@ from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
+from platformdirs import user_data_dir
+
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.store import tables
@@ -133,6 +135,4 @@ def _require_extra(package: str, variable: str) -> None:
 
 
 def _default_path() -> str:
-    from platformdirs import user_data_dir
-
     return user_data_dir("turnout")

@@ -3,8 +3,13 @@
 from typing import Any, assert_never
 
 from turnout.engine.context import GENERIC_SUFFIX, Retry, Runtime, Skip, StepContext
+from turnout.engine.data.snapshots import snapshot_before
+from turnout.engine.environment.workspace import Workspace
+from turnout.engine.executors.delegation import Children
 from turnout.engine.executors.human_input import run_human_input
+from turnout.engine.executors.scripts import run_script
 from turnout.engine.executors.switches import run_switch
+from turnout.engine.gates.checking import pass_final_gate
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
@@ -65,9 +70,6 @@ def _has_output_folder(step: Step) -> bool:
 
 async def _gated(ctx: StepContext[Step], choice: str | None) -> str | None:
     if ctx.step.validation_schema:
-        from turnout.engine.environment.workspace import Workspace
-        from turnout.engine.gates.checking import pass_final_gate
-
         async with Workspace.open(ctx) as workspace:
             await pass_final_gate(workspace)
     return choice
@@ -75,14 +77,9 @@ async def _gated(ctx: StepContext[Step], choice: str | None) -> str | None:
 
 async def _work(ctx: StepContext[Any]) -> None:
     # Imported here so that a plan pays only for the kinds of step that it has: the model stack takes seconds to load.
-    from turnout.engine.data.snapshots import snapshot_before
-    from turnout.engine.executors.delegation import Children
-
     await snapshot_before(ctx.run)
     async with Children(ctx, perform) as children:
         if ctx.run.workflow.is_scripted(ctx.step):
-            from turnout.engine.executors.scripts import run_script
-
             await run_script(ctx, children)
         else:
             from turnout.engine.executors.sequences import run_sequence

@@ -9,6 +9,7 @@ from typing import cast
 
 from turnout.engine.context import Runtime
 from turnout.engine.data.snapshots import snapshot_after
+from turnout.engine.environment.workspace import clear_leftovers
 from turnout.engine.executors.visits import perform
 from turnout.engine.lifecycle.telemetry import traced
 from turnout.engine.lifecycle.watcher import watched
@@ -59,8 +60,6 @@ async def drive(run: OwnedRun, work: Callable[[OwnedRun], Awaitable[None]]) -> N
 
 async def _begin(run: OwnedRun) -> None:
     if run.state.status == "running":
-        from turnout.engine.environment.workspace import clear_leftovers
-
         await asyncio.to_thread(clear_leftovers, run.id)
     run.journal.record(RunStarted())
     if run.state.recoveries:

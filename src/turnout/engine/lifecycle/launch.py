@@ -14,6 +14,7 @@ from turnout.errors import Refusal, closest, suggestion
 from turnout.journal.events import RunCreated, RunKind
 from turnout.journal.kinds import TRAITS
 from turnout.journal.writer import Journal
+from turnout.sandbox.confine import require_sandbox
 from turnout.store import workflows
 from turnout.store.home import Home
 from turnout.workflow.checks import blocking
@@ -106,8 +107,6 @@ def check_prerequisites(workflow: Workflow, scope: Scope) -> None:
     """Refuse unless this process has the sandbox and the models for every step that the run could still reach."""
     scripts, agents = _workers(workflow, scope)
     if scripts:
-        from turnout.sandbox.confine import require_sandbox
-
         require_sandbox()
     if models := {name for step_id in agents for name in models_for_step(workflow, step_id)}:
         from turnout.agents.budget import limits, require_price
