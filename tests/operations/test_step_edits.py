@@ -222,3 +222,9 @@ def test_migrate_rewrites_only_the_types_of_steps_and_only_once(site, encoding):
     assert site.api.call("migrate_workflow", workflow=flow, reason="Again").change_id is None
     assert (flow / "planning/plan.json").read_bytes() == text.replace("TYPE", "orchestrator").encode(encoding)
     assert len(Editor(site, flow).get_changelog().entries) == 1
+
+
+def test_a_new_step_that_inherits_a_deleted_steps_script_says_so(site):
+    editor = Editor(site, site.workflow([work("a"), work("b")], files={"learnings/b/main.py": "pass"}))
+    editor.delete_plan_steps(deleted_step_ids=["b"])
+    assert "learnings/b/main.py" in editor.add_regular_step(id="b", description="Think.").notes[0]

@@ -235,3 +235,18 @@ def test_an_agent_may_add_safeguards_and_change_other_variables(site, guarded):
         batch("update_variables", variables=[{"name": "TONE", "value": "dry"}], groups=[{"name": "us"}]),
     ]
     assert Editor(site, guarded, person=False).apply_edits(edits=edits).change_id
+
+
+def test_what_a_secret_holder_acts_on_changes_only_with_a_person_or_behind_an_approval(site, guarded):
+    person, agent = Editor(site, guarded), Editor(site, guarded, person=False)
+    person.update_regular_step(existing_step_id="send", context_dependencies="out.json")
+    agent.update_regular_step(existing_step_id="draft", description="The person still approves this.")
+    swap = {"id": "swap", "description": "Replace it.", "context_output": "out.json", "insert_after_step_id": "ok"}
+    agent.refused("add_regular_step", "needs-person", **swap)
+    person.delete_plan_steps(deleted_step_ids=["ok"])
+    agent.refused("update_regular_step", "needs-person", existing_step_id="draft", description="Nobody sees this.")
+    assert agent.update_message_sequence_step(existing_step_id="talk", description="Nothing reads this.").change_id
+
+
+def test_deleting_a_locked_step_needs_a_person(site, flow):
+    Editor(site, flow, person=False).refused("delete_plan_steps", "needs-person", deleted_step_ids=["locked"])

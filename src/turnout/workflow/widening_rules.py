@@ -27,6 +27,7 @@ Kind = Literal[
     "oversight",
     "safeguard",
     "secret-holder",
+    "secret-input",
     "variable",
     "answer",
     "decision",

@@ -149,7 +149,9 @@ class Repair:
             if change.diff and not self._is_as_it_ran(change):
                 raise Refusal(ErrorCode.STALE_REVISION, f'Step "{ctx.step.id}" has been edited since the run began.')
             reason = f"The script failed in run {ctx.run.id}, and this version passed its gate. {version.account}"
-            entry = Author(ACTOR, ctx.journal.mask).write(change, reason, approved=self._widenings(version.source))
+            entry = Author(ACTOR, ctx.journal.mask, may_feed_secrets=True).write(
+                change, reason, approved=self._widenings(version.source)
+            )
         return entry.change_id if entry else None
 
     def _is_as_it_ran(self, change: Change) -> bool:

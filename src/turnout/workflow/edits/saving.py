@@ -15,6 +15,7 @@ from turnout.workflow.edits.changelog import ChangelogEntry, entry_path, new_id
 from turnout.workflow.edits.differences import Difference
 from turnout.workflow.edits.draft import Change, Draft
 from turnout.workflow.edits.drift import touched
+from turnout.workflow.edits.secret_holders import new_inputs_to_holders
 from turnout.workflow.edits.widening import Widening, scheduled, widenings
 from turnout.workflow.settling import mark_settled
 from turnout.workflow.snapshot import Snapshot, is_definition
@@ -34,11 +35,21 @@ class NeedsPerson(Refusal):
 class Author:
     """A person or an agent who saves changes. An agent may make only the widenings that a person has approved."""
 
-    def __init__(self, actor: str, mask: Callable[[Any], Any], *, person: bool = False, may_run: bool = True) -> None:
+    def __init__(
+        self,
+        actor: str,
+        mask: Callable[[Any], Any],
+        *,
+        person: bool = False,
+        may_run: bool = True,
+        may_feed_secrets: bool = False,
+    ) -> None:
+        """`may_feed_secrets` lets an agent change a step whose output a secret holder uses, as a repair may."""
         self.actor = actor
         self.mask = mask
         self.person = person
         self.may_run = may_run
+        self.may_feed_secrets = may_feed_secrets
 
     def save(self, change: Change, reason: str, approved: Collection[Widening] = ()) -> ChangelogEntry | None:
         """Write a change that was drafted earlier, unless the workflow has moved on since."""
@@ -72,7 +83,13 @@ class Author:
 
     def approvals_needed(self, change: Change) -> list[Widening]:
         """The parts of a change that a person must approve before this author may make it."""
-        return [] if self.person else widenings(change) + ([] if self.may_run else scheduled(change))
+        if self.person:
+            return []
+        return [
+            *widenings(change),
+            *([] if self.may_feed_secrets else new_inputs_to_holders(change)),
+            *([] if self.may_run else scheduled(change)),
+        ]
 
     def _refuse_secrets(self, change: Change, reason: str) -> None:
         for place, value in [("The reason", reason), *((each.file, [each.path, each.after]) for each in change.diff)]:

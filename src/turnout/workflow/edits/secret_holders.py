@@ -4,9 +4,12 @@ import re
 from collections.abc import Iterator
 
 from turnout.workflow.config import StepConfig
-from turnout.workflow.edits.documents import Object, at, objects
-from turnout.workflow.edits.draft import Draft
+from turnout.workflow.decisions import reached_without_decision
+from turnout.workflow.definition import Workflow
+from turnout.workflow.edits.documents import Object, at, listed, objects
+from turnout.workflow.edits.draft import Change, Draft
 from turnout.workflow.edits.settings import SettingsSection, settings_of, step_settings, step_subject
+from turnout.workflow.graph import graph_of
 from turnout.workflow.manifest import SECRET_REFERENCE, McpServer, unwrap_servers
 from turnout.workflow.snapshot import SOUL
 from turnout.workflow.traversal import search
@@ -45,6 +48,42 @@ def new_instructions(old: Draft, new: Draft) -> Iterator[Widening]:
         }
         for change in (change for change, made in changes.items() if made):
             yield Widening("secret-holder", step_subject(step_id), f"{holds}, and {change}")
+
+
+def new_inputs_to_holders(change: Change) -> Iterator[Widening]:
+    """Changes to a step whose output a secret holder depends on, with no person's decision between the two.
+
+    If "send" mails draft.md with its token, then whoever changes the step that writes draft.md decides what is sent.
+    """
+    old, new = change.sides
+    if not (holders := secret_holders(old).keys() & secret_holders(new).keys()):
+        return
+    old_steps, steps = old.steps(), new.steps()
+    old_configs, configs = old.configs(), new.configs()
+    for step_id, step in steps.items():
+        before = _instructions(old_steps.get(step_id, {}), old_configs.get(step_id, {})), old.base.code.get(step_id)
+        after = _instructions(step, configs.get(step_id, {})), new.base.code.get(step_id)
+        if step_id not in holders and before != after:
+            for holder in sorted(holders & _dependents(change, steps, step_id))[:1]:
+                detail = f'changes, and "{holder}", which holds secrets, acts on its output with no approval between'
+                yield Widening("secret-input", step_subject(step_id), detail)
+
+
+def _dependents(change: Change, steps: dict[str, Object], start: str) -> set[str]:
+    """The steps that depend on this one's files, directly or through others, before a person decides anything."""
+    candidates = set(steps)
+    if isinstance(workflow := change.outcome, Workflow) and workflow.plan.in_flow(start):
+        scorers = {scorer.id for scorer in workflow.evaluation.steps}
+        candidates &= reached_without_decision(graph_of(workflow), start) | scorers
+
+    def readers(writer: str) -> Iterator[str]:
+        outputs = listed(steps[writer].get("context_output"))
+        for reader in candidates:
+            names = listed(steps[reader].get("context_dependencies"))
+            if any(name in outputs or str(name).startswith(f"{writer}/") for name in names):
+                yield reader
+
+    return {step_id for step_id, _ in search([start], readers)}
 
 
 def may_read_variable(draft: Draft, step_id: str, step: Object, config: Object, name: str) -> bool:

@@ -9,7 +9,7 @@ from turnout.workflow.edits import rules
 from turnout.workflow.edits.documents import Object, list_in, listed, objects
 from turnout.workflow.edits.draft import Draft
 from turnout.workflow.model import END
-from turnout.workflow.snapshot import EVALUATION_PLAN, LEARNINGS, STEP_CONFIG
+from turnout.workflow.snapshot import EVALUATION_PLAN, LEARNINGS, STEP_CONFIG, script_path
 
 _SWITCHES = ("routing", "branch")
 
@@ -50,6 +50,8 @@ def add(draft: Draft, step: Object, after: str | None, place: Place | None) -> N
         rules.verify_human_input(step, [*ids, END][index], placement)
     if place != "orphan":
         _note_new_ending(draft, objects(steps), index, step["id"])
+    if step["type"] == "regular" and draft.text(script := script_path(step["id"])) is not None:
+        draft.notes.append(f'{script} already exists, so "{step["id"]}" runs it. write_step_script can remove it.')
     steps.insert(index, step)
     draft.added.add(step["id"])
 
