@@ -50,7 +50,7 @@ def apply(home: Home, findings: FindingStore, folder: Path, finding_id: str, app
             recent = (read_entry(folder, change_id) for change_id in reversed(change_ids(folder)[-50:]))
             if (entry := next((entry for entry in recent if entry.reason.endswith(marker)), None)) is None:
                 _redo(draft, fix)
-                author = Author(actor, home.secrets.mask(), person=approver is not None)
+                author = Author(actor, home.secrets.mask(), person=approver is not None, may_feed_secrets=True)
                 entry = author.write(draft.change(), f"Fix: {error_summary(finding.summary)} {marker}")
     except (Refusal, OSError) as error:
         with findings.changing(finding_id) as finding:
