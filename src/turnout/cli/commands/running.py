@@ -29,10 +29,10 @@ def run(
     from turnout.cli.session import context
     from turnout.cli.terminal import print_finding
     from turnout.operations.runs.running import run_groups
-    from turnout.workflow.checks.unused import strays
+    from turnout.workflow.checks.unused import unused_settings
 
     # A misspelt setting does nothing, which a run would not show. The run reuses what is parsed here.
-    for finding in strays(context().workflow(workflow)):
+    for finding in unused_settings(context().workflow(workflow)):
         print_finding(finding, err=True)
     result = watch(
         run_groups,

@@ -159,6 +159,8 @@ def edited(ctx: Context, change: Change, entry: ChangelogEntry | None) -> Edited
 
 
 class Edit(BaseModel):
+    """One edit operation with its arguments."""
+
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
     operation: str = Field(description="Any edit of an existing workflow but apply_edits.")

@@ -9,7 +9,7 @@ from turnout.workflow.checks.inputs import input_findings
 from turnout.workflow.checks.prerequisites import missing_prerequisites
 from turnout.workflow.checks.routing import routing_findings
 from turnout.workflow.checks.unattended import schedule_findings
-from turnout.workflow.checks.unused import strays
+from turnout.workflow.checks.unused import unused_settings
 from turnout.workflow.definition import Workflow
 from turnout.workflow.graph import Graph, graph_of
 from turnout.workflow.memo import memoized
@@ -26,7 +26,7 @@ def check(workflow: Workflow, *, secrets: Collection[str]) -> list[Finding]:
         *unreachable_steps(graph),
         *routing_findings(workflow, graph),
         *schedule_findings(workflow, graph),
-        *strays(workflow),
+        *unused_settings(workflow),
     ]
     position = {step_id: index for index, step_id in enumerate(workflow.steps)}
     return sorted(findings, key=lambda found: (found.severity != "error", position.get(found.step_id or "", -1)))

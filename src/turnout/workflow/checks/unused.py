@@ -13,7 +13,7 @@ from turnout.workflow.steps import BaseStep
 _CONTAINERS = (FileModel, list, dict)
 
 
-def strays(workflow: Workflow) -> Iterator[Finding]:
+def unused_settings(workflow: Workflow) -> Iterator[Finding]:
     """Warn about unknown keys, and about settings for a step that does not exist."""
     yield from _unknown_fields(workflow.manifest, files.MANIFEST)
     yield from _unknown_fields(workflow.plan, files.PLAN)
