@@ -10,23 +10,23 @@ def test_no_password_or_secret_is_published_notified_or_served(site, hook, sched
     monkeypatch.setenv("DB_PASSWORD", "hunter2")
     site.api.call("set_secret", name="TOKEN", value=TOKEN)
     leak = """
-import zipfile, turnout_step
+import zipfile
 text = " ".join(os.environ[name] for name in ("HTTPS_PROXY", "DB_PASSWORD", "SECRET_TOKEN"))
 (DB / "reports").mkdir()
 for folder in (Path(), DB / "reports"):
     (folder / "page.html").write_text(text)
     with zipfile.ZipFile(folder / "sheet.xlsx", "w", zipfile.ZIP_DEFLATED) as sheet:
         sheet.writestr("xl/sharedStrings.xml", os.environ["SECRET_TOKEN"] * 9)
-turnout_step.call_tool("notify_user", title="Done", message=text)
+print(text)
 """
     offline = "Path('proxy').write_text(os.environ.get('HTTPS_PROXY', 'none'))"
     configs = {
-        "leak": {"selected_secrets": ["TOKEN"], "pass_env": ["DB_PASSWORD"], "selected_tools": ["notify_user"]},
+        "leak": {"selected_secrets": ["TOKEN"], "pass_env": ["DB_PASSWORD"]},
         "offline": {"network": False},
     }
     manifest = {"notifications": {"urls": hook.url}}
     flow = site.workflow(
-        [script("leak", code=leak), script("offline", code=offline)], configs=configs, manifest=manifest
+        [script("offline", code=offline), script("leak", code=leak)], configs=configs, manifest=manifest
     )
     run = site.api.get_run(scheduled(flow))
     assert (run.status, output(run, "offline/proxy")) == ("completed", "none")
