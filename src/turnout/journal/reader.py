@@ -15,8 +15,6 @@ from turnout.store.database import Database, Row
 from turnout.store.home import Home
 from turnout.workflow.definition import Workflow, parse
 
-RUN_ROWS = "SELECT runs.*, workflows.id AS workflow, folder FROM runs JOIN workflows ON key = workflow_key"
-
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 

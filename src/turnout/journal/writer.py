@@ -20,7 +20,7 @@ from turnout.store.database import Database
 from turnout.store.home import Home
 from turnout.store.masking import Mask
 from turnout.store.ownership import Claim
-from turnout.store.workflows import pin
+from turnout.store.tables.revisions import pin
 from turnout.store.writer import Write
 from turnout.workflow.snapshot import Snapshot
 

@@ -13,7 +13,7 @@ from turnout.errors import Refusal
 from turnout.journal.reader import run_row
 from turnout.operations.principal import Principal
 from turnout.runners.base import Runner
-from turnout.store import workflows
+from turnout.store import tables, workflows
 from turnout.store.database import Row
 from turnout.store.home import Home
 from turnout.workflow.definition import Workflow, load
@@ -85,7 +85,7 @@ class Context:
     def workflow_keys(self, name: str | Path | None = None) -> list[str]:
         """The keys of the records that a report covers: one workflow's, or those of all that can be reached."""
         if name is None:
-            rows = self.home.db.rows("SELECT key, folder FROM workflows")
+            rows = tables.workflows.list_all(self.home.db)
             return [row["key"] for row in rows if self.reaches(Path(row["folder"]))]
         key = workflows.key_of(self.home.db, self.folder(name))
         return [key] if key else []

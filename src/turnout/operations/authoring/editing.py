@@ -42,7 +42,7 @@ _edits: dict[str, Callable[..., None]] = {}
 
 
 @dataclass
-class Preview:
+class EditPreview:
     """What a dry run found that the edit would do."""
 
     base_revision: str
@@ -64,7 +64,7 @@ class Edited:
     findings: list[Finding]
     notes: list[str]
     """Consequences that the caller did not spell out, such as a step that now leads elsewhere."""
-    preview: Preview | None = field(default=None, kw_only=True)
+    preview: EditPreview | None = field(default=None, kw_only=True)
     """Set only by a dry run."""
 
 
@@ -136,7 +136,7 @@ def _previewed(ctx: Context, change: Change, reason: str) -> Edited:
     flow = None
     if isinstance(before, Workflow) and isinstance(after, Workflow):
         flow = flow_change(graph_of(before), graph_of(after))
-    preview = Preview(
+    preview = EditPreview(
         base_revision=change.before.revision,
         diff=[replace(each, before=author.mask(each.before)) for each in change.diff],
         flow=flow,
