@@ -5,6 +5,7 @@ import sqlite3
 import subprocess
 import zlib
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
@@ -13,16 +14,14 @@ from support.schedules import DECISION, START, carry_queued, schedule, scheduler
 from support.site import BLOCK, eventually, output, release, save, script, trail, writes
 from turnout.delivery import backup, finalize_pending
 from turnout.delivery.archive import Archive, ArchiveEntry, new_name
-from turnout.delivery.backup import PIECE_BYTES
 from turnout.delivery.destinations import Destination
 from turnout.delivery.git import MAX_COMMITS
-from turnout.delivery.records import owned_tables
+from turnout.delivery.records import exported_tables
 from turnout.errors import Refusal
 from turnout.store.home import Home
 from turnout.store.workflows import key_of
 from turnout.workflow.definition import load
 
-SECRET = "tok-0123456789abcdef"
 INSERT = """
 import sqlite3
 with sqlite3.connect(os.environ["DB_PATH"]) as db:
@@ -52,7 +51,11 @@ def restore(api, site, **options):
 
 def files_of(folder):
     files = {str(path.relative_to(folder)): path for path in folder.rglob("*") if path.is_file()}
-    return {name: path.read_bytes() for name, path in files.items() if not name.startswith(("runs/", "db/db.sqlite"))}
+    return {
+        name: path.read_bytes()
+        for name, path in files.items()
+        if not name.startswith(("runs/", "db/db.sqlite", ".turnout"))
+    }
 
 
 def query(folder, sql):
@@ -61,7 +64,7 @@ def query(folder, sql):
 
 
 def rows_of(db):
-    return {table: sorted(map(repr, map(dict, db.rows(f"SELECT * FROM {table}")))) for table in owned_tables(db)}
+    return {table: sorted(map(repr, map(dict, db.rows(f"SELECT * FROM {table}")))) for table in exported_tables(db)}
 
 
 def objects(site):
@@ -160,7 +163,8 @@ def test_ticks_are_restored_as_they_last_stood(site, fresh):
     restore(fresh, site, source=str(site.home / "backups"))
     saved = ticks(site, flow)
     assert (len(saved), saved[-1].outcome) == (1800, "started")
-    assert fresh.call("get_schedule_history", workflow="flow", id="often", limit=10_000).ticks[::-1] == saved
+    restored = fresh.call("get_schedule_history", workflow="flow", id="often", limit=10_000).ticks[::-1]
+    assert restored == [*saved[:-1], replace(saved[-1], run_status="failed")]  # its run was still queued
 
 
 def test_those_who_were_waiting_when_a_backup_began_share_it(site):
@@ -184,36 +188,6 @@ def test_runs_whose_journal_and_revision_were_pruned_are_still_restored(site, fr
     assert back_up(site, flow).status == "completed"
     restore(fresh, site, source=str(site.home / "backups"))
     assert len(fresh.runs().runs) == 3
-
-
-def test_no_secret_is_saved_wherever_a_step_wrote_it(site, home, fresh):
-    code = f"""
-import sqlite3
-print(token := "{SECRET}")
-(DB / "log.txt").write_text("Bearer " + token)
-(DB / "blob.bin").write_bytes(bytes({PIECE_BYTES - 5}) + token.encode())
-(DB / token).touch()
-with sqlite3.connect(os.environ["DB_PATH"]) as db:
-    db.executescript("CREATE TABLE t (v); CREATE TRIGGER guard BEFORE UPDATE ON t BEGIN SELECT RAISE(FAIL, 'no'); END")
-    db.executemany("INSERT INTO t VALUES (?)", [[token * 1000], [token.encode()], [7], [None], [""], ["gone" + token]])
-    db.execute("DELETE FROM t WHERE v LIKE 'gone%'")
-"""
-    flow = site.workflow([script("leak", code=code)])
-    run = site.api.run(flow)
-    home.secrets.set("TOKEN", SECRET)  # only now, so that the journal and the pinned script hold it too
-    outcome = back_up(site, flow)
-
-    assert outcome.status == "partial"
-    assert SECRET[:10].encode() not in everything_saved(site)
-    assert home.db.row("SELECT value FROM secrets")["value"].encode() not in everything_saved(site)
-    restored, back = restore(fresh, site, source=str(site.home / "backups")), site.root / "back"
-    assert sorted(restored.masked) == ["db/db.sqlite", "db/log.txt", "learnings/leak/main.py"]
-    assert sorted(restored.left_out) == ["db/[secret:TOKEN]", "db/blob.bin"]
-    assert (back / "db/log.txt").read_text() == "Bearer [secret:TOKEN]"
-    assert query(back, "SELECT v FROM t") == [("[secret:TOKEN]" * 1000,), (b"[secret:TOKEN]",), (7,), (None,), ("",)]
-    assert query(back, "SELECT name FROM sqlite_master WHERE type = 'trigger'") == [("guard",)]
-    assert "[secret:TOKEN]" in repr(fresh.logs(run.run_id))
-    assert query(flow, "SELECT v FROM t")[0] == (SECRET * 1000,)
 
 
 def test_no_link_that_a_step_made_is_followed(site):
@@ -273,17 +247,17 @@ def rewritten(site, change):
     [folder] = site.home.glob("backups/*")
     archive = Archive(Destination.at(folder))
     change(archive, index := archive.newest_readable())
-    archive.add(new_name(index), index, archive, keep=1)
+    archive.add(new_name(index), index, archive)
 
 
 def test_a_backup_from_the_first_schema_is_migrated_on_its_way_in(site, fresh):
     def as_first_release(archive, index):
         index.migrations = ["0001_runs"]
         for name in [name for name in index.entries if name.startswith("records/")]:
-            tables = json.loads(archive.read(index.entries[name]))
+            tables = json.loads(b"".join(archive.content(index.entries[name], None)))
             runs = [dict(list(row.items())[:15]) for row in tables.get("runs", [])]
             old = {"runs": runs, "events": tables.get("events", []), "questions": tables.get("questions", [])}
-            index.entries[name] = ArchiveEntry([archive.put(json.dumps(old).encode())])
+            index.entries[name] = ArchiveEntry([archive.chunks.put(json.dumps(old).encode())])
 
     flow = site.workflow(PLAN)
     [question] = site.api.run(flow, route_selections={"mode": "careful"}).questions

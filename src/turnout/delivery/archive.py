@@ -1,137 +1,197 @@
-"""The layout of one workflow's backups in one place.
+"""The format of one workflow's backups at one destination.
 
-    backups/<time>-<digest>.json   an index: each entry's name and pieces
-    objects/<sha256>               a compressed piece, shared by every backup that has it
+    backups/<time>-<digest>.json   an index, which lists each entry of one backup with its chunks
+    objects/<sha256>               a compressed chunk, shared by every backup that has it
 
-An index is written after its pieces, so a backup that was cut off does not exist.
+An index is written after its chunks, so a backup that was interrupted does not exist.
 """
 
 import json
-import zlib
-from contextlib import suppress
+import re
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from hashlib import sha256
+from typing import Any
 
 from turnout.delivery.destinations import Destination
+from turnout.delivery.encryption import Cipher
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
+from turnout.store.chunks import ChunkStore
 
 BRANCH = "turnout-backups"
-FORMAT = 1
+FORMAT = 2
+TIME_FORMAT = "%Y%m%d-%H%M%S-%f"
+
+_INDEX_FILE = re.compile(r"\d{8}-\d{6}-\d{6}-[0-9a-f]+\.json")
 
 
 @dataclass
 class ArchiveEntry:
-    pieces: list[str]
-    stamp: str | None = None
-    """While the source has this stamp it is unchanged, and is not read again."""
-    executable: bool = False
+    """One file, empty folder, pinned revision or batch of database rows."""
+
+    chunks: list[str]
+    """The content, with [secret:NAME] in place of each secret."""
+    exact: list[str] | None = None
+    """The original content, if it has a secret. Those of its chunks that are not also in `chunks` are encrypted."""
+    exact_name: str | None = None
+    """An encrypted chunk with the original name, if that has a secret."""
     masked: bool = False
+    """Whether `chunks` has such marks. Format 1 has no `exact` beside them."""
+    needs_key: bool = False
+    """Whether the content could not be masked, so that there is only `exact`."""
+    executable: bool = False
+    private: bool = False
+    stamp: str | None = None
+    """A fingerprint of the source. While it stays the same, the source is not read again."""
+
+    @property
+    def digests(self) -> list[str]:
+        return [*self.chunks, *(self.exact or ()), *filter(None, [self.exact_name])]
 
 
 @dataclass
 class Index:
+    """The table of contents of one backup."""
+
     workflow_key: str
     workflow_id: str
     folder: str
     migrations: list[str]
     entries: dict[str, ArchiveEntry] = field(default_factory=dict)
-    """files/<path>, revisions/<revision> and records/<batch>."""
+    """Named files/<path>, folders/<path>, revisions/<revision> and records/<batch>."""
     left_out: dict[str, str] = field(default_factory=dict)
+    """The paths that belong in the backup but could not be saved, each with the reason."""
+    excluded: dict[str, str] = field(default_factory=dict)
+    """The paths that are never backed up, each with the reason."""
     format: int = FORMAT
 
     @property
     def digest(self) -> str:
-        content = sorted((name, entry.pieces, entry.executable) for name, entry in self.entries.items())
-        return sha256(json.dumps([self.workflow_id, self.migrations, content]).encode()).hexdigest()[:12]
+        """Equal for two backups with the same content."""
+        content = sorted((name, each.digests, each.executable, each.private) for name, each in self.entries.items())
+        described = [self.workflow_id, self.folder, self.migrations, sorted(self.left_out)]
+        return sha256(json.dumps([described, content]).encode()).hexdigest()[:12]
 
     @property
-    def pieces(self) -> set[str]:
-        return {piece for entry in self.entries.values() for piece in entry.pieces}
+    def chunks(self) -> set[str]:
+        return {digest for entry in self.entries.values() for digest in entry.digests}
 
-    @property
-    def masked(self) -> list[str]:
-        return [name.removeprefix("files/") for name, entry in self.entries.items() if entry.masked]
+    def section(self, prefix: str) -> dict[str, ArchiveEntry]:
+        """The entries whose names start with `prefix/`, by the rest of their name."""
+        start = f"{prefix}/"
+        return {name.removeprefix(start): entry for name, entry in self.entries.items() if name.startswith(start)}
+
+    def has_data_at(self, path: str) -> bool:
+        """Whether the backup has a file that is not empty at or under this path."""
+        return any(each.digests and f"{name}/".startswith(f"files/{path}/") for name, each in self.entries.items())
 
 
 class Archive:
-    def __init__(self, place: Destination) -> None:
-        self._indexes, self._objects = place / "backups", place / "objects"
-        self._present: set[str] | None = None
+    """One workflow's backups at one destination. Only one process may write to it at a time."""
 
-    @property
-    def present(self) -> set[str]:
-        if self._present is None:
-            self._present = self._objects.names()
-        return self._present
+    def __init__(self, destination: Destination) -> None:
+        self._index_files = destination / "backups"
+        self.chunks = ChunkStore(_ListedObjects(destination / "objects"))
 
     def names(self) -> list[str]:
-        """Oldest first."""
-        return sorted(name.removesuffix(".json") for name in self._indexes.names() if name.endswith(".json"))
+        """The names of the backups, oldest first."""
+        return sorted(name.removesuffix(".json") for name in self._index_files.names() if _INDEX_FILE.fullmatch(name))
 
     def index(self, name: str) -> Index:
         try:
-            stored = json.loads(self._indexes.read(f"{name}.json"))
+            stored = json.loads(self._index_files.read(f"{name}.json"))
             if stored["format"] > FORMAT:
                 raise Refusal(ErrorCode.NEWER_BACKUP, f"Backup {name} was made by a newer release. Upgrade Turnout.")
-            return Index(
-                **stored | {"entries": {key: ArchiveEntry(**entry) for key, entry in stored["entries"].items()}}
-            )
+            return Index(**stored | {"entries": {key: _entry(**each) for key, each in stored["entries"].items()}})
         except (ValueError, TypeError, KeyError):
             raise _damaged(f"The index of backup {name}") from None
 
-    def newest_readable(self) -> Index | None:
+    def readable_indexes(self) -> Iterator[tuple[str, Index]]:
+        """Each backup's name and index, newest first, skipping indexes that are damaged."""
         for name in reversed(self.names()):
             try:
-                return self.index(name)
+                yield name, self.index(name)
             except Refusal as refusal:
                 if refusal.code != ErrorCode.DAMAGED_BACKUP:
                     raise
-        return None
 
-    def put(self, data: bytes) -> str:
-        if (piece := sha256(data).hexdigest()) not in self.present:
-            self._objects.write(piece, zlib.compress(data, 3))
-            self.present.add(piece)
-        return piece
+    def newest_readable(self) -> Index | None:
+        return next((index for _, index in self.readable_indexes()), None)
 
-    def get(self, piece: str) -> bytes:
-        with suppress(zlib.error, FileNotFoundError):
-            if sha256(data := zlib.decompress(self._objects.read(piece))).hexdigest() == piece:
-                return data
-        raise _damaged(f"objects/{piece}")
+    def content(self, entry: ArchiveEntry, cipher: Cipher | None) -> Iterator[bytes]:
+        """An entry's bytes, chunk by chunk: the original ones with a cipher, and the masked ones without."""
+        if cipher is None or entry.exact is None:
+            return map(self.chunk, entry.chunks)
+        plain = set(entry.chunks)
+        return (self.chunk(each) if each in plain else cipher.decrypt(self.chunk(each)) for each in entry.exact)
 
-    def read(self, entry: ArchiveEntry) -> bytes:
-        return b"".join(map(self.get, entry.pieces))
+    def chunk(self, digest: str) -> bytes:
+        try:
+            return self.chunks.get(digest)
+        except Refusal:
+            raise _damaged(f"objects/{digest}") from None
 
-    def add(self, name: str, index: Index, source: "Archive", keep: int) -> bool:
-        """Store a backup whose pieces are in `source`, and prune. False if all of it was here already."""
-        missing = index.pieces - self.present
-        for piece in missing:
-            self.put(source.get(piece))
-        if new := name not in self.names():
-            self._indexes.write(f"{name}.json", json.dumps(asdict(index)).encode())
-        self._prune(keep, spared=name)
-        return new or bool(missing)
+    def add(self, name: str, index: Index, source: "Archive") -> bool:
+        """Store a backup whose chunks are in `source`. Returns False if all of it was here already."""
+        missing = [digest for digest in index.chunks if digest not in self.chunks]
+        for digest in missing:
+            self.chunks.put(source.chunk(digest))
+        if is_new := name not in self.names():
+            self._index_files.write(f"{name}.json", json.dumps(asdict(index)).encode())
+        return is_new or bool(missing)
 
-    def _prune(self, keep: int, spared: str) -> None:
-        needed = self.index(spared).pieces
-        for age, name in enumerate(reversed([name for name in self.names() if name != spared]), 2):
-            if age > keep:
-                self._indexes.remove(f"{name}.json")
-                continue
-            try:
-                needed |= self.index(name).pieces
-            except Refusal:
-                needed |= self.present  # what it needs is unknown, so everything stays until it has aged out
-        for piece in self.present - needed:
-            self._objects.remove(piece)
-        self._present = self.present & needed
+    def remove_index(self, name: str) -> None:
+        self._index_files.remove(f"{name}.json")
 
 
-def new_name(index: Index) -> str:
-    return f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{index.digest}"
+class _ListedObjects:
+    """An `ObjectStore` at a destination. It lists the objects once, instead of asking a remote service about each."""
+
+    def __init__(self, destination: Destination) -> None:
+        self._destination = destination
+
+    @cached_property
+    def _names(self) -> set[str]:
+        return self._destination.names()
+
+    def names(self) -> set[str]:
+        return set(self._names)
+
+    def has(self, name: str) -> bool:
+        return name in self._names
+
+    def read(self, name: str) -> bytes:
+        return self._destination.read(name)
+
+    def write(self, name: str, data: bytes) -> None:
+        self._destination.write(name, data)
+        self._names.add(name)
+
+    def remove(self, name: str) -> None:
+        self._destination.remove(name)
+        self._names.discard(name)
+
+
+def new_name(index: Index, latest: str | None = None) -> str:
+    """A name for a new backup. It sorts after `latest` even if the clock has been set back since."""
+    now = datetime.now(UTC)
+    if latest:
+        now = max(now, time_of(latest) + timedelta(microseconds=1))
+    return f"{now:{TIME_FORMAT}}-{index.digest}"
+
+
+def time_of(name: str) -> datetime:
+    """When the backup with this name was made."""
+    return datetime.strptime(name.rpartition("-")[0], TIME_FORMAT).replace(tzinfo=UTC)
+
+
+def _entry(**stored: Any) -> ArchiveEntry:
+    if "pieces" in stored:  # format 1
+        stored["chunks"] = stored.pop("pieces")
+    return ArchiveEntry(**stored)
 
 
 def _damaged(what: str) -> Refusal:

@@ -1,7 +1,6 @@
-"""Static pages. Each target has a folder of its own at each destination, and nothing outside that is touched."""
+"""Publishing static pages. Each target has its own folder at each destination, and nothing else there is touched."""
 
 import json
-import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -12,7 +11,7 @@ from urllib.parse import quote
 
 from turnout.delivery import rendering
 from turnout.delivery.concurrency import in_thread, turn
-from turnout.delivery.destinations import Destination, to_each
+from turnout.delivery.destinations import Destination, pages_folder, write_to_each
 from turnout.delivery.stages import Outcome, combined
 from turnout.engine.data.contents import files_in, left_out_note, masked_file, read_whole, why
 from turnout.error_codes import ErrorCode
@@ -47,6 +46,7 @@ class Pages:
 
 
 async def publish(home: Home, workflow: Workflow, key: str, target: Target, pages: Callable[[], Pages]) -> Outcome:
+    """Write a target's pages to each destination. `pages` is called on a worker thread to build them."""
     if target not in workflow.manifest.publish.targets:
         return Outcome("skipped", f'publish.targets does not list "{target}".')
     async with turn(home, f"publish-{key}"):
@@ -54,37 +54,37 @@ async def publish(home: Home, workflow: Workflow, key: str, target: Target, page
 
 
 def _publish(home: Home, workflow: Workflow, key: str, target: Target, pages: Pages) -> Outcome:
-    folder = f"{re.sub(r'[^A-Za-z0-9_]+', '-', workflow.id).strip('-')[:60]}-{key[:6]}/{target}"
+    folder = f"{pages_folder(workflow, key)}/{target}"
 
-    def write(place: Destination, name: str) -> Outcome:
-        _mirror(place / folder, pages.files)
+    def write(destination: Destination, name: str) -> Outcome:
+        _mirror(destination / folder, pages.files)
         return Outcome("completed", f"Published to {name.rstrip('/')}{' in ' if 'git+' in name else '/'}{folder}.")
 
     destinations = workflow.manifest.publish.destinations or [str(home.path / "published")]
-    outcome = combined(to_each(home, workflow, destinations, BRANCH, write))
+    outcome = combined(write_to_each(home, workflow, destinations, BRANCH, write))
     if pages.left_out and outcome.status != "failed":
         return Outcome("partial", f"{outcome.reason} {left_out_note(pages.left_out)}")
     return outcome
 
 
-def _mirror(place: Destination, files: Mapping[str, bytes]) -> None:
+def _mirror(destination: Destination, files: Mapping[str, bytes]) -> None:
     """Write what has changed, and take down what is gone."""
-    present = place.names()
+    present = destination.names()
     before: dict[str, str] = {}
     with suppress(ValueError):  # a damaged listing only means that everything is written again
-        before = json.loads(place.read(LISTING)) if LISTING in present else {}
+        before = json.loads(destination.read(LISTING)) if LISTING in present else {}
     hashes = {name: sha256(data).hexdigest() for name, data in files.items()}
     # Until the listing is written again nothing counts as unchanged, so a crash cannot leave a wrong page for good.
     for name in sorted(present - files.keys()):
-        place.remove(name)
+        destination.remove(name)
     for name in sorted(files, key=lambda name: name == "index.html"):
         if name not in present or before.get(name) != hashes[name]:
-            place.write(name, files[name])
-    place.write(LISTING, json.dumps(hashes).encode())
+            destination.write(name, files[name])
+    destination.write(LISTING, json.dumps(hashes).encode())
 
 
 def report_pages(home: Home, workflow: Workflow, key: str, digest: Digest) -> Pages:
-    """The workflow's db/reports/, and an index with this run's summary and the last word on every other route."""
+    """The workflow's db/reports/, and an index with this run's summary and each other route's latest status."""
     pages = Pages(home)
     for name, data in _reports(workflow.folder, pages.left_out):
         pages.add(name.removeprefix("db/"), data)
@@ -95,15 +95,15 @@ def report_pages(home: Home, workflow: Workflow, key: str, digest: Digest) -> Pa
         if route not in taken
     ]
     summary = notifications.masked(home, replace(digest, routes=[*digest.routes, *others]))
-    summary = replace(_unlinked(summary), routes=[_unlinked(entry) for entry in summary.routes])
+    summary = replace(_without_links(summary), routes=[_without_links(entry) for entry in summary.routes])
     links = "".join(f"<li>{rendering.anchor(quote(name, errors='replace'), name)}</li>" for name in pages.files)
     body = rendering.as_html(summary) + (f"\n<h2>Reports</h2><ul>{links}</ul>" if links else "")
     pages.add("index.html", rendering.page(summary.title, body).encode())
     return pages
 
 
-def _unlinked(content: C) -> C:
-    """Paths on this machine mean nothing to the reader of a page."""
+def _without_links(content: C) -> C:
+    """Remove the links to output files, since paths on this machine are of no use to the reader of a page."""
     return replace(content, sections=[replace(section, links=[]) for section in content.sections])
 
 

@@ -1,10 +1,12 @@
-"""A workflow's rows in Turnout's database, on their way into a backup and back out.
+"""Exporting a workflow's rows from Turnout's database into a backup, and importing them again.
 
-A table belongs to a workflow if it has a `workflow_key` or a `run_id` column, so a new table needs no mention here.
+A table with a `workflow_key` or a `run_id` column is backed up automatically, with all of its columns. Any other table
+must be listed in `NOT_EXPORTED` with the reason, and a test fails until it is.
 """
 
 import json
 import sqlite3
+import time
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
@@ -21,53 +23,71 @@ from turnout.errors import Refusal
 from turnout.store.database import MIGRATIONS, Database, Row
 from turnout.store.masking import Mask
 from turnout.store.sqlite import Sqlite
+from turnout.store.tables import failures
+from turnout.store.tables.sql import insert_into, placeholders
 
-SETTLED = frozenset({"events", "questions", "run_routes", "scores", "stages", "ledger"})
-"""Their rows change only along with their run's, so an old run's are not read again. Most others are read in full."""
+NOT_EXPORTED = {
+    "workflows": "The index of a backup has the workflow's key and id.",
+    "revisions": "A backup has an entry for each revision that a run uses.",
+    "blobs": "They are the files of those revisions.",
+    "migrations": "The index of a backup lists them.",
+    "secrets": "They belong to the home, and never leave it.",
+    "home": "It pairs this database with its home folder.",
+    "idempotency_keys": "They only keep a request that is sent twice to this home from being done twice.",
+}
+"""The tables whose rows do not go into a backup, each with the reason."""
+
+RUN_DETAILS = frozenset({"events", "questions", "run_routes", "scores", "stages", "ledger"})
+"""Tables whose rows change only when their run's row does, so that those of an unchanged run need not be read."""
 
 RUNS_PER_BATCH = 64
 ROWS_PER_BATCH = 1024
+INTERRUPTED = "The backup was taken while this run was going on, so it may have got further. Check, and then resume it."
 
 Tables = dict[str, list[Row]]
 Batch = tuple[str, Callable[[], Tables]]
-"""A stamp that changes whenever the rows do, and a way to read them."""
+"""A stamp that changes whenever the rows do, and a function that reads them."""
 
 _OF_WORKFLOW = "workflow_key = ?"
+_OF_ITS_RUNS = "run_id IN (SELECT id FROM runs WHERE workflow_key = ?)"
 _TICK_SPANS = """
     SELECT MIN(due_at) AS earliest, MAX(due_at) AS latest, COUNT(*) AS size, COUNT(NULLIF(outcome, 'skipped'))
     FROM ticks WHERE workflow_key = ? GROUP BY due_at / 100 ORDER BY earliest"""
-_OF_ITS_RUNS = "run_id IN (SELECT id FROM runs WHERE workflow_key = ?)"
 
 
-def owned_tables(db: Database) -> dict[str, str]:
-    """Each table that holds workflows' rows, with the condition that picks one workflow's."""
+def exported_tables(db: Database) -> dict[str, str]:
+    """Each table that is backed up, with the SQL condition that selects one workflow's rows."""
     return {
         table: _OF_WORKFLOW if "workflow_key" in columns else _OF_ITS_RUNS
         for table, columns in sorted(db.tables().items())
-        if "workflow_key" in columns or "run_id" in columns
+        if table not in NOT_EXPORTED and ("workflow_key" in columns or "run_id" in columns)
     }
 
 
+def applied_migrations(db: Database) -> list[str]:
+    return [row["name"] for row in db.rows("SELECT name FROM migrations ORDER BY name")]
+
+
 def batches(db: Database, key: str) -> Iterator[Batch]:
-    tables = owned_tables(db)
-    settled = sorted(SETTLED & tables.keys())
-    changing = "updated_at, finalized_at, reviewed_at, pruned"
-    query = f"SELECT id, {changing} FROM runs WHERE {_OF_WORKFLOW} ORDER BY kind, created_at"
-    for runs in _cut(db.rows(query, [key]), RUNS_PER_BATCH, lambda row: row["id"]):
-        yield _stamp("runs", runs), partial(_of_runs, db, settled, [run["id"] for run in runs])
+    """All of a workflow's rows, in batches that mostly stay the same from one backup to the next."""
+    conditions = exported_tables(db)
+    details = sorted(RUN_DETAILS & conditions.keys())
+    all_runs = db.rows(f"SELECT * FROM runs WHERE {_OF_WORKFLOW} ORDER BY kind, created_at", [key])
+    for runs in _split(all_runs, RUNS_PER_BATCH, lambda row: row["id"]):
+        yield _stamp("runs", runs), partial(_with_details, db, details, runs)
     yield from _tick_batches(db, key)
-    for table in sorted(tables.keys() - SETTLED - {"runs", "ticks"}):
-        rows = db.rows(f'SELECT * FROM "{table}" WHERE {tables[table]}', [key])
-        for batch in _cut(rows, ROWS_PER_BATCH, lambda row: str(row[:3])):
+    for table in sorted(conditions.keys() - RUN_DETAILS - {"runs", "ticks"}):
+        rows = db.rows(f"SELECT * FROM {identifier(table)} WHERE {conditions[table]}", [key])
+        for batch in _split(rows, ROWS_PER_BATCH, lambda row: str(row[:3])):
             yield _stamp(table, batch), partial(dict, [(table, batch)])
 
 
 def _tick_batches(db: Database, key: str) -> Iterator[Batch]:
-    """Ticks can far outnumber runs. One changes only by ceasing to be skipped, so counts tell what is new."""
+    """Ticks can far outnumber runs, so they are stamped by counts: the only change to one is from skipped to not."""
 
     def read(first: int, last: int) -> Tables:
-        within = f"{_OF_WORKFLOW} AND due_at BETWEEN ? AND ? ORDER BY due_at, schedule_id"
-        return {"ticks": db.rows(f"SELECT * FROM ticks WHERE {within}", [key, first, last])}
+        condition = f"{_OF_WORKFLOW} AND due_at BETWEEN ? AND ? ORDER BY due_at, schedule_id"
+        return {"ticks": db.rows(f"SELECT * FROM ticks WHERE {condition}", [key, first, last])}
 
     spans, start, size = db.rows(_TICK_SPANS, [key]), 0, 0
     for end, span in enumerate(spans, 1):
@@ -77,11 +97,11 @@ def _tick_batches(db: Database, key: str) -> Iterator[Batch]:
             start, size = end, 0
 
 
-def _cut(rows: list[Row], size: int, mark: Callable[[Row], str]) -> Iterator[list[Row]]:
-    """Where a batch ends depends on the row there, not on its position, so a new or deleted row changes one batch."""
+def _split(rows: list[Row], mean_size: int, key: Callable[[Row], str]) -> Iterator[list[Row]]:
+    """Content-defined chunking: a row's hash decides whether a batch ends there, so a new row changes one batch."""
     start = 0
     for end, row in enumerate(rows, 1):
-        if crc32(mark(row).encode()) % size == 0 or end - start == 8 * size or end == len(rows):
+        if crc32(key(row).encode()) % mean_size == 0 or end - start == 8 * mean_size or end == len(rows):
             yield rows[start:end]
             start = end
 
@@ -90,22 +110,22 @@ def _stamp(table: str, rows: list[Row]) -> str:
     return f"{table}-{sha256(repr(list(map(tuple, rows))).encode()).hexdigest()[:20]}"
 
 
-def _of_runs(db: Database, settled: list[str], ids: list[str]) -> Tables:
-    marks = ", ".join("?" * len(ids))
-    columns = {"runs": "id"} | dict.fromkeys(settled, "run_id")
-    return {table: db.rows(f"SELECT * FROM {table} WHERE {by} IN ({marks})", ids) for table, by in columns.items()}
+def _with_details(db: Database, details: list[str], runs: list[Row]) -> Tables:
+    ids = [run["id"] for run in runs]
+    condition = f"run_id IN ({placeholders(ids)})"
+    return {"runs": runs} | {table: db.rows(f"SELECT * FROM {table} WHERE {condition}", ids) for table in details}
 
 
-def encoded(tables: Tables, mask: Mask) -> bytes:
-    """Masked again, since a value may have become a secret after it was recorded."""
+def encode(tables: Tables, mask: Mask) -> bytes:
+    """Rows as JSON. They need masking again, since a value may have become a secret after it was recorded."""
     plain = {
-        table: [{name: _cell(name, row[name], mask) for name in dict(row)} for row in rows]
+        table: [{name: _encode_cell(name, row[name], mask) for name in dict(row)} for row in rows]
         for table, rows in tables.items()
     }
     return json.dumps(plain, separators=(",", ":")).encode()
 
 
-def _cell(column: str, value: Any, mask: Mask) -> Any:
+def _encode_cell(column: str, value: Any, mask: Mask) -> Any:
     if isinstance(value, bytes):
         return {"base64": b64encode(masked_bytes(mask, value)).decode()}
     structural = column in ("id", "revision", "kind", "status") or column.endswith(("_id", "_key"))
@@ -117,8 +137,8 @@ def _cell(column: str, value: Any, mask: Mask) -> Any:
         return mask(value)
 
 
-def upgraded(path: Path, migrations: list[str], batches: Iterable[bytes]) -> Sqlite:
-    """A database of a backup's rows: loaded into the schema that they were saved from, and then migrated as usual."""
+def load_and_migrate(path: Path, migrations: list[str], batches: Iterable[bytes]) -> Sqlite:
+    """Load a backup's rows into a new database with the schema that they were saved from, and migrate it as usual."""
     known = {file.stem: file for file in MIGRATIONS.glob("*.sql")}
     if not known.keys() >= set(migrations):
         raise Refusal(ErrorCode.NEWER_BACKUP, "This backup was made by a newer release. Upgrade Turnout.")
@@ -126,7 +146,7 @@ def upgraded(path: Path, migrations: list[str], batches: Iterable[bytes]) -> Sql
         connection.executescript("PRAGMA synchronous = OFF; CREATE TABLE migrations (name TEXT PRIMARY KEY);")
         for name in sorted(migrations):
             connection.executescript(known[name].read_text("utf-8"))
-            connection.execute("INSERT INTO migrations VALUES (?)", [name])
+            connection.execute("INSERT INTO migrations (name) VALUES (?)", [name])
         for table, rows in (each for batch in batches for each in json.loads(batch).items() if each[1]):
             values = ([b64decode(v["base64"]) if isinstance(v, dict) else v for v in row.values()] for row in rows)
             connection.executemany(_insert(table, list(rows[0])), values)
@@ -134,15 +154,42 @@ def upgraded(path: Path, migrations: list[str], batches: Iterable[bytes]) -> Sql
     return Sqlite(path)
 
 
-def copy(source: Sqlite, target: Database) -> None:
-    for table in owned_tables(source):
+def end_work_in_progress(loaded: Sqlite) -> None:
+    """Fail the runs that were going at the time of the backup, and drop unsent messages.
+
+    That work has probably been finished since, so it must not be repeated unless a person asks.
+    """
+    now, active = time.time(), "status IN ('queued', 'running')"
+    for run in loaded.rows(f"SELECT * FROM runs WHERE {active} AND kind = 'run'"):
+        failures.add(loaded, run["id"], run["workflow_key"], None, run["group_name"], now)
+    loaded.execute(
+        f"""INSERT INTO events (run_id, seq, at, kind, body)
+            SELECT id, (SELECT MAX(seq) + 1 FROM events WHERE run_id = runs.id), ?, 'RunEnded', ?
+            FROM runs WHERE {active}""",
+        [now, json.dumps({"status": "failed", "code": "restored", "message": INTERRUPTED})],
+    )
+    loaded.execute(f"UPDATE questions SET open = 0 WHERE run_id IN (SELECT id FROM runs WHERE {active})")
+    failed = "status = 'failed', error_code = 'restored', error_message = ?, updated_at = ?"
+    loaded.execute(f"UPDATE runs SET {failed} WHERE {active}", [INTERRUPTED, now])
+    loaded.execute("UPDATE runs SET finalized_at = updated_at")
+    loaded.execute("UPDATE notifications SET status = 'stored' WHERE status = 'pending'")
+    loaded.execute("DELETE FROM stages WHERE status = 'running'")
+
+
+def rename_revision(loaded: Sqlite, old: str, new: str) -> None:
+    if new != old:
+        loaded.execute("UPDATE runs SET revision = ? WHERE revision = ?", [new, old])
+
+
+def copy_rows(source: Sqlite, target: Database) -> None:
+    """Copy every row of the backed-up tables, a page at a time."""
+    for table in exported_tables(source):
         after = 0
-        page = f'SELECT rowid, * FROM "{table}" WHERE rowid > ? ORDER BY rowid LIMIT {ROWS_PER_BATCH}'
+        page = f"SELECT rowid, * FROM {identifier(table)} WHERE rowid > ? ORDER BY rowid LIMIT {ROWS_PER_BATCH}"
         while rows := source.rows(page, [after]):
             target.execute_many(_insert(table, rows[0].keys()[1:]), (row[1:] for row in rows))
             after = rows[-1][0]
 
 
 def _insert(table: str, columns: list[str]) -> str:
-    names = ", ".join(map(identifier, columns))
-    return f"INSERT INTO {identifier(table)} ({names}) VALUES ({', '.join('?' * len(columns))})"
+    return insert_into(identifier(table), map(identifier, columns))

@@ -11,12 +11,13 @@ from turnout.reports.activity import Activity, RouteActivity
 from turnout.reports.costs import Usage, usage_since
 from turnout.reports.runs import RunSummary, moment, recent
 from turnout.store.home import Home
+from turnout.store.identity import pause_reason
 from turnout.workflow.definition import Workflow
 
 SPEND_DAYS = 30
 RECENT_RUNS = 24
 
-AlertKind = Literal["broken", "failed", "interrupted", "blocked", "refused"]
+AlertKind = Literal["broken", "failed", "interrupted", "blocked", "refused", "paused"]
 
 
 @dataclass
@@ -58,17 +59,17 @@ class WorkflowSummary:
 
 
 def summarize_workflow(home: Home, key: str, workflow: Workflow, name: str, activity: Activity) -> WorkflowSummary:
-    now = time.time()
+    now, paused = time.time(), pause_reason(home.db, key)
     schedules = (each for each in workflow.manifest.schedules if each.enabled and not each.pulse_review_only)
     next_at = min((at for each in schedules if (at := next(each.times(now), None))), default=None)
     return WorkflowSummary(
         workflow=name,
         label=workflow.manifest.label or workflow.id,
-        troubles=list(_alerts(activity)),
+        troubles=[*([Alert("paused", paused)] if paused else []), *_alerts(activity)],
         unlisted_failures=activity.failure_count - len(activity.failures),
         routes=activity.routes,
         recent=[RecentRun(run.run_id, run.status, run.created_at) for run in recent(home, [key], RECENT_RUNS)[::-1]],
-        next_at=moment(next_at) if next_at else None,
+        next_at=moment(next_at) if next_at and not paused else None,
         spend=usage_since(home.db, key, moment(now - (SPEND_DAYS - 1) * 86_400).date()),
     )
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from turnout.errors import Refusal, StorageError, TurnoutError
 from turnout.scheduling import cursors, pulse_timing
 from turnout.scheduling.ticks import fire_due, next_due, start_requested_pass
-from turnout.store import workflows
+from turnout.store import identity, workflows
 from turnout.store.home import Home
 from turnout.workflow.definition import Workflow, parse
 from turnout.workflow.delivery import Notifications
@@ -108,6 +108,7 @@ class Scheduler:
             key = workflows.key_of(db, folder)
             return self._fire(key, folder, watch, now) if key else math.inf
         key = workflows.register(db, watch.manifest_only)
+        identity.require_not_paused(db, key)
         cursors.follow(db, key, watch.manifest_only.manifest, now)
         due_at, watch.last_error = self._fire(key, folder, watch, now), None
         return due_at

@@ -11,7 +11,7 @@ from turnout.engine.lifecycle.launch import RunRequest
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 from turnout.journal.writer import enqueue
-from turnout.store import tables, workflows
+from turnout.store import identity, tables, workflows
 from turnout.store.database import Database
 from turnout.store.home import Home
 from turnout.workflow.definition import Workflow, load
@@ -85,6 +85,7 @@ def start(
     db = home.db
     if earlier := _earlier_run(db, caller, idempotency_key):
         return earlier, False
+    identity.require_not_paused(db, caller.workflow_key)
     workflow = load(caller.folder)
     created = launch.admit(home, workflow, _request(workflow, caller.webhook, variables))
     with db.transaction():

@@ -54,7 +54,16 @@ class Notifications(FileModel):
 class Backup(FileModel):
     destinations: Annotated[Destinations, Grant("destination"), Safeguard()] = []
     keep: Annotated[int, Floor("safeguard")] = Field(
-        10, ge=1, le=1000, description="How many backups stay in each place."
+        10, ge=1, le=1000, description="How many of the newest backups stay at each destination."
+    )
+    keep_hourly: Annotated[int, Floor("safeguard")] = Field(
+        24, ge=0, le=1000, description="For how many hours the last backup of the hour stays too."
+    )
+    keep_daily: Annotated[int, Floor("safeguard")] = Field(
+        7, ge=0, le=1000, description="For how many days the last backup of the day stays too."
+    )
+    keep_weekly: Annotated[int, Floor("safeguard")] = Field(
+        4, ge=0, le=1000, description="For how many weeks the last backup of the week stays too."
     )
 
 

@@ -19,6 +19,7 @@ const TROUBLES: Record<Schemas["Trouble"]["kind"], string> = {
   interrupted: "Run interrupted",
   blocked: "Blocked",
   refused: "Schedule refused",
+  paused: "Paused copy",
 };
 
 export function NeedsYou({ workflows }: { workflows: Schemas["Glance"][] }) {

@@ -16,7 +16,8 @@ Source = Annotated[
 _RECORDS = {
     "restored": "Its history and waiting runs are back too. Secrets are not: `turnout check` names any that it needs.",
     "kept": "Turnout still has its history, which is newer than the backup's and was kept.",
-    "with-original": "The original folder still exists and keeps the history. This copy has the same schedules.",
+    "with-original": "The original folder still exists and keeps the history. This copy's schedules and webhooks are "
+    "paused until you run: turnout adopt FOLDER",
 }
 
 
@@ -50,20 +51,25 @@ def restore(
     folder: Annotated[str, typer.Argument(metavar="FOLDER", help="A new or empty folder.")],
     source: Source = None,
     backup: Annotated[str | None, typer.Option(help="One that `turnout backups` lists. The newest by default.")] = None,
+    masked: Annotated[
+        bool, typer.Option("--masked", help="Write a mark in place of each secret, if the secrets key is lost.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Bring a backup back. Nothing is overwritten."""
     from turnout.cli.session import ask
     from turnout.operations.admin.delivery import restore_workflow
 
-    result = ask(restore_workflow, workflow=workflow, folder=folder, source=source, backup=backup)
+    result = ask(restore_workflow, workflow=workflow, folder=folder, source=source, backup=backup, masked=masked)
     if as_json:
         return print_json(result)
     say(f"Restored {result.files} files of backup {result.backup} to {result.folder}.", "completed")
     for name in result.masked:
         say(f"{name} has [secret:NAME] where it held a secret.", "warning")
     for name, reason in result.left_out.items():
-        say(f"{name} was left out of the backup: {reason}.", "warning")
+        say(f"{name} is not restored: {reason}.", "warning")
+    for name, reason in result.excluded.items():
+        say(f"{name} is never backed up ({reason}).", dim=True)
     return say(_RECORDS[result.records])
 
 

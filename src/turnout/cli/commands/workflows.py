@@ -1,4 +1,4 @@
-"""The commands that inspect a workflow without running it: `check` and `graph`."""
+"""The commands that deal with a workflow without running it: `check`, `graph` and `adopt`."""
 
 from typing import Annotated, Literal
 
@@ -39,3 +39,20 @@ def graph(
 
     drawing = ask(draw_graph, workflow=workflow, format=form)
     print_json(drawing) if as_json else say(drawing.text)
+
+
+@commands.command()
+def adopt(
+    workflow: WorkflowArg,
+    former_folder: Annotated[
+        str | None, typer.Option("--from", metavar="FOLDER", help="Where it was, if its history did not follow it.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Let a copied workflow's schedules and webhooks run."""
+    from turnout.cli.session import ask
+    from turnout.operations.authoring.adoption import adopt_workflow
+
+    result = ask(adopt_workflow, workflow=workflow, former_folder=former_folder)
+    history = f" It has the history and webhooks of {result.history_from}." if result.history_from else ""
+    print_json(result) if as_json else say(f"The schedules and webhooks of {result.folder} can run.{history}", "ok")

@@ -2,6 +2,7 @@
 
 import sqlite3
 import time
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -32,33 +33,54 @@ def copy_database(source: Path, target: Path, mask: Mask | None = None, timeout:
         # Nobody else uses the copy, so its locks do not matter and it can be opened in this process.
         with closing(sqlite3.connect(target, isolation_level=None)) as copied:
             copied.executescript("PRAGMA temp_store = MEMORY; PRAGMA synchronous = OFF; PRAGMA trusted_schema = OFF")
-            return _mask_cells(copied, mask)
+            deadline = time.monotonic() + MASKING_SECONDS
+            copied.set_progress_handler(lambda: time.monotonic() > deadline, 100_000)
+            changed = mask_cells(copied, mask)
+            copied.execute("VACUUM")  # or free pages would keep what was deleted
+            return changed
     except (SqlError, sqlite3.Error) as error:
         raise LeftOut(f"SQLite says: {error}") from None
 
 
-def _mask_cells(db: sqlite3.Connection, mask: Mask) -> bool:
-    """Cell by cell, because a long value is split across pages, where no search of the file would find it."""
-    deadline = time.monotonic() + MASKING_SECONDS
-    db.set_progress_handler(lambda: time.monotonic() > deadline, 100_000)
+def mask_cells(db: sqlite3.Connection, mask: Mask) -> bool:
+    """Mask every cell of a private copy, without firing its triggers. Returns whether any cell changed."""
     db.create_function("masked", 1, lambda value: masked_bytes(mask, value))
     triggers = db.execute("SELECT name, sql FROM sqlite_master WHERE type = 'trigger'").fetchall()
+    for name, _ in triggers:
+        db.execute(f"DROP TRIGGER {identifier(name)}")
+    for table, column, has_secret in _secret_conditions(db, mask):
+        masked = f"masked(CAST({column} AS BLOB))"
+        value = f"CASE typeof({column}) WHEN 'blob' THEN {masked} ELSE CAST({masked} AS TEXT) END"
+        db.execute(f"UPDATE {table} SET {column} = {value} WHERE {has_secret}")
+    changed = db.total_changes > 0
+    for _, sql in triggers:
+        db.execute(sql)
+    return changed
+
+
+def any_cell_has_secret(db: sqlite3.Connection, mask: Mask) -> bool:
+    """Search cell by cell, because a long value is split across pages, where a search of the file can miss it."""
+    queries = (
+        f"SELECT 1 FROM {table} WHERE {condition} LIMIT 1" for table, _, condition in _secret_conditions(db, mask)
+    )
+    return any(db.execute(query).fetchone() for query in queries)
+
+
+def _secret_conditions(db: sqlite3.Connection, mask: Mask) -> Iterator[tuple[str, str, str]]:
+    """Each column of each stored table, as the two quoted names and an SQL condition that the cell has a secret."""
+    forms = mask.forms()
+    db.create_function("has_secret", 1, lambda value: any(map(value.__contains__, forms)))
     columns = db.execute(
         "SELECT t.name, c.name FROM sqlite_master AS t, pragma_table_info(t.name) AS c "
         "WHERE t.type = 'table' AND t.rootpage > 0"
     ).fetchall()
-    for name, _ in triggers:
-        db.execute(f"DROP TRIGGER {identifier(name)}")
     for table, column in (map(identifier, pair) for pair in columns):
         raw = f"CAST({column} AS BLOB)"
-        hidden = f"CASE typeof({column}) WHEN 'blob' THEN masked({raw}) ELSE CAST(masked({raw}) AS TEXT) END"
-        holds_one = f"CASE WHEN typeof({column}) IN ('text', 'blob') AND length({raw}) THEN masked({raw}) <> {raw} END"
-        db.execute(f"UPDATE {table} SET {column} = {hidden} WHERE {holds_one}")
-    changed = db.total_changes > 0
-    for _, sql in triggers:
-        db.execute(sql)
-    db.execute("VACUUM")  # or free pages would keep what was deleted
-    return changed
+        yield (
+            table,
+            column,
+            f"CASE WHEN typeof({column}) IN ('text', 'blob') AND length({raw}) THEN has_secret({raw}) END",
+        )
 
 
 def identifier(name: str) -> str:

@@ -9,7 +9,7 @@ from pydantic import Field
 from turnout.delivery import backup, restore, sending, stages
 from turnout.delivery.concurrency import in_thread
 from turnout.delivery.finalizer import is_finalized
-from turnout.delivery.restore import Restored, Saved
+from turnout.delivery.restore import Restored, SavedBackup
 from turnout.delivery.stages import Outcome, Stage
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
@@ -26,6 +26,8 @@ Source = Annotated[str | None, Field(description="A destination, as in workflow.
 
 @dataclass
 class Notified:
+    """The stored notification, and whether it was sent."""
+
     notification_id: str
     status: stages.Status
     reason: str
@@ -38,13 +40,15 @@ class NotificationList:
 
 @dataclass
 class Finalization:
+    """The stages that followed a run, and whether all that were due have been done."""
+
     finalized: bool
     stages: list[Stage]
 
 
 @dataclass
 class BackupList:
-    backups: list[Saved]
+    backups: list[SavedBackup]
 
 
 @operation("run")
@@ -60,13 +64,13 @@ async def notify_user(
     summary_routes: SummaryRoutes = (),
     kind: Kind = "run",
 ) -> Notified:
-    """Store one digest and send it to the workflow's URLs: a shared lead, and an entry for each route it speaks of."""
+    """Store one digest and send it to the workflow's URLs: a general part, and an entry for each route named."""
     loaded = await in_thread(lambda: ctx.workflow(workflow))
     routes = labelled(loaded, summary_routes)
     digest = Digest(
         title=title, status=status, message=message, fields=list(fields), sections=list(sections), routes=routes
     )
-    stored = notifications.record(ctx.home, register(ctx.home.db, loaded), kind, digest)
+    stored = await in_thread(lambda: notifications.record(ctx.home, register(ctx.home.db, loaded), kind, digest))
     outcome = await sending.send(ctx.home, loaded.manifest.notifications, stored)
     return Notified(stored, outcome.status, outcome.reason)
 
@@ -102,14 +106,16 @@ def get_finalization(ctx: Context, run_id: str) -> Finalization:
 async def backup_workflow(ctx: Context, workflow: WorkflowName) -> Outcome:
     """Back a workflow up now, to the home folder and to its destinations."""
     loaded = await in_thread(lambda: ctx.workflow(workflow))
-    outcome = await stages.attempt(lambda: backup.back_up(ctx.home, loaded, register(ctx.home.db, loaded)))
-    return Outcome(outcome.status, ctx.home.secrets.mask()(outcome.reason))
+    key = await in_thread(lambda: register(ctx.home.db, loaded))
+    outcome = await stages.attempt(lambda: backup.back_up(ctx.home, loaded, key))
+    mask = await in_thread(lambda: ctx.home.secrets.mask())
+    return Outcome(outcome.status, mask(outcome.reason))
 
 
 @operation("decide", for_agents=False)
 def list_backups(ctx: Context, *, source: Source = None) -> BackupList:
     """The backups in one place, newest first."""
-    return BackupList(restore.saved(ctx.home, source, _anywhere(ctx)))
+    return BackupList(restore.list_saved(ctx.home, source, _base_folder(ctx)))
 
 
 @operation("decide", for_agents=False)
@@ -120,14 +126,18 @@ def restore_workflow(
     *,
     source: Source = None,
     backup: Annotated[str | None, Field(description="The newest by default.")] = None,
+    masked: Annotated[
+        bool, Field(description="Write [secret:NAME] for each secret, if the secrets key is lost.")
+    ] = False,
 ) -> Restored:
     """Bring a backup back, with its records if this home lacks them. Nothing is overwritten."""
-    base = _anywhere(ctx)
-    return restore.restore(ctx.home, workflow, (base / Path(folder).expanduser()).resolve(), source, backup, base)
+    base = _base_folder(ctx)
+    target = (base / Path(folder).expanduser()).resolve()
+    return restore.restore(ctx.home, workflow, target, source=source, backup=backup, base=base, masked=masked)
 
 
-def _anywhere(ctx: Context) -> Path:
-    """A backup can be of any workflow and in any place, so a caller who is held to one folder cannot reach it."""
+def _base_folder(ctx: Context) -> Path:
+    """Where relative paths start. A caller who is confined to one folder is refused, since backups can be anywhere."""
     if ctx.root:
         raise Refusal(
             ErrorCode.OUTSIDE_ROOT, "Backups are listed and restored with the command: turnout restore --help"

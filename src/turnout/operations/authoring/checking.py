@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
-from turnout.store.workflows import register
+from turnout.store.identity import pause_reason, register
 from turnout.workflow.checks import Finding, check
 from turnout.workflow.definition import Workflow, load
 from turnout.workflow.references import LoadError
@@ -35,5 +36,6 @@ def findings_of(ctx: Context, outcome: Workflow | Refusal) -> list[Finding]:
     if isinstance(outcome, Refusal):
         step_id = outcome.step_id if isinstance(outcome, LoadError) else None
         return [Finding(outcome.code, "error", step_id, outcome.message)]
-    register(ctx.home.db, outcome)
-    return check(outcome, secrets=ctx.home.secrets.names())
+    paused = pause_reason(ctx.home.db, register(ctx.home.db, outcome))
+    findings = check(outcome, secrets=ctx.home.secrets.names())
+    return [*findings, Finding(ErrorCode.WORKFLOW_IS_COPY, "warning", None, paused)] if paused else findings
