@@ -22,8 +22,7 @@ def turnout(folder, count):
         workflows.completed(api.run(flow))
     workflows.verify_reading(task, LENGTH)
     # Copies of a run's input files are no part of its conversation. The files that peers read are not counted either.
-    [copies] = folder.glob("flow/runs/*/kept")
-    apart = copies.rename(folder / "copies")
+    apart = (folder / "home/snapshots").rename(folder / "copies")
     yield sample(count, folder / "home", folder / "flow/runs") | {"copies": megabytes(apart)}
 
 

@@ -4,7 +4,6 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -130,9 +129,9 @@ def test_what_cannot_be_a_case_is_refused_and_leaves_nothing(site):
 
 
 def test_a_run_whose_data_is_too_large_to_keep_completes_and_says_why_it_is_no_case(site):
-    run = site.api.run(flow := site.workflow([script("work")], files={"db/large.bin": bytes(17 * 2**20)}))
+    run = site.api.run(flow := site.workflow([script("work")], files={"db/large.bin": bytes(65 * 2**20)}))
     assert run.status == "completed"
-    with pytest.raises(Refusal, match=r"pass 16 MB or 1000 files at db/large\.bin"):
+    with pytest.raises(Refusal, match=r"pass 64 MB or 20000 files at db/large\.bin"):
         keep(site, flow, run)
 
 
@@ -149,11 +148,3 @@ def test_a_starting_database_cannot_reach_another_file(site):
     save(case / "before/db/db.sqlite.sql", f"attach '{site.root}/made.sqlite' as other; create table other.t (v);")
     status, reasons = replayed(site, flow)
     assert (status, "cannot be loaded" in reasons, (site.root / "made.sqlite").exists()) == ("failed", True, False)
-
-
-def test_a_run_keeps_one_copy_of_a_file_that_it_left_alone(site):
-    files = {"db/same.txt": "same", "db/changed.txt": "old"}
-    run = site.api.run(site.workflow([script("change", code="(DB / 'changed.txt').write_text('new')")], files=files))
-    before, after = (Path(run.folder, "kept", moment, "db") for moment in ("before", "after"))
-    assert (before / "same.txt").samefile(after / "same.txt")
-    assert [(kept / "changed.txt").read_text() for kept in (before, after)] == ["old", "new"]

@@ -1,5 +1,6 @@
 import asyncio
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -12,13 +13,15 @@ from support.site import eventually, save, script, writes
 from turnout.delivery import is_finalized
 from turnout.engine.lifecycle import launch
 from turnout.errors import Refusal
+from turnout.store import notifications
 from turnout.store.home import Home
+from turnout.store.workflows import key_of
 from turnout.workflow.definition import load
 
 ROUTES = [
     routing("mode", ["a", "b", "wait"]),
     branch("a", {"x": "end", "y": "end"}, default_route_id="x"),
-    branch("b", {"x": "end", "y": "end"}),
+    branch("b", {"x": "end", "y": "end"}, default_route_id="y"),
     ask("wait"),
 ]
 
@@ -33,6 +36,69 @@ def kept(flow):
 
 def stored(site, table):
     return Home(site.home).db.rows(f"SELECT count(*) FROM {table}")[0][0]
+
+
+def age(site, runs, days):
+    sql = """
+        UPDATE runs SET updated_at = updated_at - ?, measured_at = measured_at - ?, finalized_at = finalized_at - ?
+        WHERE id = ?"""
+    Home(site.home).db.execute_many(sql, [[*[days * 86_400] * 3, run.run_id] for run in runs])
+
+
+def ids(*runs):
+    return {run.run_id for run in runs}
+
+
+def asked(site, flow, count=1, *, fail=False):
+    """Runs of a plan with one question, which fail if they are given no answer."""
+    return [site.api.run(flow, human_inputs={} if fail else {"who": "Ada"}, unattended=True) for _ in range(count)]
+
+
+def test_by_default_runs_stay_for_a_week_unresolved_failures_for_a_month_and_the_latest_twenty_always(site):
+    flow = site.workflow([ask("who")])
+    ancient_failure, failure, dismissed = asked(site, flow, 3, fail=True)
+    site.api.call("dismiss_failure", run_id=dismissed.run_id)
+    old, recent = asked(site, flow, 2), asked(site, flow, 22)
+    assert len(kept(flow)) == 27
+    age(site, [ancient_failure], 31)
+    age(site, [failure, dismissed, *old], 8)
+    age(site, recent, 6)
+    latest = asked(site, flow)
+    assert kept(flow) == ids(failure, *recent, *latest)
+    age(site, recent + latest, 10)
+    last = asked(site, flow)
+    assert kept(flow) == ids(failure, *recent[-17:], *latest, *last)
+
+
+def test_a_count_bounds_successes_and_spares_an_unresolved_failure(site):
+    flow = site.workflow([ask("who")], manifest=keeping(1))
+    failure, successes = asked(site, flow, fail=True), asked(site, flow, 3)
+    assert kept(flow) == ids(*failure, successes[-1])
+
+
+def test_a_clock_that_jumps_a_year_ahead_prunes_nothing_recent(site, monkeypatch):
+    flow = site.workflow([ask("who")])
+    runs, real_time = asked(site, flow, fail=True) + asked(site, flow, 22), time.time
+    monkeypatch.setattr(time, "time", lambda: real_time() + 365 * 86_400)
+    runs += asked(site, flow)
+    assert kept(flow) == ids(*runs)
+
+
+def test_the_disk_limit_prunes_the_oldest_successes_first_and_says_so(site):
+    steps = [script("big", code="Path('out').write_bytes(bytes(300_000))"), ask("who")]
+    flow = site.workflow(steps, manifest={"run_retention_mb": 1})
+    failure, successes = asked(site, flow, fail=True), asked(site, flow, 4)
+    assert kept(flow) == ids(*failure, *successes[-2:])
+    [notice] = notifications.recent(db := Home(site.home).db, key_of(db, flow), "run")
+    assert "raise run_retention_mb" in notice.digest.message
+
+
+def test_a_run_waits_for_pulse_for_two_days_at_most(site):
+    flow = site.workflow([ask("who")], manifest=keeping(1) | {"schedules": [schedule()]})
+    old, recent = asked(site, flow, 2)
+    age(site, [old], 3)
+    latest = asked(site, flow)
+    assert kept(flow) == ids(recent, *latest)
 
 
 def test_each_route_keeps_its_own_latest_runs_and_an_unfinished_one_always_stays(site):

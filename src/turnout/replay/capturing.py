@@ -9,7 +9,7 @@ from typing import Any
 
 from turnout.engine.context import GENERIC_SUFFIX
 from turnout.engine.data.contents import LeftOut, read_whole, why
-from turnout.engine.data.snapshots import AFTER, BEFORE, data_files, input_names
+from turnout.engine.data.snapshots import data_files, extracted, input_names
 from turnout.engine.run import run_folder
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
@@ -21,6 +21,7 @@ from turnout.replay.data import kept_data
 from turnout.replay.normalize import Normalizer
 from turnout.store.home import Home
 from turnout.store.masking import Mask
+from turnout.store.snapshots import AFTER, BEFORE
 from turnout.workflow.definition import Workflow
 from turnout.workflow.parsing import parse_json
 from turnout.workflow.steps import WorkStep
@@ -42,7 +43,7 @@ def capture(home: Home, run_id: str) -> c.Case:
     row, journal = run_row(home.db, run_id), entries(home.db, run_id)
     state = fold(run_id, journal)
     try:
-        return _Capture(workflow_of(home.db, row), state, home.secrets.mask()).case(journal)
+        return _Capture(home, workflow_of(home.db, row), state, home.secrets.mask()).case(journal)
     except (Failure, OSError) as error:
         raise Refusal(
             ErrorCode.CANNOT_RECORD, f"Run {run_id} cannot be recorded: {why(error)}. Choose another run."
@@ -88,8 +89,8 @@ def _try_to_keep(state: RunState, last: VisitState) -> VisitState:
 
 
 class _Capture:
-    def __init__(self, workflow: Workflow, state: RunState, mask: Mask) -> None:
-        self._workflow, self._state, self._mask = workflow, state, mask
+    def __init__(self, home: Home, workflow: Workflow, state: RunState, mask: Mask) -> None:
+        self._home, self._workflow, self._state, self._mask = home, workflow, state, mask
         self._folder = run_folder(workflow.folder, state.run_id)
         self._portable = Normalizer(state, mask, workflow.folder)
         self._spans: defaultdict[int, list[tuple[float, float, c.RecordedCall]]] = defaultdict(list)
@@ -105,8 +106,6 @@ class _Capture:
         last_tries = {portable.name(visit): _try_to_keep(state, visit) for visit in state.visits if not visit.retry}
         visits = {name: self._visit(visit, logs[visit.number]) for name, visit in last_tries.items()}
         files, changes = self._data()
-        for name in (name for name in files if name.startswith(f"{AFTER}/")):
-            self._credit(name, (self._folder / "kept" / name).stat().st_mtime, list(self._spans))
         files |= {f"spill/{name}": data for name, data in files_of(self._folder / "spill", portable).items()}
         size = sum(map(len, files.values()))
         for name, visit in last_tries.items():
@@ -139,9 +138,13 @@ class _Capture:
             raise LeftOut(f"{self._folder} is gone")
 
     def _data(self) -> tuple[dict[str, bytes], c.Changes]:
-        workflow = self._workflow
-        if any(isinstance(workflow.steps.get(visit.step_id), WorkStep) for visit in self._state.visits):
-            return kept_data(self._folder / "kept", self._portable, self._mask)
+        workflow, state = self._workflow, self._state
+        if any(isinstance(workflow.steps.get(visit.step_id), WorkStep) for visit in state.visits):
+            with extracted(self._home, state.created.workflow_key, state.run_id, self._folder / "kept") as snapshots:
+                files, changes = kept_data(snapshots, self._portable, self._mask)
+                for name in (name for name in files if name.startswith(f"{AFTER}/")):
+                    self._credit(name, (snapshots / name).stat().st_mtime, list(self._spans))
+            return files, changes
         # A run that only decides keeps nothing, so its inputs are taken as they are now.
         names = data_files(workflow.folder, input_names(workflow))
         return {f"{BEFORE}/{n}": self._portable.general(read_whole(workflow.folder / n)) for n in names}, c.Changes()

@@ -12,10 +12,10 @@ from tempfile import TemporaryDirectory
 
 from turnout.engine.data.contents import LeftOut
 from turnout.engine.data.database_copy import copy_database, identifier
-from turnout.engine.data.snapshots import AFTER, BEFORE, WHY_NOT
 from turnout.replay.case import Changes, Row, TableChanges, read_tree, write_tree
 from turnout.replay.normalize import Normalizer
 from turnout.store.masking import Mask
+from turnout.store.snapshots import AFTER, BEFORE
 from turnout.workflow.snapshot import DATABASE
 
 DUMP = f"{DATABASE}.sql"
@@ -23,11 +23,7 @@ SCHEMA = "(schema)"
 
 
 def kept_data(kept: Path, portable: Normalizer, mask: Mask) -> tuple[dict[str, bytes], Changes]:
-    """A case's before/ and after/ files, and its other changes."""
-    if (kept / WHY_NOT).exists():
-        raise LeftOut(f"the workflow's data was not kept, since {(kept / WHY_NOT).read_text()}")
-    if not (kept / BEFORE).is_dir() or not (kept / AFTER).is_dir():
-        raise LeftOut("the workflow's data was not kept")
+    """A case's before/ and after/ files, and its other changes, from a folder of extracted snapshots."""
     before, after = read_tree(kept / BEFORE), read_tree(kept / AFTER)
     before.pop(DATABASE, None)
     after.pop(DATABASE, None)

@@ -7,7 +7,6 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from turnout.engine.data.contents import why
-from turnout.engine.data.snapshots import BEFORE
 from turnout.engine.environment.access import spill_folder
 from turnout.engine.lifecycle import launch
 from turnout.engine.lifecycle.interpreter import drive, follow_plan
@@ -25,6 +24,7 @@ from turnout.replay.verdict import STOPPED, Status, Verdict
 from turnout.sandbox.files import remove_tree
 from turnout.store import workflows
 from turnout.store.home import Home
+from turnout.store.snapshots import BEFORE
 from turnout.workflow.definition import Workflow, parse
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from turnout.engine.data.contents import why
-from turnout.engine.data.snapshots import AFTER
+from turnout.engine.data.snapshots import extracted
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
@@ -15,6 +15,7 @@ from turnout.replay.capturing import ending_of, files_of, path_of
 from turnout.replay.case import Case, RecordedVisit
 from turnout.replay.data import kept_data
 from turnout.replay.normalize import Normalizer
+from turnout.store.snapshots import AFTER
 
 Status = Literal["passed", "failed", "inconclusive"]
 
@@ -107,9 +108,10 @@ class Verdict:
             self.differ(self._in_data(), self._secrets(state.visits))
 
     def _in_data(self) -> list[str]:
-        recording = self.case.recording
+        recording, run = self.case.recording, self.run
         try:
-            files, changes = kept_data(self.run.kept, self.portable, self.run.journal.mask)
+            with extracted(run.home, run.state.created.workflow_key, run.id, run.kept) as snapshots:
+                files, changes = kept_data(snapshots, self.portable, run.journal.mask)
         except (Failure, OSError) as error:
             self.doubt(self.run.state.visits[-1], f"ends a run whose data cannot be compared: {why(error)}")
             return []

@@ -1,116 +1,109 @@
-"""Pruning old runs' folders and journals. Their rows, costs and scores stay."""
+"""The retention policy: which ended runs are pruned, and when. `pruning` does the deleting."""
 
 import asyncio
 import logging
-import os
-from contextlib import ExitStack, suppress
+import math
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from turnout.engine.run import OwnedRun
 from turnout.errors import Refusal, StorageError
-from turnout.sandbox.files import remove_tree
-from turnout.store import workflows
+from turnout.scheduling import alerts
+from turnout.scheduling.cursors import CLOCK_TOLERANCE_SECONDS
+from turnout.scheduling.pruning import BATCH_SIZE, Pruner
+from turnout.store import tables
 from turnout.store.database import Database, Row
 from turnout.store.home import Home
-from turnout.store.locks import Lock
+from turnout.store.locks import exclusive
+from turnout.store.tables.runs.retention import Cutoffs, RunSeries
+from turnout.workflow.definition import Workflow
 from turnout.workflow.manifest import Manifest
 from turnout.workflow.snapshot import MANIFEST, manifest_bytes
 
-MAX_AT_ONCE = 200
+DAY = 86_400
+KEEP_SECONDS = 7 * DAY
+KEEP_UNRESOLVED_SECONDS = 30 * DAY
+KEEP_UNREVIEWED_SECONDS = 2 * DAY
+"""The longest that retention waits for Pulse, which reviews a workflow with three runs a week at least daily."""
+KEEP_PER_ROUTE = 20
+MAX_TRUSTED_GAP_SECONDS = 90 * DAY
+DISK_TARGET = 0.9
+"""The share of the disk limit to prune down to, so that the next run does not pass the limit again."""
 
-_KEPT = "pruned = 0 AND status IN ('completed', 'failed', 'cancelled')"
-"""The condition of the index runs_kept."""
-
-_in_hand: set[str] = set()
-"""The runs that this process is pruning. Runs that end together would otherwise each prune them all."""
+# Not the event loop's own pool, which runs that end together would fill while they wait for one workflow's lock.
+_threads = ThreadPoolExecutor(4, thread_name_prefix="turnout-retention")
 
 log = logging.getLogger(__name__)
 
 
-def still_needed(db: Database, run: Row, manifest: Manifest) -> bool:
-    """Whether something has yet to read this ended run. Every reason to keep one past its turn belongs here."""
-    if run["kind"] == "run" and run["reviewed_at"] != run["updated_at"] and any(s.enabled for s in manifest.schedules):
-        return True
-    if run["schedule_id"] is None:
-        return False
-    from turnout.delivery import is_finalized
-
-    return not is_finalized(db, run["id"])
-
-
 async def prune_after(run: OwnedRun) -> None:
-    """Prune the route on which a run has just ended. What cannot be pruned now goes when the next run ends."""
-    if run.state.created.kind == "builder":
-        return
+    """Apply the policy once a run has ended. Whatever cannot be pruned now is tried when the next run ends."""
     try:
-        free = (row for row in _surplus(run) if row["id"] not in _in_hand)
-        surplus = [row for row in free if not still_needed(run.home.db, row, run.workflow.manifest)]
-        if surplus and _limit_is_current(run):
-            await _prune(run, surplus)
+        await asyncio.wrap_future(_threads.submit(_apply_policy, run))
     except (StorageError, Refusal, OSError) as error:
         log.warning("Old runs of %s could not be pruned: %s", run.workflow.id, error)
 
 
-def _surplus(run: OwnedRun) -> list[Row]:
-    """Runs are kept by when they ended, so one that waited for long is not pruned the moment it completes."""
-    created, tag = run.state.created, run.state.tag
-    route = "route_step_id = ? AND route_id = ?" if tag else "route_step_id IS NULL AND route_id IS NULL"
-    sql = f"""
-        SELECT id, kind, status, revision, schedule_id, updated_at, reviewed_at FROM runs
-        WHERE {_KEPT} AND workflow_key = ? AND kind = ? AND {route}
-        ORDER BY updated_at DESC LIMIT {MAX_AT_ONCE} OFFSET ?"""
-    return run.home.db.rows(
-        sql, [created.workflow_key, created.kind, *(tag or ()), run.workflow.manifest.run_retention_count]
+def _apply_policy(run: OwnedRun) -> None:
+    home, workflow, created = run.home, run.workflow, run.state.created
+    series = RunSeries(created.workflow_key, created.kind, run.state.tag)
+    if manifest_bytes(workflow.folder) != workflow.snapshot.files.get(MANIFEST):
+        return  # The limits may have been raised since this run started.
+    pruner = Pruner(home, series.workflow_key, workflow.folder)
+    with exclusive(Path(home.lock_path(f"retention-{series.workflow_key}"))):
+        pruner.measure_ended_runs()
+        pruner.prune(_expired(home.db, series, workflow.manifest, time.time(), reported=run.state.traits.reported))
+        if pruner.exceeds(limit := workflow.manifest.run_retention_mb * 2**20):
+            excess_bytes = pruner.kept_bytes - limit * DISK_TARGET
+            if count := pruner.prune(_to_free_space(home.db, series.workflow_key, excess_bytes)):
+                _report_disk_limit(home, series.workflow_key, workflow, count)
+        pruner.collect_snapshots_if_due()
+
+
+def _expired(db: Database, series: RunSeries, manifest: Manifest, now: float, *, reported: bool) -> list[Row]:
+    """Runs are ranked by when they ended, so one that waited for weeks is not pruned as soon as it completes."""
+    count = manifest.run_retention_count
+    oldest_protected = tables.runs.nth_latest_end(db, series, count or KEEP_PER_ROUTE, now + CLOCK_TOLERANCE_SECONDS)
+    if oldest_protected is None:
+        return []
+    if now - oldest_protected > MAX_TRUSTED_GAP_SECONDS:
+        # A clock that has jumped a year ahead would make every run look old, so count back from the runs instead.
+        now = oldest_protected
+    pulse_reviews_them = reported and any(schedule.enabled for schedule in manifest.schedules)
+    cutoffs = Cutoffs(
+        any_run=oldest_protected if count else min(oldest_protected, now - KEEP_SECONDS),
+        unresolved_failure=now - KEEP_UNRESOLVED_SECONDS,
+        unreviewed_run=now - KEEP_UNREVIEWED_SECONDS if pulse_reviews_them else math.inf,
     )
+    return tables.runs.expired(db, series, cutoffs, BATCH_SIZE)
 
 
-def _limit_is_current(run: OwnedRun) -> bool:
-    """The limit may have been raised since this run was pinned."""
-    return manifest_bytes(run.workflow.folder) == run.workflow.snapshot.files.get(MANIFEST)
+def _to_free_space(db: Database, workflow_key: str, excess_bytes: float) -> list[Row]:
+    """The runs to prune for the disk limit, which never include a route's latest.
+
+    Unresolved failures go last. Of the others, those beyond a route's latest 20 go first. Within that, oldest first.
+    """
+    seen, candidates = Counter[tuple[str, ...]](), []
+    for run in tables.runs.prunable(db, workflow_key):
+        seen[route := (run["kind"], run["route_step_id"], run["route_id"])] += 1
+        if seen[route] > 1:
+            candidates.append(((bool(run["unresolved"]), seen[route] <= KEEP_PER_ROUTE, run["updated_at"]), run))
+    chosen = []
+    for _, run in sorted(candidates, key=lambda candidate: candidate[0]):
+        if excess_bytes <= 0:
+            break
+        chosen.append(run)
+        excess_bytes -= run["disk_bytes"]
+    return chosen
 
 
-async def _prune(run: OwnedRun, surplus: list[Row]) -> None:
-    db = run.home.db
-    with ExitStack() as locks:
-        _in_hand.update(taken := [row["id"] for row in surplus])
-        locks.callback(_in_hand.difference_update, taken)
-        doomed = [row for row in surplus if row["status"] != "failed" or _hold(run.home, row, locks)]
-        # Folders go first: after a crash here the rows still say that there is pruning to do.
-        for row in doomed:
-            await _remove(f"{run.workflow.folder}/runs/{row['id']}")
-        ids = [[row["id"]] for row in doomed]
-        with db.unsynced_transaction():
-            db.execute_many("UPDATE runs SET pruned = 1 WHERE id = ?", ids)
-            db.execute_many("DELETE FROM events WHERE run_id = ?", ids)
-            for revision in {row["revision"] for row in doomed} - {run.state.created.revision}:
-                if not _in_use(db, revision):
-                    workflows.unpin(db, revision)
-
-
-def _hold(home: Home, run: Row, locks: ExitStack) -> bool:
-    """A failed run can be resumed. False if that has happened, or is happening."""
-    if not (lock := Lock.take(home.lock_path(run["id"]))):
-        return False
-    locks.callback(lock.release)
-    return bool(home.db.row("SELECT 1 FROM runs WHERE id = ? AND updated_at = ?", [run["id"], run["updated_at"]]))
-
-
-async def _remove(folder: str) -> None:
-    """Neither call follows a link. A run that only decided has an empty folder, which is not worth a thread."""
-    try:
-        os.rmdir(folder)
-    except FileNotFoundError:
-        pass
-    except NotADirectoryError:
-        with suppress(FileNotFoundError):
-            os.unlink(folder)
-    except OSError:
-        await asyncio.to_thread(remove_tree, folder)
-        if os.path.lexists(folder):
-            log.warning("Some of %s could not be removed. Check its permissions, and remove it by hand.", folder)
-
-
-def _in_use(db: Database, revision: str) -> bool:
-    unfinished = "status IN ('queued', 'running', 'waiting')"
-    return any(
-        db.row(f"SELECT 1 FROM runs WHERE {each} AND revision = ? LIMIT 1", [revision]) for each in (_KEPT, unfinished)
+def _report_disk_limit(home: Home, workflow_key: str, workflow: Workflow, count: int) -> None:
+    message = (
+        f"The runs of {workflow.id} passed {workflow.manifest.run_retention_mb:,} MB, so Turnout pruned {count:,} of "
+        f"them early, oldest successes first. To keep more, raise run_retention_mb in {MANIFEST}."
     )
+    log.warning("%s", message)
+    occasion = f"disk-limit-{int(time.time()) // KEEP_SECONDS}"
+    alerts.record(home, workflow_key, occasion, "attention", "old runs were pruned to save disk space", message)

@@ -148,6 +148,12 @@ class Manifest(FileModel):
     oversight_mode: Annotated[OversightMode, Scale("oversight", get_args(OversightMode))] = Field(
         "supervised", description="Pulse applies no fix; those that replay proves; or also those that a run must prove."
     )
-    run_retention_count: Annotated[int, Floor("safeguard")] = Field(
-        20, ge=1, le=1_000_000_000, description="Run folders kept for each route."
+    run_retention_count: Annotated[int | None, Floor("safeguard")] = Field(
+        None,
+        ge=1,
+        le=1_000_000_000,
+        description="Keep this many runs for each route, in place of those of the last 7 days and at least 20.",
+    )
+    run_retention_mb: Annotated[int, Floor("safeguard")] = Field(
+        10_000, ge=1, le=1_000_000_000, description="Disk space for ended runs. The oldest successes are pruned first."
     )

@@ -45,5 +45,10 @@ def last_ending_seq(db: Database, run_id: str, until: float) -> int | None:
     return seq
 
 
+def total_length(db: Database, run_id: str) -> int:
+    """The number of characters in the run's events, which is close to their size in bytes."""
+    return int(db.rows("SELECT COALESCE(SUM(length(body)), 0) FROM events WHERE run_id = ?", [run_id])[0][0])
+
+
 def delete_of_runs(db: Database, run_ids: Iterable[str]) -> None:
     db.execute_many("DELETE FROM events WHERE run_id = ?", [[run_id] for run_id in run_ids])

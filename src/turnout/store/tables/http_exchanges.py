@@ -32,3 +32,9 @@ def find(db: Database, run_id: str, visit: int, number: int) -> Row | None:
 
 def delete(db: Database, run_ids: Iterable[str]) -> None:
     db.execute_many("DELETE FROM http_exchanges WHERE run_id = ?", [[run_id] for run_id in run_ids])
+
+
+def total_length(db: Database, run_id: str) -> int:
+    """The number of characters in the run's exchanges, which is close to their size in bytes."""
+    length = "length(summary) + length(request_body) + length(response_body)"
+    return int(db.rows(f"SELECT COALESCE(SUM({length}), 0) FROM http_exchanges WHERE run_id = ?", [run_id])[0][0])
