@@ -16,6 +16,7 @@ _SECRET = "secret:"
 
 
 def secret_name(address: str) -> str | None:
+    """The NAME in an address of the form "secret:NAME", or None for any other address."""
     return address.removeprefix(_SECRET) if address.startswith(_SECRET) else None
 
 
@@ -42,6 +43,8 @@ Destinations = Annotated[
 
 
 class Notifications(FileModel):
+    """Where notifications go."""
+
     urls: Annotated[OneOrMore[Annotated[Address, AfterValidator(_url)]], Grant("destination"), Safeguard()] = Field(
         [], max_length=MAX_ADDRESSES, description="Apprise URLs, or secret:NAME for one kept as a secret."
     )
@@ -52,6 +55,8 @@ class Notifications(FileModel):
 
 
 class Backup(FileModel):
+    """Where backups go."""
+
     destinations: Annotated[Destinations, Grant("destination"), Safeguard()] = []
     keep: Annotated[int, Floor("safeguard")] = Field(
         10, ge=1, le=1000, description="How many of the newest backups stay at each destination."
@@ -68,5 +73,7 @@ class Backup(FileModel):
 
 
 class Publish(FileModel):
+    """Where pages are published."""
+
     destinations: Annotated[Destinations, Grant("destination")] = []
     targets: Annotated[OneOrMore[Target], Grant("destination")] = Field(["report", "pulse"], min_length=1)

@@ -1,4 +1,4 @@
-"""Proving a workflow sound without running it."""
+"""The operation that checks a workflow without running it."""
 
 from dataclasses import dataclass
 
@@ -14,6 +14,8 @@ from turnout.workflow.references import LoadError
 
 @dataclass
 class Findings:
+    """The errors and warnings that a check found."""
+
     findings: list[Finding]
 
     @property
@@ -32,7 +34,7 @@ def check_workflow(ctx: Context, workflow: WorkflowName) -> Findings:
 
 
 def findings_of(ctx: Context, outcome: Workflow | Refusal) -> list[Finding]:
-    """`outcome` is a workflow, or why it does not load."""
+    """Check a workflow, or turn the reason why it does not load into a finding."""
     if isinstance(outcome, Refusal):
         step_id = outcome.step_id if isinstance(outcome, LoadError) else None
         return [Finding(outcome.code, "error", step_id, outcome.message)]
