@@ -84,7 +84,7 @@ def run_pruned(run_id: str) -> Refusal:
     return Refusal(
         ErrorCode.RUN_PRUNED,
         f"Run {run_id} has been pruned: its folder and journal are gone, and only its status, costs and scores "
-        "remain. To keep more runs, raise run_retention_count in workflow.json.",
+        "remain. To keep more runs, raise run_retention_count or run_retention_mb in workflow.json.",
     )
 
 

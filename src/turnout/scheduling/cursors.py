@@ -98,7 +98,7 @@ def read(db: Database, key: str) -> list[Cursor]:
     return [Cursor(*row) for row in db.rows(f"SELECT {columns} FROM schedules WHERE workflow_key = ?", [key])]
 
 
-def follow(db: Database, key: str, manifest: Manifest, now: float | None = None) -> None:
+def sync(db: Database, key: str, manifest: Manifest, now: float | None = None) -> None:
     """Make the cursors match the manifest. Once this returns, no earlier version of a schedule can fire.
 
     A schedule that is new, enabled again or retimed starts from `now`. With no `now`, a scheduler adds it later.

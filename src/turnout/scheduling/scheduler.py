@@ -109,7 +109,7 @@ class Scheduler:
             return self._fire(key, folder, watch, now) if key else math.inf
         key = workflows.register(db, watch.manifest_only)
         identity.require_not_paused(db, key)
-        cursors.follow(db, key, watch.manifest_only.manifest, now)
+        cursors.sync(db, key, watch.manifest_only.manifest, now)
         due_at, watch.last_error = self._fire(key, folder, watch, now), None
         return due_at
 

@@ -152,7 +152,7 @@ def _previewed(ctx: Context, change: Change, reason: str) -> Edited:
 def edited(ctx: Context, change: Change, entry: ChangelogEntry | None) -> Edited:
     """Bring the schedules into line with a change that has been written, and describe it."""
     if isinstance(change.outcome, Workflow) and (key := key_of(ctx.home.db, change.folder)):
-        cursors.follow(ctx.home.db, key, change.outcome.manifest)
+        cursors.sync(ctx.home.db, key, change.outcome.manifest)
     return Edited(
         entry.change_id if entry else None, change.after.revision, findings_of(ctx, change.outcome), change.notes
     )
