@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from turnout.builder.transcript import Chat
 from turnout.cli import session
-from turnout.cli.outcome import converse, is_interactive, print_open_questions, watch
+from turnout.cli.outcome import is_interactive, print_open_questions, prompt_for_answers, watch
 from turnout.cli.terminal import say
 from turnout.errors import Refusal
 from turnout.operations.authoring.builder import get_builder_chat, send_builder_message
@@ -13,15 +13,15 @@ from turnout.operations.runs.running import get_run, resume_run
 HISTORY_LINES = 6
 
 
-def exchange(workflow: str, message: str | None, *, new_chat: bool = False, as_json: bool = False) -> Chat:
+def send_message(workflow: str, message: str | None, *, new_chat: bool = False, as_json: bool = False) -> Chat:
     """Send a message, or without one finish a reply that was cut off. On a terminal, prompt for any answers."""
     if message is not None:
         chat = watch(send_builder_message, as_json, workflow=workflow, message=message, new_chat=new_chat)
-    elif (chat := session.ask(get_builder_chat, workflow=workflow)).status in ("interrupted", "queued"):
+    elif (chat := session.call_sync(get_builder_chat, workflow=workflow)).status in ("interrupted", "queued"):
         watch(resume_run, as_json, run_id=chat.run_id)
     if chat.run_id and is_interactive():
-        converse(session.ask(get_run, run_id=chat.run_id), as_json)
-    chat = session.ask(get_builder_chat, workflow=workflow)
+        prompt_for_answers(session.call_sync(get_run, run_id=chat.run_id), as_json)
+    chat = session.call_sync(get_builder_chat, workflow=workflow)
     if not as_json:
         _print_state(chat)
     return chat
@@ -36,18 +36,18 @@ def conversation(workflow: str, message: str | None, *, new_chat: bool) -> None:
     if not new_chat:
         print_history(workflow)
     if message or not new_chat:
-        exchange(workflow, message, new_chat=new_chat)
+        send_message(workflow, message, new_chat=new_chat)
         new_chat = False
     while (message := _next_message()) is not None:
         try:
-            exchange(workflow, message, new_chat=new_chat)
+            send_message(workflow, message, new_chat=new_chat)
             new_chat = False
         except Refusal as refusal:
             say(refusal.message, "error", err=True)
 
 
 def print_history(workflow: str) -> None:
-    lines = session.ask(get_builder_chat, workflow=workflow).lines
+    lines = session.call_sync(get_builder_chat, workflow=workflow).lines
     for line in [line for line in lines if line.role in ("person", "builder")][-HISTORY_LINES:]:
         say(f"> {line.text}" if line.role == "person" else f"{line.text}\n", bold=line.role == "person")
 

@@ -28,11 +28,11 @@ def watch(function: Callable[..., Awaitable[R]], as_json: bool, /, **arguments: 
         return session.submit(function, [progress], **arguments)
 
 
-def conclude(runs: Sequence[Run], as_json: bool) -> NoReturn:
+def report_and_exit(runs: Sequence[Run], as_json: bool) -> NoReturn:
     """Prompt for the runs' answers if there is a terminal, print their outcomes, and exit with their status."""
     finished = []
     for run in runs:
-        finished.append(run := converse(run, as_json) if is_interactive() else run)
+        finished.append(run := prompt_for_answers(run, as_json) if is_interactive() else run)
         print_json(run) if as_json else print_outcome(run, prompted=is_interactive())
     raise typer.Exit(exit_status([run.status for run in finished]))
 
@@ -82,7 +82,7 @@ def print_question(question: Question, *, err: bool = False) -> None:
         say(f"Open until {local_time(question.deadline)}.", dim=True, err=err)
 
 
-def converse(run: Run, as_json: bool) -> Run:
+def prompt_for_answers(run: Run, as_json: bool) -> Run:
     """Prompt for answers until the run stops waiting. Leaving the prompt loses nothing: the run just waits on."""
     while run.status == "waiting" and run.questions:
         print_question(question := run.questions[0], err=True)

@@ -33,7 +33,7 @@ def context() -> Context:
     return Context(home, Principal.admin(actor), InlineRunner(home, execute_run))
 
 
-def ask(function: Callable[Concatenate[Context, P], R], /, *_: P.args, **arguments: P.kwargs) -> R:
+def call_sync(function: Callable[Concatenate[Context, P], R], /, *_: P.args, **arguments: P.kwargs) -> R:
     """Call an operation that executes no run. Give its arguments by name."""
     return cast(R, find(function.__name__).call_blocking(context(), arguments))
 

@@ -29,7 +29,7 @@ def build(
         raise Refusal(ErrorCode.USAGE, "Without a terminal, a new chat needs its MESSAGE.")
     if message is None and not as_json:
         chat.print_history(workflow)
-    state = chat.exchange(workflow, message, new_chat=new_chat, as_json=as_json)
+    state = chat.send_message(workflow, message, new_chat=new_chat, as_json=as_json)
     if as_json:
         print_json(state)
     elif state.run_id is None:

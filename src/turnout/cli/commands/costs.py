@@ -20,11 +20,11 @@ def costs(
     as_json: Json = False,
 ) -> None:
     """Show what model calls have cost, by route, step, model, phase and day."""
-    from turnout.cli.session import ask
+    from turnout.cli.session import call_sync
     from turnout.operations.views.costs import get_costs
     from turnout.reports.costs import Usage
 
-    result = ask(get_costs, workflow=workflow, run_id=run_id, route=pairs("--route", route))
+    result = call_sync(get_costs, workflow=workflow, run_id=run_id, route=pairs("--route", route))
     if as_json:
         return print_json(result)
     if not result.total.calls:

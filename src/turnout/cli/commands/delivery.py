@@ -34,10 +34,10 @@ def backup(workflow: WorkflowArg, as_json: Json = False) -> None:
 @commands.command()
 def backups(source: Source = None, as_json: Json = False) -> None:
     """List backups, newest first."""
-    from turnout.cli.session import ask
+    from turnout.cli.session import call_sync
     from turnout.operations.admin.delivery import list_backups
 
-    result = ask(list_backups, source=source)
+    result = call_sync(list_backups, source=source)
     if as_json:
         return print_json(result)
     if not result.backups:
@@ -57,10 +57,10 @@ def restore(
     as_json: Json = False,
 ) -> None:
     """Bring a backup back. Nothing is overwritten."""
-    from turnout.cli.session import ask
+    from turnout.cli.session import call_sync
     from turnout.operations.admin.delivery import restore_workflow
 
-    result = ask(restore_workflow, workflow=workflow, folder=folder, source=source, backup=backup, masked=masked)
+    result = call_sync(restore_workflow, workflow=workflow, folder=folder, source=source, backup=backup, masked=masked)
     if as_json:
         return print_json(result)
     say(f"Restored {result.files} files of backup {result.backup} to {result.folder}.", "completed")
@@ -82,12 +82,12 @@ def notifications(
     as_json: Json = False,
 ) -> None:
     """List a workflow's notifications, newest first."""
-    from turnout.cli.session import ask
+    from turnout.cli.session import call_sync
     from turnout.delivery.rendering import as_text
     from turnout.delivery.sending import outcome_of
     from turnout.operations.admin.delivery import list_notifications
 
-    result = ask(list_notifications, workflow=workflow, route=pairs("--route", route), limit=limit)
+    result = call_sync(list_notifications, workflow=workflow, route=pairs("--route", route), limit=limit)
     if as_json:
         return print_json(result)
     if not result.notifications:
@@ -105,10 +105,10 @@ def notifications(
 @commands.command()
 def stages(run_id: RunArg, as_json: Json = False) -> None:
     """Show how a scheduled run's backup, publishing and notifications went."""
-    from turnout.cli.session import ask
+    from turnout.cli.session import call_sync
     from turnout.operations.admin.delivery import get_finalization
 
-    result = ask(get_finalization, run_id=run_id)
+    result = call_sync(get_finalization, run_id=run_id)
     if as_json:
         return print_json(result)
     if not result.stages:

@@ -20,11 +20,11 @@ def runs(
     as_json: Json = False,
 ) -> None:
     """List runs, newest first."""
-    from turnout.cli.session import ask
+    from turnout.cli.session import call_sync
     from turnout.operations.views.history import list_runs
 
     limit = (1000 if as_json else 20) if limit is None else limit
-    result = ask(list_runs, workflow=workflow, route=pairs("--route", route), limit=limit)
+    result = call_sync(list_runs, workflow=workflow, route=pairs("--route", route), limit=limit)
     if as_json:
         return print_json(result)
     if not result.runs:
@@ -46,10 +46,10 @@ def logs(
 ) -> None:
     """Show a run's visits, turns, tool calls and output."""
     from turnout.cli.logs import print_log
-    from turnout.cli.session import ask
+    from turnout.cli.session import call_sync
     from turnout.operations.views.history import get_logs
 
-    log = ask(get_logs, run_id=run_id, route=pairs("--route", route))
+    log = call_sync(get_logs, run_id=run_id, route=pairs("--route", route))
     print_json(log) if as_json else print_log(log, full=full)
 
 
@@ -57,10 +57,10 @@ def logs(
 def questions(workflow: AnyWorkflowArg = None, as_json: Json = False) -> None:
     """List everything that waits for a person."""
     from turnout.cli.outcome import print_question
-    from turnout.cli.session import ask
+    from turnout.cli.session import call_sync
     from turnout.operations.views.history import list_questions
 
-    result = ask(list_questions, workflow=workflow)
+    result = call_sync(list_questions, workflow=workflow)
     if as_json:
         return print_json(result)
     for question in result.questions:

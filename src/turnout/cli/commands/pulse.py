@@ -52,10 +52,10 @@ def list_(
     as_json: Json = False,
 ) -> None:
     """List a workflow's findings."""
-    from turnout.cli.session import ask
+    from turnout.cli.session import call_sync
     from turnout.operations.admin.pulse import get_pulse_state
 
-    state = ask(get_pulse_state, workflow=workflow, include_closed=closed)
+    state = call_sync(get_pulse_state, workflow=workflow, include_closed=closed)
     if as_json:
         return print_json(state)
     _print_findings(state.findings)

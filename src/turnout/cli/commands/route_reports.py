@@ -19,10 +19,10 @@ BARS = "▁▂▃▄▅▆▇█"
 @commands.command()
 def activity(workflow: WorkflowArg, as_json: Json = False) -> None:
     """Show the latest run and Pulse status of each route, and what blocks it."""
-    from turnout.cli.session import ask
+    from turnout.cli.session import call_sync
     from turnout.operations.views.route_reports import get_activity
 
-    result = ask(get_activity, workflow=workflow)
+    result = call_sync(get_activity, workflow=workflow)
     if as_json:
         return print_json(result)
     rows = [
@@ -63,10 +63,10 @@ def evals(
     as_json: Json = False,
 ) -> None:
     """Show scores over time, and their trend on each route."""
-    from turnout.cli.session import ask
+    from turnout.cli.session import call_sync
     from turnout.operations.views.route_reports import get_evaluations
 
-    result = ask(get_evaluations, workflow=workflow, route=pairs("--route", route), limit=limit)
+    result = call_sync(get_evaluations, workflow=workflow, route=pairs("--route", route), limit=limit)
     if as_json:
         return print_json(result)
     rows = [[_route_name(each), *_trend_cells(trend)] for each in result.routes for trend in each.steps]

@@ -25,7 +25,7 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run a workflow, once for each of its groups."""
-    from turnout.cli.outcome import conclude, watch
+    from turnout.cli.outcome import report_and_exit, watch
     from turnout.cli.session import context
     from turnout.cli.terminal import print_finding
     from turnout.operations.runs.running import run_groups
@@ -44,7 +44,7 @@ def run(
         group_names=groups,
         unattended=unattended,
     )
-    conclude(result.runs, as_json)
+    report_and_exit(result.runs, as_json)
 
 
 @commands.command(context_settings={"ignore_unknown_options": True})  # so that an answer can be "-5"
@@ -55,10 +55,10 @@ def answer(
     as_json: Json = False,
 ) -> None:
     """Answer a question, and carry its run on."""
-    from turnout.cli.outcome import conclude, watch
+    from turnout.cli.outcome import report_and_exit, watch
     from turnout.operations.runs.running import answer_question
 
-    conclude([watch(answer_question, as_json, question_id=question_id, value=value, note=note)], as_json)
+    report_and_exit([watch(answer_question, as_json, question_id=question_id, value=value, note=note)], as_json)
 
 
 @commands.command()
@@ -68,10 +68,10 @@ def resume(
     as_json: Json = False,
 ) -> None:
     """Carry a run on after a crash or a failure. A failed run uses the workflow as it is now."""
-    from turnout.cli.outcome import conclude, watch
+    from turnout.cli.outcome import report_and_exit, watch
     from turnout.operations.runs.running import resume_run
 
-    conclude([watch(resume_run, as_json, run_id=run_id, original=original)], as_json)
+    report_and_exit([watch(resume_run, as_json, run_id=run_id, original=original)], as_json)
 
 
 @commands.command()
@@ -85,7 +85,7 @@ def fork(
     as_json: Json = False,
 ) -> None:
     """Run the current plan from a step, on a run's earlier results."""
-    from turnout.cli.outcome import conclude, watch
+    from turnout.cli.outcome import report_and_exit, watch
     from turnout.operations.runs.forking import fork_run
 
     run = watch(
@@ -98,7 +98,7 @@ def fork(
         variables=pairs("--var", variables),
         unattended=unattended,
     )
-    conclude([run], as_json)
+    report_and_exit([run], as_json)
 
 
 @commands.command()
@@ -121,14 +121,14 @@ def dismiss(
     as_json: Json = False,
 ) -> None:
     """Mark a failed run as needing no more attention."""
-    from turnout.cli.session import ask
+    from turnout.cli.session import call_sync
     from turnout.cli.terminal import print_json, say
     from turnout.operations.runs.failures import dismiss_all_failures, dismiss_failure
 
     if run_id and not workflow:
-        result = ask(dismiss_failure, run_id=run_id)
+        result = call_sync(dismiss_failure, run_id=run_id)
     elif workflow and not run_id:
-        result = ask(dismiss_all_failures, workflow=workflow)
+        result = call_sync(dismiss_all_failures, workflow=workflow)
     else:
         raise typer.BadParameter("Give either a run's id or --all WORKFLOW.")
     if as_json:

@@ -19,10 +19,10 @@ IdArg = Annotated[str, typer.Argument(metavar="ID", help="A schedule's id.")]
 @commands.command("list")
 def list_(workflow: WorkflowArg, as_json: Json = False) -> None:
     """List a workflow's schedules."""
-    from turnout.cli.session import ask
+    from turnout.cli.session import call_sync
     from turnout.operations.runs.schedules import list_schedules
 
-    result = ask(list_schedules, workflow=workflow)
+    result = call_sync(list_schedules, workflow=workflow)
     if as_json:
         return print_json(result)
     if not result.schedules:
@@ -58,17 +58,17 @@ def next_(
 @commands.command()
 def fire(workflow: WorkflowArg, id: IdArg, as_json: Json = False) -> None:
     """Run a schedule now, with its backup, publishing and notification."""
-    from turnout.cli.outcome import conclude, watch
-    from turnout.cli.session import ask
+    from turnout.cli.outcome import report_and_exit, watch
+    from turnout.cli.session import call_sync
     from turnout.operations.admin.delivery import get_finalization
     from turnout.operations.runs.schedules import trigger_schedule
 
     fired = watch(trigger_schedule, as_json, workflow=workflow, id=id)
     runs = [replace(fired, further_runs=[]), *fired.further_runs]
-    for stage in (stage for run in runs for stage in ask(get_finalization, run_id=run.run_id).stages):
+    for stage in (stage for run in runs for stage in call_sync(get_finalization, run_id=run.run_id).stages):
         if stage.status == "failed":
             say(f"The {stage.name} stage failed. {stage.reason}", "warning", err=True)
-    conclude(runs, as_json)
+    report_and_exit(runs, as_json)
 
 
 @commands.command()
@@ -79,11 +79,11 @@ def history(
     as_json: Json = False,
 ) -> None:
     """List due instants and what came of each, newest first."""
-    from turnout.cli.session import ask
+    from turnout.cli.session import call_sync
     from turnout.operations.runs.schedules import get_schedule_history
 
     limit = (10_000 if as_json else 20) if limit is None else limit
-    result = ask(get_schedule_history, workflow=workflow, id=id, limit=limit)
+    result = call_sync(get_schedule_history, workflow=workflow, id=id, limit=limit)
     if as_json:
         return print_json(result)
     if not result.ticks:

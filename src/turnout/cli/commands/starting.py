@@ -20,14 +20,14 @@ MARKS = {"ok": "✓", "warning": "!", "error": "✗"}
 @commands.command()
 def demo(as_json: Json = False) -> None:
     """Audit the current folder, with no model or key."""
-    from turnout.cli.outcome import conclude, watch
+    from turnout.cli.outcome import report_and_exit, watch
     from turnout.operations.runs.demo import REPORT, run_demo
     from turnout.store.home import TEMPORAL_VARIABLE
 
     os.environ.pop(TEMPORAL_VARIABLE, None)  # no worker could see the folder
     run = watch(run_demo, as_json)
     if as_json or run.status != "completed":
-        conclude([run], as_json)
+        report_and_exit([run], as_json)
     report = Path(run.folder, REPORT)
     say()
     for line in report.read_text("utf-8").splitlines():
@@ -53,10 +53,10 @@ def new(
     as_json: Json = False,
 ) -> None:
     """Start a workflow from a template."""
-    from turnout.cli.session import ask
+    from turnout.cli.session import call_sync
     from turnout.operations.authoring.workflows import create_workflow
 
-    created = ask(create_workflow, workflow=folder, template=template, reason="Start a workflow")
+    created = call_sync(create_workflow, workflow=folder, template=template, reason="Start a workflow")
     if as_json:
         return print_json(created)
     say(f"Created {created.folder}. Its steps are in planning/plan.json.", "ok")

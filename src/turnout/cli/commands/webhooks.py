@@ -23,11 +23,11 @@ def create(
     as_json: Json = False,
 ) -> None:
     """Print a new token that can start this workflow and do nothing else."""
-    from turnout.cli.session import ask
+    from turnout.cli.session import call_sync
     from turnout.operations.runs.webhooks import create_webhook
 
     selections, answers = pairs("--route", routes), pairs("--input", inputs)
-    created = ask(
+    created = call_sync(
         create_webhook, workflow=workflow, id=id, route_selections=selections, human_inputs=answers, group_name=group
     )
     if as_json:
@@ -39,10 +39,10 @@ def create(
 @commands.command("list")
 def list_(workflow: WorkflowArg, as_json: Json = False) -> None:
     """List a workflow's webhooks."""
-    from turnout.cli.session import ask
+    from turnout.cli.session import call_sync
     from turnout.operations.runs.webhooks import list_webhooks
 
-    result = ask(list_webhooks, workflow=workflow)
+    result = call_sync(list_webhooks, workflow=workflow)
     if as_json:
         return print_json(result)
     rows = [
@@ -54,8 +54,8 @@ def list_(workflow: WorkflowArg, as_json: Json = False) -> None:
 @commands.command()
 def delete(workflow: WorkflowArg, id: IdArg, as_json: Json = False) -> None:
     """Revoke a webhook's token."""
-    from turnout.cli.session import ask
+    from turnout.cli.session import call_sync
     from turnout.operations.runs.webhooks import delete_webhook
 
-    result = ask(delete_webhook, workflow=workflow, id=id)
+    result = call_sync(delete_webhook, workflow=workflow, id=id)
     print_json(result) if as_json else say(f"Removed {id}.")

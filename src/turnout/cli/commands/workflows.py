@@ -13,10 +13,10 @@ commands = typer.Typer()
 @commands.command()
 def check(workflow: WorkflowArg, as_json: Json = False) -> None:
     """Prove a workflow sound without running it."""
-    from turnout.cli.session import ask
+    from turnout.cli.session import call_sync
     from turnout.operations.authoring.checking import check_workflow
 
-    result = ask(check_workflow, workflow=workflow)
+    result = call_sync(check_workflow, workflow=workflow)
     if as_json:
         print_json(result)
     elif not result.findings:
@@ -34,10 +34,10 @@ def graph(
     as_json: Json = False,
 ) -> None:
     """Draw a plan as a tree, Mermaid or SVG."""
-    from turnout.cli.session import ask
+    from turnout.cli.session import call_sync
     from turnout.operations.authoring.drawing import draw_graph
 
-    drawing = ask(draw_graph, workflow=workflow, format=form)
+    drawing = call_sync(draw_graph, workflow=workflow, format=form)
     print_json(drawing) if as_json else say(drawing.text)
 
 
@@ -50,9 +50,9 @@ def adopt(
     as_json: Json = False,
 ) -> None:
     """Let a copied workflow's schedules and webhooks run."""
-    from turnout.cli.session import ask
+    from turnout.cli.session import call_sync
     from turnout.operations.authoring.adoption import adopt_workflow
 
-    result = ask(adopt_workflow, workflow=workflow, former_folder=former_folder)
+    result = call_sync(adopt_workflow, workflow=workflow, former_folder=former_folder)
     history = f" It has the history and webhooks of {result.history_from}." if result.history_from else ""
     print_json(result) if as_json else say(f"The schedules and webhooks of {result.folder} can run.{history}", "ok")
