@@ -36,6 +36,7 @@ ALTER TABLE runs ADD COLUMN disk_bytes BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE runs ADD COLUMN measured_at DOUBLE PRECISION NOT NULL DEFAULT 0;
 CREATE INDEX runs_to_measure ON runs (workflow_key)
     WHERE pruned = 0 AND status IN ('completed', 'failed', 'cancelled') AND measured_at <> updated_at;
+CREATE INDEX runs_by_revision ON runs (revision) WHERE pruned = 0;
 
 -- Running totals of `runs.disk_bytes`: for the kept runs, and for those pruned since snapshots were last collected.
 CREATE TABLE disk_usage (workflow_key TEXT PRIMARY KEY, kept_bytes BIGINT NOT NULL, pruned_bytes BIGINT NOT NULL);

@@ -6,7 +6,6 @@ from turnout.store.tables.runs.fragments import (
     SCHEDULED_AND_ACTIVE,
     UNFINALIZED,
     UNFINISHED,
-    UNPRUNED,
     UNREVIEWED,
     WITH_WORKFLOW,
 )
@@ -49,7 +48,7 @@ def any_routed_after(db: Database, workflow_key: str, after: float) -> bool:
 
 def uses_revision(db: Database, revision: str) -> bool:
     """Whether any run that has not been pruned is pinned to the revision."""
-    return any(_exists(db, f"{indexed} AND revision = ?", revision) for indexed in (UNPRUNED, UNFINISHED))
+    return _exists(db, "pruned = 0 AND revision = ?", revision)
 
 
 def oldest_queued_at(db: Database) -> float | None:
