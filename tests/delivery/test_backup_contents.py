@@ -1,5 +1,6 @@
 """What a backup holds, that it comes back exactly, and which backups are kept."""
 
+import gzip
 import random
 import shutil
 import sqlite3
@@ -54,8 +55,9 @@ def readable(site):
 @pytest.fixture
 def leaky(site, home):
     """A backed-up workflow with a secret in its script, journal, files, a file name and its database."""
-    straddling = bytes(FILE_CHUNK_BYTES - 5) + SECRET.encode() + bytes(9)
-    files = {"db/log.txt": f"Bearer {SECRET}", "db/blob.bin": straddling, f"db/{SECRET}/note": "plain"}
+    straddling = "x" * (FILE_CHUNK_BYTES - 5) + SECRET + "y"
+    files = {"db/log.txt": f"Bearer {SECRET}", "db/long.txt": straddling, f"db/{SECRET}/note": "plain"}
+    files |= {"db/wide.txt": SECRET.encode("utf-16"), "db/packed.gz": gzip.compress(SECRET.encode() * 9)}
     flow = site.workflow([script("leak", code=f"print('{SECRET}')")], files=files)
     sql(
         flow,
@@ -91,8 +93,9 @@ def test_without_the_key_a_restore_is_refused_unless_marks_are_accepted(site, le
         assert (refusal.value.code, list(back.iterdir()), fresh.runs().runs) == ("secrets-key", [], [])
         fresh.call("set_secret", name="OTHER", value="another value")
 
-    masked = ["db/[secret:TOKEN]/note", "db/blob.bin", "db/db.sqlite", "db/log.txt", "learnings/leak/main.py"]
-    assert sorted(restore(fresh, site, masked=True).masked) == masked
+    restored = restore(fresh, site, masked=True)
+    masked = ["db/[secret:TOKEN]/note", "db/db.sqlite", "db/log.txt", "db/long.txt", "learnings/leak/main.py"]
+    assert (sorted(restored.masked), sorted(restored.left_out)) == (masked, ["db/packed.gz", "db/wide.txt"])
     assert (back / "db/log.txt").read_text() == "Bearer [secret:TOKEN]"
     assert sql(back, "SELECT v FROM t") == [("[secret:TOKEN]" * 1000,), (b"[secret:TOKEN]",), (7,), (None,), ("",)]
     assert sql(back, "SELECT name FROM sqlite_master WHERE type = 'trigger'") == [("guard",)]

@@ -45,9 +45,11 @@ def test_folders_with_one_name_keep_their_runs_apart(site):
 
 
 def test_a_moved_workflow_keeps_its_history_and_its_waiting_run(site):
-    flow = site.workflow([ask("first"), ask("q")], manifest={"id": "monthly"})
+    flow = site.workflow([ask("first"), ask("second"), ask("q")])
     [question] = site.api.run(flow, human_inputs={"first": "x"}).questions
-    moved = flow.rename(site.flows / "moved")
+    renamed = flow.rename(site.flows / "renamed")
+    [question] = site.api.answer(question.id, "yes").questions
+    moved = renamed.rename(site.root / "moved")  # out of sight, since only the folders beside it are searched
     with pytest.raises(Refusal, match="is gone"):
         site.api.answer(question.id, "yes")
     site.api.check(moved)

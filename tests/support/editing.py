@@ -38,7 +38,8 @@ class Editor:
         return caught.value.message
 
     def contents(self):
-        return {path: path.read_bytes() for path in self.folder.rglob("*") if path.is_file()}
+        files = (path for path in self.folder.rglob("*") if path.is_file() and path.parent.name != ".turnout")
+        return {path: path.read_bytes() for path in files}
 
     def read(self, name="planning/plan.json"):
         return json.loads((self.folder / name).read_bytes())

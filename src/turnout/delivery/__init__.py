@@ -1,4 +1,4 @@
-"""What leaves Turnout when nobody is watching: backups, published pages and notifications."""
+"""Backups, published pages and notifications, and the finalizer that does all three after a scheduled run."""
 
 from turnout.delivery.finalizer import deliver, finalize, finalize_each, finalize_pending, is_finalized
 

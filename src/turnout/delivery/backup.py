@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from turnout.delivery.archive import BRANCH, Archive, Index, new_name
 from turnout.delivery.collector import Collector
-from turnout.delivery.concurrency import in_thread, turn
+from turnout.delivery.concurrency import in_thread, named_lock
 from turnout.delivery.destinations import Destination, write_to_each
 from turnout.delivery.rotation import rotate
 from turnout.delivery.stages import Outcome, combined
@@ -34,7 +34,7 @@ def local_folder(home: Home) -> Path:
 async def back_up(home: Home, workflow: Workflow, key: str) -> Outcome:
     """Back a workflow up. Callers that were all waiting when a backup began share that backup and its outcome."""
     asked_at, which = time.monotonic(), (home.path, key)
-    async with turn(home, f"backup-{key}"):
+    async with named_lock(home, f"backup-{key}"):
         last = _latest.get(which)
         if last is None or last.began_at <= asked_at or last.revision != workflow.snapshot.revision:
             began_at = time.monotonic()

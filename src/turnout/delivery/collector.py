@@ -27,6 +27,7 @@ from turnout.store import tables
 from turnout.store.chunks import CHUNK_BYTES
 from turnout.store.home import Home
 from turnout.store.masking import Mask
+from turnout.store.secret_search import contains_secret, is_container
 from turnout.workflow.definition import Workflow
 from turnout.workflow.snapshot import DATABASE, Snapshot
 
@@ -146,7 +147,21 @@ class Collector:
 
     def _store_file(self, path: str) -> ArchiveEntry:
         with open_regular(str(self._folder / path), "rb") as file:
+            if self._has_unmaskable_secret(file):
+                exact = [self._put_encrypted(block) for block in _blocks(file, [])]
+                return self._with_mode(ArchiveEntry([], exact, needs_key=True), path)
             return self._with_mode(self._store_stream(path, file), path)
+
+    def _has_unmaskable_secret(self, file: IO[bytes]) -> bool:
+        """Whether this is a binary file or an archive, such as an .xlsx, that has a secret or is too large to check."""
+        start = file.read(FILE_CHUNK_BYTES)
+        file.seek(0)
+        try:
+            return (b"\0" in start or is_container(start)) and contains_secret(self._mask, file)
+        except Failure:
+            return True
+        finally:
+            file.seek(0)
 
     def _store_stream(self, path: str, file: IO[bytes]) -> ArchiveEntry:
         blocks = _blocks(file, self._secrets)

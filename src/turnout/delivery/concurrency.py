@@ -1,4 +1,4 @@
-"""Waiting for slow disks, networks and other processes without holding up the runs on the event loop."""
+"""The thread pool and locks that keep slow disks, networks and other processes from blocking the event loop."""
 
 import asyncio
 from collections.abc import Callable
@@ -11,12 +11,12 @@ from turnout.store.locks import holding
 
 T = TypeVar("T")
 
-# Not the loop's own pool, which a few unreachable hosts would take away from every operation.
+# A pool of its own, because a few unreachable hosts would otherwise use up the threads that operations need.
 _threads = ThreadPoolExecutor(16, thread_name_prefix="turnout-delivery")
 
 
 async def in_thread(function: Callable[[], T]) -> T:
-    """Work that has begun is waited for even when cancelled, so that it never outlives the lock that covers it."""
+    """Run slow work in the delivery pool. If cancelled, wait for it to end, so that it never outlives a lock."""
     work = _threads.submit(function)
     result = asyncio.wrap_future(work)
     try:
@@ -27,6 +27,6 @@ async def in_thread(function: Callable[[], T]) -> T:
         raise
 
 
-def turn(home: Home, name: str) -> AbstractAsyncContextManager[None]:
-    """Wait until no other task or process is in a block of this name."""
+def named_lock(home: Home, name: str) -> AbstractAsyncContextManager[None]:
+    """A lock that all tasks and processes of a home share. Entering it waits until it is free."""
     return holding(home.lock_path(name))

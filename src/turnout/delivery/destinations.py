@@ -70,10 +70,12 @@ class Destination:
     def write(self, name: str, data: bytes) -> None:
         """Write a file, which appears whole or not at all."""
         path = f"{self.root}/{name}"
+        if option := next((each for key, each in _CONTENT_TYPE_OPTIONS.items() if key in self.fs.protocol), None):
+            self.fs.pipe_file(path, data, **{option: content_type(name)})  # a bucket has no folders to make
+            return
         self.fs.makedirs(path.rpartition("/")[0], exist_ok=True)
         if "file" not in self.fs.protocol:
-            options = (option for protocol, option in _CONTENT_TYPE_OPTIONS.items() if protocol in self.fs.protocol)
-            self.fs.pipe_file(path, data, **dict.fromkeys(options, _content_type(name)))
+            self.fs.pipe_file(path, data)
             return
         with open(temporary := Path(path).with_name(_TEMPORARY), "wb") as file:
             file.write(data)
@@ -156,7 +158,8 @@ def without_credentials(text: str) -> str:
     return _CREDENTIALS.sub("", text)
 
 
-def _content_type(name: str) -> str:
+def content_type(name: str) -> str:
+    """The Content-Type that a file of this name is served with."""
     media_type, compression = mimetypes.guess_type(name)
     if media_type is None or compression:
         return "application/octet-stream"

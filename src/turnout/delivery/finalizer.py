@@ -1,4 +1,4 @@
-"""What follows a scheduled run, in code and with no model: backup, publish, notify."""
+"""The finalizer: it backs up, publishes and notifies after a scheduled run. No model takes part."""
 
 import asyncio
 import logging
@@ -6,12 +6,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from turnout.delivery.backup import back_up
-from turnout.delivery.concurrency import in_thread, turn
+from turnout.delivery.concurrency import in_thread, named_lock
 from turnout.delivery.publishing import Pages, publish, report_pages
 from turnout.delivery.sending import send
-from turnout.delivery.stages import Name, Outcome, explain, lock_name, once
+from turnout.delivery.stages import Outcome, StageName, explain, lock_name, run_once
 from turnout.delivery.summary import question_digest, run_digest
 from turnout.errors import Refusal
 from turnout.journal.reader import entries, fold, run_row, workflow_of
@@ -26,138 +27,144 @@ from turnout.workflow.definition import Workflow, load
 
 MAX_AT_ONCE = 8
 
-Work = Callable[[], Awaitable[object]]
-
-
 log = logging.getLogger(__name__)
 
 
-async def finalize(home: Home, run_id: str) -> None:
-    """Call this whenever a run's owner has left, as often and from as many processes as you like.
+class _Task(NamedTuple):
+    folder: str
+    lock: str
+    """The lock that another process holds if it is doing this work already."""
+    work: Callable[[], Awaitable[object]]
 
-    A scheduled run that has ended is backed up, published and notified; one that waits has its questions notified.
+
+async def finalize(home: Home, run_id: str) -> None:
+    """Back up, publish and notify for a scheduled run that has ended, or notify the questions of one that waits.
+
+    Call it whenever a run's owner has left. It is idempotent, and safe to call from several processes at once.
     """
-    if not _is_due(run_row(home.db, run_id)):
+    if not _is_due(await asyncio.to_thread(run_row, home.db, run_id)):
         return
-    async with turn(home, lock_name(run_id)):
-        if not _is_due(run := run_row(home.db, run_id)):
+    async with named_lock(home, lock_name(run_id)):
+        if not _is_due(run := await asyncio.to_thread(run_row, home.db, run_id)):
             return
-        journal = await in_thread(lambda: entries(home.db, run_id))
-        if journal:
-            state = fold(run_id, journal)
+        if journal := await in_thread(lambda: entries(home.db, run_id)):
+            state = await in_thread(lambda: fold(run_id, journal))
             pinned = await in_thread(lambda: workflow_of(home.db, run))
             if state.status in FINISHED:
                 await _finalize_ending(home, run, pinned, state)
             else:
                 await _notify_questions(home, run, pinned, state)
-        _mark_finalized(home.db, run)
+        await _mark_finalized(home, run)
 
 
 async def deliver(home: Home, run_id: str, digest: Digest, pages: dict[str, bytes], *, news: bool) -> None:
-    """The same stages for a Pulse pass that has ended, with its own digest and the pages of the `pulse` target.
+    """Run the finalizer's stages for a Pulse pass that has ended, with its own digest and pages.
 
     A pass with no `news` is only marked as done. Escaping the pages is the caller's job.
     After a crash, `finalize_each` finds the passes for which it is still due.
     """
 
-    def collected() -> Pages:
+    def build_pages() -> Pages:
         result = Pages(home)
         for name, data in pages.items():
             result.add(name, data)
         return result
 
-    async with turn(home, lock_name(run_id)):
-        run = run_row(home.db, run_id)
+    async with named_lock(home, lock_name(run_id)):
+        run = await asyncio.to_thread(run_row, home.db, run_id)
         if news:
-            await _stages(home, run, "pulse", digest, collected)
-        _mark_finalized(home.db, run)
+            await _run_stages(home, run, "pulse", digest, build_pages)
+        await _mark_finalized(home, run)
 
 
 async def finalize_pending(home: Home, root: Path | None = None) -> None:
-    """Finish whatever a crash cut off for the workflows under `root`. What still fails is tried next time."""
+    """Finish the stages and notifications that a crash interrupted, for the workflows under `root`."""
     await finalize_each(home, root, "run", finalize)
-    unsent = notifications.pending(home.db)
-    await _attempt_each(home, root, [(n["folder"], f"send-{n['id']}", partial(_send_late, home, n)) for n in unsent])
+    unsent = await asyncio.to_thread(notifications.pending, home.db)
+    tasks = [_Task(row["folder"], f"send-{row['id']}", partial(_send_pending, home, row)) for row in unsent]
+    await _attempt_each(home, root, tasks)
 
 
 async def finalize_each(
     home: Home, root: Path | None, kind: Kind, finalizer: Callable[[Home, str], Awaitable[None]]
 ) -> None:
-    runs = unfinalized(home.db, kind)
-    await _attempt_each(
-        home, root, [(r["folder"], lock_name(r["id"]), partial(finalizer, home, r["id"])) for r in runs]
-    )
+    """Call `finalizer` for each run of this kind, under `root`, that is due to be finalized."""
+    runs = await asyncio.to_thread(unfinalized, home.db, kind)
+    tasks = [_Task(run["folder"], lock_name(run["id"]), partial(finalizer, home, run["id"])) for run in runs]
+    await _attempt_each(home, root, tasks)
 
 
-async def _attempt_each(home: Home, root: Path | None, tasks: list[tuple[str, str, Work]]) -> None:
-    """Each is a workflow's folder, the lock of whoever may be doing the work already, and the work."""
+async def _attempt_each(home: Home, root: Path | None, tasks: list[_Task]) -> None:
+    """Do the tasks a few at a time. One that fails is logged, and is found again by the next call."""
     limit = asyncio.Semaphore(MAX_AT_ONCE)
 
-    async def attempt(folder: str, lock: str, work: Work) -> None:
-        if root is None or Path(folder).is_relative_to(root):
-            async with limit:
-                try:
-                    if not is_held(home.lock_path(lock)):
-                        await work()
-                except Exception as error:  # one broken workflow must not hold up the others
-                    log.warning("Delivery for %s is unfinished: %s", folder, explain(error))
+    async def attempt(task: _Task) -> None:
+        async with limit:
+            try:
+                if not is_held(home.lock_path(task.lock)):
+                    await task.work()
+            except Exception as error:  # one broken workflow must not hold up the others
+                log.warning("Delivery for %s is unfinished: %s", task.folder, explain(error))
 
-    await asyncio.gather(*(attempt(*task) for task in tasks))
+    await asyncio.gather(*(attempt(task) for task in tasks if root is None or Path(task.folder).is_relative_to(root)))
 
 
 def unfinalized(db: Database, kind: Kind) -> list[Row]:
-    """Scheduled runs that have ended or wait, and have not been finalized since. It reads only an index of those."""
+    """The scheduled runs that have ended or begun to wait since they were last finalized, oldest first."""
     rows = tables.runs.unfinalized(db, kind)
-    return sorted((row for row in rows if _is_at_rest(row)), key=lambda row: row["updated_at"])
+    return sorted((row for row in rows if _has_ended_or_waits(row)), key=lambda row: row["updated_at"])
 
 
 def is_finalized(db: Database, run_id: str) -> bool:
-    """Whether the finalizer has no more need of the run's folder and journal. It has none of an unscheduled run's."""
+    """Whether the finalizer is done with the run's folder and journal. This is always true of an unscheduled run."""
     return not tables.runs.is_unfinalized(db, run_id)
 
 
-def _is_at_rest(run: Row) -> bool:
+def _has_ended_or_waits(run: Row) -> bool:
     return run["status"] in FINISHED or run["status"] == "waiting"
 
 
 def _is_due(run: Row) -> bool:
     scheduled = run["kind"] == "run" and run["schedule_id"] is not None
-    return scheduled and _is_at_rest(run) and run["finalized_at"] != run["updated_at"]
+    return scheduled and _has_ended_or_waits(run) and run["finalized_at"] != run["updated_at"]
 
 
-def _mark_finalized(db: Database, run: Row) -> None:
-    """Only as of the row that was read, so a run that has gone on meanwhile is due again."""
-    tables.runs.mark_finalized(db, run["id"], run["updated_at"])
+async def _mark_finalized(home: Home, run: Row) -> None:
+    """Mark the run as finalized up to the row that was read. If it has gone on since, it stays due."""
+    await home.writer.write(
+        run["workflow_key"], lambda db: tables.runs.mark_finalized(db, run["id"], run["updated_at"])
+    )
 
 
 async def _finalize_ending(home: Home, run: Row, pinned: Workflow, state: RunState) -> None:
     key = run["workflow_key"]
-    # The finalizer's own digests are named after the run. The rest are from its steps, whose last word counts.
+    # The finalizer's own digests have ids that start with the run's. The others were sent by its steps.
     stored = await in_thread(lambda: notifications.of_run(home.db, key, run["id"]))
-    own = [each.digest for each in stored if not each.id.startswith(run["id"])]
-    digest = await in_thread(lambda: run_digest(pinned, state, own))
-    await _stages(home, run, "run", digest, lambda: report_pages(home, pinned, key, digest))
+    from_steps = [each.digest for each in stored if not each.id.startswith(run["id"])]
+    digest = await in_thread(lambda: run_digest(pinned, state, from_steps))
+    await _run_stages(home, run, "run", digest, lambda: report_pages(home, pinned, key, digest))
 
 
-async def _stages(home: Home, run: Row, kind: Kind, digest: Digest, pages: Callable[[], Pages]) -> None:
+async def _run_stages(home: Home, run: Row, kind: Kind, digest: Digest, pages: Callable[[], Pages]) -> None:
     workflow, key = await current_workflow(home, run), run["workflow_key"]
-    occasion = f"end-{tables.events.last_ending_seq(home.db, run['id'], run['updated_at'])}"
-    work: dict[Name, Callable[[], Awaitable[Outcome]]] = {
+    ending = await asyncio.to_thread(tables.events.last_ending_seq, home.db, run["id"], run["updated_at"])
+    occasion = f"end-{ending}"
+    work: dict[StageName, Callable[[], Awaitable[Outcome]]] = {
         "backup": partial(back_up, home, workflow, key),
         "publish": partial(publish, home, workflow, key, "report" if kind == "run" else "pulse", pages),
     }
-    outcomes = {name: await once(home, run["id"], occasion, name, stage) for name, stage in work.items()}
+    outcomes = {name: await run_once(home, run, occasion, name, stage) for name, stage in work.items()}
     await _notify(home, run, workflow, kind, occasion, _with_outcomes(digest, outcomes), run["updated_at"])
 
 
-def _with_outcomes(digest: Digest, outcomes: dict[Name, Outcome]) -> Digest:
+def _with_outcomes(digest: Digest, outcomes: dict[StageName, Outcome]) -> Digest:
     facts = [Fact(name.title(), f"{outcome.status}. {outcome.reason}") for name, outcome in outcomes.items()]
     words = {"failed": "failed", "partial": "incomplete"}
-    troubles = [f"{name} {words[outcome.status]}" for name, outcome in outcomes.items() if outcome.status in words]
+    problems = [f"{name} {words[outcome.status]}" for name, outcome in outcomes.items() if outcome.status in words]
     return replace(
         digest,
-        title=", ".join([digest.title, *troubles]),
-        status="attention" if troubles and digest.status in ("completed", "ok") else digest.status,
+        title=", ".join([digest.title, *problems]),
+        status="attention" if problems and digest.status in ("completed", "ok") else digest.status,
         fields=[*digest.fields, *facts],
     )
 
@@ -172,18 +179,20 @@ async def _notify_questions(home: Home, run: Row, pinned: Workflow, state: RunSt
 async def _notify(
     home: Home, run: Row, workflow: Workflow, kind: Kind, occasion: str, digest: Digest, at: float
 ) -> None:
-    """`at` is when it happened, so that a digest which is late never hides a newer status of its route."""
+    """Store and send a digest. `at` is the event's time, so that a late digest never hides a route's newer status."""
 
     async def work() -> Outcome:
         name = f"{run['id']}-{occasion}"
-        notifications.record(home, run["workflow_key"], kind, digest, run_id=run["id"], name=name, at=at)
+        await in_thread(
+            partial(notifications.record, home, run["workflow_key"], kind, digest, run_id=run["id"], name=name, at=at)
+        )
         return await send(home, workflow.manifest.notifications, name)
 
-    await once(home, run["id"], occasion, "notify", work)
+    await run_once(home, run, occasion, "notify", work)
 
 
 async def current_workflow(home: Home, run: Row) -> Workflow:
-    """Things go where workflow.json says now. If the files no longer load, they go where it said when the run began."""
+    """The run's workflow as it is now, for its delivery settings. If that does not load, the revision that it ran."""
     try:
         return await in_thread(lambda: load(Path(run["folder"])))
     except Refusal:
@@ -191,12 +200,12 @@ async def current_workflow(home: Home, run: Row) -> Workflow:
 
 
 async def send_for_run(home: Home, run_id: str, notification_id: str) -> str:
-    """Send what one of a run's steps has recorded, and say what became of it."""
-    workflow = await current_workflow(home, run_row(home.db, run_id))
+    """Send a notification that one of a run's steps has stored, and return a sentence on how that went."""
+    workflow = await current_workflow(home, await asyncio.to_thread(run_row, home.db, run_id))
     return (await send(home, workflow.manifest.notifications, notification_id)).reason
 
 
-async def _send_late(home: Home, row: Row) -> None:
+async def _send_pending(home: Home, row: Row) -> None:
     if row["run_id"]:
         await send_for_run(home, row["run_id"], row["id"])
     else:

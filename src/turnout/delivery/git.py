@@ -24,7 +24,7 @@ _IDENTITY = {"NAME": AUTHOR, "EMAIL": "turnout@localhost"}
 
 @contextmanager
 def checkout(home: Home, remote: str, branch: str, *, push: bool) -> Iterator[Path]:
-    """The branch as it is on the remote. The copy is kept, so that only what is new has to travel."""
+    """Check out a remote branch, and with `push` commit and push it afterwards. The clone is kept for next time."""
     tree = home.path / "git" / sha256(f"{remote}#{branch}".encode()).hexdigest()[:16]
     tree.mkdir(parents=True, exist_ok=True)
     ref = f"refs/heads/{branch}"
@@ -36,7 +36,7 @@ def checkout(home: Home, remote: str, branch: str, *, push: bool) -> Iterator[Pa
 
 
 def _update(tree: Path, remote: str, ref: str) -> str:
-    """Returns the branch's commit, or "" if there is no such branch yet."""
+    """Fetch and check out the branch. Returns its commit, or "" if there is no such branch yet."""
     (tree / ".git/index.lock").unlink(missing_ok=True)  # left by a crash, since we hold the lock
     _git(tree, "init", "--quiet")
     (tree / ".git/info").mkdir(exist_ok=True)
@@ -55,7 +55,7 @@ def _push(tree: Path, remote: str, ref: str, tip: str) -> None:
     content = _git(tree, "write-tree")
     if tip and content == _git(tree, "rev-parse", f"{tip}^{{tree}}"):
         return
-    # A history that is all ours starts afresh now and then, or it would keep everything that was ever pruned.
+    # If all commits are Turnout's, drop the history now and then, or git would keep every deleted backup.
     authors = _git(tree, "log", "--format=%an", tip).splitlines() if tip else []
     afresh = not tip or (len(authors) >= MAX_COMMITS and set(authors) == {AUTHOR})
     commit = _git(tree, "commit-tree", "-m", "Update from Turnout", *([] if afresh else ["-p", tip]), content)

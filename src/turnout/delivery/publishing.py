@@ -10,8 +10,8 @@ from typing import TypeVar
 from urllib.parse import quote
 
 from turnout.delivery import rendering
-from turnout.delivery.concurrency import in_thread, turn
-from turnout.delivery.destinations import Destination, pages_folder, write_to_each
+from turnout.delivery.concurrency import in_thread, named_lock
+from turnout.delivery.destinations import Destination, content_type, pages_folder, write_to_each
 from turnout.delivery.stages import Outcome, combined
 from turnout.engine.data.contents import files_in, left_out_note, masked_file, read_whole, why
 from turnout.error_codes import ErrorCode
@@ -49,16 +49,16 @@ async def publish(home: Home, workflow: Workflow, key: str, target: Target, page
     """Write a target's pages to each destination. `pages` is called on a worker thread to build them."""
     if target not in workflow.manifest.publish.targets:
         return Outcome("skipped", f'publish.targets does not list "{target}".')
-    async with turn(home, f"publish-{key}"):
+    async with named_lock(home, f"publish-{key}"):
         return await in_thread(lambda: _publish(home, workflow, key, target, pages()))
 
 
 def _publish(home: Home, workflow: Workflow, key: str, target: Target, pages: Pages) -> Outcome:
     folder = f"{pages_folder(workflow, key)}/{target}"
 
-    def write(destination: Destination, name: str) -> Outcome:
+    def write(destination: Destination, label: str) -> Outcome:
         _mirror(destination / folder, pages.files)
-        return Outcome("completed", f"Published to {name.rstrip('/')}{' in ' if 'git+' in name else '/'}{folder}.")
+        return Outcome("completed", f"Published to {label.rstrip('/')}{' in ' if 'git+' in label else '/'}{folder}.")
 
     destinations = workflow.manifest.publish.destinations or [str(home.path / "published")]
     outcome = combined(write_to_each(home, workflow, destinations, BRANCH, write))
@@ -73,8 +73,8 @@ def _mirror(destination: Destination, files: Mapping[str, bytes]) -> None:
     before: dict[str, str] = {}
     with suppress(ValueError):  # a damaged listing only means that everything is written again
         before = json.loads(destination.read(LISTING)) if LISTING in present else {}
-    hashes = {name: sha256(data).hexdigest() for name, data in files.items()}
-    # Until the listing is written again nothing counts as unchanged, so a crash cannot leave a wrong page for good.
+    hashes = {name: f"{sha256(data).hexdigest()} {content_type(name)}" for name, data in files.items()}
+    # This removes the listing too, so after a crash every page is written again and none stays wrong.
     for name in sorted(present - files.keys()):
         destination.remove(name)
     for name in sorted(files, key=lambda name: name == "index.html"):

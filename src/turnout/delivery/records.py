@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 from zlib import crc32
 
+from turnout.delivery import stages
 from turnout.engine.data.contents import masked_bytes
 from turnout.engine.data.database_copy import identifier
 from turnout.error_codes import ErrorCode
@@ -34,10 +35,11 @@ NOT_EXPORTED = {
     "secrets": "They belong to the home, and never leave it.",
     "home": "It pairs this database with its home folder.",
     "idempotency_keys": "They only keep a request that is sent twice to this home from being done twice.",
+    "passed_variables": "They describe this home's environment.",
 }
 """The tables whose rows do not go into a backup, each with the reason."""
 
-RUN_DETAILS = frozenset({"events", "questions", "run_routes", "scores", "stages", "ledger"})
+RUN_DETAILS = frozenset({"events", "questions", "run_routes", "scores", "stages", "ledger", "http_exchanges"})
 """Tables whose rows change only when their run's row does, so that those of an unchanged run need not be read."""
 
 RUNS_PER_BATCH = 64
@@ -173,7 +175,7 @@ def end_work_in_progress(loaded: Sqlite) -> None:
     loaded.execute(f"UPDATE runs SET {failed} WHERE {active}", [INTERRUPTED, now])
     loaded.execute("UPDATE runs SET finalized_at = updated_at")
     loaded.execute("UPDATE notifications SET status = 'stored' WHERE status = 'pending'")
-    loaded.execute("DELETE FROM stages WHERE status = 'running'")
+    stages.delete_unfinished(loaded)
 
 
 def rename_revision(loaded: Sqlite, old: str, new: str) -> None:

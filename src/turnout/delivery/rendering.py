@@ -15,12 +15,12 @@ _COLOURS = {"ok": "#1a7f37", "completed": "#1a7f37", "failed": "#cf222e", "block
 
 
 def subject(title: str) -> str:
-    """One line, so that it cannot add a header to a mail. Nor can it smuggle one in as an encoded word."""
+    """A title as a mail's subject: one line with no encoded word, so that it cannot inject a header."""
     return _printable(" ".join(title.split())).replace("=?", "= ?")[:MAX_SUBJECT]
 
 
 def without_mentions(text: str) -> str:
-    """A zero-width space leaves "@everyone" and "<!channel>" readable, and keeps a chat service from acting on them."""
+    """Put a zero-width space into mentions such as "@everyone", so that a chat service does not act on them."""
     return _MENTION.sub("\\g<0>\u200b", text)
 
 
@@ -39,7 +39,7 @@ def _text_blocks(content: Content) -> Iterator[str]:
 
 
 def as_html(digest: Digest) -> str:
-    """The body of a page."""
+    """A digest as HTML, for the body of a page or a mail."""
     parts = [f"<h1>{escape(digest.title)}</h1>", *_html_blocks(digest)]
     for entry in digest.routes:
         parts += [f"<h2>{escape(_heading(entry))}</h2>", *_html_blocks(entry)]
@@ -72,6 +72,7 @@ def anchor(href: str, text: str) -> str:
 
 
 def page(title: str, body: str) -> str:
+    """A whole HTML document around `body`, which must be escaped already."""
     return _printable(
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         f'<meta name="viewport" content="width=device-width"><title>{escape(title)}</title></head>\n'

@@ -1,4 +1,4 @@
-"""The digest of a run that has ended, and of a question that waits. Both are read off the journal, with no model."""
+"""The digest of a run that has ended, and of a question that waits. Both are built from the journal, with no model."""
 
 from dataclasses import replace
 from itertools import islice
@@ -15,27 +15,29 @@ from turnout.workflow.definition import Workflow
 from turnout.workflow.steps import RoutingStep, Switch
 
 MAX_STEPS = 12
-MAX_SAID = 800
+MAX_OUTPUT_LENGTH = 800
 MAX_LINKS = 5
 MAX_PREVIEWS = 5
 
 
 def run_digest(workflow: Workflow, state: RunState, sent: list[Digest]) -> Digest:
-    """The digest of a run that has ended. A problem in those that its steps have `sent` stands though it completed."""
+    """The digest of a run that has ended. A problem that its steps have `sent` is shown even if the run completed."""
     status, flagged = cast(Health, state.status), _reported_problems(state, sent)
-    said: dict[Pair | None, list[VisitState]] = {route: [] for route in (None, *_routes_taken(state))}
+    visits_by_route: dict[Pair | None, list[VisitState]] = {route: [] for route in (None, *_routes_taken(state))}
     for visit in state.visits:
         if visit.started.phase == "execution" and visit.started.parent is None and not visit.retry:
-            said[visit.tag] += [] if isinstance(workflow.steps[visit.step_id], Switch) else [visit]
+            visits_by_route[visit.tag] += [] if isinstance(workflow.steps[visit.step_id], Switch) else [visit]
     scores = [_score(state, step_id) for step_id, score in state.scores.items() if score.status != "skipped"]
     entries = []
-    for route in filter(None, said):
+    for route in filter(None, visits_by_route):
         # The run's outcome belongs to the route that it was on. Any before that one were passed through.
         last = route == state.tag
         entry = _entry(workflow, route, status if last else "completed")
         if entry.status == "completed" and (flag := flagged.get(route)):
             entry = replace(entry, status=flag.status, title=flag.title, message=flag.message)
-        entries.append(replace(entry, fields=scores * last, sections=_sections(workflow, state, said[route])))
+        entries.append(
+            replace(entry, fields=scores * last, sections=_sections(workflow, state, visits_by_route[route]))
+        )
     if status == "completed":
         reports = entries or flagged.values()
         status = next((report.status for report in reports if report.status != "completed"), status)
@@ -45,7 +47,7 @@ def run_digest(workflow: Workflow, state: RunState, sent: list[Digest]) -> Diges
         status=status,
         message=_shortened(state.error.message, 4000) + advice if state.error else "",
         fields=[*_facts(state), *([] if entries else scores)],
-        sections=_sections(workflow, state, said[None]),
+        sections=_sections(workflow, state, visits_by_route[None]),
         routes=entries,
     )
 
@@ -59,10 +61,12 @@ def _reported_problems(state: RunState, sent: list[Digest]) -> dict[Pair | None,
 
 
 def question_digest(workflow: Workflow, state: RunState, question: QuestionState) -> Digest:
-    """It holds commands and no link, because mail scanners and chat previews fetch links."""
+    """The digest of an open question. It has commands and no link, since mail scanners and previews fetch links."""
     asked, route = question.asked, state.visits[question.asked.visit].tag
     command = f"turnout answer {asked.id}"
-    answers = [f"{option}: {command} {_spelling(question, number)}" for number, option in enumerate(asked.options, 1)]
+    answers = [
+        f"{option}: {command} {_option_argument(question, number)}" for number, option in enumerate(asked.options, 1)
+    ]
     deadline = [Fact("Open until", f"{moment(asked.deadline):%Y-%m-%d %H:%M} UTC")] if asked.deadline else []
     return Digest(
         title=_title(workflow, state, f'is waiting at "{question.step_id}"'),
@@ -74,8 +78,8 @@ def question_digest(workflow: Workflow, state: RunState, question: QuestionState
     )
 
 
-def _spelling(question: QuestionState, position: int) -> str:
-    """How to name an option. Where the options are themselves numbers, a bare position can mean another one."""
+def _option_argument(question: QuestionState, position: int) -> str:
+    """What to give `turnout answer` for an option. If the options are numbers, a bare position could pick another."""
     accepts = question.asked.accepts or {}
     return str(position) if accepts.get(str(position)) == accepts.get(f"option{position}") else f"option{position}"
 
@@ -120,7 +124,7 @@ def _sections(workflow: Workflow, state: RunState, visits: list[VisitState]) -> 
     for visit in visits[-MAX_STEPS:]:
         folder = run_folder(workflow.folder, state.run_id) / "execution" / state.folder_name(visit)
         heading = f"{workflow.steps[visit.step_id].title or visit.step_id}: {visit.status}"
-        sections.append(Section(heading, _shortened(visit.output.strip(), MAX_SAID), _outputs(folder)))
+        sections.append(Section(heading, _shortened(visit.output.strip(), MAX_OUTPUT_LENGTH), _outputs(folder)))
     return sections
 
 

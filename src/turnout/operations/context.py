@@ -13,7 +13,7 @@ from turnout.errors import Refusal
 from turnout.journal.reader import run_row
 from turnout.operations.principal import Principal
 from turnout.runners.base import Runner
-from turnout.store import tables, workflows
+from turnout.store import identity, tables, workflows
 from turnout.store.database import Row
 from turnout.store.home import Home
 from turnout.workflow.definition import Workflow, load
@@ -96,6 +96,9 @@ class Context:
 
     def run(self, run_id: str) -> Row:
         row = run_row(self.home.db, run_id)
+        if not os.path.isdir(row["folder"]):
+            identity.find_moved(self.home.db, row["workflow_key"])
+            row = run_row(self.home.db, run_id)
         self.within_root(Path(row["folder"]))
         return row
 

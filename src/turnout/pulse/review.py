@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any, get_args
 
-from turnout.delivery.concurrency import in_thread, turn
+from turnout.delivery.concurrency import in_thread, named_lock
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal, quoted
@@ -39,7 +39,7 @@ NOTHING_NEW = "Nothing is new since the last pass, so no model was called."
 
 async def review(run: OwnedRun, toolbox: Toolbox) -> None:
     await run.journal.commit()
-    async with turn(run.home, f"pulse-{run.state.created.workflow_key}"):
+    async with named_lock(run.home, f"pulse-{run.state.created.workflow_key}"):
         await _Review(run, toolbox).execute()
 
 
