@@ -138,6 +138,11 @@ def pending(db: Database) -> list[Row]:
     return db.rows(sql)
 
 
+def drop_pending(db: Database) -> None:
+    """Keep the notifications that have yet to be sent, but never send them."""
+    db.execute("UPDATE notifications SET status = 'stored' WHERE status = 'pending'")
+
+
 def of_run(db: Database, workflow_key: str, run_id: str) -> list[Notification]:
     """A run's notifications, oldest first."""
     query = "SELECT * FROM notifications WHERE workflow_key = ? AND run_id = ? ORDER BY at"

@@ -9,9 +9,6 @@ from turnout.store import tables
 from turnout.store.database import Database
 from turnout.store.identity import find_moved, follow_move
 from turnout.store.identity import register as register
-from turnout.store.tables.revisions import pin as pin
-from turnout.store.tables.revisions import pinned as pinned
-from turnout.store.tables.revisions import unpin as unpin
 from turnout.workflow.snapshot import PLAN
 
 

@@ -5,10 +5,12 @@ transaction, so the caller decides what is committed together.
 """
 
 from turnout.store.tables import (
+    disk_usage,
     events,
     failures,
     forks,
     home,
+    http_exchanges,
     idempotency_keys,
     inbox,
     ledger,
@@ -17,14 +19,17 @@ from turnout.store.tables import (
     run_routes,
     runs,
     scores,
+    ticks,
     workflows,
 )
 
 __all__ = [
+    "disk_usage",
     "events",
     "failures",
     "forks",
     "home",
+    "http_exchanges",
     "idempotency_keys",
     "inbox",
     "ledger",
@@ -33,5 +38,6 @@ __all__ = [
     "run_routes",
     "runs",
     "scores",
+    "ticks",
     "workflows",
 ]

@@ -107,3 +107,13 @@ def revisions_in_use(db: Database, workflow_key: str) -> list[str]:
     """The revisions of a workflow's runs that have not been pruned."""
     sql = "SELECT DISTINCT revision FROM runs WHERE workflow_key = ? AND pruned = 0"
     return [row["revision"] for row in db.rows(sql, [workflow_key])]
+
+
+def of_workflow(db: Database, workflow_key: str) -> list[Row]:
+    """Every run of a workflow, ordered by kind and then oldest first."""
+    return db.rows("SELECT * FROM runs WHERE workflow_key = ? ORDER BY kind, created_at", [workflow_key])
+
+
+def active(db: Database) -> list[Row]:
+    """The queued and running runs of all workflows."""
+    return db.rows(f"SELECT * FROM runs WHERE {UNFINISHED} AND status <> 'waiting'")

@@ -91,3 +91,17 @@ def mark_reviewed(db: Database, updated_at: Mapping[str, float]) -> None:
 
 def mark_pruned(db: Database, run_ids: Iterable[str]) -> None:
     db.execute_many("UPDATE runs SET pruned = 1 WHERE id = ?", [[run_id] for run_id in run_ids])
+
+
+def mark_failed(db: Database, run_id: str, at: float, code: str, message: str) -> None:
+    """Fail a run that has no owner, as a restore does. The caller appends the matching event."""
+    sql = "UPDATE runs SET status = 'failed', updated_at = ?, error_code = ?, error_message = ? WHERE id = ?"
+    db.execute(sql, [at, code, message, run_id])
+
+
+def mark_all_finalized(db: Database) -> None:
+    db.execute("UPDATE runs SET finalized_at = updated_at")
+
+
+def replace_revision(db: Database, old: str, new: str) -> None:
+    db.execute("UPDATE runs SET revision = ? WHERE revision = ?", [new, old])
