@@ -21,11 +21,15 @@ hooks = APIRouter()
 
 
 class WebhookBody(BaseModel, extra="forbid"):
+    """The JSON that a caller may send."""
+
     variables: dict[str, Text] = Field({}, max_length=100)
 
 
 @dataclass
 class Accepted:
+    """The reply to a call: its run, and how that stands."""
+
     run_id: str
     status: Status
 

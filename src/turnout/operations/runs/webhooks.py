@@ -1,4 +1,4 @@
-"""Tokens with which other systems start a workflow."""
+"""Operations that create, list and revoke webhooks, with which other systems start a workflow."""
 
 from dataclasses import dataclass
 
@@ -12,9 +12,11 @@ from turnout.workflow.model import Id
 
 @dataclass
 class NewWebhook:
+    """A webhook that has just been created."""
+
     id: str
     token: str
-    """Shown this once."""
+    """It is shown only this once."""
 
 
 @dataclass
