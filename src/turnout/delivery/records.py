@@ -21,10 +21,11 @@ from turnout.engine.data.contents import masked_bytes
 from turnout.engine.data.database_copy import identifier
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
+from turnout.store import notifications
 from turnout.store.database import MIGRATIONS, Database, Row
 from turnout.store.masking import Mask
 from turnout.store.sqlite import Sqlite
-from turnout.store.tables import failures
+from turnout.store.tables import events, failures, questions, runs, ticks
 from turnout.store.tables.sql import insert_into, placeholders
 
 NOT_EXPORTED = {
@@ -52,9 +53,6 @@ Batch = tuple[str, Callable[[], Tables]]
 
 _OF_WORKFLOW = "workflow_key = ?"
 _OF_ITS_RUNS = "run_id IN (SELECT id FROM runs WHERE workflow_key = ?)"
-_TICK_SPANS = """
-    SELECT MIN(due_at) AS earliest, MAX(due_at) AS latest, COUNT(*) AS size, COUNT(NULLIF(outcome, 'skipped'))
-    FROM ticks WHERE workflow_key = ? GROUP BY due_at / 100 ORDER BY earliest"""
 
 
 def exported_tables(db: Database) -> dict[str, str]:
@@ -74,9 +72,8 @@ def batches(db: Database, key: str) -> Iterator[Batch]:
     """All of a workflow's rows, in batches that mostly stay the same from one backup to the next."""
     conditions = exported_tables(db)
     details = sorted(RUN_DETAILS & conditions.keys())
-    all_runs = db.rows(f"SELECT * FROM runs WHERE {_OF_WORKFLOW} ORDER BY kind, created_at", [key])
-    for runs in _split(all_runs, RUNS_PER_BATCH, lambda row: row["id"]):
-        yield _stamp("runs", runs), partial(_with_details, db, details, runs)
+    for batch in _split(runs.of_workflow(db, key), RUNS_PER_BATCH, lambda row: row["id"]):
+        yield _stamp("runs", batch), partial(_with_details, db, details, batch)
     yield from _tick_batches(db, key)
     for table in sorted(conditions.keys() - RUN_DETAILS - {"runs", "ticks"}):
         rows = db.rows(f"SELECT * FROM {identifier(table)} WHERE {conditions[table]}", [key])
@@ -88,10 +85,9 @@ def _tick_batches(db: Database, key: str) -> Iterator[Batch]:
     """Ticks can far outnumber runs, so they are stamped by counts: the only change to one is from skipped to not."""
 
     def read(first: int, last: int) -> Tables:
-        condition = f"{_OF_WORKFLOW} AND due_at BETWEEN ? AND ? ORDER BY due_at, schedule_id"
-        return {"ticks": db.rows(f"SELECT * FROM ticks WHERE {condition}", [key, first, last])}
+        return {"ticks": ticks.between(db, key, first, last)}
 
-    spans, start, size = db.rows(_TICK_SPANS, [key]), 0, 0
+    spans, start, size = ticks.counts_by_period(db, key), 0, 0
     for end, span in enumerate(spans, 1):
         size += span["size"]
         if size >= ROWS_PER_BATCH or end == len(spans):
@@ -112,10 +108,10 @@ def _stamp(table: str, rows: list[Row]) -> str:
     return f"{table}-{sha256(repr(list(map(tuple, rows))).encode()).hexdigest()[:20]}"
 
 
-def _with_details(db: Database, details: list[str], runs: list[Row]) -> Tables:
-    ids = [run["id"] for run in runs]
+def _with_details(db: Database, details: list[str], batch: list[Row]) -> Tables:
+    ids = [run["id"] for run in batch]
     condition = f"run_id IN ({placeholders(ids)})"
-    return {"runs": runs} | {table: db.rows(f"SELECT * FROM {table} WHERE {condition}", ids) for table in details}
+    return {"runs": batch} | {table: db.rows(f"SELECT * FROM {table} WHERE {condition}", ids) for table in details}
 
 
 def encode(tables: Tables, mask: Mask) -> bytes:
@@ -161,26 +157,23 @@ def end_work_in_progress(loaded: Sqlite) -> None:
 
     That work has probably been finished since, so it must not be repeated unless a person asks.
     """
-    now, active = time.time(), "status IN ('queued', 'running')"
-    for run in loaded.rows(f"SELECT * FROM runs WHERE {active} AND kind = 'run'"):
-        failures.add(loaded, run["id"], run["workflow_key"], None, run["group_name"], now)
-    loaded.execute(
-        f"""INSERT INTO events (run_id, seq, at, kind, body)
-            SELECT id, (SELECT MAX(seq) + 1 FROM events WHERE run_id = runs.id), ?, 'RunEnded', ?
-            FROM runs WHERE {active}""",
-        [now, json.dumps({"status": "failed", "code": "restored", "message": INTERRUPTED})],
-    )
-    loaded.execute(f"UPDATE questions SET open = 0 WHERE run_id IN (SELECT id FROM runs WHERE {active})")
-    failed = "status = 'failed', error_code = 'restored', error_message = ?, updated_at = ?"
-    loaded.execute(f"UPDATE runs SET {failed} WHERE {active}", [INTERRUPTED, now])
-    loaded.execute("UPDATE runs SET finalized_at = updated_at")
-    loaded.execute("UPDATE notifications SET status = 'stored' WHERE status = 'pending'")
+    now, ending = time.time(), json.dumps({"status": "failed", "code": ErrorCode.RESTORED, "message": INTERRUPTED})
+    for run in runs.active(loaded):
+        run_id = run["id"]
+        if run["kind"] == "run":
+            failures.add(loaded, run_id, run["workflow_key"], None, run["group_name"], now)
+        seq = (events.last_seq(loaded, run_id, run["epoch"]) or 0) + 1
+        events.append(loaded, [events.EventRow(run_id, seq, now, "RunEnded", ending)])
+        questions.close(loaded, questions.open_ids(loaded, run_id))
+        runs.mark_failed(loaded, run_id, now, ErrorCode.RESTORED, INTERRUPTED)
+    runs.mark_all_finalized(loaded)
+    notifications.drop_pending(loaded)
     stages.delete_unfinished(loaded)
 
 
 def rename_revision(loaded: Sqlite, old: str, new: str) -> None:
     if new != old:
-        loaded.execute("UPDATE runs SET revision = ? WHERE revision = ?", [new, old])
+        runs.replace_revision(loaded, old, new)
 
 
 def copy_rows(source: Sqlite, target: Database) -> None:
