@@ -1,3 +1,4 @@
+import asyncio
 import sqlite3
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ from support.plans import ask, routing
 from support.schedules import HOUR, START, carry_queued, outcomes, schedule, scheduled, scheduler, ticks
 from support.server import Server
 from support.site import agent, eventually, output, save, script, trail
+from turnout.delivery import finalize_pending
 from turnout.store import notifications
 from turnout.store.home import Home
 from turnout.store.workflows import key_of
@@ -206,6 +208,16 @@ def test_a_refusal_is_sent_even_though_the_plan_does_not_load(site, hook):
     save(site.workflow([script("a")], manifest=manifest) / "planning/plan.json", "{")
     Server(site)
     assert "planning/plan.json" in eventually(lambda: hook.posts)[0]["message"]
+
+
+def test_a_refusal_for_a_broken_manifest_goes_where_the_latest_run_would_have_sent_it(site, hook):
+    flow = site.workflow([script("a")], manifest={"schedules": [schedule()], "notifications": {"urls": [hook.url]}})
+    site.api.run(flow)
+    scheduler(site)
+    save(flow / "workflow.json", "{")
+    scheduler(site, START + HOUR)
+    asyncio.run(finalize_pending(Home(site.home)))
+    assert ["workflow.json" in post["message"] for post in hook.posts] == [True]
 
 
 def test_paging_the_history_skips_no_tick_that_shares_its_time(site):

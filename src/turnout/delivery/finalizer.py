@@ -209,5 +209,16 @@ async def _send_pending(home: Home, row: Row) -> None:
     if row["run_id"]:
         await send_for_run(home, row["run_id"], row["id"])
     else:
-        workflow = await in_thread(lambda: load(Path(row["folder"])))
+        workflow = await in_thread(lambda: _last_loadable_workflow(home, Path(row["folder"])))
         await send(home, workflow.manifest.notifications, row["id"])
+
+
+def _last_loadable_workflow(home: Home, folder: Path) -> Workflow:
+    """The workflow as it is now or, if it is broken, as its latest run had it. The notification may say just that."""
+    try:
+        return load(folder)
+    except Refusal:
+        known = tables.workflows.by_folder(home.db, folder)
+        if known and (runs := tables.runs.newest(home.db, known["key"], "run", 1, unpruned=True)):
+            return workflow_of(home.db, runs[0])
+        raise
