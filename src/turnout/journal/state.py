@@ -112,6 +112,8 @@ class RunState:
         self.revision = created.revision
         self.revised: e.RunRevised | None = None
         """Set from a move to another revision until the next visit starts."""
+        self.traceback: str | None = None
+        """Of the internal error that the run last ended with."""
         self.answers = 0
         """How many questions have been answered or have timed out."""
         self.created_at = self.updated_at = at
@@ -165,6 +167,7 @@ class RunState:
                 self.status = "waiting"
             case e.RunEnded():
                 self.endings += 1
+                self.traceback = event.traceback
                 self.status, self.error = event.status, _error(event)
                 self._abandon(self.visits, at, "failed" if event.status == "failed" else "cancelled")
             case e.Scored():

@@ -14,12 +14,16 @@ from turnout.workflow.definition import Workflow
 from turnout.workflow.edits.drift import fingerprint
 from turnout.workflow.steps import (
     BranchStep,
+    ForEachStep,
     HumanInputStep,
     MessageSequenceStep,
     OrchestratorStep,
+    ParallelStep,
     RegularStep,
     RoutingStep,
     Step,
+    WaitStep,
+    WorkflowStep,
 )
 
 CONTRACT = 1
@@ -98,6 +102,14 @@ def _best_practice(step: Step) -> tuple[str, str]:
             practice = "It takes free text. A choice between paths belongs in a human branch."
         case OrchestratorStep():
             practice = "It decides at run time what to delegate. A fixed set of children belongs in a script."
+        case WaitStep():
+            practice = "It waits for a time. Waiting for a person belongs in a human branch."
+        case ForEachStep():
+            practice = "Its key names an item for good, and once_per_key is set if an item must never be done twice."
+        case ParallelStep():
+            practice = "Its branches are independent: none reads what another writes."
+        case WorkflowStep():
+            practice = "It passes every input that the called plan declares, and names the outputs that it needs."
         case _:
             assert_never(step)
     return f"{step.type}_best_practices", practice

@@ -33,6 +33,9 @@ class LoggedVisit(Visit):
 class RunLog(RunSummary):
     steps: list[LoggedVisit]
     evaluation_steps: list[LoggedVisit]
+    revised: bool
+    traceback: str | None
+    """Turnout's own, if the run failed with an internal error."""
 
 
 def run_log(home: Home, row: Row, route: tuple[str, str] | None = None) -> RunLog:
@@ -48,6 +51,7 @@ def run_log(home: Home, row: Row, route: tuple[str, str] | None = None) -> RunLo
     logged = [_logged(state, visit.number, run.status, logs[visit.number]) for visit in visits]
     evaluating = {visit.number for visit in visits if visit.started.phase == "evaluation"}
     return RunLog(
+        traceback=state.traceback if state.error else None,
         **{name: value for name, value in vars(run).items() if name != "steps"},
         steps=[visit for visit in logged if visit.number not in evaluating],
         evaluation_steps=[visit for visit in logged if visit.number in evaluating],

@@ -87,6 +87,8 @@ class RunSummary:
 @dataclass
 class Run(RunSummary):
     steps: list[Visit]
+    revised: bool
+    """Whether it failed, and was resumed on a newer definition than it began with."""
 
 
 def describe(state: RunState, workflow_id: str, workflow_folder: Path | str, status: Status | None = None) -> Run:
@@ -107,6 +109,7 @@ def describe(state: RunState, workflow_id: str, workflow_folder: Path | str, sta
         updated_at=moment(state.updated_at),
         questions=[_asked(question, state, workflow_id) for question in state.open_questions.values()],
         evaluation=[Score(s.step_id, s.status, s.score, s.max_score, s.reasoning) for s in state.scores.values()],
+        revised=state.revision != state.created.revision,
         pruned=False,
         needs_attention=status == "failed" and state.created.kind == "run",
         steps=[describe_visit(state, visit, status) for visit in state.visits if visit.started.phase != "evaluation"],

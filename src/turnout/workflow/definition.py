@@ -1,6 +1,6 @@
 """A workflow: a folder, and the typed contents of one snapshot of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 from threading import Lock
@@ -62,6 +62,15 @@ class Workflow:
     @cached_property
     def _configs(self) -> dict[str, StepConfig]:
         return {entry.id: entry.agent_configs for entry in self.configs.steps}
+
+    def scoped(self, scope: str | None) -> "Workflow":
+        """The workflow as a child run sees it: with one of `plan.scopes` for its plan, and with no evaluation."""
+        return self._scoped[scope] if scope else self
+
+    @cached_property
+    def _scoped(self) -> dict[str, "Workflow"]:
+        inner = self.plan.scopes.items()
+        return {name: replace(self, plan=plan, evaluation=_defaults(EvaluationPlan)) for name, plan in inner}
 
     def config(self, step_id: str) -> StepConfig:
         return self._configs.get(step_id) or _defaults(StepConfig)

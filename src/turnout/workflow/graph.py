@@ -12,12 +12,16 @@ from turnout.workflow.plan import Plan
 from turnout.workflow.shape import Shape
 from turnout.workflow.steps import (
     BranchStep,
+    ForEachStep,
     HumanInputStep,
     MessageSequenceStep,
     OrchestratorStep,
+    ParallelStep,
     RegularStep,
     RoutingStep,
     Step,
+    WaitStep,
+    WorkflowStep,
 )
 
 
@@ -110,7 +114,15 @@ def _narrowed(graph: Graph, selections: frozenset[tuple[str, str]]) -> Graph:
 
 def _edges_of(plan: Plan, step: Step) -> list[Edge]:
     match step:
-        case RegularStep() | MessageSequenceStep() | OrchestratorStep():
+        case (
+            RegularStep()
+            | MessageSequenceStep()
+            | OrchestratorStep()
+            | WaitStep()
+            | ForEachStep()
+            | ParallelStep()
+            | WorkflowStep()
+        ):
             return [Edge(plan.after(step), None, not step.next_step_id)]
         case RoutingStep() | BranchStep():
             return [Edge(route.next_step_id, route.route_id) for route in step.routes]

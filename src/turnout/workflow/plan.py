@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
+from typing import Annotated
 
 from pydantic import Field
 
-from turnout.workflow.model import END, FileModel
-from turnout.workflow.steps import DelegatingStep, PredefinedRoute, SequentialStep, Step, TaggedStep
+from turnout.workflow.model import END, FileModel, InnerPath
+from turnout.workflow.steps import DelegatingStep, NestingStep, PredefinedRoute, SequentialStep, Step, TaggedStep
+from turnout.workflow.widening_rules import FLOW, HARMLESS
 
 MAX_STEPS = 50_000
 
@@ -17,9 +19,15 @@ class Plan(FileModel):
 
     steps: list[TaggedStep] = Field(max_length=MAX_STEPS, description="A run starts at the first.")
     orphan_steps: list[TaggedStep] = Field([], max_length=MAX_STEPS, description="Run only as sub-agents.")
+    inputs: Annotated[list[InnerPath], HARMLESS] = Field(
+        [], max_length=100, description="The names of the files that a calling workflow, or --file, supplies."
+    )
+    on_failure_step_id: Annotated[str | None, FLOW] = Field(
+        None, description="Runs after any failure that no step handles. The run then fails with the original error."
+    )
 
     def walk(self) -> Iterator[Step]:
-        """Every step: those of the flow, orphans, and the sub-agents defined inside either."""
+        """Every step: those of the flow, orphans, and the sub-agents and inner steps defined inside either."""
         return _with_inline_steps([*self.steps, *self.orphan_steps])
 
     @cached_property
@@ -42,6 +50,15 @@ class Plan(FileModel):
     @cached_property
     def _next_entries(self) -> dict[str, str]:
         return dict(pairwise([*(step.id for step in self.steps), END]))
+
+    @cached_property
+    def scopes(self) -> dict[str, "Plan"]:
+        """The plan of each kind of child run, at any depth: by a for_each's id, or by "<parallel id>/<branch id>"."""
+        nesting = (step for step in self.walk() if isinstance(step, NestingStep))
+        inner = {name: steps for step in nesting for name, steps in step.scopes.items()}
+        return {
+            name: Plan.model_construct(steps=steps, orphan_steps=self.orphan_steps) for name, steps in inner.items()
+        }
 
     def in_flow(self, step_id: str) -> bool:
         return step_id in self._next_entries
@@ -68,3 +85,5 @@ def _with_inline_steps(steps: Iterable[Step]) -> Iterator[Step]:
         yield step
         if isinstance(step, DelegatingStep):
             yield from _with_inline_steps(r.sub_agent_step for r in step.predefined_routes if r.sub_agent_step)
+        elif isinstance(step, NestingStep):
+            yield from _with_inline_steps(chain.from_iterable(step.scopes.values()))

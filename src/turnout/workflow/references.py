@@ -13,13 +13,17 @@ from turnout.workflow.snapshot import EVALUATION_PLAN, PLAN, STEP_CONFIG
 from turnout.workflow.steps import (
     BranchStep,
     DelegatingStep,
+    ForEachStep,
     HumanInputStep,
     MessageSequenceStep,
     OrchestratorStep,
+    ParallelStep,
     RegularStep,
     RoutingStep,
     Step,
     Switch,
+    WaitStep,
+    WorkflowStep,
     WorkStep,
 )
 
@@ -36,8 +40,8 @@ def verify_references(plan: Plan, configs: StepConfigs, evaluation: EvaluationPl
     """Refuse a workflow with repeated ids, or with a reference to a step or route that does not exist."""
     _verify_ids(plan, evaluation)
     orphans = {orphan.id: orphan for orphan in plan.orphan_steps if isinstance(orphan, WorkStep)}
+    _verify_scopes(plan)
     for step in plan.walk():
-        _verify_targets(plan, step)
         if isinstance(step, Switch):
             _verify_route_ids(step)
         elif isinstance(step, DelegatingStep):
@@ -58,15 +62,39 @@ def _verify_ids(plan: Plan, evaluation: EvaluationPlan) -> None:
 
 
 def _targets(step: Step) -> Iterator[str | None]:
+    yield step.on_failure_step_id
     match step:
         case RoutingStep() | BranchStep():
             yield from (route.next_step_id for route in step.routes)
         case HumanInputStep():
             yield from (step.next_step_id, *step.jumps.values())
-        case RegularStep() | MessageSequenceStep() | OrchestratorStep():
+        case (
+            RegularStep()
+            | MessageSequenceStep()
+            | OrchestratorStep()
+            | WaitStep()
+            | ForEachStep()
+            | ParallelStep()
+            | WorkflowStep()
+        ):
             yield step.next_step_id
         case _:
             assert_never(step)
+
+
+def _verify_scopes(plan: Plan) -> None:
+    """A step leads only to steps of its own list, since a child run executes just that list."""
+    flows = {step.id: scope for scope in plan.scopes.values() for step in scope.steps}
+    for step in plan.walk():
+        _verify_targets(flows.get(step.id, plan), step)
+        if isinstance(step, RoutingStep) and step.id in flows:
+            problem = 'is a routing step inside another step. Make it a "branch", or move it to the top of the plan.'
+            raise LoadError(ErrorCode.INVALID_FILE, PLAN, step.id, problem)
+    if (handler := plan.on_failure_step_id) and not plan.in_flow(handler):
+        remedy = suggestion(handler, (step.id for step in plan.steps))
+        raise Refusal(
+            ErrorCode.UNKNOWN_TARGET, f'{PLAN}: on_failure_step_id is "{handler}", which is not in "steps". {remedy}'
+        )
 
 
 def _verify_targets(plan: Plan, step: Step) -> None:
@@ -75,6 +103,8 @@ def _verify_targets(plan: Plan, step: Step) -> None:
             remedy = suggestion(target, [END, *(other.id for other in plan.steps)])
             if target in plan.by_id:
                 remedy = 'Orphans and sub-agents are called through predefined_routes; or move it into "steps".'
+                if any(scope.in_flow(target) for scope in plan.scopes.values()):
+                    remedy = "It is inside another step, which runs from its first step. Lead to that one instead."
             raise LoadError(
                 ErrorCode.UNKNOWN_TARGET, PLAN, step.id, f'leads to "{target}", which is not in "steps". {remedy}'
             )

@@ -84,7 +84,7 @@ def _cron(expression: str) -> str:
     )
 
 
-def _zone(name: str) -> str:
+def valid_zone(name: str) -> str:
     try:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
@@ -103,7 +103,7 @@ class Schedule(FileModel):
         AfterValidator(_cron),
         SCHEDULE,
     ]
-    timezone: Annotated[str, Field(max_length=100), AfterValidator(_zone), SCHEDULE] = "UTC"
+    timezone: Annotated[str, Field(max_length=100), AfterValidator(valid_zone), SCHEDULE] = "UTC"
     enabled: Annotated[bool, SCHEDULE] = True
     group_names: Annotated[OneOrMore[str], SCHEDULE] = Field(
         [], description="One run for each. All enabled groups by default."

@@ -1,18 +1,26 @@
 """The step types. `Step` is the one tagged union that every dispatch matches on."""
 
 import posixpath
+import time
+from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Literal, Self, assert_never
 
 from pydantic import Field, model_validator
 
 from turnout.errors import suggestion
+from turnout.workflow import waits
 from turnout.workflow.items import Item
 from turnout.workflow.model import FileModel, Id, InnerPath, OneOrMore, Text, UpperName, refuse_repeats
+from turnout.workflow.schedules import valid_zone
 from turnout.workflow.validation import ValidationSchema
-from turnout.workflow.widening_rules import FLOW, HARMLESS, INSTRUCTION, Safeguard
+from turnout.workflow.variables import PLACEHOLDER, Value
+from turnout.workflow.widening_rules import FLOW, HARMLESS, INSTRUCTION, AnyChange, Safeguard, Scale
 
 SELECTION_FILE = "route_selection.json"
 RESPONSE_FILE = "response.json"
+ERROR_FILE = "error.json"
+ITEM_FILE = "item.json"
+RESULTS_FILE = "results.json"
 
 Minutes = Annotated[float, Field(gt=0, le=10_000_000)]
 
@@ -21,6 +29,14 @@ class SharedWith(FileModel):
     """The steps that may call an orphan."""
 
     orchestrator_ids: list[str] = []
+
+
+class RetryPolicy(FileModel):
+    """How often to try a step that fails. The wait between attempts doubles each time, with jitter."""
+
+    attempts: Annotated[int, INSTRUCTION] = Field(ge=1, le=1000, description="The first attempt counts.")
+    backoff_seconds: Annotated[float, HARMLESS] = Field(2, ge=0, le=10_000_000, description="The first wait.")
+    max_backoff_seconds: Annotated[float, HARMLESS] = Field(300, ge=0, le=10_000_000)
 
 
 class BaseStep(FileModel):
@@ -39,6 +55,9 @@ class BaseStep(FileModel):
     shared_with: Annotated[SharedWith | None, INSTRUCTION] = Field(
         None, description="For an orphan step: who may call it."
     )
+    on_failure_step_id: Annotated[str | None, FLOW] = Field(
+        None, description='Where the run goes once this step has failed for good: a step id or "end".'
+    )
 
     @property
     def outputs(self) -> list[str]:
@@ -55,6 +74,12 @@ class SequentialStep(BaseStep):
     next_step_id: Annotated[str | None, FLOW] = Field(
         None, description='A step id or "end". Without it, the next entry of steps.'
     )
+
+
+class RetryableStep(SequentialStep):
+    """A step whose work can be tried again."""
+
+    retry: Annotated[RetryPolicy | None, INSTRUCTION] = None
 
 
 class PredefinedRoute(FileModel):
@@ -82,7 +107,7 @@ class PredefinedRoute(FileModel):
         return self
 
 
-class DelegatingStep(SequentialStep):
+class DelegatingStep(RetryableStep):
     """A step that can call sub-agents."""
 
     predefined_routes: Annotated[list[PredefinedRoute], INSTRUCTION] = []
@@ -101,7 +126,7 @@ class RegularStep(DelegatingStep):
     type: Annotated[Literal["regular"], INSTRUCTION]
 
 
-class MessageSequenceStep(SequentialStep):
+class MessageSequenceStep(RetryableStep):
     """One conversation: the description is the first turn, and the items follow."""
 
     misplaced: ClassVar = {"messages": 'Call it "items".', "predefined_routes": 'Make the step an "orchestrator".'}
@@ -262,12 +287,145 @@ class HumanInputStep(SequentialStep):
         return {text: self.option_routes.get(text, by_index.get(str(i))) for i, text in enumerate(self.options)}
 
 
+class WaitStep(SequentialStep):
+    """Pauses the run for a time, or until one. A wait of more than a minute holds no process."""
+
+    type: Annotated[Literal["wait"], FLOW]
+    seconds: Annotated[Text | None, FLOW] = None
+    minutes: Annotated[Text | None, FLOW] = None
+    hours: Annotated[Text | None, FLOW] = None
+    until: Annotated[str | None, FLOW] = Field(None, description='A time of day ("17:00"), or an ISO date and time.')
+    timezone: Annotated[str | None, FLOW] = Field(
+        None, max_length=100, description="For until. By default that of the run's schedule, or else the machine's."
+    )
+
+    @model_validator(mode="after")
+    def _has_one_readable_time(self) -> Self:
+        if len(self._times) != 1:
+            raise ValueError('needs exactly one of "seconds", "minutes", "hours" and "until".')
+        if self.context_output:
+            raise ValueError('writes no file. Remove "context_output".')
+        name, value = self.time
+        _verify_unless_filled(name, value, lambda: waits.deadline(name, value, time.time(), None))
+        _verify_unless_filled("timezone", self.timezone, lambda: valid_zone(self.timezone or ""))
+        return self
+
+    @property
+    def time(self) -> tuple[str, str]:
+        """The name of the field that says how long to wait, and its value."""
+        return self._times[0]
+
+    @property
+    def _times(self) -> list[tuple[str, str]]:
+        return [(name, value) for name in (*waits.SECONDS_IN, "until") if (value := getattr(self, name)) is not None]
+
+
+def _verify_unless_filled(name: str, value: str | None, read: Callable[[], object]) -> None:
+    """A value with a placeholder can only be read once a run has filled it."""
+    try:
+        if value is not None and not PLACEHOLDER.search(value):
+            read()
+    except ValueError as error:
+        raise ValueError(f'has a "{name}" that {error}') from None
+
+
+class ForEachStep(SequentialStep):
+    """Runs its own steps once for each item of a file, a folder or a query, each item as a child run."""
+
+    misplaced: ClassVar = {"items": 'Put the items in a file, and name it in "items_file".'}
+
+    type: Annotated[Literal["for_each"], FLOW]
+    items_file: Annotated[str | None, INSTRUCTION] = Field(
+        None, description="A JSON, JSON Lines or CSV file, named as a dependency is."
+    )
+    items_path: Annotated[str, INSTRUCTION] = Field("$[*]", description="The JSONPath of the items in a JSON file.")
+    items_glob: Annotated[str | None, AnyChange("path")] = Field(
+        None, description='Files, as {path, name, sha256}, such as "inbox/*.pdf".'
+    )
+    items_sql: Annotated[str | None, INSTRUCTION] = Field(None, description="A query of the workflow's database.")
+    steps: "InnerSteps" = Field(description='The plan for one item. "end" ends the item.')
+    key: Annotated[str | None, INSTRUCTION] = Field(
+        None, description='Names an item, such as "{{.id}}". Its position by default.'
+    )
+    once_per_key: Annotated[bool, Scale("safeguard", (True, False))] = Field(
+        False, description="Skip a key that has completed in any run, or is under way in another."
+    )
+    max_concurrent: Annotated[int, HARMLESS] = Field(8, ge=1, le=1000)
+    allowed_failures: Annotated[Annotated[int, Field(ge=0)] | Literal["all"], INSTRUCTION] = Field(
+        0, description="Every item is tried. The step then fails if more than this many failed."
+    )
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if sum(source is not None for source in (self.items_file, self.items_glob, self.items_sql)) != 1:
+            raise ValueError('needs exactly one of "items_file", "items_glob" and "items_sql".')
+        if self.once_per_key and not (self.key and PLACEHOLDER.search(self.key)):
+            raise ValueError('has "once_per_key", so it needs a "key" that tells items apart, such as "{{.id}}".')
+        return self
+
+    @property
+    def outputs(self) -> list[str]:
+        return self.context_output or [RESULTS_FILE]
+
+    @property
+    def scopes(self) -> dict[str, list["Step"]]:
+        """The steps that its child runs execute, by the name that a child knows them by."""
+        return {self.id: self.steps}
+
+
+class ParallelBranch(FileModel):
+    """One of the plans that a parallel step runs side by side."""
+
+    id: Annotated[Id, FLOW]
+    steps: "InnerSteps"
+
+
+class ParallelStep(SequentialStep):
+    """Runs each branch as a child run, and goes on once all have ended. It fails if one did."""
+
+    type: Annotated[Literal["parallel"], FLOW]
+    branches: list[ParallelBranch] = Field(min_length=1, max_length=100)
+
+    @model_validator(mode="after")
+    def _has_distinct_branches(self) -> Self:
+        refuse_repeats((branch.id for branch in self.branches), "branch id")
+        if self.context_output:
+            raise ValueError('writes no file of its own. Put "context_output" on the steps of its branches.')
+        return self
+
+    @property
+    def scopes(self) -> dict[str, list["Step"]]:
+        """The steps that its child runs execute, by the name that a child knows them by."""
+        return {f"{self.id}/{branch.id}": branch.steps for branch in self.branches}
+
+
+class WorkflowStep(RetryableStep):
+    """Runs another workflow as a child run. Dependencies become its inputs, and outputs are copied from its own."""
+
+    type: Annotated[Literal["workflow"], FLOW]
+    workflow: Annotated[str, AnyChange("workflow")] = Field(description="Its id, or a path from this folder.")
+    variables: Annotated[dict[UpperName, Value], AnyChange("workflow")] = {}
+    route_selections: Annotated[dict[str, str], AnyChange("workflow")] = {}
+
+
 Switch = RoutingStep | BranchStep
+NestingStep = ForEachStep | ParallelStep
+ParentStep = ForEachStep | ParallelStep | WorkflowStep
 WorkStep = RegularStep | MessageSequenceStep | OrchestratorStep
-Step = RegularStep | MessageSequenceStep | RoutingStep | BranchStep | HumanInputStep | OrchestratorStep
+Step = (
+    RegularStep
+    | MessageSequenceStep
+    | RoutingStep
+    | BranchStep
+    | HumanInputStep
+    | OrchestratorStep
+    | WaitStep
+    | ParentStep
+)
 
 SubAgentStep = Annotated[WorkStep, Field(discriminator="type")]
 TaggedStep = Annotated[Step, Field(discriminator="type")]
+InnerSteps = Annotated[list[TaggedStep], Field(min_length=1, max_length=10_000)]
 
 
 def items_of(step: WorkStep) -> list[Item]:

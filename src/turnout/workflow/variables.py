@@ -1,5 +1,6 @@
 """variables/variables.json, and the placeholders that it fills."""
 
+import json
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
@@ -7,12 +8,12 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from turnout.error_codes import ErrorCode
-from turnout.errors import Failure
+from turnout.errors import Failure, suggestion
 from turnout.workflow.model import FileModel, Text, UpperName, refuse_repeats
 from turnout.workflow.widening_rules import HARMLESS, VARIABLE
 
-BUILT_IN = frozenset({"RUN_DATE", "GROUP_NAME"})
-PLACEHOLDER = re.compile(r"\{\{ *(?:([A-Z][A-Z0-9_]*)|\.([^\s{}][^{}\n]{0,200}?)) *\}\}")
+BUILT_IN = frozenset({"RUN_DATE", "GROUP_NAME", "ITEM_KEY"})
+PLACEHOLDER = re.compile(r"\{\{ *(?:([A-Z][A-Z0-9_]*)|\.([^\s{}][^{}\n]{0,200}?|)) *\}\}")
 MAX_VALUE_BYTES = 100_000  # Linux allows one environment variable 128 KB.
 VALUE_RULE = "must be text of up to 100 KB. Pass more in a file in db/."
 
@@ -76,8 +77,17 @@ def names_in(text: str) -> list[str]:
     return [name for name, _ in PLACEHOLDER.findall(text) if name]
 
 
+def item_fields(item: object, prefix: str = ".") -> dict[str, str]:
+    """An item as values for `fill`, by what stands between the braces: "." is the whole, and ".a.b" a nested field."""
+    text = item if isinstance(item, str) else "" if item is None else json.dumps(item, ensure_ascii=False)
+    fields = {prefix: text}
+    for name, value in item.items() if isinstance(item, dict) else ():
+        fields |= item_fields(value, f"{prefix.removesuffix('.')}.{name}")
+    return fields
+
+
 def fill(text: str, variables: Mapping[str, str], row: Mapping[str, str] | None = None) -> str:
-    """Fill `{{NAME}}`, and `{{.column}}` where there is a row, in one pass so that no value is expanded again."""
+    """Fill `{{NAME}}`, and `{{.name}}` from a row or an item, in one pass so that no value is expanded again."""
 
     def value(match: re.Match[str]) -> str:
         name, column = match.groups()
@@ -87,12 +97,18 @@ def fill(text: str, variables: Mapping[str, str], row: Mapping[str, str] | None 
                     ErrorCode.UNKNOWN_VARIABLE, f"{match[0]} has no value in this run. Pass --var {name}=VALUE."
                 )
             return variables[name]
-        if row is None:
-            return match[0]
-        if column not in row:
+        if row is not None and column in row:
+            return row[column]
+        if f".{column}" in variables:
+            return variables[f".{column}"]
+        if row is not None:
+            message = f"{match[0]} is not a column of source_sql, which gives {', '.join(row)}."
+            raise Failure(ErrorCode.UNKNOWN_COLUMN, message)
+        if "." in variables:
+            fields = (name[1:] for name in variables if name.startswith(".") and name != ".")
             raise Failure(
-                ErrorCode.UNKNOWN_COLUMN, f"{match[0]} is not a column of source_sql, which gives {', '.join(row)}."
+                ErrorCode.UNKNOWN_COLUMN, f"{match[0]} is not a field of this item. {suggestion(column, fields)}"
             )
-        return row[column]
+        return match[0]
 
     return PLACEHOLDER.sub(value, text)

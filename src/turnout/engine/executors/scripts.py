@@ -14,6 +14,7 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.journal.events import ScriptExited, ScriptFailed, ScriptPrinted, ScriptStarted
 from turnout.journal.questions import ask
+from turnout.workflow.snapshot import LEARNINGS
 from turnout.workflow.steps import RegularStep
 
 LOGGED_HEAD = 1_000_000
@@ -67,9 +68,13 @@ async def _execute(ctx: StepContext[RegularStep], workspace: Workspace, children
     python = await workspace.python(script.read_text("utf-8", "replace"))
     inputs = [resolve(ctx.run, name) for name in ctx.step.context_dependencies]
     argv = [str(python.executable), str(script), *(str(found.path) if found else "" for found in inputs)]
-    output = BoundedOutput(
-        lambda text: journal.record(ScriptPrinted(visit=number, text=text)), head=LOGGED_HEAD, tail=LOGGED_TAIL
-    )
+    # Tracebacks are to name the file that a person would mend, and not this run's copy of it.
+    copy, saved = f'File "{script.parent}/', f'File "{ctx.run.workflow.folder / LEARNINGS / ctx.step.id}/'
+
+    def log(text: str) -> None:
+        journal.record(ScriptPrinted(visit=number, text=text if version else text.replace(copy, saved)))
+
+    output = BoundedOutput(log, head=LOGGED_HEAD, tail=LOGGED_TAIL)
     run = partial(workspace.run, argv, python, output.write)
     journal.record(ScriptStarted(visit=number, version=rewritten_in))
     try:

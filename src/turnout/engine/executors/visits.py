@@ -17,13 +17,17 @@ from turnout.journal.events import VisitEnded
 from turnout.journal.state import VisitState
 from turnout.workflow.steps import (
     BranchStep,
+    ForEachStep,
     HumanInputStep,
     MessageSequenceStep,
     OrchestratorStep,
+    ParallelStep,
     RegularStep,
     RoutingStep,
     Step,
     Switch,
+    WaitStep,
+    WorkflowStep,
 )
 
 
@@ -59,6 +63,8 @@ async def _execute(ctx: StepContext[Any]) -> str | None:
         case RegularStep() | MessageSequenceStep() | OrchestratorStep():
             await _work(ctx)
             return None
+        case WaitStep() | ForEachStep() | ParallelStep() | WorkflowStep():
+            raise Failure(ErrorCode.INVALID_FILE, f'A step of type "{step.type}" can be checked, but not yet run.')
         case _:
             assert_never(step)
 

@@ -13,7 +13,7 @@ from turnout.workflow.graph import Graph
 from turnout.workflow.items import Prevalidation
 from turnout.workflow.manifest import McpServer
 from turnout.workflow.snapshot import EVALUATION_PLAN, MANIFEST, PLAN, STEP_CONFIG, VARIABLES, script_path
-from turnout.workflow.steps import RegularStep, Step, WorkStep, items_of
+from turnout.workflow.steps import HumanInputStep, RegularStep, Step, Switch, WorkStep, items_of
 from turnout.workflow.variables import BUILT_IN, names_in
 
 
@@ -120,5 +120,5 @@ def _placeholders(workflow: Workflow, step: Step) -> dict[str, str]:
 
 def _prompts_and_question(step: Step) -> list[str]:
     if not isinstance(step, WorkStep):
-        return [step.question]
+        return [step.question] if isinstance(step, Switch | HumanInputStep) else []
     return [item.message for item in items_of(step) if not isinstance(item, Prevalidation)]
