@@ -43,6 +43,10 @@ def home(site):
     return Home(site.home)
 
 
+async def leave_unsent(notification_id):
+    return "It has not been sent yet."
+
+
 @pytest.fixture
 def scheduled(home):
     """Makes a scheduled run and returns its id. Without `finalized`, it stops where a crash before any stage would."""
@@ -52,7 +56,7 @@ def scheduled(home):
             workflow = load(folder)
             asked = launch.RunRequest({"mode": route} if route else {}, schedule_id="daily", **request)
             owned = launch.create(home, workflow, launch.admit(home, workflow, asked))
-            await drive(owned, partial(follow_plan, runtime=LiveRuntime()))
+            await drive(owned, partial(follow_plan, runtime=LiveRuntime(send=leave_unsent)))
             if finalized:
                 await finalize(home, owned.id)
             return owned.id
