@@ -1,1 +1,1 @@
-"""What a step may touch, and processes that are held to it."""
+"""The sandbox: a step's access policy, and the processes that run under it."""

@@ -1,11 +1,10 @@
-"""Putting a thread or a new process under a policy, with whatever this machine offers.
+"""Restricts a thread or a new process to a policy, with the sandbox that this machine offers.
 
-Landlock and seccomp bind the thread that asks, for good. So each use gets a thread of its own, never one from a pool.
+Landlock and seccomp restrict the calling thread permanently, so each use gets a new thread, never one from a pool.
 """
 
 import asyncio
 import os
-import subprocess
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -26,6 +25,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class SandboxStatus:
+    """Whether this machine can sandbox a process, and how or why not."""
+
     available: bool
     detail: str
     abi: int = 0
@@ -43,6 +44,7 @@ def sandbox_status() -> SandboxStatus:
 
 
 def require_sandbox() -> None:
+    """Refuse unless there is a sandbox, or the user has switched it off."""
     status = sandbox_status()
     if not status.available and not _switched_off():
         raise Refusal(
@@ -64,9 +66,9 @@ def spawn_with_file_rules(policy: Policy, argv: Sequence[str], spawn: Callable[[
     """
     status = sandbox_status()
     if status.available and not status.abi:
-        from turnout.sandbox.seatbelt import wrapped
+        from turnout.sandbox.seatbelt import sandboxed_command
 
-        return spawn(wrapped(argv, policy))
+        return spawn(sandboxed_command(argv, policy))
     return _in_confined_thread(policy, lambda: spawn(argv)).result()
 
 
@@ -98,9 +100,9 @@ def spawn_confined(
     if status.abi:
         return _spawn_on_linux(policy, status.abi, lambda: spawn(argv), prepare)
     if status.available:
-        from turnout.sandbox.seatbelt import wrapped
+        from turnout.sandbox.seatbelt import sandboxed_command
 
-        argv = wrapped(argv, policy)
+        argv = sandboxed_command(argv, policy)
     return spawn(argv), None
 
 
@@ -117,31 +119,28 @@ def _spawn_on_linux(
             f"Use a kernel with ABI {landlock.ABI_UNIX_SOCKETS} or later, or reach the service over TCP.",
         )
 
-    if sys.version_info < (3, 11, 5):  # whose vfork holds the GIL, so that the child's call could not be answered
-        subprocess._USE_VFORK = False  # type: ignore[misc, unused-ignore]
-
     listener: Future[int] = Future()
 
     def confine() -> int:
         rules.enforce()
         kernel.drop_capabilities()
-        return seccomp.install_filter(abi, network=policy.network, watched=bool(policy.on_network))
+        return seccomp.install_filter(abi, network=policy.network, report_network=bool(policy.on_network))
 
     def confine_and_spawn() -> T:
-        _settle(listener, confine)
+        _call_into(listener, confine)
         listener.result()  # raises, so that nothing starts half confined
         return spawn()
 
-    # Until it ends, the spawning thread is inside the sandbox, which would make it a way into Turnout's memory.
+    # The spawning thread is in the same sandbox as the child, which could otherwise read Turnout's memory through it.
     kernel.hide_memory()
-    writable = landlock.writable(policy)
+    writable = landlock.writable_paths(policy)
     with landlock.Ruleset(abi) as rules:
         rules.allow_policy(policy)
         rules.allow_process_needs(policy)
         spawned = in_new_thread(confine_and_spawn)
         supervisor = Supervisor(listener.result(), writable, policy.on_network)
     try:
-        supervisor.admit(prepare)
+        supervisor.wait_for_first_process(prepare)
         return spawned.result(), supervisor
     except BaseException:
         supervisor.close()
@@ -152,11 +151,11 @@ def in_new_thread(function: Callable[[], T]) -> Future[T]:
     """Call `function` in a thread that is used for nothing else."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
-    threading.Thread(target=_settle, args=(future, function), name="turnout-confined", daemon=True).start()
+    threading.Thread(target=_call_into, args=(future, function), name="turnout-confined", daemon=True).start()
     return future
 
 
-def _settle(future: Future[T], function: Callable[[], T]) -> None:
+def _call_into(future: Future[T], function: Callable[[], T]) -> None:
     try:
         future.set_result(function())
     except BaseException as error:

@@ -20,6 +20,8 @@ MAX_PATH = 4096
 
 
 class Denied(Failure):
+    """A path that a step may not use."""
+
     def __init__(self, message: str) -> None:
         super().__init__(ErrorCode.ACCESS_DENIED, message)
 
@@ -38,13 +40,13 @@ def walk_beneath(root: Path) -> Iterator[PurePosixPath]:
     pending = [PurePosixPath()]
     while pending:
         folder = pending.pop()
-        files, folders = _listing(_bounded(str(top / folder)))
+        files, folders = _files_and_folders(_check_length(str(top / folder)))
         yield from (folder / name for name in sorted(files))
         pending += (folder / name for name in sorted(folders, reverse=True))
 
 
 def remove_tree(folder: str | Path) -> None:
-    """As much of it as can be removed, including folders that a tool made read-only, as Go does its module cache."""
+    """Remove as much of a folder as possible, including read-only subfolders such as Go's module cache."""
     shutil.rmtree(folder, ignore_errors=True)
     with suppress(OSError):
         for *_, fd in os.fwalk(folder):  # by descriptor, so that no link is followed
@@ -52,7 +54,7 @@ def remove_tree(folder: str | Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _listing(real: str) -> tuple[list[str], list[str]]:
+def _files_and_folders(real: str) -> tuple[list[str], list[str]]:
     try:
         fd = open_exactly(real, os.O_RDONLY | os.O_DIRECTORY)
     except OSError as error:
@@ -70,19 +72,21 @@ def _listing(real: str) -> tuple[list[str], list[str]]:
 
 
 def real_path(path: Path) -> str:
+    """`os.path.realpath`, which raises Denied for a path that is too long or malformed."""
     try:
-        return os.path.realpath(_bounded(str(path)))
+        return os.path.realpath(_check_length(str(path)))
     except (ValueError, RecursionError) as error:
         raise Denied(f"{str(path)!r} is not a usable path: {error}.") from None
 
 
-def _bounded(path: str) -> str:
+def _check_length(path: str) -> str:
     if len(path) > MAX_PATH:
         raise Denied(f"{path[:100]}... is longer than {MAX_PATH} characters. Use fewer or shorter folders.")
     return path
 
 
 def within(path: str, folder: str) -> bool:
+    """Whether `path` is `folder` or is inside it, judged by the text alone."""
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
@@ -105,7 +109,7 @@ def open_exactly(real: str, flags: int) -> int:
     parent = os.open("/", FOLDER)
     try:
         for folder in folders:
-            child = _enter(parent, folder, create=bool(flags & os.O_CREAT))
+            child = _open_folder(parent, folder, create=bool(flags & os.O_CREAT))
             os.close(parent)
             parent = child
         return os.open(name or ".", flags | os.O_NOFOLLOW, 0o666, dir_fd=parent)
@@ -116,7 +120,7 @@ def open_exactly(real: str, flags: int) -> int:
         os.close(parent)
 
 
-def _enter(parent: int, name: str, *, create: bool) -> int:
+def _open_folder(parent: int, name: str, *, create: bool) -> int:
     if create:
         with suppress(FileExistsError):
             os.mkdir(name, dir_fd=parent)

@@ -14,25 +14,26 @@ _libc.syscall.argtypes = _libc.prctl.argtypes = [ctypes.c_void_p] * 5  # whole w
 
 
 def syscall(number: int, a: int | bytes | None, b: int | bytes, c: int | bytes = 0) -> int:
-    return _checked(_libc.syscall(number, a, b, c, 0))
+    """Make a system call by its number, or raise OSError."""
+    return _raise_on_error(_libc.syscall(number, a, b, c, 0))
 
 
 def forbid_new_privileges() -> None:
     """For this thread and its children, setuid programs gain nothing. Landlock and seccomp both require it."""
-    _checked(_libc.prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+    _raise_on_error(_libc.prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
 
 
 def drop_capabilities() -> None:
     """Leave this thread and its children no more rights than a file's owner has, even as root."""
-    _checked(_libc.capset(ctypes.create_string_buffer(struct.pack("Ii", CAPABILITY_VERSION_3, 0)), bytes(24)))
+    _raise_on_error(_libc.capset(ctypes.create_string_buffer(struct.pack("Ii", CAPABILITY_VERSION_3, 0)), bytes(24)))
 
 
 def hide_memory() -> None:
     """Close this process's memory and environment to other processes of the same user."""
-    _checked(_libc.prctl(PR_SET_DUMPABLE, 0, 0, 0, 0))
+    _raise_on_error(_libc.prctl(PR_SET_DUMPABLE, 0, 0, 0, 0))
 
 
-def _checked(result: int) -> int:
+def _raise_on_error(result: int) -> int:
     if result < 0:
         code = ctypes.get_errno()
         raise OSError(code, os.strerror(code))

@@ -1,4 +1,4 @@
-"""A policy as Landlock rules. See https://docs.kernel.org/userspace-api/landlock.html."""
+"""Translates a policy into Landlock rules. See https://docs.kernel.org/userspace-api/landlock.html."""
 
 import errno
 import os
@@ -36,11 +36,12 @@ UNGRANTABLE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EACCES)
 
 
 def kernel_abi() -> int:
+    """The version of Landlock that the kernel offers. Raises OSError if it has none."""
     return syscall(CREATE_RULESET, None, 0, ASK_VERSION)
 
 
 class Ruleset:
-    """Everything that this ABI can refuse is refused, until it is allowed."""
+    """A Landlock ruleset. It starts by denying everything that this ABI can deny."""
 
     def __init__(self, abi: int) -> None:
         self._handled = sum(rights for since, rights in RIGHTS_SINCE.items() if abi >= since)
@@ -57,22 +58,23 @@ class Ruleset:
     def allow_policy(self, policy: Policy) -> None:
         self._allow(_system_without(policy.hidden), READ, trusted=True)
         self._allow(DEVICES, EDIT, trusted=True)
-        to_write = set(writable(policy))
+        to_write = set(writable_paths(policy))
         self._allow(to_write, WRITE)
-        self._allow(set(carve(policy.read + policy.write, policy.unreadable)) - to_write, READ)
+        self._allow(set(exclude_from(policy.read + policy.write, policy.unreadable)) - to_write, READ)
         if policy.withheld:  # the folders around those files can still be listed
-            self._allow(carve(policy.read, policy.hidden), READ_DIR)
-        self._allow(carve(policy.sockets, policy.hidden), RESOLVE_UNIX)
+            self._allow(exclude_from(policy.read, policy.hidden), READ_DIR)
+        self._allow(exclude_from(policy.sockets, policy.hidden), RESOLVE_UNIX)
 
     def allow_process_needs(self, policy: Policy) -> None:
+        """Allow /proc and /dev/shm, which ordinary programs need."""
         # Landlock itself closes the memory, environment and open files of processes outside the sandbox.
         self._allow(["/proc"], READ, trusted=True)
         # Semaphores, and so multiprocessing, live here. Without READ_DIR the names that others use stay unknown.
-        shared_memory = carve(["/dev/shm"], policy.unwritable)
+        shared_memory = exclude_from(["/dev/shm"], policy.unwritable)
         self._allow(shared_memory, EDIT | MAKE_REG | REMOVE_FILE)
 
     def enforce(self) -> None:
-        """Bind the calling thread, and all that it starts, for good."""
+        """Restrict the calling thread and its children, permanently."""
         forbid_new_privileges()
         syscall(RESTRICT_SELF, self._fd, 0)
 
@@ -98,26 +100,27 @@ class Ruleset:
 
 @lru_cache(maxsize=8)
 def _system_without(hidden: tuple[Path, ...]) -> list[str]:
-    return carve(system_paths(), hidden)
+    return exclude_from(system_paths(), hidden)
 
 
-def writable(policy: Policy) -> list[str]:
-    return carve(policy.write, policy.unwritable)
+def writable_paths(policy: Policy) -> list[str]:
+    """The paths that get write access in the kernel's rules."""
+    return exclude_from(policy.write, policy.unwritable)
 
 
-def carve(grants: Iterable[str | Path], barriers: Iterable[Path]) -> list[str]:
-    """Landlock has no deny rules, so a grant that holds a barrier gives way to what lies beside the barrier."""
-    closed = tuple(os.path.join(barrier, "") for barrier in barriers)
-    return [piece for grant in grants for piece in _pieces(str(grant), closed)]
+def exclude_from(grants: Iterable[str | Path], excluded: Iterable[Path]) -> list[str]:
+    """Landlock has no deny rules, so a grant that contains an excluded path is replaced by its other entries."""
+    closed = tuple(os.path.join(path, "") for path in excluded)
+    return [piece for grant in grants for piece in _split_grant(str(grant), closed)]
 
 
-def _pieces(grant: str, closed: tuple[str, ...]) -> Iterator[str]:
+def _split_grant(grant: str, closed: tuple[str, ...]) -> Iterator[str]:
     folder = grant.rstrip("/") + "/"
     if folder.startswith(closed):
         return
-    if inside := tuple(barrier for barrier in closed if barrier.startswith(folder)):
+    if inside := tuple(path for path in closed if path.startswith(folder)):
         with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
             for name in os.listdir(grant):
-                yield from _pieces(folder + name, inside)
+                yield from _split_grant(folder + name, inside)
     else:
         yield grant

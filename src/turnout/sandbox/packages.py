@@ -20,18 +20,21 @@ from turnout.errors import Failure, quoted
 from turnout.sandbox.environment import inherited_environment
 from turnout.sandbox.process import run_process
 
-INSTALL_SECONDS = 900
-MAX_CAUSE = 2000
+INSTALL_TIMEOUT_SECONDS = 900
+MAX_ERROR_LENGTH = 2000
 
 
 @dataclass(frozen=True)
 class Python:
+    """An interpreter for a step's processes."""
+
     executable: Path
     read: tuple[Path, ...] = ()
     """What a step's policy must add in order to use it."""
 
 
 def packages_folder() -> Path:
+    """The cache folder that holds every built environment."""
     return (user_cache_path("turnout") / "packages").resolve()
 
 
@@ -73,10 +76,10 @@ def _check_python(wanted: str) -> None:
 
     running = ".".join(map(str, sys.version_info[:3]))
     try:
-        suits = running in SpecifierSet(wanted)
+        is_compatible = running in SpecifierSet(wanted)
     except InvalidSpecifier:
         raise _bad_header(f'has "{wanted}" for "requires-python". Write it like ">=3.11"') from None
-    if not suits:
+    if not is_compatible:
         raise _bad_header(f"asks for Python {wanted}, but Turnout runs on {running}. Change one of them")
 
 
@@ -103,10 +106,12 @@ async def _build(folder: Path, requirements: Sequence[str]) -> None:
             await asyncio.sleep(0.05)
         if (folder / "ready").exists():
             return
-        shutil.rmtree(folder, ignore_errors=True)  # whatever a crash left
-        await _uv(folder, lock, "venv", "--no-project", "--python", sys.executable, str(folder))
+        await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)  # whatever a crash left
+        await _run_uv(folder, lock, "venv", "--no-project", "--python", sys.executable, str(folder))
         # Steps cannot write bytecode there, and would otherwise compile every import on every run.
-        await _uv(folder, lock, "pip", "install", "--compile-bytecode", "--python", str(folder), "--", *requirements)
+        await _run_uv(
+            folder, lock, "pip", "install", "--compile-bytecode", "--python", str(folder), "--", *requirements
+        )
         (folder / "ready").touch()
     except _UvFailed as error:
         raise Failure(ErrorCode.INSTALL_FAILED, f"Could not install {quoted(requirements)}: {error}") from None
@@ -126,7 +131,7 @@ class _UvFailed(Exception):
     pass
 
 
-async def _uv(folder: Path, lock: int, *arguments: str) -> None:
+async def _run_uv(folder: Path, lock: int, *arguments: str) -> None:
     from uv import find_uv_bin
 
     # Building a package runs its code, so uv gets its own settings but none of Turnout's keys.
@@ -139,11 +144,11 @@ async def _uv(folder: Path, lock: int, *arguments: str) -> None:
             env=inherited_environment(["HOME", "TMPDIR", "NETRC", *settings]),
             policy=None,
             tag=str(folder),
-            timeout=INSTALL_SECONDS,
+            timeout=INSTALL_TIMEOUT_SECONDS,
             on_output=output.append,
             pass_fds=[lock],  # if Turnout dies, the lock is held until uv has stopped writing
         )
     except TimeoutError:
-        raise _UvFailed(f"uv took more than {INSTALL_SECONDS} seconds.") from None
+        raise _UvFailed(f"uv took more than {INSTALL_TIMEOUT_SECONDS} seconds.") from None
     if status != 0:
-        raise _UvFailed("".join(output).strip()[-MAX_CAUSE:])
+        raise _UvFailed("".join(output).strip()[-MAX_ERROR_LENGTH:])

@@ -17,7 +17,10 @@ INSTALLATION = (
 
 @dataclass(frozen=True)
 class Policy:
-    """Paths are absolute and already resolved. One that has since become a link grants nothing."""
+    """The files, sockets and network that one step may use.
+
+    Paths are absolute and already resolved. One that has since become a link grants nothing.
+    """
 
     read: tuple[Path, ...] = ()
     write: tuple[Path, ...] = ()
@@ -29,7 +32,7 @@ class Policy:
     """Output files that hold another step's secret. They can be listed, but not opened."""
     network: bool = True
     sockets: tuple[Path, ...] = ()
-    on_network: Callable[[], None] | None = None
+    on_network: Callable[[], object] | None = None
     """With the network off, on Linux, this is called whenever a process tries to use it."""
 
     @property
@@ -41,37 +44,38 @@ class Policy:
         return self.unreadable + self.protected + INSTALLATION
 
     def resolve(self, path: Path, *, write: bool = False) -> Path:
-        """Where `path` really leads, if the step may go there. To use the file, call `open`, which cannot be raced."""
-        real = Path(self._checked(path, write))
+        """The real path, or Denied. To use the file call `open`, which is safe against a link appearing meanwhile."""
+        real = Path(self._check_access(path, write))
         if real_path(real) != str(real):  # at a loop, realpath gives up and leaves the later links in place
             raise Denied(f"{path} leads through a loop of links. Name the file itself.")
         return real
 
     def open(self, path: Path, mode: Mode) -> BinaryIO:
         """Open a regular file that the step may use. Writing creates its folders."""
-        return open_regular(self._checked(path, write=mode == "wb"), mode)
+        return open_regular(self._check_access(path, write=mode == "wb"), mode)
 
     def describe(self) -> str:
+        """The policy in words, for an agent's prompt."""
         lines = [
             *_section("You can read and write:", self.write),
             *_section("You can read:", [path for path in self.read if path not in self.write]),
-            *_section("You cannot change:", [path for path in self.protected if _granted(str(path), self.write)]),
+            *_section("You cannot change:", [path for path in self.protected if _is_granted(str(path), self.write)]),
             *_section("You can connect to these Unix sockets:", self.sockets),
             "Commands can also use the system's programs and libraries. Every other path is closed.",
             f"Network access is {'on' if self.network else 'off'}.",
         ]
         return "\n".join(lines)
 
-    def _checked(self, path: Path, write: bool) -> str:
+    def _check_access(self, path: Path, write: bool) -> str:
         real = real_path(path)
         named = real if real == str(path) else f"{path} (which leads to {real})"
-        if _barred(real, self.hidden):
+        if _is_excluded(real, self.hidden):
             raise Denied(f"{named} is private to Turnout. No setting grants it.")
-        if _barred(real, self.withheld):
+        if _is_excluded(real, self.withheld):
             raise Denied(withheld_reason(named))
-        if write and _barred(real, self.unwritable):
+        if write and _is_excluded(real, self.unwritable):
             raise Denied(f"{named} is part of what the workflow runs. No setting lets a step write it.")
-        if not _granted(real, self.write if write else self.write + self.read):
+        if not _is_granted(real, self.write if write else self.write + self.read):
             verb = "write" if write else "read"
             raise Denied(f"This step may not {verb} {named}. To allow it, add the path to additional_{verb}_paths.")
         return real
@@ -84,14 +88,14 @@ def withheld_reason(path: str | Path) -> str:
     )
 
 
-def _granted(real: str, grants: Iterable[Path]) -> bool:
+def _is_granted(real: str, grants: Iterable[Path]) -> bool:
     return any(within(real, str(grant)) for grant in grants)
 
 
-def _barred(real: str, barriers: Iterable[Path]) -> bool:
-    if sys.platform == "darwin":  # where a file answers to its name in any case
-        return any(within(real.casefold(), str(barrier).casefold()) for barrier in barriers)
-    return _granted(real, barriers)
+def _is_excluded(real: str, excluded: Iterable[Path]) -> bool:
+    if sys.platform == "darwin":  # whose file names are case-insensitive
+        return any(within(real.casefold(), str(path).casefold()) for path in excluded)
+    return _is_granted(real, excluded)
 
 
 def _section(heading: str, paths: Iterable[Path]) -> list[str]:

@@ -3,22 +3,20 @@
 import asyncio
 import codecs
 import os
-import select
-import signal
 import subprocess
 import sys
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
-from turnout.sandbox.confine import spawn_confined
+from turnout.sandbox.monitor import Popen, ProcessMonitor
 from turnout.sandbox.policy import Policy
-from turnout.sandbox.process_tree import MARK_VARIABLE, TIMEOUT_SECONDS, end_marked, new_mark, stamp
-from turnout.sandbox.watchdog import watchdog
+from turnout.sandbox.process_tree import MARK_VARIABLE, new_mark
 
 MAX_PIECE = 64 * 1024  # characters of one line that are delivered at once
 MAX_PIPE = 1024 * 1024  # bytes that a pipe can be made to hold
@@ -27,6 +25,8 @@ MAX_STREAM_LINE = 64 * 1024 * 1024
 
 @dataclass(frozen=True)
 class Process:
+    """A running program and its standard streams."""
+
     pid: int
     stdin: asyncio.StreamWriter
     stdout: asyncio.StreamReader
@@ -55,11 +55,12 @@ async def run_process(
     A policy of None is for Turnout's own tools, which run unconfined.
     """
     loop = asyncio.get_running_loop()
-    lines = _Lines(on_output)
-    with _Child(argv, cwd, env, policy, tag, pass_fds, stdin=DEVNULL, stderr=STDOUT) as child:
+    lines = _LineBuffer(on_output)
+    async with _running(argv, cwd, env, policy, tag, pass_fds, stdin=DEVNULL, stderr=STDOUT) as child:
         assert child.popen.stdout
         pipe = child.popen.stdout.fileno()
         os.set_blocking(pipe, False)
+        outcome = asyncio.shield(child.exited)
 
         def forward() -> None:
             try:
@@ -71,20 +72,22 @@ async def run_process(
                 pass
             except Exception as error:
                 loop.remove_reader(pipe)
-                if not child.exited.done():
-                    child.exited.set_exception(error)
+                if not outcome.done():
+                    outcome.set_exception(error)
 
         loop.add_reader(pipe, forward)
         try:
             async with asyncio.timeout(timeout):
-                return await child.exited
+                return await outcome
         finally:
             loop.remove_reader(pipe)
-            child.end()
-            # Take what is there, and never wait for the end of the pipe: another process may hold it open.
-            with suppress(BlockingIOError):
-                lines.feed(os.read(pipe, MAX_PIPE))
-            lines.finish()
+            try:
+                await _stop(child.monitor, child.exited)
+            finally:
+                # Take what is there, and never wait for the end of the pipe: another process may hold it open.
+                with suppress(BlockingIOError):
+                    lines.feed(os.read(pipe, MAX_PIPE))
+                lines.finish()
 
 
 @asynccontextmanager
@@ -93,7 +96,10 @@ async def start_process(
 ) -> AsyncIterator[Process]:
     """Start a program with pipes to talk through. Leaving the block kills it and everything that it started."""
     loop = asyncio.get_running_loop()
-    with _Child(argv, cwd, env, policy, tag, pass_fds, stdin=PIPE, stderr=PIPE) as child, ExitStack() as transports:
+    async with (
+        _running(argv, cwd, env, policy, tag, pass_fds, stdin=PIPE, stderr=PIPE) as child,
+        AsyncExitStack() as transports,
+    ):
 
         async def reader(pipe: object) -> asyncio.StreamReader:
             stream = asyncio.StreamReader(MAX_STREAM_LINE)
@@ -109,134 +115,110 @@ async def start_process(
         try:
             yield Process(child.popen.pid, stdin, stdout, stderr, child.exited)
         finally:
+            child.monitor.stop()  # before its pipes close, which it might act on
             if not transport.is_closing() or transport.get_write_buffer_size():
                 transport.abort()
 
 
+@dataclass(frozen=True)
 class _Child:
-    """A process tree. Starting and ending it never await, so no cancellation can come between their parts."""
+    popen: Popen
+    monitor: ProcessMonitor
+    exited: asyncio.Future[int]
 
-    def __init__(
-        self,
-        argv: Sequence[str],
-        cwd: Path,
-        env: Mapping[str, str],
-        policy: Policy | None,
-        tag: str,
-        pass_fds: Sequence[int],
-        *,
-        stdin: int,
-        stderr: int,
-    ) -> None:
-        self._loop = asyncio.get_running_loop()
-        self._mark = new_mark(tag)
-        self._ended = False
-        self._watch = ExitStack()
-        self.exited: asyncio.Future[int] = self._loop.create_future()
 
-        def spawn(command: Sequence[str]) -> subprocess.Popen[bytes]:
-            return subprocess.Popen(
-                command,
-                bufsize=0,
-                cwd=cwd,
-                env={**env, MARK_VARIABLE: str(self._mark)},
-                stdin=stdin,
-                stdout=PIPE,
-                stderr=stderr,
-                pass_fds=pass_fds,
-                start_new_session=True,
-            )
+@asynccontextmanager
+async def _running(
+    argv: Sequence[str],
+    cwd: Path,
+    env: Mapping[str, str],
+    policy: Policy | None,
+    tag: str,
+    pass_fds: Sequence[int],
+    *,
+    stdin: int,
+    stderr: int,
+) -> AsyncIterator[_Child]:
+    """A started program. However the block is left, none of the program's processes is alive after it."""
+    mark = new_mark(tag)
+    if policy and policy.on_network:
+        on_loop = partial(asyncio.get_running_loop().call_soon_threadsafe, policy.on_network)
+        policy = replace(policy, on_network=on_loop)
 
-        def mark(pid: int) -> None:
-            stamp(pid, self._mark)
-            watchdog.watch(self._mark, pid)
+    def spawn(command: Sequence[str]) -> Popen:
+        return subprocess.Popen(
+            command,
+            bufsize=0,
+            cwd=cwd,
+            env={**env, MARK_VARIABLE: str(mark)},
+            stdin=stdin,
+            stdout=PIPE,
+            stderr=stderr,
+            pass_fds=pass_fds,
+            start_new_session=True,
+            # Before 3.11.5, vfork keeps the GIL, which the supervisor needs. Naming a group makes Python use fork.
+            group=os.getgid() if sys.version_info < (3, 11, 5) else None,
+        )
 
+    monitor = ProcessMonitor(argv, spawn, policy, mark)
+    exited = asyncio.wrap_future(monitor.exited)
+    try:
+        yield _Child(await _started(monitor, argv[0]), monitor, exited)
+    finally:
         try:
-            watchdog.watch(self._mark)
-            self.popen, self._supervisor = spawn_confined(policy, argv, spawn, mark) if policy else (spawn(argv), None)
-        except BaseException as error:
-            watchdog.forget(self._mark)
-            if not isinstance(error, OSError | ValueError):
-                raise
-            denied = isinstance(error, PermissionError)
-            remedy = " If it is not one of the system's programs, add its folder to additional_read_paths." * denied
-            raise Failure(ErrorCode.CANNOT_START, f'Could not start "{argv[0]}": {error}.{remedy}') from error
-        if not self._supervisor:
-            mark(self.popen.pid)
-
-    def __enter__(self) -> "_Child":
-        try:
-            self._watch_for_exit()
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.end()
-        for pipe in (self.popen.stdin, self.popen.stdout, self.popen.stderr):
-            if pipe:
-                pipe.close()
-
-    def end(self) -> None:
-        if self._ended:
-            return
-        self._ended = True
-        self._watch.close()
-        # The leader is not yet reaped, so its pid can only name our own group.
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.popen.pid, signal.SIGKILL)
-        try:
-            self._reap()
-            if not (self._supervisor and self._supervisor.deserted(wait_ms=10)):
-                end_marked([self._mark], sessions=[self.popen.pid])
+            await _stop(monitor, exited)
         finally:
-            watchdog.forget(self._mark)
-            if self._supervisor:
-                self._supervisor.close()
-            if not self.exited.done():
-                self.exited.set_result(-signal.SIGKILL if self.popen.returncode is None else self.popen.returncode)
-
-    def _reap(self) -> None:
-        with suppress(subprocess.TimeoutExpired):
-            self.popen.wait(TIMEOUT_SECONDS)
-
-    def _watch_for_exit(self) -> None:
-        if sys.platform == "linux":
-            fd = os.pidfd_open(self.popen.pid)
-            self._watch.callback(os.close, fd)
-        else:
-            queue = select.kqueue()
-            self._watch.callback(queue.close)
-            fd = queue.fileno()
-            try:
-                queue.control([select.kevent(self.popen.pid, select.KQ_FILTER_PROC, fflags=select.KQ_NOTE_EXIT)], 0)
-            except ProcessLookupError:  # it has exited already
-                self._loop.call_soon(self.end)
-        self._loop.add_reader(fd, self.end)
-        self._watch.callback(self._loop.remove_reader, fd)
+            if monitor.started.done() and not monitor.started.exception():
+                _close_pipes(monitor.started.result())
 
 
-class _Lines:
+async def _started(monitor: ProcessMonitor, program: str) -> Popen:
+    try:
+        return await asyncio.wrap_future(monitor.started)
+    except (OSError, ValueError) as error:
+        denied = isinstance(error, PermissionError)
+        remedy = " If it is not one of the system's programs, add its folder to additional_read_paths." * denied
+        raise Failure(ErrorCode.CANNOT_START, f'Could not start "{program}": {error}.{remedy}') from error
+
+
+async def _stop(monitor: ProcessMonitor, exited: asyncio.Future[int]) -> None:
+    """Kill the program and wait until it is gone. A cancellation meanwhile is raised only after that."""
+    monitor.stop()
+    cancellation = None
+    while not exited.done():
+        try:
+            await asyncio.wait([exited])
+        except asyncio.CancelledError as error:
+            cancellation = error
+    if cancellation:
+        raise cancellation
+
+
+def _close_pipes(popen: Popen) -> None:
+    for pipe in filter(None, (popen.stdin, popen.stdout, popen.stderr)):
+        pipe.close()
+
+
+class _LineBuffer:
     """Turns chunks of bytes into whole lines of text, holding back no more than MAX_PIECE."""
 
     def __init__(self, deliver: Callable[[str], None]) -> None:
         self._deliver = deliver
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._held = ""
+        self._buffer = ""
 
     def feed(self, data: bytes) -> None:
-        self._held += self._decoder.decode(data)
-        while end := self._held.rfind("\n", 0, MAX_PIECE) + 1 or self._cut_in_long_line():
-            piece, self._held = self._held[:end], self._held[end:]
+        self._buffer += self._decoder.decode(data)
+        while end := self._buffer.rfind("\n", 0, MAX_PIECE) + 1 or self._split_point_in_long_line():
+            piece, self._buffer = self._buffer[:end], self._buffer[end:]
             self._deliver(piece)
 
-    def _cut_in_long_line(self) -> int:
-        """Between words if it has any, since neither half of a secret would be masked."""
-        if len(self._held) < MAX_PIECE:
+    def _split_point_in_long_line(self) -> int:
+        """Where to split a line that is too long, or 0. Prefers a gap between words: half a secret is not masked."""
+        if len(self._buffer) < MAX_PIECE:
             return 0
-        return next(filter(None, (self._held.rfind(mark, 0, MAX_PIECE) + 1 for mark in '" ,')), MAX_PIECE)
+        return next(filter(None, (self._buffer.rfind(gap, 0, MAX_PIECE) + 1 for gap in '" ,')), MAX_PIECE)
 
     def finish(self) -> None:
-        if rest := self._held + self._decoder.decode(b"", final=True):
+        if rest := self._buffer + self._decoder.decode(b"", final=True):
             self._deliver(rest)

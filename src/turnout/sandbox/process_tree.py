@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 MARK_VARIABLE = "TURNOUT_PROCESS_MARK"
 RLIMIT_LOCKS = 10
-TIMEOUT_SECONDS = 5  # for a killed process to leave; one that is stuck in the kernel runs no more of its own code
+EXIT_TIMEOUT_SECONDS = 5
+"""How long to wait for a killed process. One that is stuck in the kernel runs no more of its own code anyway."""
 
 # A random start keeps one owner's marks apart from the next one's, which a slow watchdog would otherwise kill.
 _serials = count(int.from_bytes(os.urandom(7)))
@@ -34,10 +35,11 @@ class Mark(NamedTuple):
 
 
 def new_mark(tag: str) -> Mark:
+    """A mark for one new program. `tag` names a group of programs, such as those of a run."""
     return Mark(_hash_tag(tag), next(_serials))
 
 
-def stamp(pid: int, mark: Mark) -> None:
+def store_mark(pid: int, mark: Mark) -> None:
     """Store the mark in RLIMIT_LOCKS too. Children inherit that limit, Linux ignores it, and it survives `env -i`."""
     if sys.platform == "linux":
         with suppress(OSError):
@@ -54,9 +56,9 @@ def end_marked(marks: Collection[Mark], sessions: Iterable[int] = ()) -> None:
     import psutil
 
     known_sessions = set(sessions)
-    deadline = time.monotonic() + TIMEOUT_SECONDS
+    deadline = time.monotonic() + EXIT_TIMEOUT_SECONDS
     # Look again after each round, for children forked during it.
-    while (found := _find(marks, known_sessions)) and time.monotonic() < deadline:
+    while (found := _find_processes(marks, known_sessions)) and time.monotonic() < deadline:
         for process in found:
             with suppress(psutil.Error):
                 process.kill()  # psutil first checks that the pid has not been reused
@@ -68,35 +70,35 @@ def _hash_tag(tag: str) -> int:
     return int.from_bytes(blake2b(tag.encode(), digest_size=8).digest()) >> 2 | 1 << 62
 
 
-def _find(marks: Collection[Mark], sessions: set[int]) -> "list[Process]":
+def _find_processes(marks: Collection[Mark], sessions: set[int]) -> "list[Process]":
     """Marked processes, the members of their sessions (which are added to `sessions`), and the descendants of both."""
     import psutil
 
-    living: dict[int, Process] = {}
+    alive: dict[int, Process] = {}
     session_of: dict[int, int] = {}
     children = defaultdict(list)
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
             with process.oneshot():
-                if os.getsid(pid) != os.getsid(0) and _running(process):
+                if os.getsid(pid) != os.getsid(0) and _is_alive(process):
                     session_of[pid] = os.getsid(pid)
                     children[process.ppid()].append(pid)
-                    living[pid] = process
+                    alive[pid] = process
 
-    marked = {pid for pid, process in living.items() if _has_mark(process, marks)}
+    marked = {pid for pid, process in alive.items() if _has_mark(process, marks)}
     # A session that somebody else leads is theirs, even if a marked process has been started in it.
     sessions |= {session_of[pid] for pid in marked} - (session_of.keys() - marked) - {0}
-    ours = marked | {pid for pid in living if session_of[pid] in sessions}
+    ours = marked | {pid for pid in alive if session_of[pid] in sessions}
     pending = list(ours)
     while pending:
         more = set(children[pending.pop()]) - ours
         ours |= more
         pending += more
-    return [living[pid] for pid in ours if pid in living]
+    return [alive[pid] for pid in ours if pid in alive]
 
 
-def _running(process: "Process") -> bool:
+def _is_alive(process: "Process") -> bool:
     return process.status() != "zombie" or process.num_threads() > 1
 
 

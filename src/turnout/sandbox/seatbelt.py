@@ -1,4 +1,4 @@
-"""A policy as a profile for macOS's sandbox-exec, in which the last rule that matches wins."""
+"""Translates a policy into a profile for macOS's sandbox-exec, in which the last rule that matches wins."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -29,7 +29,7 @@ NETWORK = """(allow system-socket)
 (allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.SystemConfiguration.configd"))"""
 
 
-def wrapped(argv: Sequence[str], policy: Policy) -> list[str]:
+def sandboxed_command(argv: Sequence[str], policy: Policy) -> list[str]:
     """The command that runs `argv` under the policy. Paths go as parameters, so none is read as part of the profile."""
     parameters: list[str] = []
 
@@ -50,11 +50,11 @@ def wrapped(argv: Sequence[str], policy: Policy) -> list[str]:
         rule("deny file-write*", policy.unwritable),
         rule("deny file-read* file-write* network-outbound", policy.hidden),
         rule("deny file-read-data", policy.withheld),
-        # Renaming a folder above a barrier would carry the barrier's files out from under their rule.
-        rule("deny file-write-unlink", _above(policy.unwritable), match="literal"),
+        # Rules match by path, so renaming a folder above a closed path would open its files.
+        rule("deny file-write-unlink", _ancestors(policy.unwritable), match="literal"),
     ]
     return [SANDBOX_EXEC, *parameters, "-p", "\n".join(filter(None, rules)), "--", *argv]
 
 
-def _above(paths: Iterable[Path]) -> list[Path]:
+def _ancestors(paths: Iterable[Path]) -> list[Path]:
     return sorted({parent for path in paths for parent in path.parents})

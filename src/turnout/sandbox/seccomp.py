@@ -1,4 +1,4 @@
-"""A seccomp filter for what Landlock does not see: file modes and times, socket families, and side doors."""
+"""A seccomp filter for what Landlock does not see: file modes and times, socket families, and risky calls."""
 
 import ctypes
 import errno
@@ -12,10 +12,10 @@ from typing import NamedTuple
 from turnout.sandbox.kernel import syscall
 from turnout.sandbox.landlock import ABI_TRUNCATE, ABI_UNIX_SOCKETS
 from turnout.sandbox.process_tree import RLIMIT_LOCKS
-from turnout.sandbox.syscalls import ARCHITECTURES, NEWEST, numbers
+from turnout.sandbox.syscalls import ARCHITECTURES, NEWEST, syscall_numbers
 
 SET_MODE_FILTER, NEW_LISTENER = 1, 8
-ALLOW, ASK, FAIL = 0x7FFF0000, 0x7FC00000, 0x00050000
+ALLOW, NOTIFY, FAIL = 0x7FFF0000, 0x7FC00000, 0x00050000
 SUCCEED = FAIL | 0  # skips the call, and returns 0
 LOAD, AND, IF_EQUAL, IF_ABOVE, RETURN = 0x20, 0x54, 0x15, 0x25, 0x06
 NUMBER, ARCHITECTURE, ARGUMENTS = 0, 4, 16  # offsets in struct seccomp_data
@@ -31,8 +31,8 @@ ABSENT = """
 """
 
 
-class Argument(NamedTuple):
-    """Holds when one half of an argument, masked, equals a value."""
+class ArgumentTest(NamedTuple):
+    """A condition on a call's argument: its low or high 32 bits, after `mask`, equal `value`."""
 
     position: int
     value: int
@@ -41,50 +41,52 @@ class Argument(NamedTuple):
 
 
 class SyscallRule(NamedTuple):
+    """The action for the named system calls when all of the tests hold."""
+
     calls: str
     action: int
-    when: tuple[Argument, ...] = ()
+    when: tuple[ArgumentTest, ...] = ()
 
 
-def install_filter(abi: int, *, network: bool, watched: bool = False) -> int:
-    """Bind the calling thread and all that it starts. Returns the descriptor on which supervised calls arrive."""
-    code = _program(abi, network, watched)
+def install_filter(abi: int, *, network: bool, report_network: bool = False) -> int:
+    """Restrict the calling thread and its children. Returns the descriptor on which supervised calls arrive."""
+    code = _program(abi, network, report_network)
     program = struct.pack("HP", len(code) // 8, ctypes.addressof(code))
-    return syscall(numbers()["seccomp"], SET_MODE_FILTER, NEW_LISTENER, program)
+    return syscall(syscall_numbers()["seccomp"], SET_MODE_FILTER, NEW_LISTENER, program)
 
 
-def _rules(abi: int, network: bool, watched: bool) -> Iterator[SyscallRule]:
+def _rules(abi: int, network: bool, report_network: bool) -> Iterator[SyscallRule]:
     """The first rule that matches decides, and a call that none matches is allowed."""
     if os.geteuid() == 0:
-        # The supervisor would change nothing for root. SQLite makes this call while it holds its write lock, and
-        # waiting for a busy event loop there made other writers time out.
+        # The supervisor would change nothing for root. SQLite makes this call while it holds its write lock, so
+        # waiting for an answer would hold up every other writer.
         yield SyscallRule("fchown", SUCCEED)
-    yield SyscallRule(SUPERVISED, ASK)
-    # Programs take these two answers for an older kernel or a simpler file system, and carry on without.
+    yield SyscallRule(SUPERVISED, NOTIFY)
+    # Programs read these two errors as an older kernel or a simpler file system, and continue without the feature.
     yield SyscallRule(EXTENDED_ATTRIBUTES, FAIL | errno.EOPNOTSUPP)
     yield SyscallRule(ABSENT, FAIL | errno.ENOSYS)
     for request in (FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR):
-        yield SyscallRule("ioctl", FAIL | errno.EOPNOTSUPP, (Argument(1, request),))
+        yield SyscallRule("ioctl", FAIL | errno.EOPNOTSUPP, (ArgumentTest(1, request),))
 
     # A process may read any limit and change its own, except the one that marks it as ours.
-    yield SyscallRule("prlimit64", ALLOW, (Argument(2, 0), Argument(2, 0, high=True)))
-    yield SyscallRule("prlimit64", FAIL | errno.EPERM, (Argument(1, RLIMIT_LOCKS),))
-    yield SyscallRule("prlimit64", ALLOW, (Argument(0, 0),))
+    yield SyscallRule("prlimit64", ALLOW, (ArgumentTest(2, 0), ArgumentTest(2, 0, high=True)))
+    yield SyscallRule("prlimit64", FAIL | errno.EPERM, (ArgumentTest(1, RLIMIT_LOCKS),))
+    yield SyscallRule("prlimit64", ALLOW, (ArgumentTest(0, 0),))
     yield SyscallRule("prlimit64", FAIL | errno.EPERM)
-    yield SyscallRule("setrlimit", FAIL | errno.EPERM, (Argument(0, RLIMIT_LOCKS),))
+    yield SyscallRule("setrlimit", FAIL | errno.EPERM, (ArgumentTest(0, RLIMIT_LOCKS),))
 
     if network:
-        yield SyscallRule("socket", ALLOW, (Argument(0, socket.AF_INET),))
-        yield SyscallRule("socket", ALLOW, (Argument(0, socket.AF_INET6),))
-        yield SyscallRule("socket", ALLOW, (Argument(0, socket.AF_NETLINK), Argument(2, socket.NETLINK_ROUTE)))
-    elif watched:
-        yield SyscallRule("socket", ASK, (Argument(0, socket.AF_INET),))
-        yield SyscallRule("socket", ASK, (Argument(0, socket.AF_INET6),))
-        yield SyscallRule("bind connect", ASK)
+        yield SyscallRule("socket", ALLOW, (ArgumentTest(0, socket.AF_INET),))
+        yield SyscallRule("socket", ALLOW, (ArgumentTest(0, socket.AF_INET6),))
+        yield SyscallRule("socket", ALLOW, (ArgumentTest(0, socket.AF_NETLINK), ArgumentTest(2, socket.NETLINK_ROUTE)))
+    elif report_network:
+        yield SyscallRule("socket", NOTIFY, (ArgumentTest(0, socket.AF_INET),))
+        yield SyscallRule("socket", NOTIFY, (ArgumentTest(0, socket.AF_INET6),))
+        yield SyscallRule("bind connect", NOTIFY)
     if abi >= ABI_UNIX_SOCKETS:
-        yield SyscallRule("socket socketpair", ALLOW, (Argument(0, socket.AF_UNIX),))
+        yield SyscallRule("socket socketpair", ALLOW, (ArgumentTest(0, socket.AF_UNIX),))
     for kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET):  # one of a datagram pair could still send to any name
-        yield SyscallRule("socketpair", ALLOW, (Argument(0, socket.AF_UNIX), Argument(1, kind, mask=0xF)))
+        yield SyscallRule("socketpair", ALLOW, (ArgumentTest(0, socket.AF_UNIX), ArgumentTest(1, kind, mask=0xF)))
     yield SyscallRule("socket socketpair", FAIL | errno.EACCES)
 
     if abi < ABI_TRUNCATE:
@@ -92,40 +94,40 @@ def _rules(abi: int, network: bool, watched: bool) -> Iterator[SyscallRule]:
         yield SyscallRule("openat2", FAIL | errno.ENOSYS)
         for call, position in (("open", 1), ("openat", 2)):
             for not_for_writing in (os.O_RDONLY, os.O_ACCMODE):
-                flags = Argument(position, os.O_TRUNC | not_for_writing, mask=os.O_TRUNC | os.O_ACCMODE)
+                flags = ArgumentTest(position, os.O_TRUNC | not_for_writing, mask=os.O_TRUNC | os.O_ACCMODE)
                 yield SyscallRule(call, FAIL | errno.EACCES, (flags,))
 
 
 @cache
-def _program(abi: int, network: bool, watched: bool) -> ctypes.Array[ctypes.c_char]:
+def _program(abi: int, network: bool, report_network: bool) -> ctypes.Array[ctypes.c_char]:
     code = [
         # Calls made through another ABI, or added to Linux after this was written, could mean anything.
-        _step(LOAD, ARCHITECTURE),
-        _step(IF_EQUAL, ARCHITECTURES[os.uname().machine], otherwise=2),
-        _step(LOAD, NUMBER),
-        _step(IF_ABOVE, NEWEST, otherwise=1),
-        _step(RETURN, FAIL | errno.ENOSYS),
-        *(step for rule in _rules(abi, network, watched) for step in _compile(rule)),
-        _step(RETURN, ALLOW),
+        _instruction(LOAD, ARCHITECTURE),
+        _instruction(IF_EQUAL, ARCHITECTURES[os.uname().machine], otherwise=2),
+        _instruction(LOAD, NUMBER),
+        _instruction(IF_ABOVE, NEWEST, otherwise=1),
+        _instruction(RETURN, FAIL | errno.ENOSYS),
+        *(instruction for rule in _rules(abi, network, report_network) for instruction in _compile(rule)),
+        _instruction(RETURN, ALLOW),
     ]
     return ctypes.create_string_buffer(b"".join(code), 8 * len(code))
 
 
 def _compile(rule: SyscallRule) -> list[bytes]:
     """Written from the end backwards, so that each jump knows how far it has to go."""
-    body = [_step(RETURN, rule.action)]
+    body = [_instruction(RETURN, rule.action)]
     for argument in reversed(rule.when):
         body[:0] = [
-            _step(LOAD, ARGUMENTS + 8 * argument.position + 4 * argument.high),
-            _step(AND, argument.mask),
-            _step(IF_EQUAL, argument.value, otherwise=len(body)),
+            _instruction(LOAD, ARGUMENTS + 8 * argument.position + 4 * argument.high),
+            _instruction(AND, argument.mask),
+            _instruction(IF_EQUAL, argument.value, otherwise=len(body)),
         ]
     tests: list[bytes] = []
     for call in rule.calls.split():
-        if (number := numbers()[call]) >= 0:
-            tests.insert(0, _step(IF_EQUAL, number, then=len(tests), otherwise=0 if tests else len(body)))
-    return [_step(LOAD, NUMBER), *tests, *body] if tests else []
+        if (number := syscall_numbers()[call]) >= 0:
+            tests.insert(0, _instruction(IF_EQUAL, number, then=len(tests), otherwise=0 if tests else len(body)))
+    return [_instruction(LOAD, NUMBER), *tests, *body] if tests else []
 
 
-def _step(operation: int, operand: int, *, then: int = 0, otherwise: int = 0) -> bytes:
+def _instruction(operation: int, operand: int, *, then: int = 0, otherwise: int = 0) -> bytes:
     return struct.pack("HBBI", operation, then, otherwise, operand)

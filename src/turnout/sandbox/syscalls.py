@@ -73,6 +73,7 @@ NUMBERS = {
 
 
 @cache
-def numbers() -> dict[str, int]:
+def syscall_numbers() -> dict[str, int]:
+    """Each call's number on this machine, or NONE if its architecture lacks the call."""
     column = list(ARCHITECTURES).index(os.uname().machine)
     return {name: row[column] for name, row in NUMBERS.items()}

@@ -1,6 +1,6 @@
 """The parts of the machine that every process may use.
 
-These are lists of what is open, not of what is closed: /etc, /opt and /usr/src also hold keys and other people's work.
+These are allowlists, because /etc, /opt and /usr/src also hold keys and other people's work.
 """
 
 import os
@@ -30,9 +30,9 @@ def system_paths() -> tuple[str, ...]:
     """Real paths of programs, libraries, certificates and the settings that they need, this Python's included."""
     prefixes = {*PREFIXES, sys.prefix, sys.exec_prefix, sys.base_prefix, sys.base_exec_prefix}
     paths = [
-        *(path for prefix in prefixes for path in _matches(prefix, IN_A_PREFIX)),
-        *_matches("/etc", IN_ETC),
-        *_matches("/", ELSEWHERE),
+        *(path for prefix in prefixes for path in _glob_all(prefix, IN_A_PREFIX)),
+        *_glob_all("/etc", IN_ETC),
+        *_glob_all("/", ELSEWHERE),
         *(os.environ[name] for name in CA_VARIABLES if os.environ.get(name)),
         *map(str, INSTALLATION),
         sys.executable,
@@ -42,5 +42,5 @@ def system_paths() -> tuple[str, ...]:
     return tuple(sorted(path for path in real if not path.startswith(folders)))  # each costs a rule at every start
 
 
-def _matches(folder: str, patterns: str) -> list[str]:
+def _glob_all(folder: str, patterns: str) -> list[str]:
     return [os.path.join(folder, found) for pattern in patterns.split() for found in glob(pattern, root_dir=folder)]

@@ -1,4 +1,4 @@
-"""Reading what steps have written, for use outside: never through a link, and never with a secret in it."""
+"""Reads files that steps wrote, for backups, pages and test cases. It follows no link, and masks secrets."""
 
 import os
 from collections.abc import Iterator
@@ -16,11 +16,14 @@ MAX_WHOLE_BYTES = 64 * 2**20
 
 
 class LeftOut(Failure):
-    def __init__(self, why: str) -> None:
-        super().__init__(ErrorCode.LEFT_OUT, why)
+    """A file cannot be included. The message is a clause that gives the reason, such as "it is a link"."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(ErrorCode.LEFT_OUT, reason)
 
 
 def refuse_link(path: Path) -> None:
+    """Raise LeftOut if any part of the path is a link."""
     if real_path(path) != str(path):
         raise LeftOut("it is a link")
 
@@ -47,6 +50,7 @@ def read_limited(file: BinaryIO) -> bytes:
 
 
 def masked_bytes(mask: Mask, data: bytes) -> bytes:
+    """The bytes with each secret replaced, whatever kind of data they are."""
     return os.fsencode(mask(os.fsdecode(data))) if mask else data
 
 
@@ -60,9 +64,11 @@ def masked_file(mask: Mask, data: bytes) -> bytes:
 
 
 def why(error: Failure | OSError) -> str:
+    """The reason that an error gives, without a path or an error number."""
     return error.message if isinstance(error, Failure) else error.strerror or str(error)
 
 
 def left_out_note(left_out: dict[str, str]) -> str:
+    """One sentence that lists the first ten files that were left out, each with its reason."""
     listed = "; ".join(f"{name} ({reason})" for name, reason in list(left_out.items())[:10])
     return f"Left out: {listed}{f'; and {len(left_out) - 10} more' * (len(left_out) > 10)}."

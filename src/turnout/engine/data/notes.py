@@ -18,12 +18,14 @@ SKILL = "SKILL.md"
 MAX_LEARNINGS = 16_000
 MAX_TOPIC = 64_000
 MAX_TOPICS = 200
-MAX_READ = 2**20
+MAX_FILE_BYTES = 2**20
 MAX_CAPTION = 100
 
 
 @dataclass(frozen=True)
 class Notes:
+    """Reads and edits the learnings and the knowledge base. Every method blocks, so call it from a thread."""
+
     run: OwnedRun
 
     @property
@@ -35,6 +37,7 @@ class Notes:
         return self.run.workflow.folder / KNOWLEDGEBASE
 
     def learnings(self) -> str:
+        """The learnings as they go into a prompt, or "" if there are none."""
         with suppress(OSError, Failure):
             text = self._read(self._learnings, SKILL).strip()
             more = f"\n[The rest is in {self._learnings / SKILL}]" if len(text) > MAX_LEARNINGS else ""
@@ -49,10 +52,12 @@ class Notes:
         return "\n".join([f"Read what you need from {self._knowledge}:", *lines, *more]) if names else ""
 
     def edit_learnings(self, old: str, new: str) -> None:
+        """Replace the passage `old` with `new`, or append `new` if `old` is empty."""
         with self._lock():
             self._edit(self._learnings, SKILL, old, new, MAX_LEARNINGS)
 
     def edit_topic(self, name: str, old: str, new: str) -> None:
+        """Edit or create one file of the knowledge base, as `edit_learnings` does."""
         if self.run.journal.mask(name) != name:
             raise Failure(ErrorCode.INVALID_ARGUMENTS, "The file's name holds a secret. Choose another.")
         with self._lock():
@@ -66,17 +71,17 @@ class Notes:
         return exclusive(Path(self.run.home.lock_path(f"notes-{self.run.state.created.workflow_key}")))
 
     def _edit(self, root: Path, name: str, old: str, new: str, limit: int) -> None:
-        """An edit applies to the file as it is now, not as the agent last saw it, so it undoes nobody else's."""
+        """Apply an edit to the file's current text, so that it does not undo what another run wrote meanwhile."""
         before = ""
         if (root / name).exists():
-            if (root / name).stat().st_size > MAX_READ:
+            if (root / name).stat().st_size > MAX_FILE_BYTES:
                 raise Failure(ErrorCode.NOTES_FULL, f"{name} is too large for an agent to edit.")
             before = self._read(root, name)
-        after = self.run.journal.mask(_edited(before, old, new))
+        after = self.run.journal.mask(_apply_edit(before, old, new))
         if len(after) > max(limit, len(before)):
             problem = f"{name} would have {len(after)} characters, and its limit is {limit}."
             raise Failure(ErrorCode.NOTES_FULL, f"{problem} First shorten or remove what matters least.")
-        _replace(Path(real_path(root), name), after.encode(errors="replace"))
+        _write_atomically(Path(real_path(root), name), after.encode(errors="replace"))
 
     def _topics(self) -> list[PurePosixPath]:
         visible = (name for name in walk_beneath(self._knowledge) if not any(p.startswith(".") for p in name.parts))
@@ -88,12 +93,12 @@ class Notes:
                 return f": {text.splitlines()[0][:MAX_CAPTION]}"
         return ""
 
-    def _read(self, root: Path, name: str, size: int = MAX_READ) -> str:
+    def _read(self, root: Path, name: str, size: int = MAX_FILE_BYTES) -> str:
         with open_beneath(root, name) as file:
             return self.run.journal.mask(text_of(file.read(size), "backslashreplace").replace("\r\n", "\n"))
 
 
-def _edited(text: str, old: str, new: str) -> str:
+def _apply_edit(text: str, old: str, new: str) -> str:
     if old:
         if (count := text.count(old)) != 1:
             problem = f"old_text stands {count} times in the file, which another step may have changed."
@@ -104,16 +109,16 @@ def _edited(text: str, old: str, new: str) -> str:
     return text if f"\n{entry}\n" in f"\n{text}\n" else f"{text.rstrip()}\n\n{entry}\n".lstrip()
 
 
-def _replace(path: Path, data: bytes) -> None:
-    """Readers see the old file or the new one, whenever the power fails. No link on the way is followed."""
-    draft = f".{path.name}.new"
-    with open_regular(str(path.with_name(draft)), "wb") as file:
+def _write_atomically(path: Path, data: bytes) -> None:
+    """Replace a file so that a power cut leaves the old or the new one. No link in the path is followed."""
+    temporary = f".{path.name}.new"
+    with open_regular(str(path.with_name(temporary)), "wb") as file:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
     folder = open_exactly(str(path.parent), os.O_RDONLY | os.O_DIRECTORY)
     try:
-        os.replace(draft, path.name, src_dir_fd=folder, dst_dir_fd=folder)
+        os.replace(temporary, path.name, src_dir_fd=folder, dst_dir_fd=folder)
         os.fsync(folder)
     finally:
         os.close(folder)

@@ -22,30 +22,33 @@ DEFINITION = (layout.MANIFEST, "planning", "variables", "evaluation", "soul", la
 
 
 def code_folder(run: OwnedRun) -> Path:
+    """Where the run keeps its own copies of the scripts."""
     return run.folder / "code"
 
 
 def spill_folder(run: OwnedRun) -> Path:
+    """Where tool results that are too long for a prompt are saved."""
     return run.folder / "spill"
 
 
 def policy_for(ctx: StepContext[Step], config: StepConfig) -> Policy:
-    run, home = ctx.run, ctx.run.workflow.folder
-    (home / "db").mkdir(exist_ok=True)
-    read = [run.outputs, spill_folder(run), code_folder(run) / ctx.config_id, home / "soul"]
-    read += [home / layout.GLOBAL_LEARNINGS] if config.learnings_access == "read" else []
-    read += [home / layout.KNOWLEDGEBASE] if config.knowledgebase_access == "read" else []
-    return granting(
+    """The step's policy under `config`. This blocks: it queries the database and creates granted paths."""
+    run, root = ctx.run, ctx.run.workflow.folder
+    (root / "db").mkdir(exist_ok=True)
+    read = [run.outputs, spill_folder(run), code_folder(run) / ctx.config_id, root / "soul"]
+    read += [root / layout.GLOBAL_LEARNINGS] if config.learnings_access == "read" else []
+    read += [root / layout.KNOWLEDGEBASE] if config.knowledgebase_access == "read" else []
+    return build_policy(
         run,
         read=[*map(_real, read), *dependency_paths(ctx)],
-        write=[_real(ctx.folder), _real(home / "db")],
+        write=[_real(ctx.folder), _real(root / "db")],
         additional_read=config.additional_read_paths,
         additional_write=config.additional_write_paths,
         network=config.network,
     )
 
 
-def granting(
+def build_policy(
     run: OwnedRun,
     *,
     read: Sequence[Path],
@@ -54,23 +57,23 @@ def granting(
     additional_write: Sequence[str],
     network: bool,
 ) -> Policy:
-    """A policy with these vetted paths, and with the additional ones as a workflow's files spell them."""
+    """Build a policy. `read` and `write` are resolved paths; the additional ones are templates from the settings."""
     writable = [granted_path(run, template) for template in additional_write]
     policy = Policy(
         read=(*read, *(granted_path(run, template) for template in additional_read)),
         write=(*write, *(path for path in writable if not path.is_socket())),
         hidden=(run.home.path,),
-        protected=tuple(_protected(run)) if writable else (),
+        protected=tuple(_protected_paths(run)) if writable else (),
         network=network,
         sockets=tuple(path for path in writable if path.is_socket()),
     )
     for path in (path for path in writable if not path.exists()):
-        _create(policy, path)
+        _create_grant(policy, path)
     return policy
 
 
-def _create(policy: Policy, path: Path) -> None:
-    """The kernel can grant only what exists. A name with an extension is taken for a file, any other for a folder."""
+def _create_grant(policy: Policy, path: Path) -> None:
+    """Create a missing path, as the kernel can grant only what exists: a file if it has an extension, else a folder."""
     if path.suffix == ".sock":
         return
     if path.suffix:
@@ -86,7 +89,7 @@ def dependency_paths(ctx: StepContext[Step]) -> Iterable[Path]:
     return (path for path in paths if _real(path) == path and path.is_relative_to(ctx.run.workflow.folder))
 
 
-def _protected(run: OwnedRun) -> Iterable[Path]:
+def _protected_paths(run: OwnedRun) -> Iterable[Path]:
     yield from (packages_folder(), _real(code_folder(run)), _real(spill_folder(run)))
     for folder in map(_real, folders(run.home.db)):
         paths = (folder / name for name in DEFINITION)
@@ -94,12 +97,13 @@ def _protected(run: OwnedRun) -> Iterable[Path]:
 
 
 def granted_path(run: OwnedRun, template: str) -> Path:
+    """Fill in and resolve a granted path. Raises Denied if a caller's variable or a step's link would redirect it."""
     workflow, supplied = run.workflow, run.state.variables
-    path = os.path.normpath(_anchored(workflow, template, fill(template, run.defined_variables | supplied)))
+    path = os.path.normpath(_absolute_path(workflow, template, fill(template, run.defined_variables | supplied)))
     first = next((match for match in PLACEHOLDER.finditer(template) if match[1] in supplied), None)
     real = real_path(Path(path))
     if first:
-        prefix = _anchored(workflow, template, fill(template[: first.start()], run.defined_variables))
+        prefix = _absolute_path(workflow, template, fill(template[: first.start()], run.defined_variables))
         folder, start = os.path.split(prefix)
         if not f"{real}/".startswith(os.path.join(real_path(Path(folder)), start)):
             raise Denied(
@@ -112,20 +116,21 @@ def granted_path(run: OwnedRun, template: str) -> Path:
     return Path(real)
 
 
-def _anchored(workflow: Workflow, template: str, filled: str) -> str:
-    """Only the workflow's own text can make "~" mean the home folder."""
+def _absolute_path(workflow: Workflow, template: str, filled: str) -> str:
+    """Resolve against the workflow's folder. "~" is expanded only if the template, not a variable, supplied it."""
     path = os.path.join(workflow.folder, os.path.expanduser(filled) if template.startswith("~") else filled)
     return "/" + path.lstrip("/")
 
 
 @memoized
 def writable_roots(workflow: Workflow) -> set[str]:
+    """Every path in which some step or server of the workflow can write, and so could put a link."""
     grants = [entry.agent_configs.additional_write_paths for entry in workflow.configs.steps]
     grants += [server.additional_write_paths for server in workflow.manifest.capabilities.mcp_servers.values()]
     literals = [
         os.path.dirname(path.partition("{{")[0]) if "{{" in path else path for paths in grants for path in paths
     ]
-    return {os.path.normpath(_anchored(workflow, literal, literal)) for literal in ("db", "runs", *literals)}
+    return {os.path.normpath(_absolute_path(workflow, literal, literal)) for literal in ("db", "runs", *literals)}
 
 
 def _real(path: Path) -> Path:

@@ -12,6 +12,8 @@ from turnout.sandbox.files import open_beneath
 
 @dataclass(frozen=True)
 class Input:
+    """A file that a step depends on."""
+
     root: Path
     """A folder that no step can replace."""
     relative: str
@@ -21,6 +23,7 @@ class Input:
         return self.root / self.relative
 
     def read(self, limit: int) -> bytes:
+        """The first `limit` bytes. A link that leads out of `root` is refused."""
         with open_beneath(self.root, self.relative) as file:
             return file.read(limit)
 
@@ -33,20 +36,20 @@ def resolve(run: OwnedRun, name: str) -> Input | None:
         visit = done.get(step_id)
     else:
         writers = [done[writer] for writer in run.workflow.plan.writers.get(name, ()) if writer in done]
-        visit, inner = max(writers, key=lambda writer: _place(run, writer), default=None), name
+        visit, inner = max(writers, key=lambda writer: _completion_order(run, writer), default=None), name
         if visit is None:
             return _existing(Input(run.workflow.folder, name))
     # A skipped visit may have left half a file, and what the visit before it left is stale.
     return _existing(Input(run.folder_of(visit), inner)) if visit and visit.status == "completed" else None
 
 
-def _place(run: OwnedRun, visit: VisitState) -> list[float]:
+def _completion_order(run: OwnedRun, visit: VisitState) -> list[float]:
     """Sorts visits by when they began, except that a parent comes after its sub-agents, as it ends after them."""
-    place = [visit.number, math.inf]
+    order = [visit.number, math.inf]
     while (parent := visit.started.parent) is not None:
         visit = run.state.visits[parent]
-        place.insert(0, parent)
-    return place
+        order.insert(0, parent)
+    return order
 
 
 def _existing(found: Input) -> Input | None:

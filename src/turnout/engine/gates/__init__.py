@@ -1,1 +1,1 @@
-"""Whether a step's work passes its `validation_schema`."""
+"""Gates: the checks that a step's work must pass, as its `validation_schema` declares them."""

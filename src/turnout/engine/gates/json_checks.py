@@ -16,25 +16,26 @@ _TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", list:
 
 
 def failed_checks(document: object, checks: Sequence[JsonCheck]) -> Iterator[str]:
+    """A sentence for each way in which the document fails the checks."""
     for check in checks:
         try:
-            yield from _failed(document, check)
-        except (TimeoutError, RecursionError, _Unsearchable) as error:
+            yield from _failures_of(document, check)
+        except (TimeoutError, RecursionError, _JsonPathFailed) as error:
             yield f"{check.path} could not be checked: {error}"
 
 
-def _failed(document: object, check: JsonCheck) -> Iterator[str]:
+def _failures_of(document: object, check: JsonCheck) -> Iterator[str]:
     matches = _find(check.path, document)
     if not matches and check.must_exist:
         yield f"{check.path} matches nothing, and must exist."
     consistency = check.consistency_check
     others = [value for _, value in _find(consistency.compare_with_path, document)] if consistency else []
-    allowed = _entries(others) if consistency and consistency.type == "in_array" else set()
+    allowed = _comparable_entries(others) if consistency and consistency.type == "in_array" else set()
     for place, value in matches:
         needs = [*_unmet_type(value, check), *_unmet_size(value, check), *_unmet_pattern(value, check)]
         needs += _unmet_consistency(value, others, allowed, consistency) if consistency else []
         at = f" at {place}" if len(matches) > 1 else ""
-        yield from (f"{check.path}{at} is {_shown(value)}, and must {need}." for need in needs)
+        yield from (f"{check.path}{at} is {_describe(value)}, and must {need}." for need in needs)
 
 
 def _unmet_type(value: Any, check: JsonCheck) -> Iterator[str]:
@@ -68,11 +69,11 @@ def _unmet_consistency(value: Any, others: list[Any], allowed: set[Hashable], ch
         case "equals":
             holds, need = all(_equal(value, other) for other in others), "equal"
         case "greater_than":
-            holds, need = all(_ordered(other, value) for other in others), "be greater than"
+            holds, need = all(_is_less(other, value) for other in others), "be greater than"
         case "less_than":
-            holds, need = all(_ordered(value, other) for other in others), "be less than"
+            holds, need = all(_is_less(value, other) for other in others), "be less than"
         case "array_length":
-            holds = all(_counts(value, other) or _counts(other, value) for other in others)
+            holds = all(_is_length_of(value, other) or _is_length_of(other, value) for other in others)
             need = "agree in length with"
         case "in_array":
             holds, need = _comparable(value) in allowed, "be in"
@@ -80,7 +81,7 @@ def _unmet_consistency(value: Any, others: list[Any], allowed: set[Hashable], ch
             assert_never(check.type)
     if holds and others:
         return []
-    found = f"is {_shown(others[0] if len(others) == 1 else others)}" if others else "matches nothing"
+    found = f"is {_describe(others[0] if len(others) == 1 else others)}" if others else "matches nothing"
     return [f"{need} {check.compare_with_path}, which {found}"]
 
 
@@ -93,26 +94,26 @@ def _equal(a: object, b: object) -> bool:
 
 
 def _comparable(value: Any) -> Hashable:
-    """Equal for values that are equal as JSON, where true is not 1."""
+    """A hashable form that compares as JSON does, where true is not equal to 1."""
     if isinstance(value, dict):
         return frozenset((key, _comparable(each)) for key, each in value.items())
     return ("array", *map(_comparable, value)) if isinstance(value, list) else (isinstance(value, bool), value)
 
 
-def _entries(values: list[Any]) -> set[Hashable]:
+def _comparable_entries(values: list[Any]) -> set[Hashable]:
     return {_comparable(each) for value in values for each in (value if isinstance(value, list) else [value])}
 
 
-def _ordered(low: Any, high: Any) -> bool:
+def _is_less(low: Any, high: Any) -> bool:
     comparable = (_is_number(low) and _is_number(high)) or (isinstance(low, str) and isinstance(high, str))
     return comparable and bool(low < high)
 
 
-def _counts(count: object, array: object) -> bool:
+def _is_length_of(count: object, array: object) -> bool:
     return isinstance(array, list) and _equal(len(count) if isinstance(count, list) else count, len(array))
 
 
-class _Unsearchable(Exception):
+class _JsonPathFailed(Exception):
     pass
 
 
@@ -124,7 +125,7 @@ def _find(path: str, document: Any) -> list[tuple[str, Any]]:
         data = json.dumps(document) if isinstance(document, str) else document
         return [(match.path, match.obj) for match in _compiled(path).finditer(data)]
     except JSONPathError as error:
-        raise _Unsearchable(str(error).splitlines()[0]) from None
+        raise _JsonPathFailed(str(error).splitlines()[0]) from None
 
 
 @lru_cache(maxsize=1024)
@@ -134,9 +135,9 @@ def _compiled(path: str) -> "JSONPath | CompoundJSONPath":
     return jsonpath.compile(path)
 
 
-def _shown(value: object) -> str:
+def _describe(value: object) -> str:
     if isinstance(value, list | dict) and len(value) > 10:
         return f"an {_TYPES[type(value)]} of {len(value)} entries"
     text = json.dumps(value, ensure_ascii=False)
-    # Never a part of it: part of a secret would not be masked.
+    # A long value is never truncated, because part of a secret would not be masked.
     return text if len(text) <= 200 else f"a long {_TYPES.get(type(value))} ({len(text)} characters as JSON)"

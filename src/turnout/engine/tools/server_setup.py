@@ -1,4 +1,4 @@
-"""From an entry of `mcp_servers` to a way of reaching it: its secrets, and for a program its sandbox."""
+"""Turns an entry of `mcp_servers` into a server to connect to, with its secrets and, for a program, its sandbox."""
 
 import asyncio
 import json
@@ -16,7 +16,7 @@ from uv import find_uv_bin
 
 from turnout.agents.mcp.connection import Server
 from turnout.agents.mcp.transports import over_http, over_stdio
-from turnout.engine.environment.access import granting
+from turnout.engine.environment.access import build_policy
 from turnout.engine.environment.secrets import reveal
 from turnout.engine.environment.workspace import private_folder, remove_private_folder
 from turnout.engine.run import OwnedRun
@@ -34,6 +34,7 @@ _DENIAL = re.compile(r"permission denied|operation not permitted|access denied|E
 
 
 async def server_for(run: OwnedRun, name: str) -> Server:
+    """The description of the manifest's server `name`. Nothing is started yet."""
     capabilities = run.workflow.manifest.capabilities
     entry = capabilities.mcp_servers[name]
     referenced = SECRET_REFERENCE.findall("\n".join((entry.headers if entry.url else entry.env).values()))
@@ -41,22 +42,22 @@ async def server_for(run: OwnedRun, name: str) -> Server:
     if entry.url:
         return Server(name, entry.timeout_seconds, partial(over_http, entry.url, _with_secrets(entry.headers, secrets)))
     python = await python_with(capabilities.python_packages)
-    program = await asyncio.to_thread(_Program, run, name, entry, python, secrets)
+    program = await asyncio.to_thread(_StdioServer, run, name, entry, python, secrets)
     return Server(name, entry.timeout_seconds, lambda log: over_stdio(program.start(), log), program.hint)
 
 
-class _Program:
+class _StdioServer:
     def __init__(self, run: OwnedRun, name: str, entry: McpServer, python: Python, secrets: Mapping[str, str]) -> None:
         self._run = run
         self._entry = entry
-        self._place = f"capabilities.mcp_servers.{name} in {MANIFEST}"
+        self._setting = f"capabilities.mcp_servers.{name} in {MANIFEST}"
         self._cache = _cache_folder(run, name)
         self._environment = self._build_environment(python, secrets)
-        self._executable = self._find(entry.command or "")
+        self._executable = self._find_executable(entry.command or "")
         self._arguments = [fill(argument, run.defined_variables | run.state.variables) for argument in entry.args]
-        self._policy = granting(
+        self._policy = build_policy(
             run,
-            read=[*python.read, *_installation(self._executable)],
+            read=[*python.read, *_installation_paths(self._executable)],
             write=[self._cache],
             additional_read=entry.additional_read_paths,
             additional_write=entry.additional_write_paths,
@@ -79,18 +80,18 @@ class _Program:
         finally:
             await remove_private_folder(home)
 
-    def hint(self, complaint: str) -> str:
-        """Programs word a denial in many ways, or not at all, so paths that they were given but not granted count."""
-        if closed := [argument for argument in self._arguments if self._is_closed(argument)]:
+    def hint(self, error_output: str) -> str:
+        """The setting that may help a failed server, if its arguments name a closed path or it reported a denial."""
+        if closed := [argument for argument in self._arguments if self._is_closed_path(argument)]:
             setting = f'"additional_read_paths": {json.dumps(closed)} (or additional_write_paths)'
-        elif _DENIAL.search(complaint):
+        elif _DENIAL.search(error_output):
             setting = "the path in additional_read_paths or additional_write_paths"
             setting += "" if self._entry.network else ', or "network": true,'
         else:
             return ""
-        return f"\nIf the sandbox stopped it, put {setting} under {self._place}."
+        return f"\nIf the sandbox stopped it, put {setting} under {self._setting}."
 
-    def _is_closed(self, argument: str) -> bool:
+    def _is_closed_path(self, argument: str) -> bool:
         path = self._run.workflow.folder / argument
         try:
             self._policy.resolve(path)
@@ -111,13 +112,13 @@ class _Program:
             **_with_secrets(self._entry.env, secrets),
         }
 
-    def _find(self, command: str) -> Path:
+    def _find_executable(self, command: str) -> Path:
         named = self._run.workflow.folder / os.path.expanduser(command) if "/" in command else command
         if found := shutil.which(named, path=self._environment["PATH"]):
             return Path(os.path.abspath(found))
         raise Failure(
             ErrorCode.MCP_ERROR,
-            f'The command "{command}" of {self._place} is not a program on the PATH or in the workflow\'s folder. '
+            f'The command "{command}" of {self._setting} is not a program on the PATH or in the workflow\'s folder. '
             'Install it or give its full path, and put its arguments in "args".',
         )
 
@@ -127,14 +128,14 @@ def _with_secrets(values: Mapping[str, str], secrets: Mapping[str, str]) -> dict
 
 
 def _cache_folder(run: OwnedRun, name: str) -> Path:
-    """Saves uvx and npx a download in every run. Each server has its own, so that none can change another's code."""
+    """A folder for the downloads of uvx and npx. Each server has its own, so that none can change another's code."""
     key = sha256(json.dumps([str(run.workflow.folder), name]).encode()).hexdigest()[:24]
     folder = packages_folder().with_name("servers") / key
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 
 
-def _installation(executable: Path) -> Iterator[Path]:
+def _installation_paths(executable: Path) -> Iterator[Path]:
     """A program, with the code of the virtual environment or prefix that it is in, and that environment's Python."""
     real = executable.resolve()
     yield real

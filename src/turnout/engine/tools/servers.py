@@ -20,7 +20,9 @@ from turnout.workflow.steps import Step
 
 
 @dataclass(frozen=True)
-class Selected:
+class ServerTool:
+    """One tool of an MCP server, and the connection through which it is called."""
+
     connection: Connection
     definition: types.Tool
 
@@ -30,7 +32,7 @@ class Selected:
 
 async def server_tools(ctx: StepContext[Step], reserved: Collection[str]) -> tuple[list[Tool], dict[str, str]]:
     """The selected tools as an agent gets them, and its name for each "server:tool"."""
-    selected = await _selected(ctx, ctx.config.servers)
+    selected = await _selected_tools(ctx, ctx.config.servers)
     names = tool_names(list(selected), reserved)
     tools = [
         Tool(
@@ -45,10 +47,10 @@ async def server_tools(ctx: StepContext[Step], reserved: Collection[str]) -> tup
     return tools, names
 
 
-async def find_tool(ctx: StepContext[Step], name: str) -> tuple[str, Selected]:
+async def find_tool(ctx: StepContext[Step], name: str) -> tuple[str, ServerTool]:
     """The tool that a script means, and its "server:tool". Naming the server saves starting the others."""
     server, servers = name.partition(":")[0], ctx.config.servers
-    selected = await _selected(ctx, [server] if ":" in name and server in servers else servers)
+    selected = await _selected_tools(ctx, [server] if ":" in name and server in servers else servers)
     matches = [address for address, each in selected.items() if name in (address, each.definition.name)]
     if len(matches) > 1:
         raise Failure(ErrorCode.UNKNOWN_TOOL, f'Several servers have a tool "{name}". Use one of {quoted(matches)}.')
@@ -58,12 +60,12 @@ async def find_tool(ctx: StepContext[Step], name: str) -> tuple[str, Selected]:
     return matches[0], selected[matches[0]]
 
 
-async def _selected(ctx: StepContext[Step], servers: Sequence[str]) -> dict[str, Selected]:
-    """By "server:tool". The servers start side by side."""
+async def _selected_tools(ctx: StepContext[Step], servers: Sequence[str]) -> dict[str, ServerTool]:
+    """The step's tools from these servers, by "server:tool". The servers start concurrently."""
     connections = {server: await _connection(ctx.run, server) for server in servers}
     listings = await asyncio.gather(*(connection.tools() for connection in connections.values()))
     offered = {
-        f"{server}:{name}": Selected(connections[server], definition)
+        f"{server}:{name}": ServerTool(connections[server], definition)
         for server, listing in zip(servers, listings, strict=True)
         for name, definition in listing.items()
     }

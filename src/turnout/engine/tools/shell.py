@@ -1,4 +1,4 @@
-"""An agent's shell."""
+"""An agent's shell tool."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,18 +8,20 @@ from turnout.engine.environment.workspace import Workspace
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 
-KEPT_HEAD = 16_000_000
-KEPT_TAIL = 100_000
+MAX_HEAD = 16_000_000
+MAX_TAIL = 100_000
 
 
 @dataclass(frozen=True)
 class Shell:
+    """Provides the `run_shell` tool."""
+
     workspace: Workspace
 
     async def run_shell(self, command: str) -> str:
         """Run a bash command in your output folder, and get its output. Nothing that it starts outlives it."""
         pieces: list[str] = []
-        output = BoundedOutput(pieces.append, head=KEPT_HEAD, tail=KEPT_TAIL)
+        output = BoundedOutput(pieces.append, head=MAX_HEAD, tail=MAX_TAIL)
         exit_code = None
         with suppress(TimeoutError):
             exit_code = await self.workspace.run(["bash", "-c", command], await self.workspace.python(), output.write)
