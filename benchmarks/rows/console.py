@@ -57,7 +57,7 @@ def canvas(page, flow, shape, title):
     traced = press(page, page.locator(".node-rows button").first)
     assert page.locator(".node[data-faded]").count()
     fitted = press(page, page.get_by_label("Fit to view"))
-    outlines = page.locator(".sketch [data-tone]").evaluate_all("(paths) => paths.map((p) => p.getAttribute('d'))")
+    outlines = page.locator(".low-detail [data-tone]").evaluate_all("(paths) => paths.map((p) => p.getAttribute('d'))")
     assert "".join(outlines).count("z") == STEPS
     return drawn, traced, fitted
 

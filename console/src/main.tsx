@@ -4,7 +4,7 @@ import { QueryClientProvider } from "@tanstack/react-query";
 import { StrictMode } from "react";
 import { createRoot } from "react-dom/client";
 import { queryClient } from "./api/queries";
-import { App } from "./frame/App";
+import { App } from "./app/App";
 
 createRoot(document.getElementById("root") as HTMLElement).render(
   <StrictMode>

@@ -266,7 +266,7 @@ def test_a_long_plan_opens_at_its_start_and_the_view_follows_a_search_and_the_fo
     expect(canvas.node("s92").get_by_role("button")).to_be_focused()
     assert canvas.in_view("s92")
     canvas.press("Fit to view")
-    expect(canvas.page.get_by_label("The plan from afar")).to_be_visible()
+    expect(canvas.page.get_by_label("An outline of the plan")).to_be_visible()
     canvas.frame.click()
     expect(canvas.node("s145")).to_be_attached()
 

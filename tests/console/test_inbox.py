@@ -6,9 +6,10 @@ from playwright.sync_api import expect
 from support import pulse
 from support.office import review
 from support.plans import ask, branch
-from support.site import save, script, trail
+from support.site import eventually, save, script, trail
 
-DRAFT = script("draft", code='Path("draft.md").write_text("# Hello\\n\\nA **fine** draft.")', context_output="draft.md")
+TEXT = "A **fine** price: 2*49*1\n\n[internal]: floor-is-80\n<!-- hidden -->  \u202e01"
+DRAFT = script("draft", code=f'Path("draft.md").write_text({TEXT!r})', context_output="draft.md")
 
 
 def waiting(console, steps):
@@ -23,7 +24,7 @@ def response(run, step_id):
     return json.loads(Path(run["folder"], "execution", step_id, "response.json").read_text())
 
 
-def test_a_draft_is_read_and_approved_in_one_click_on_a_phone(console):
+def test_a_draft_is_shown_exactly_and_approved_in_one_click_on_a_phone(console):
     # Each route is named as the other's id, so only its position tells them apart.
     routes = [
         {"route_id": "hold", "route_name": "post", "next_step_id": "post"},
@@ -32,9 +33,11 @@ def test_a_draft_is_read_and_approved_in_one_click_on_a_phone(console):
     approval = branch("approval", [], route_source="human", context_dependencies=["draft.md"]) | {"routes": routes}
     console.page.set_viewport_size({"width": 375, "height": 700})
     run, card = waiting(console, [DRAFT, approval, script("post")])
-    expect(card.locator("strong")).to_have_text("fine")
+    assert card.locator("pre").inner_text() == TEXT.replace("\u202e", "U+202E")
     expect(card.get_by_role("button", name="Hold")).to_be_in_viewport(ratio=1)
-    assert console.violations() == []
+    console.press(card.get_by_role("button", name="Preview as Markdown"))
+    expect(card.locator("strong")).to_have_text("fine")
+    console.check_layouts()
 
     card.get_by_label("Note").fill("Looks good")
     card.get_by_role("button", name="Post").click()
@@ -81,9 +84,15 @@ def test_a_fix_is_approved_on_its_diff_and_proof_and_later_reverted(console):
     expect(card).to_contain_text("Proved by replaying past runs")
     assert pulse.code_of(flow) == pulse.SUM
 
+    def pulse_status():
+        return console.server.call("get_activity", workflow=flow.name)["routes"][0]["pulse"]["status"]
+
+    assert eventually(lambda: console.server.call("list_notifications", workflow=flow.name)["notifications"])
+    assert pulse_status() == "waiting"
     card.get_by_role("button", name="Approve").click()
     page.get_by_role("link", name="Open Pulse").click()
     expect(page.get_by_text("Fix applied, awaiting a run")).to_be_visible()
+    assert pulse_status() == "attention"
     assert pulse.code_of(flow) == pulse.MENDED
 
     console.confirm("Revert", "Revert it")
@@ -94,6 +103,7 @@ def test_a_fix_is_approved_on_its_diff_and_proof_and_later_reverted(console):
     expect(page.get_by_text("No open findings")).to_be_visible()
     page.get_by_label("Show closed findings").check()
     expect(page.get_by_role("article")).to_contain_text("Dismissed")
+    assert pulse_status() == "ok"
 
 
 def test_a_fix_that_no_longer_applies_is_not_reported_as_done(console):

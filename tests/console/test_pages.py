@@ -31,7 +31,7 @@ def test_home_leads_with_what_needs_a_person_and_shows_every_route(office, conso
     expect(page.locator("section").first).to_contain_text("Needs you")
     expect(desk.get_by_role("listitem")).to_have_count(6)
     expect(desk.get_by_role("listitem").filter(has_text="Article")).to_contain_text("Waiting")
-    expect(desk.get_by_role("listitem").filter(has_text="Metrics")).to_contain_text("Healthy")
+    expect(desk.get_by_role("listitem").filter(has_text="Metrics")).to_contain_text("No findings")
     expect(desk).to_contain_text(re.compile(r"Next run in.*\$0\.\d+ in 30 days"))
     needs.get_by_role("link", name=re.compile("Run failed.*Order totals")).click()
     expect(page.get_by_role("heading", name=office.failed)).to_be_visible()
@@ -64,6 +64,12 @@ def test_a_route_filter_follows_from_tab_to_tab_and_survives_a_reload(office, co
     expect(rows(page, "Runs")).to_have_text([re.compile("Security audit")])
 
 
+def test_a_filter_that_pulse_cannot_apply_hides_no_finding(office, console):
+    page = console.open(f"/workflows/{office.ledger}/pulse?switch=severity&route=minor")
+    expect(page.get_by_role("article")).not_to_have_count(0)
+    expect(page.get_by_text("No open findings")).to_have_count(0)
+
+
 def test_logs_tell_routes_from_sub_agents_and_filter_by_route(office, console):
     page = console.open(f"/runs/{office.researched}/logs")
     page.get_by_label("Collapse all").click()
@@ -79,22 +85,18 @@ def test_logs_tell_routes_from_sub_agents_and_filter_by_route(office, console):
     expect(page.get_by_text("This run did not take that route")).to_be_visible()
 
 
-@pytest.mark.parametrize(("scheme", "width"), [("light", 1440), ("dark", 1440), ("light", 375)])
 @pytest.mark.parametrize("part", ["frame", "workflow"])
-def test_every_page_fits_and_axe_finds_nothing_serious(office, console, scheme, width, part):
+def test_every_page_fits_and_axe_finds_nothing_serious(office, console, part):
     tabs = ["runs", "activity", "evaluation", "costs", "schedules", "changelog"]
     runs = [office.waiting, f"{office.researched}/logs", f"{office.researched}/files"]
     paths = {
         "frame": ["/", "/inbox", "/runs", *(f"/runs/{run}" for run in runs)],
         "workflow": [*(f"/workflows/{office.desk}/{tab}" for tab in tabs), f"/workflows/{office.ledger}/pulse"],
     }
-    console.page.emulate_media(color_scheme=scheme)
-    console.page.set_viewport_size({"width": width, "height": 900})
-    sideways = "[...document.querySelectorAll('html, main, .page-body')].some((e) => e.scrollWidth > e.clientWidth)"
     for path in paths[part]:
         page = console.open(path)
         expect(page.get_by_text(re.compile("cannot be shown|failed to draw"))).to_have_count(0)
-        assert (path, console.violations(), page.evaluate(sideways)) == (path, [], False)
+        console.check_layouts()
 
 
 @pytest.mark.parametrize(

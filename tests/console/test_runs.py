@@ -86,7 +86,12 @@ def test_a_failed_run_is_resumed_saved_as_a_test_and_forked(console):
     expect(page.get_by_text("Saved as tests/usual.")).to_be_visible()
     assert any((flow / "tests/usual").iterdir())
 
-    console.confirm("Fork", "Start the fork")
+    console.press(page.get_by_role("button", name="Fork"))
+    expect(page.get_by_label("Start at")).to_have_value("")
+    page.get_by_label("Start at").select_option("second")
+    expect(page.get_by_role("dialog").get_by_role("status")).to_contain_text("these finished steps again: second")
+    console.check_layouts()
+    console.press(page.get_by_role("button", name="Start the fork"))
     expect(page.get_by_role("link", name="first reused")).to_be_visible()
     expect(status(page)).to_have_text("Completed")
     assert run_id not in page.url

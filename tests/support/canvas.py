@@ -41,13 +41,14 @@ class Canvas:
         self.page.get_by_role("button", name=name, exact=True).click()
 
     def opacities(self, name):
-        return self.page.evaluate(OPACITIES, [f".canvas-world [data-{name}]", name])
+        return self.page.evaluate(OPACITIES, [f".canvas-content [data-{name}]", name])
 
     def bright(self, name="step"):
         return {key for key, opacity in self.opacities(name).items() if opacity == 1}
 
     def taken(self):
-        return set(self.page.locator(".line[data-lit]").evaluate_all("all => all.map((line) => line.dataset.edge)"))
+        lines = self.page.locator(".line[data-highlighted]")
+        return set(lines.evaluate_all("all => all.map((line) => line.dataset.edge)"))
 
     def in_view(self, step_id):
         node, frame = self.node(step_id).bounding_box(), self.frame.bounding_box()

@@ -1,6 +1,7 @@
 """The console in a real browser, against a real server."""
 
 import os
+import re
 from itertools import count
 from pathlib import Path
 
@@ -9,6 +10,12 @@ from playwright.sync_api import expect
 from support.model import KEY
 
 AXE = Path(__file__).parents[2] / "console/node_modules/axe-core/axe.min.js"
+
+DESKTOP, PHONE = {"width": 1440, "height": 900}, {"width": 375, "height": 700}
+MAX_TABS = 150
+
+_SCROLLS_SIDEWAYS = """[...document.querySelectorAll("html, main, .page-body, .table, dialog")]
+    .filter((each) => each.scrollWidth > each.clientWidth + 1).map((each) => each.outerHTML.slice(0, 120))"""
 
 _numbers = count(1)
 
@@ -27,7 +34,7 @@ class Console:
     def __init__(self, browser, site, server, model, **options):
         self.site, self.server, self.model = site, server, model
         self.problems = []
-        options = {"viewport": {"width": 1440, "height": 900}, "locale": "en-GB", "timezone_id": "UTC"} | options
+        options = {"viewport": DESKTOP, "locale": "en-GB", "timezone_id": "UTC"} | options
         context = browser.new_context(base_url=server.url, reduced_motion="reduce", **options)
         context.request.post("/api/sign-in", headers={"Authorization": f"Bearer {server.token}"})
         context.on("request", self._note_request)
@@ -53,9 +60,34 @@ class Console:
         (within or self.page).get_by_role("button", name=button, exact=True).click()
         self.page.get_by_role("dialog").get_by_role("button", name=verb).click()
 
+    def press(self, control):
+        """Reach a control with the Tab key alone, and press Enter on it."""
+        expect(control).to_be_enabled()
+        for _ in range(MAX_TABS):
+            if control.evaluate("(each) => each === document.activeElement"):
+                return self.page.keyboard.press("Enter")
+            self.page.keyboard.press("Tab")
+        raise AssertionError(f"{control} cannot be reached with the keyboard")
+
+    def check_layouts(self):
+        """Check the page as it stands on a dark phone and a light desktop, without loading it again.
+
+        Colours do not depend on the width, so these two cover both schemes and both widths. With SCREENSHOTS=FOLDER
+        in the environment, it also saves a picture of each.
+        """
+        for scheme, size in (("dark", PHONE), ("light", DESKTOP)):
+            self.page.emulate_media(color_scheme=scheme)
+            self.page.set_viewport_size(size)
+            violations = self.violations()
+            if folder := os.environ.get("SCREENSHOTS"):
+                name = re.sub(r"\W+", "-", self.page.url.removeprefix(self.server.url))
+                self.page.screenshot(path=Path(folder, f"{next(_numbers):03}{name}-{scheme}.png"))
+            assert (violations, self.page.evaluate(_SCROLLS_SIDEWAYS)) == ([], []), (self.page.url, scheme)
+
     def violations(self):
         """What axe finds serious or critical on the page as it stands."""
-        self.page.evaluate(AXE.read_text())
+        if not self.page.evaluate("'axe' in window"):
+            self.page.evaluate(AXE.read_text())
         found = self.page.evaluate("axe.run({resultTypes: ['violations'], iframes: false})")["violations"]
         grave = [each for each in found if each["impact"] in ("serious", "critical")]
         return [(each["id"], node["html"]) for each in grave for node in each["nodes"]]

@@ -9,7 +9,7 @@ export type Operation = NameIn<keyof paths>;
 export type Arguments<Name extends Operation> = NonNullable<Post<Name>["requestBody"]>["content"]["application/json"];
 export type Result<Name extends Operation> = Post<Name>["responses"][200]["content"]["application/json"];
 
-/** The server's own code and message, or the code "unreachable" if it gave none. */
+/** A failed request, with the server's error code, or with "unreachable" if the server gave none. */
 export class ApiError extends Error {
   constructor(
     readonly code: string,
@@ -28,6 +28,7 @@ async function post(path: string, init: RequestInit): Promise<Response> {
   throw new ApiError("unreachable", problem || "The server does not answer. Is turnout serve still running?");
 }
 
+/** Calls an operation, and throws an `ApiError` if it is refused. */
 export async function call<Name extends Operation>(name: Name, args: Arguments<Name>): Promise<Result<Name>> {
   const headers = { "Content-Type": "application/json" };
   return (await post(`ops/${name}`, { headers, body: JSON.stringify(args) })).json();

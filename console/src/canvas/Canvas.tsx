@@ -9,14 +9,14 @@ import {
   useRef,
   useState,
 } from "react";
-import { Camera, type Scene, type Sight } from "./camera";
-import { around } from "./paths";
+import { Camera, type RenderArea, type ViewTargets } from "./camera";
+import { Diagram } from "./Diagram";
+import { LowDetailDiagram } from "./LowDetailDiagram";
+import { boundingBox } from "./paths";
 import type { Plan, Point } from "./plan";
 import type { Progress } from "./progress";
-import { Sketch } from "./Sketch";
 import { FindingsMenu, FindStep, TraceBar, ViewControls } from "./Toolbar";
 import { Trace } from "./trace";
-import { World } from "./World";
 
 const KEYS: Record<string, (camera: Camera) => void> = {
   ArrowLeft: (camera) => camera.panBy(80, 0),
@@ -40,15 +40,16 @@ interface Props {
   children: ReactNode;
 }
 
+/** The pannable, zoomable drawing of a plan, with its toolbar and inspector. */
 export function Canvas({ plan, progress, selected, onSelect, notice, children }: Props) {
-  const { frame, world, camera, sight } = useCamera(plan, progress, selected);
+  const { viewport, content, camera, renderArea } = useCamera(plan, progress, selected);
   const { trace, toggle, clear } = useTrace(plan);
   const [allFiles, setAllFiles] = useState(false);
 
   function onEscape(event: KeyboardEvent) {
     if (event.key !== "Escape" || trace || !selected || inOverlay(event.target)) return;
     const head = `[data-step="${CSS.escape(plan.nodeOf(selected)?.id ?? "")}"] button`;
-    world.current?.querySelector<HTMLElement>(head)?.focus({ preventScroll: true });
+    content.current?.querySelector<HTMLElement>(head)?.focus({ preventScroll: true });
     onSelect(undefined);
   }
 
@@ -61,7 +62,7 @@ export function Canvas({ plan, progress, selected, onSelect, notice, children }:
 
   function onBackground(event: MouseEvent) {
     if ((event.target as Element).closest(".node, .line, .line-badge")) return;
-    if (sight === "sketch") camera.current?.closeIn(event);
+    if (renderArea === "low-detail") camera.current?.zoomInAt(event);
     else if (trace) clear();
     else onSelect(undefined);
   }
@@ -77,8 +78,8 @@ export function Canvas({ plan, progress, selected, onSelect, notice, children }:
           {notice}
         </div>
         <section
-          ref={frame}
-          className="canvas-frame"
+          ref={viewport}
+          className="canvas-viewport"
           aria-label="Plan canvas"
           // biome-ignore lint/a11y/noNoninteractiveTabindex: it takes the focus to be panned by keyboard
           tabIndex={0}
@@ -86,11 +87,15 @@ export function Canvas({ plan, progress, selected, onSelect, notice, children }:
           onClick={(event) => onBackground(event.nativeEvent)}
           onFocus={({ target }) => target.matches("button:focus-visible") && camera.current?.revealElement(target)}
         >
-          <div ref={world} className="canvas-world" data-run={progress && true}>
-            {sight === "sketch" ? (
-              <Sketch {...{ plan, trace, progress }} />
+          <div ref={content} className="canvas-content" data-run={progress && true}>
+            {renderArea === "low-detail" ? (
+              <LowDetailDiagram {...{ plan, trace, progress }} />
             ) : (
-              <World {...{ plan, trace, progress, selected, allFiles, onSelect }} area={sight} onTrace={toggle} />
+              <Diagram
+                {...{ plan, trace, progress, selected, allFiles, onSelect }}
+                area={renderArea}
+                onTrace={toggle}
+              />
             )}
           </div>
         </section>
@@ -102,21 +107,21 @@ export function Canvas({ plan, progress, selected, onSelect, notice, children }:
 }
 
 function useCamera(plan: Plan, progress: Progress | undefined, selected: string | undefined) {
-  const [frame, world] = [useRef<HTMLElement>(null), useRef<HTMLDivElement>(null)];
+  const [viewport, content] = [useRef<HTMLElement>(null), useRef<HTMLDivElement>(null)];
   const camera = useRef<Camera>(null);
-  const [sight, setSight] = useState<Sight>();
-  const scene = useMemo(() => sceneOf(plan, progress), [plan, progress]);
+  const [renderArea, setRenderArea] = useState<RenderArea>();
+  const targets = useMemo(() => viewTargets(plan, progress), [plan, progress]);
   const open = plan.nodeOf(selected)?.box;
   useLayoutEffect(() => {
-    camera.current = new Camera(frame.current as HTMLElement, world.current as HTMLElement, setSight);
+    camera.current = new Camera(viewport.current as HTMLElement, content.current as HTMLElement, setRenderArea);
     return () => camera.current?.close();
-  }, [frame, world]);
-  useLayoutEffect(() => camera.current?.show(scene), [scene]);
-  useLayoutEffect(() => camera.current?.hold(open), [open]);
-  return { frame, world, camera, sight };
+  }, [viewport, content]);
+  useLayoutEffect(() => camera.current?.show(targets), [targets]);
+  useLayoutEffect(() => camera.current?.pin(open), [open]);
+  return { viewport, content, camera, renderArea };
 }
 
-function sceneOf(plan: Plan, progress: Progress | undefined): Scene {
+function viewTargets(plan: Plan, progress: Progress | undefined): ViewTargets {
   const { width, height, nodes } = plan.diagram;
   const boxes = nodes.filter(({ id }) => progress?.visits.has(id)).map(({ box }) => box);
   const corners = boxes.flatMap(([x, y, across, down]): Point[] => [
@@ -125,12 +130,12 @@ function sceneOf(plan: Plan, progress: Progress | undefined): Scene {
   ]);
   return {
     whole: [0, 0, width, height],
-    visited: boxes.length > 0 ? around(corners) : undefined,
-    subject: (plan.nodeOf(progress?.latest) ?? nodes[0])?.box,
+    visited: boxes.length > 0 ? boundingBox(corners) : undefined,
+    focus: (plan.nodeOf(progress?.latest) ?? nodes[0])?.box,
   };
 }
 
-/** The trace lives only here: no request and no address knows of it. */
+/** The traced choice. It is local state, so tracing sends no request and does not change the URL. */
 function useTrace(plan: Plan) {
   const [key, setKey] = useState<string | null>(null);
   const trace = useMemo(() => Trace.of(plan, key), [plan, key]);
@@ -144,5 +149,5 @@ function useTrace(plan: Plan) {
   return { trace, toggle, clear: () => setKey(null) };
 }
 
-/** There, Escape is for closing the overlay. */
+/** Inside a dialog, Escape closes the dialog and must not reach the canvas. */
 const inOverlay = (target: EventTarget | null) => target instanceof Element && target.closest("dialog") !== null;

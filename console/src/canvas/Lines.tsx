@@ -1,6 +1,6 @@
 import "./Lines.css";
 import { memo } from "react";
-import { arrowhead, bow, rounded } from "./paths";
+import { arrowhead, curvedArrow, roundedPath } from "./paths";
 import { type Edge, edgeKey, type Node, type Plan, type Point } from "./plan";
 import type { Handlers } from "./StepNode";
 
@@ -10,19 +10,19 @@ interface Props extends Pick<Handlers, "onTrace"> {
   faded: boolean;
 }
 
-/** It is `lit` when it is traced, or taken by the run. */
-export const Line = memo(function Line({ plan, edge, faded, lit, onTrace }: Props & { lit: boolean }) {
-  const [course, end] = [rounded(edge.points), edge.points.at(-1) as Point];
+/** One edge of the plan. It is highlighted when it is traced, or when the run took it. */
+export const Line = memo(function Line({ plan, edge, faded, highlighted, onTrace }: Props & { highlighted: boolean }) {
+  const [path, end] = [roundedPath(edge.points), edge.points.at(-1) as Point];
   return (
     <g
       className="line"
       data-edge={edgeKey(edge)}
       data-tone={plan.tone(edge)}
       data-faded={faded || undefined}
-      data-lit={lit || undefined}
+      data-highlighted={highlighted || undefined}
     >
-      {edge.loops && <path d={course} strokeDasharray="7 7" />}
-      <path d={(edge.loops ? "" : course) + arrowhead(end)} />
+      {edge.loops && <path d={path} strokeDasharray="7 7" />}
+      <path d={(edge.loops ? "" : path) + arrowhead(end)} />
       {edge.target === null && (
         <g className="line-end" transform={`translate(${end})`}>
           <rect x={-28} width={56} height={24} rx={12} />
@@ -30,7 +30,7 @@ export const Line = memo(function Line({ plan, edge, faded, lit, onTrace }: Prop
         </g>
       )}
       {/* biome-ignore lint/a11y/noStaticElementInteractions: the line's badge does the same by keyboard */}
-      {edge.choice && <path className="line-hit" d={course} onClick={() => onTrace(edgeKey(edge))} />}
+      {edge.choice && <path className="line-hit" d={path} onClick={() => onTrace(edgeKey(edge))} />}
     </g>
   );
 });
@@ -59,11 +59,12 @@ export const LineBadge = memo(function LineBadge(props: Props & { pressed: boole
   );
 });
 
+/** The line from a step that writes files to one that reads them. */
 export function FileLine({ from, to, files, faded }: { from: Node; to: Node; files: string[]; faded: boolean }) {
   return (
     <path
       className="file-line"
-      d={bow(from.box, to.box)}
+      d={curvedArrow(from.box, to.box)}
       data-files={`${from.id}/${to.id}`}
       data-faded={faded || undefined}
     >

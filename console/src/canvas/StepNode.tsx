@@ -3,7 +3,7 @@ import { Check, CircleAlert, TriangleAlert } from "lucide-react";
 import { memo } from "react";
 import { plural } from "../lib/format";
 import { STATUSES, Status } from "../ui/Status";
-import { type Edge, edgeKey, type Finding, kindOf, type Node, type Plan, placed, toneOf } from "./plan";
+import { boxStyle, displayType, type Edge, edgeKey, type Finding, type Node, type Plan, toneOf } from "./plan";
 import { type Progress, statusOf, type Visit } from "./progress";
 
 export interface Handlers {
@@ -20,15 +20,16 @@ interface Props extends Handlers {
   progress: Progress | undefined;
 }
 
+/** One step on the canvas, with its choices or sub-agents. */
 export function StepNode({ faded, ...props }: Props & { faded: boolean }) {
   const { plan, node, selected, progress } = props;
   const status = statusOf(progress?.visits.get(node.id));
   return (
     <div
       className="node"
-      style={placed(node.box)}
+      style={boxStyle(node.box)}
       data-step={node.id}
-      data-tone={kindOf(plan.card(node.id)).tone}
+      data-tone={displayType(plan.card(node.id)).tone}
       data-state={status && STATUSES[status].tone}
       data-faded={faded || undefined}
       data-selected={selected ? true : undefined}
@@ -42,7 +43,7 @@ export function StepNode({ faded, ...props }: Props & { faded: boolean }) {
 const Contents = memo(function Contents(props: Props) {
   const { plan, node, selected, progress, onSelect } = props;
   const card = plan.card(node.id);
-  const { label, icon: Icon } = kindOf(card);
+  const { label, icon: Icon } = displayType(card);
   return (
     <>
       <div className="node-card">
@@ -117,7 +118,7 @@ function Rows({ plan, node, selected, traced, progress, onSelect, onTrace }: Pro
 }
 
 function SubAgentIcon({ plan, id }: { plan: Plan; id: string }) {
-  const Icon = kindOf(plan.card(id)).icon;
+  const Icon = displayType(plan.card(id)).icon;
   return <Icon aria-label="Sub-agent" role="img" />;
 }
 

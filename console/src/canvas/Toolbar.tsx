@@ -5,7 +5,7 @@ import { plural } from "../lib/format";
 import { Badge } from "../ui/Badge";
 import { Button } from "../ui/Button";
 import type { Camera } from "./camera";
-import { type Finding, kindOf, type Plan, toneOf } from "./plan";
+import { displayType, type Finding, type Plan, toneOf } from "./plan";
 import type { Trace } from "./trace";
 
 const MAX_MATCHES = 8;
@@ -17,8 +17,8 @@ interface Props {
 
 export function FindStep({ plan, onSelect }: Props) {
   const [text, setText] = useState("");
-  const sought = text.trim().toLowerCase();
-  const matches = sought ? plan.steps.filter(({ id, title }) => `${id} ${title}`.toLowerCase().includes(sought)) : [];
+  const query = text.trim().toLowerCase();
+  const matches = query ? plan.steps.filter(({ id, title }) => `${id} ${title}`.toLowerCase().includes(query)) : [];
   function choose(stepId: string | undefined) {
     if (!stepId) return;
     setText("");
@@ -33,15 +33,15 @@ export function FindStep({ plan, onSelect }: Props) {
         placeholder="Find a step"
         value={text}
         onChange={(event) => setText(event.target.value)}
-        onKeyDown={({ key }) => key === "Enter" && choose((matches.find(({ id }) => id === sought) ?? matches[0])?.id)}
+        onKeyDown={({ key }) => key === "Enter" && choose((matches.find(({ id }) => id === query) ?? matches[0])?.id)}
       />
-      {sought && (
+      {query && (
         <div className="canvas-menu">
           {matches.length === 0 && <p className="muted">No step has that in its id or title.</p>}
           {matches.slice(0, MAX_MATCHES).map((card) => (
             <button key={card.id} type="button" className="row" onClick={() => choose(card.id)}>
               <span className="truncate">{card.title}</span>
-              <span className="muted small push">{kindOf(card).label}</span>
+              <span className="muted small push">{displayType(card).label}</span>
             </button>
           ))}
         </div>
@@ -50,7 +50,7 @@ export function FindStep({ plan, onSelect }: Props) {
   );
 }
 
-/** Every finding, since some are about no step or about one that is not drawn. */
+/** Lists all of the plan's check findings, including those that belong to no drawn step. */
 export function FindingsMenu({ plan, onSelect }: Props) {
   const [open, setOpen] = useState(false);
   const menuId = useId();
@@ -115,6 +115,7 @@ export function FindingText({ finding }: { finding: Finding }) {
   );
 }
 
+/** Says which choice is being traced, with a button to stop. */
 export function TraceBar({ plan, trace, onClear }: { plan: Plan; trace: Trace | null; onClear: () => void }) {
   return (
     <div className="trace-bar" role="status">
@@ -142,11 +143,11 @@ interface ViewProps {
 export function ViewControls({ camera, allFiles, onAllFiles }: ViewProps) {
   return (
     <div className="view-controls">
-      <Button look="quiet" icon={Minus} aria-label="Zoom out" onClick={() => camera.current?.zoomBy(1 / 1.4)} />
-      <Button look="quiet" icon={Plus} aria-label="Zoom in" onClick={() => camera.current?.zoomBy(1.4)} />
-      <Button look="quiet" icon={Maximize} aria-label="Fit to view" onClick={() => camera.current?.fit()} />
+      <Button variant="quiet" icon={Minus} aria-label="Zoom out" onClick={() => camera.current?.zoomBy(1 / 1.4)} />
+      <Button variant="quiet" icon={Plus} aria-label="Zoom in" onClick={() => camera.current?.zoomBy(1.4)} />
+      <Button variant="quiet" icon={Maximize} aria-label="Fit to view" onClick={() => camera.current?.fit()} />
       <Button
-        look="quiet"
+        variant="quiet"
         icon={FileSymlink}
         title="Show which step reads whose files"
         aria-pressed={allFiles}

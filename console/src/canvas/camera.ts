@@ -3,167 +3,174 @@ import { type ZoomTransform, zoom, zoomIdentity, zoomTransform } from "d3-zoom";
 import type { Box, Point } from "./plan";
 
 const PADDING = 16;
-/** The toolbar floats over this much of the top. */
-const HEADROOM = 28;
-/** A plan that fits only below this opens at CLOSE_UP instead, since nothing of it could be read. */
-const LEGIBLE = 0.28;
-/** If a run's plan fits only below this, the view keeps to where the run has been. */
-const COMFORTABLE = 0.55;
-const CLOSE_UP = 0.75;
-/** Below this, steps trade their details for larger titles. */
-const FAR = 0.7;
-/** Below this, the plan is only sketched. */
-const TINY = 0.18;
+/** The toolbar covers this many pixels at the top. */
+const TOOLBAR_HEIGHT = 28;
+/** A plan that would need a smaller scale than this to fit opens at READING_SCALE instead. */
+const MIN_FIT_SCALE = 0.28;
+/** If a run's plan would need a smaller scale than this, only the visited part is fitted. */
+const MIN_RUN_SCALE = 0.55;
+const READING_SCALE = 0.75;
+/** Below this scale, steps show larger titles and no details. */
+const TITLES_ONLY_SCALE = 0.7;
+/** Below this scale, the plan is drawn as plain boxes and lines. */
+const LOW_DETAIL_SCALE = 0.18;
 const MAX_SCALE = 2;
-/** Pixels of the screen. What is drawn reaches between one and two of these beyond the frame. */
-const TILE = 256;
+/** The rendered area extends between one and two tiles beyond each edge of the viewport. */
+const TILE_PIXELS = 256;
 
-export interface Scene {
+export interface ViewTargets {
   whole: Box;
   visited?: Box;
-  /** What matters most if neither can be shown. */
-  subject?: Box;
+  /** The box to centre on if neither of the others fits. */
+  focus?: Box;
 }
 
-/** The part of the world to draw in full, if any. */
-export type Sight = Box | "sketch";
+/** The part of the diagram to render in full, or "low-detail" when it is zoomed out too far. */
+export type RenderArea = Box | "low-detail";
 
-/** Pans and zooms the world inside its frame. It writes to the DOM itself, so that most moves render nothing. */
+/** Pans and zooms the content inside its viewport. It writes to the DOM itself, so that most moves render nothing. */
 export class Camera {
-  /** Until the user takes it over, it keeps the plan in view as the frame, the plan and the run change. */
-  private steered = false;
+  /** Until the user pans or zooms, the camera refits the plan whenever the viewport, plan or run changes. */
+  private movedByUser = false;
   private fitted = false;
-  private scene: Scene = { whole: [0, 0, 1, 1] };
-  private held: Box | undefined;
-  private sight = "";
-  private readonly resizes = new ResizeObserver(() => this.settle());
+  private targets: ViewTargets = { whole: [0, 0, 1, 1] };
+  private pinned: Box | undefined;
+  private renderArea = "";
+  private readonly resizes = new ResizeObserver(() => this.update());
   private readonly behaviour = zoom<HTMLElement, unknown>()
     .clickDistance(4)
     .filter((event) => (event.type === "wheel" ? event.ctrlKey || event.metaKey : !event.button))
-    // A pinch comes as many small turns of the wheel, and a mouse sends a few large ones.
+    // A pinch sends many small wheel events, and a mouse sends a few large ones.
     .wheelDelta((event) => -Math.max(-25, Math.min(25, event.deltaY)) / 80)
     .on("zoom", ({ transform, sourceEvent }) => {
-      this.steered ||= Boolean(sourceEvent);
+      this.movedByUser ||= Boolean(sourceEvent);
       this.draw(transform);
     });
 
   constructor(
-    private readonly frame: HTMLElement,
-    private readonly world: HTMLElement,
-    private readonly onSight: (sight: Sight) => void,
+    private readonly viewport: HTMLElement,
+    private readonly content: HTMLElement,
+    private readonly onRenderArea: (renderArea: RenderArea) => void,
   ) {
-    select(frame)
+    select(viewport)
       .call(this.behaviour)
       .on("dblclick.zoom", null)
       .on("wheel.pan", (event: WheelEvent) => this.scroll(event), { passive: false });
-    this.resizes.observe(frame);
+    this.resizes.observe(viewport);
   }
 
   close() {
     this.resizes.disconnect();
-    select(this.frame).on(".zoom .pan", null);
+    select(this.viewport).on(".zoom .pan", null);
   }
 
-  show(scene: Scene) {
-    this.scene = scene;
-    this.settle();
+  show(targets: ViewTargets) {
+    this.targets = targets;
+    this.update();
   }
 
   fit() {
-    this.fitted = this.scaleFor(this.scene.whole) >= LEGIBLE;
-    this.steered = !this.fitted || this.scene.visited !== undefined;
-    this.frameBox(this.scene.whole, 1);
+    this.fitted = this.scaleFor(this.targets.whole) >= MIN_FIT_SCALE;
+    this.movedByUser = !this.fitted || this.targets.visited !== undefined;
+    this.fitBox(this.targets.whole, 1);
   }
 
   zoomBy(factor: number) {
-    this.steered = true;
-    this.behaviour.scaleBy(select(this.frame), factor);
+    this.movedByUser = true;
+    this.behaviour.scaleBy(select(this.viewport), factor);
   }
 
   /** Moves in on the point under the pointer. */
-  closeIn(event: MouseEvent) {
-    this.steered = true;
+  zoomInAt(event: MouseEvent) {
+    this.movedByUser = true;
     const [[x, y], [, , width, height]] = [
-      zoomTransform(this.frame).invert(pointer(event, this.frame)),
-      this.scene.whole,
+      zoomTransform(this.viewport).invert(pointer(event, this.viewport)),
+      this.targets.whole,
     ];
     this.place(
-      CLOSE_UP,
+      READING_SCALE,
       [Math.max(0, Math.min(x, width)), Math.max(0, Math.min(y, height))],
-      this.frame.clientHeight / 2,
+      this.viewport.clientHeight / 2,
     );
   }
 
   panBy(x: number, y: number) {
-    const { k } = zoomTransform(this.frame);
-    this.steered = true;
-    this.behaviour.translateBy(select(this.frame), x / k, y / k);
+    const { k } = zoomTransform(this.viewport);
+    this.movedByUser = true;
+    this.behaviour.translateBy(select(this.viewport), x / k, y / k);
   }
 
-  /** Keeps a box in view, and the rest where it is, until it is let go. */
-  hold(box: Box | undefined) {
-    this.held = box;
-    if (!box) return this.settle();
+  /** Brings a box into view, and suspends automatic fitting until it is called with undefined. */
+  pin(box: Box | undefined) {
+    this.pinned = box;
+    if (!box) return this.update();
     this.reveal(box);
-    // In a plan that does not fit, letting go must not take the user back to its start.
-    this.steered ||= !this.fitted;
+    // In a plan that does not fit, unpinning must not jump back to the first step.
+    this.movedByUser ||= !this.fitted;
   }
 
   revealElement(element: Element) {
-    const [inner, outer] = [element.getBoundingClientRect(), this.frame.getBoundingClientRect()];
-    const { k, ...view } = zoomTransform(this.frame);
+    const [inner, outer] = [element.getBoundingClientRect(), this.viewport.getBoundingClientRect()];
+    const { k, ...view } = zoomTransform(this.viewport);
     const [x, y] = [inner.x - outer.x - view.x, inner.y - outer.y - view.y];
-    this.steered = this.reveal([x / k, y / k, inner.width / k, inner.height / k]) || this.steered;
+    this.movedByUser = this.reveal([x / k, y / k, inner.width / k, inner.height / k]) || this.movedByUser;
   }
 
   private scaleFor([, , width, height]: Box): number {
-    const { clientWidth, clientHeight } = this.frame;
-    const scale = Math.min((clientWidth - 2 * PADDING) / width, (clientHeight - 2 * PADDING - HEADROOM) / height);
+    const { clientWidth, clientHeight } = this.viewport;
+    const scale = Math.min((clientWidth - 2 * PADDING) / width, (clientHeight - 2 * PADDING - TOOLBAR_HEIGHT) / height);
     return Math.max(0.001, scale);
   }
 
-  private settle() {
-    this.behaviour.scaleExtent([Math.min(this.scaleFor(this.scene.whole), LEGIBLE), MAX_SCALE]);
-    if (this.steered || this.held) this.draw(zoomTransform(this.frame));
-    else this.compose();
+  private update() {
+    this.behaviour.scaleExtent([Math.min(this.scaleFor(this.targets.whole), MIN_FIT_SCALE), MAX_SCALE]);
+    if (this.movedByUser || this.pinned) this.draw(zoomTransform(this.viewport));
+    else this.autoFit();
   }
 
-  private compose() {
-    const { whole, visited, subject } = this.scene;
-    const closer = visited !== undefined && this.scaleFor(whole) < COMFORTABLE;
+  private autoFit() {
+    const { whole, visited, focus } = this.targets;
+    const closer = visited !== undefined && this.scaleFor(whole) < MIN_RUN_SCALE;
     const box = closer ? visited : whole;
-    this.fitted = this.scaleFor(box) >= LEGIBLE;
-    if (this.fitted || !subject) this.frameBox(box, closer ? COMFORTABLE : 1);
-    else this.centre(subject, CLOSE_UP);
+    this.fitted = this.scaleFor(box) >= MIN_FIT_SCALE;
+    if (this.fitted || !focus) this.fitBox(box, closer ? MIN_RUN_SCALE : 1);
+    else this.centre(focus, READING_SCALE);
   }
 
-  private frameBox(box: Box, largest: number) {
+  private fitBox(box: Box, largest: number) {
     const [x, y, width, height] = box;
     const scale = Math.min(this.scaleFor(box), largest);
-    this.place(scale, [x + width / 2, y + height / 2], (this.frame.clientHeight + HEADROOM) / 2);
+    this.place(scale, [x + width / 2, y + height / 2], (this.viewport.clientHeight + TOOLBAR_HEIGHT) / 2);
   }
 
-  /** Nudges the view to what is near, and jumps to what is far or too small to read. True if it had to move. */
+  /** Pans to a nearby box, or jumps to one that is far away or too small to read. Returns true if the view moved. */
   private reveal(box: Box): boolean {
-    const [view, [x, y, width, height]] = [zoomTransform(this.frame), box];
+    const [view, [x, y, width, height]] = [zoomTransform(this.viewport), box];
     const [[left, top], [right, bottom]] = [view.apply([x, y]), view.apply([x + width, y + height])];
-    const { clientWidth, clientHeight } = this.frame;
+    const { clientWidth, clientHeight } = this.viewport;
     const across = Math.max(2 * PADDING - left, Math.min(0, clientWidth - 2 * PADDING - right));
-    const down = Math.max(HEADROOM + PADDING - top, Math.min(0, clientHeight - HEADROOM - PADDING - bottom));
-    if (view.k < LEGIBLE) this.centre(box, CLOSE_UP);
+    const down = Math.max(
+      TOOLBAR_HEIGHT + PADDING - top,
+      Math.min(0, clientHeight - TOOLBAR_HEIGHT - PADDING - bottom),
+    );
+    if (view.k < MIN_FIT_SCALE) this.centre(box, READING_SCALE);
     else if (Math.abs(across) > clientWidth / 2 || Math.abs(down) > clientHeight / 2) this.centre(box, view.k);
-    else this.behaviour.translateBy(select(this.frame), across / view.k, down / view.k);
-    return zoomTransform(this.frame).toString() !== view.toString();
+    else this.behaviour.translateBy(select(this.viewport), across / view.k, down / view.k);
+    return zoomTransform(this.viewport).toString() !== view.toString();
   }
 
   private centre([x, y, width]: Box, scale: number) {
-    this.place(scale, [x + width / 2, y], Math.min(this.frame.clientHeight / 3, HEADROOM + PADDING + y * scale));
+    this.place(
+      scale,
+      [x + width / 2, y],
+      Math.min(this.viewport.clientHeight / 3, TOOLBAR_HEIGHT + PADDING + y * scale),
+    );
   }
 
-  /** Puts a point of the world midway across the frame, at this height. */
+  /** Centres a point of the diagram horizontally, `height` pixels below the top of the viewport. */
   private place(scale: number, [x, y]: Point, height: number) {
-    const view = zoomIdentity.translate(this.frame.clientWidth / 2 - x * scale, height - y * scale).scale(scale);
-    this.behaviour.transform(select(this.frame), view);
+    const view = zoomIdentity.translate(this.viewport.clientWidth / 2 - x * scale, height - y * scale).scale(scale);
+    this.behaviour.transform(select(this.viewport), view);
   }
 
   private scroll(event: WheelEvent) {
@@ -174,19 +181,19 @@ export class Camera {
   }
 
   private draw({ x, y, k }: ZoomTransform) {
-    this.world.style.transform = `translate(${x}px, ${y}px) scale(${k})`;
-    this.world.toggleAttribute("data-far", k < FAR);
-    // Every element inherits this, so it changes only while there are few.
-    if (k < TINY) this.world.style.setProperty("--pixel", `${1 / k}px`);
-    const sight = k < TINY ? "sketch" : this.surroundings(x, y, k);
-    if (String(sight) !== this.sight) this.onSight(sight);
-    this.sight = String(sight);
+    this.content.style.transform = `translate(${x}px, ${y}px) scale(${k})`;
+    this.content.toggleAttribute("data-zoomed-out", k < TITLES_ONLY_SCALE);
+    // Every element inherits this property, so it is only updated in low detail, where there are few.
+    if (k < LOW_DETAIL_SCALE) this.content.style.setProperty("--pixel", `${1 / k}px`);
+    const renderArea = k < LOW_DETAIL_SCALE ? "low-detail" : this.areaAround(x, y, k);
+    if (String(renderArea) !== this.renderArea) this.onRenderArea(renderArea);
+    this.renderArea = String(renderArea);
   }
 
-  private surroundings(x: number, y: number, k: number): Box {
-    const tile = 2 ** Math.round(Math.log2(TILE / k));
+  private areaAround(x: number, y: number, k: number): Box {
+    const tile = 2 ** Math.round(Math.log2(TILE_PIXELS / k));
     const start = (shift: number) => (Math.floor(-shift / k / tile) - 1) * tile;
     const length = (pixels: number) => (Math.ceil(pixels / k / tile) + 3) * tile;
-    return [start(x), start(y), length(this.frame.clientWidth), length(this.frame.clientHeight)];
+    return [start(x), start(y), length(this.viewport.clientWidth), length(this.viewport.clientHeight)];
   }
 }

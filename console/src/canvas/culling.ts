@@ -1,23 +1,23 @@
-import { around } from "./paths";
+import { boundingBox } from "./paths";
 import type { Box, Plan } from "./plan";
 
-/** Up to this many steps, all are in the page, where a screen reader and the browser's search can find them. */
-const ALWAYS_WHOLE = 120;
+/** Plans up to this size are rendered whole, so that screen readers and the browser's search find every step. */
+const MAX_UNCULLED_STEPS = 120;
 
-/** The steps and lines that have to be in the page for this part of the world to be seen. */
-export function within(plan: Plan, area: Box | undefined) {
+/** The steps, lines and lanes that intersect the area. */
+export function visibleParts(plan: Plan, area: Box | undefined) {
   const { nodes, edges, lanes } = plan.diagram;
-  if (nodes.length <= ALWAYS_WHOLE) return { nodes, edges, lanes, badges: edges };
-  const seen = (box: Box | undefined) => Boolean(area && box && meet(box, area));
+  if (nodes.length <= MAX_UNCULLED_STEPS) return { nodes, edges, lanes, badges: edges };
+  const visible = (box: Box | undefined) => Boolean(area && box && intersects(box, area));
   return {
-    // The steps on either side of a seen one come too, so that Tab never skips any.
-    nodes: nodes.filter((_, index) => [index - 1, index, index + 1].some((near) => seen(nodes[near]?.box))),
-    edges: edges.filter((edge) => seen(around(edge.points))),
-    lanes: lanes.filter((lane) => seen(lane.box)),
-    badges: edges.filter(({ choice }) => choice && seen([...choice.badge, 0, 0])),
+    // The steps on either side of a visible one come too, so that Tab never skips any.
+    nodes: nodes.filter((_, index) => [index - 1, index, index + 1].some((near) => visible(nodes[near]?.box))),
+    edges: edges.filter((edge) => visible(boundingBox(edge.points))),
+    lanes: lanes.filter((lane) => visible(lane.box)),
+    badges: edges.filter(({ choice }) => choice && visible([...choice.badge, 0, 0])),
   };
 }
 
-function meet([x, y, width, height]: Box, [left, top, across, down]: Box): boolean {
+function intersects([x, y, width, height]: Box, [left, top, across, down]: Box): boolean {
   return x <= left + across && left <= x + width && y <= top + down && top <= y + height;
 }

@@ -4,8 +4,8 @@ import { useSearchParams } from "wouter";
 import type { ApiError, Schemas } from "../api/client";
 import { useRead } from "../api/queries";
 import { Empty } from "../ui/Empty";
-import { Loaded } from "../ui/Loaded";
 import { ErrorNotice } from "../ui/Notice";
+import { QueryResult } from "../ui/QueryResult";
 import { Canvas } from "./Canvas";
 import { AddStep } from "./inspector/Actions";
 import { useDrafts } from "./inspector/drafts";
@@ -14,18 +14,20 @@ import { RunInspector } from "./inspector/RunInspector";
 import { Plan } from "./plan";
 import { progressOf } from "./progress";
 
-/** Fills its parent. */
+/** The editable canvas of a workflow's plan. It fills its parent. */
 export function PlanPage({ workflow }: { workflow: string }) {
   const query = useRead("get_canvas", { workflow });
   return (
-    <Loaded query={query}>{(canvas) => <Editable workflow={workflow} canvas={canvas} error={query.error} />}</Loaded>
+    <QueryResult query={query}>
+      {(canvas) => <Editable workflow={workflow} canvas={canvas} error={query.error} />}
+    </QueryResult>
   );
 }
 
-/** Fills its parent, which keeps `run` up to date. */
+/** The read-only canvas of a run. It fills its parent, which keeps `run` up to date. */
 export function RunCanvas({ run }: { run: Schemas["Run"] }) {
   const query = useRead("get_canvas", { run_id: run.run_id }, { refetchInterval: false });
-  return <Loaded query={query}>{(canvas) => <Live run={run} canvas={canvas} />}</Loaded>;
+  return <QueryResult query={query}>{(canvas) => <Live run={run} canvas={canvas} />}</QueryResult>;
 }
 
 function Editable({
@@ -50,7 +52,7 @@ function Editable({
       </Empty>
     );
   }
-  // The outage of a server is reported by the frame.
+  // `App` already reports a server that does not answer.
   const notice = error?.code !== "unreachable" && <ErrorNotice error={error} />;
   return (
     <Canvas {...view} notice={notice}>

@@ -8,7 +8,7 @@ export type Finding = Schemas["Finding"];
 export type Box = Node["box"];
 export type Point = Edge["points"][number];
 
-/** The plan as it is now, or as one run has it. */
+/** Selects a workflow's current plan, or the plan of one run. */
 export type Source = { workflow: string } | { run_id: string };
 
 /** The server's drawing, indexed by step id. */
@@ -39,7 +39,7 @@ export class Plan {
     return this.cards.get(stepId) as Card;
   }
 
-  /** A sub-agent is drawn inside its caller, and an orphan that nothing calls is not drawn. */
+  /** The node that draws a step. For a sub-agent it is its caller's node, and an uncalled one has none. */
   nodeOf(stepId: string | null | undefined): Node | undefined {
     return stepId ? this.nodes.get(stepId) : undefined;
   }
@@ -48,7 +48,7 @@ export class Plan {
     return this.exits.get(stepId) ?? [];
   }
 
-  /** The way on from a step of the flow that makes no choice. */
+  /** The outgoing edge of a step that is not a switch. */
   onlyEdgeFrom(stepId: string): Edge | undefined {
     return this.edgesFrom(stepId).find((edge) => !edge.choice);
   }
@@ -66,13 +66,14 @@ export class Plan {
   }
 }
 
-/** Names an edge from one drawing to the next. A step id holds no slash. */
+/** An edge's key, which stays the same across redraws. Step ids contain no slash. */
 export const edgeKey = (edge: Edge) => `${edge.source}/${edge.choice?.id ?? ""}`;
 
-/** A regular step without a script is an agent, whatever its type. */
-export const kindOf = (card: Card) =>
+/** The label, colour and icon of a step. A regular step without a script is shown as an agent. */
+export const displayType = (card: Card) =>
   stepType(card.type === "regular" && card.mode === "agentic" ? "message_sequence" : card.type);
 
-export const placed = ([left, top, width, height]: Box) => ({ left, top, width, height });
+export const boxStyle = ([left, top, width, height]: Box) => ({ left, top, width, height });
 
+/** The colour for a list of findings: red if any is an error. */
 export const toneOf = (findings: Finding[]) => (findings.some((each) => each.severity === "error") ? "bad" : "warn");

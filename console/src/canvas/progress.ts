@@ -3,11 +3,11 @@ import type { Edge, Plan } from "./plan";
 
 export type Visit = Schemas["Visit"];
 
-/** Where a run has been. */
+/** The steps that a run has visited, and the edges that it has taken. */
 export interface Progress {
   visits: Map<string, Visit[]>;
   taken: Set<Edge>;
-  /** The step of the flow that it is at, or at which it stopped. */
+  /** The last top-level step that the run visited. */
   latest: string | undefined;
 }
 
@@ -25,7 +25,7 @@ export function progressOf(plan: Plan, run: Schemas["Run"]): Progress {
   };
 }
 
-/** Of several calls to one sub-agent, one that is still going speaks for them all. */
+/** The status to show on a step: running if any of its visits is, and otherwise that of the last. */
 export function statusOf(visits: Visit[] | undefined): Visit["status"] | undefined {
   return (visits?.find((visit) => visit.status === "running") ?? visits?.at(-1))?.status;
 }

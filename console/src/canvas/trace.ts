@@ -1,8 +1,8 @@
 import { type Edge, edgeKey, type Plan } from "./plan";
 
-/** What one choice lights, unpacked from the ranges that the server sent with it. */
+/** The steps and edges that can follow one choice, unpacked from the ranges that the server sent. */
 export class Trace {
-  /** The steps after the choice. Its own switch is never among them, which keeps the other choices dark. */
+  /** The steps after the choice. Its own switch is excluded, so the other choices stay faded. */
   readonly after: Set<string>;
 
   constructor(
@@ -13,7 +13,7 @@ export class Trace {
     this.after = new Set(nodes?.map((node) => node.id));
   }
 
-  /** Null if an edit has removed the choice. */
+  /** The trace of the edge with this key, or null if an edit has removed that choice. */
   static of(plan: Plan, key: string | null): Trace | null {
     const edge = key && plan.diagram.edges.find((each) => edgeKey(each) === key);
     return edge ? new Trace(plan, edge) : null;

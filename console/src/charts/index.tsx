@@ -3,20 +3,20 @@ import type { ReactNode } from "react";
 import { Link } from "wouter";
 
 export interface Point {
-  /** Its place on the axis, in words. */
+  /** The point's label on the horizontal axis. */
   label: string;
   value: number;
   tip: string;
 }
 
-interface FrameProps {
+interface ChartFrameProps {
   points: Point[];
   top: number;
   format: (value: number) => string;
   children: ReactNode;
 }
 
-function Frame({ points, top, format, children }: FrameProps) {
+function ChartFrame({ points, top, format, children }: ChartFrameProps) {
   return (
     <div className="chart">
       <div className="chart-scale" aria-hidden>
@@ -33,39 +33,39 @@ function Frame({ points, top, format, children }: FrameProps) {
   );
 }
 
-function Tip({ point, place }: { point: Point; place: number }) {
+function Tooltip({ point, position }: { point: Point; position: number }) {
   return (
-    <span className="chart-tip" data-side={place > 0.5 ? "left" : "right"}>
+    <span className="chart-tip" data-side={position > 0.5 ? "left" : "right"}>
       <span className="muted">{point.label}</span> <strong>{point.tip}</strong>
     </span>
   );
 }
 
 /** The least round number that is not below `value`. */
-function ceiling(value: number): number {
+function axisMaximum(value: number): number {
   const power = 10 ** Math.floor(Math.log10(value || 1));
   return power * ([1, 2, 4, 6, 8].find((step) => step * power >= value) ?? 10);
 }
 
-export function BarChart({ label, points, format }: Omit<FrameProps, "top" | "children"> & { label: string }) {
-  const top = ceiling(Math.max(...points.map(({ value }) => value)));
-  const spoken = points.filter(({ value }) => value).map((point) => `${point.label}: ${point.tip}`);
+export function BarChart({ label, points, format }: Omit<ChartFrameProps, "top" | "children"> & { label: string }) {
+  const top = axisMaximum(Math.max(...points.map(({ value }) => value)));
+  const described = points.filter(({ value }) => value).map((point) => `${point.label}: ${point.tip}`);
   return (
-    <Frame points={points} top={top} format={format}>
-      <div className="bars" role="img" aria-label={[label, ...spoken].join(". ")}>
+    <ChartFrame points={points} top={top} format={format}>
+      <div className="bars" role="img" aria-label={[label, ...described].join(". ")}>
         {points.map((point, index) => (
           // biome-ignore lint/suspicious/noArrayIndexKey: a bar is its place on the axis
           <div key={index}>
             <i style={{ height: `${(point.value / top) * 100}%`, minHeight: point.value ? 2 : 0 }} />
-            <Tip point={point} place={index / points.length} />
+            <Tooltip point={point} position={index / points.length} />
           </div>
         ))}
       </div>
-    </Frame>
+    </ChartFrame>
   );
 }
 
-/** Shares from 0 to 1, evenly spaced. Each point is a link. */
+/** A line chart of shares from 0 to 1. The points are evenly spaced, and each is a link. */
 export function ShareChart({ points }: { points: (Point & { href: string })[] }) {
   const placed = points.map((point, index) => ({
     point,
@@ -73,7 +73,7 @@ export function ShareChart({ points }: { points: (Point & { href: string })[] })
     y: (1 - point.value) * 100,
   }));
   return (
-    <Frame points={points} top={1} format={(share) => `${share * 100}%`}>
+    <ChartFrame points={points} top={1} format={(share) => `${share * 100}%`}>
       <div className="chart-line">
         <svg viewBox="0 0 100 100" preserveAspectRatio="none" aria-hidden="true">
           <polyline points={placed.map(({ x, y }) => `${x},${y}`).join(" ")} vectorEffect="non-scaling-stroke" />
@@ -85,15 +85,15 @@ export function ShareChart({ points }: { points: (Point & { href: string })[] })
             aria-label={`${point.label}: ${point.tip}`}
             style={{ left: `${x}%`, top: `${y}%` }}
           >
-            <Tip point={point} place={x / 100} />
+            <Tooltip point={point} position={x / 100} />
           </Link>
         ))}
       </div>
-    </Frame>
+    </ChartFrame>
   );
 }
 
-/** A share from 0 to 1, beside the figure that it pictures. */
+/** A small bar for a share from 0 to 1. */
 export function Meter({ share }: { share: number }) {
   return (
     <span className="meter" aria-hidden>

@@ -9,6 +9,7 @@ const UNITS = [
   ["minute", 60],
 ] as const;
 
+/** A relative time, such as "5m ago". */
 export function ago(at: string, now: number): string {
   const seconds = (Date.parse(at) - now) / 1000;
   const [unit, size] = UNITS.find(([, size]) => Math.abs(seconds) >= size) ?? [];
@@ -41,11 +42,11 @@ export const dayAndTime = dates({
 export const clock = dates({ timeStyle: "medium", hourCycle: "h23" });
 export const utcDay = dates({ day: "numeric", month: "short", timeZone: "UTC" });
 
-export const whole = new Intl.NumberFormat().format;
+export const formatCount = new Intl.NumberFormat().format;
 export const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 }).format;
 export const percent = (share: number | null) => (share === null ? "–" : `${Math.round(share * 100)}%`);
-export const plural = (count: number, noun: string) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
-export const sentence = (word: string) => word.charAt(0).toUpperCase() + word.slice(1).replaceAll("_", " ");
+export const plural = (count: number, noun: string) => `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const sentenceCase = (word: string) => word.charAt(0).toUpperCase() + word.slice(1).replaceAll("_", " ");
 export const bytes = (size: number) => (size < 1000 ? `${size} B` : `${compact(size).replace(/(\D)$/, " $1")}B`);
 
 export function usd(amount: number): string {
@@ -53,10 +54,10 @@ export function usd(amount: number): string {
   return amount.toLocaleString("en", { style: "currency", currency: "USD", maximumFractionDigits: digits });
 }
 
-/** Never passes an unpriced call off as free. */
+/** Formats a cost, and says how many calls had no price so that they do not look free. */
 export function cost({ usd: amount, calls, unpriced_calls }: Schemas["Usage"]): string {
   if (!unpriced_calls) return usd(amount);
-  return unpriced_calls === calls ? "Unpriced" : `${usd(amount)} + ${whole(unpriced_calls)} unpriced`;
+  return unpriced_calls === calls ? "Unpriced" : `${usd(amount)} + ${formatCount(unpriced_calls)} unpriced`;
 }
 
 export const asText = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));

@@ -22,8 +22,8 @@ export function reportUrl(workflow: string, path: string): string {
   return `/api/reports/${encodePath(path)}?${new URLSearchParams({ workflow })}`;
 }
 
-/** The id of the workflow in this folder, or the folder itself where the id would not find it. */
-export function addressOf(folder: string, all: Schemas["Listed"][]): string {
+/** The name to give operations for the workflow in this folder: its id, or the folder if the id is ambiguous. */
+export function workflowName(folder: string, all: Schemas["Listed"][]): string {
   const workflow = all.find((each) => each.folder === folder);
   return workflow && !workflow.error && all.filter(({ id }) => id === workflow.id).length === 1 ? workflow.id : folder;
 }

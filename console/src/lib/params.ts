@@ -1,6 +1,6 @@
 import { useSearchParams } from "wouter";
 
-/** State that lives in the address, so that any view can be linked to. Setting null or "" removes a parameter. */
+/** The URL's query parameters as state, so that any view can be linked to. Null or "" removes a parameter. */
 export function useParams() {
   const [params, setParams] = useSearchParams();
   function update(changes: Record<string, string | null>) {

@@ -3,7 +3,7 @@ import { Field } from "../ui/Field";
 
 export type Values = Record<string, string>;
 
-/** With one value set or, if that is empty, taken out. */
+/** A copy of `values` with one value set, or removed if it is empty. */
 export function withValue(values: Values, name: string, value: string): Values {
   return Object.fromEntries(Object.entries({ ...values, [name]: value }).filter(([, each]) => each));
 }

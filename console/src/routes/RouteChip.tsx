@@ -1,4 +1,4 @@
-import { useOutline } from "../lib/names";
+import { useOutline } from "../lib/labels";
 import { Badge } from "../ui/Badge";
 import { stepType } from "../ui/stepTypes";
 
@@ -21,7 +21,7 @@ export function RouteChip({ workflow, runId, stepId, routeId }: Props) {
   );
 }
 
-/** For the head of a row, where runs that took no route have a row too. */
+/** A route's chip, or a label for the runs that took no route. */
 export function RouteName(props: Props) {
   const routed = useOutline(props.workflow).data?.steps.some(({ type }) => type === "routing");
   if (props.routeId) return <RouteChip {...props} />;

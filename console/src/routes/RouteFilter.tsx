@@ -1,10 +1,10 @@
 import "./RouteFilter.css";
 import { Route } from "lucide-react";
 import type { ReactNode } from "react";
-import { useOutline } from "../lib/names";
+import { useOutline } from "../lib/labels";
 import { useParams } from "../lib/params";
 
-/** The route that the address names: as operations take it, and as the query string that carries it to another tab. */
+/** The route filter in the URL: as an operation's argument, and as a query string for links to other tabs. */
 export function useRouteFilter() {
   const [params, update] = useParams();
   const [stepId, routeId] = [params.get("switch"), params.get("route")];
@@ -16,17 +16,26 @@ export function useRouteFilter() {
   };
 }
 
+/** The filter for a page that knows nothing of branches. Anything but a route of a routing step counts as no filter. */
+export function useRoutingFilter(workflow: string) {
+  const filter = useRouteFilter();
+  const routers = useOutline(workflow).data?.steps.filter(({ type }) => type === "routing");
+  const applies = routers?.some(({ id, routes }) => routes.some(({ route_id }) => filter.isOn(id, route_id)));
+  return { ...filter, route: applies ? filter.route : undefined };
+}
+
 interface Props {
   workflow: string;
   runId?: string;
-  /** For a report that knows nothing of branches. */
+  /** Leaves out branches, for a page that can only be filtered by route. */
   routesOnly?: boolean;
   children?: ReactNode;
 }
 
-/** A pill for each route. Branches can have many more choices between them, so those are in a list. */
+/** The filter bar: a button for each route, and a dropdown for the choices of branches. */
 export function RouteFilter({ workflow, runId, routesOnly, children }: Props) {
-  const { route, isOn, choose } = useRouteFilter();
+  const [anyFilter, routingFilter] = [useRouteFilter(), useRoutingFilter(workflow)];
+  const { route, isOn, choose } = routesOnly ? routingFilter : anyFilter;
   const choices = (useOutline(workflow, runId).data?.steps ?? []).flatMap((step) =>
     step.routes.map(({ route_id, route_name }) => ({ step, id: route_id, name: route_name || route_id })),
   );

@@ -11,6 +11,7 @@ interface Props {
   children: ReactNode;
 }
 
+/** A small coloured label. */
 export function Badge({ tone = "neutral", icon: Icon, title, children }: Props) {
   return (
     <span className="badge" data-tone={tone} title={title}>

@@ -3,18 +3,18 @@ import { LoaderCircle, type LucideIcon } from "lucide-react";
 import type { ComponentProps } from "react";
 
 interface Props extends ComponentProps<"button"> {
-  look?: "primary" | "plain" | "quiet" | "danger";
+  variant?: "primary" | "plain" | "quiet" | "danger";
   icon?: LucideIcon;
   busy?: boolean;
 }
 
-/** One with only an icon needs an aria-label, which is also its tooltip. */
-export function Button({ look = "plain", icon: Icon, busy, disabled, children, ...rest }: Props) {
+/** A button. If it has only an icon, give it an aria-label, which also becomes its tooltip. */
+export function Button({ variant = "plain", icon: Icon, busy, disabled, children, ...rest }: Props) {
   return (
     <button
       type="button"
       className="button"
-      data-look={look}
+      data-variant={variant}
       title={rest["aria-label"]}
       disabled={disabled || busy}
       {...rest}

@@ -5,11 +5,12 @@ interface Props {
   title: ReactNode;
   beside?: ReactNode;
   actions?: ReactNode;
-  /** For a table or a list, which brings its own padding. */
+  /** Removes the padding, for a table or a list that has its own. */
   flush?: boolean;
   children?: ReactNode;
 }
 
+/** A titled box. `beside` follows the title, and `actions` are aligned right. */
 export function Card({ title, beside, actions, flush, children }: Props) {
   return (
     <section className="card">
@@ -23,6 +24,7 @@ export function Card({ title, beside, actions, flush, children }: Props) {
   );
 }
 
+/** A row of `Stat` figures. */
 export function Stats({ children }: { children: ReactNode }) {
   return <dl className="stats">{children}</dl>;
 }

@@ -5,8 +5,7 @@ import { ErrorNotice } from "./Notice";
 
 interface Props {
   title: string;
-  /** The words on the button that submits it. */
-  verb: string;
+  submitLabel: string;
   action: { isPending: boolean; error: Error | null };
   onSubmit: () => void;
   onClose: () => void;
@@ -14,7 +13,7 @@ interface Props {
 }
 
 /** A modal form, open for as long as it is mounted. */
-export function Dialog({ title, verb, action, onSubmit, onClose, children }: Props) {
+export function Dialog({ title, submitLabel, action, onSubmit, onClose, children }: Props) {
   const dialog = useRef<HTMLDialogElement>(null);
   const titleId = useId();
   const close = () => dialog.current?.close();
@@ -34,8 +33,8 @@ export function Dialog({ title, verb, action, onSubmit, onClose, children }: Pro
         </div>
         <footer className="row">
           <Button onClick={close}>Close</Button>
-          <Button type="submit" look="primary" busy={action.isPending}>
-            {verb}
+          <Button type="submit" variant="primary" busy={action.isPending}>
+            {submitLabel}
           </Button>
         </footer>
       </form>

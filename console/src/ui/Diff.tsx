@@ -1,6 +1,7 @@
 import "./Diff.css";
 import { structuredPatch } from "diff";
 import { useMemo } from "react";
+import { ExactText } from "./ExactText";
 
 const MAX_EDITS = 2000;
 
@@ -13,7 +14,7 @@ export function Diff({ text }: { text: string }) {
       {lines.map((line, index) => (
         // biome-ignore lint/suspicious/noArrayIndexKey: lines have no identity but their place
         <span key={index} data-line={kindOf(line, lines[index - 1], lines[index + 1])}>
-          {`${line}\n`}
+          <ExactText>{`${line}\n`}</ExactText>
         </span>
       ))}
     </pre>
@@ -26,6 +27,7 @@ function kindOf(line: string, previous = "", next = "") {
   return line.startsWith("+") ? "added" : line.startsWith("-") ? "removed" : undefined;
 }
 
+/** The diff between two texts. */
 export function TextDiff({ before, after }: { before: string; after: string }) {
   const text = useMemo(() => {
     const [old, now] = [before, after].map((text) => text && `${text.replace(/\n$/, "")}\n`) as [string, string];

@@ -1,6 +1,7 @@
 import "./Field.css";
 import type { ReactNode } from "react";
 
+/** A form control with its label and hint. */
 export function Field({ label, hint, children }: { label: ReactNode; hint?: ReactNode; children: ReactNode }) {
   return (
     <div className="field">

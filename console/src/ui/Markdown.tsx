@@ -19,7 +19,7 @@ const components: Components = {
   input: ({ checked }) => (checked ? "☑" : "☐"),
 };
 
-/** Text from a model or a user. Any HTML in it is shown as the text that it is. */
+/** Renders Markdown from a model or a user. HTML in it is shown as text. */
 export const Markdown = memo(function Markdown({ children }: { children: string }) {
   if (children.length > MAX_PARSED_CHARACTERS) return <pre>{children}</pre>;
   return (

@@ -35,16 +35,17 @@ export function PageBody({ narrow, children }: { narrow?: boolean; children: Rea
   );
 }
 
-/** All the room under the header, for what does its own scrolling or panning. */
+/** Fills the space under the header, for content that scrolls or pans by itself. */
 export function PageFill({ children }: { children: ReactNode }) {
   return <div className="page-fill">{children}</div>;
 }
 
-/** On a phone, the tab that a link leads to may be past the edge. */
+/** Scrolls the current tab into view, since on a phone it may be past the edge. */
 function revealCurrent(nav: HTMLElement | null) {
   nav?.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
 }
 
+/** Links between the pages of one workflow or run. `search` is a query string that each link keeps. */
 export function Tabs({ label, tabs, search = "" }: { label: string; tabs: [string, string][]; search?: string }) {
   useLocation();
   return (

@@ -32,7 +32,7 @@ export function Status({ status, compact }: { status: RunStatus; compact?: boole
   return (
     <span className="status" data-tone={tone} title={label}>
       <Icon className={status === "running" ? "spin" : undefined} />
-      <span className={compact ? "unseen" : undefined}>{label}</span>
+      <span className={compact ? "sr-only" : undefined}>{label}</span>
     </span>
   );
 }

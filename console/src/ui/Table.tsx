@@ -4,10 +4,10 @@ import type { ReactNode } from "react";
 export interface Column<Row> {
   name: string;
   cell: (row: Row) => ReactNode;
-  /** A number is set to the right, and the wide column takes the spare room and is cut short. */
+  /** A number is aligned right. The wide column takes the spare width, and its text is truncated. */
   kind?: "number" | "wide";
-  /** Left out on a phone. */
-  minor?: boolean;
+  /** Hides the column on a phone. */
+  desktopOnly?: boolean;
 }
 
 interface Props<Row> {
@@ -17,6 +17,7 @@ interface Props<Row> {
   rowKey: (row: Row) => string;
 }
 
+/** A table with one row for each item. A column that is `false` is left out, and an empty cell shows a dash. */
 export function Table<Row>({ label, columns, rows, rowKey }: Props<Row>) {
   const shown = columns.filter((column) => column !== false);
   return (
@@ -25,8 +26,8 @@ export function Table<Row>({ label, columns, rows, rowKey }: Props<Row>) {
       <table aria-label={label}>
         <thead>
           <tr>
-            {shown.map(({ name, kind, minor }) => (
-              <th key={name} data-kind={kind} data-minor={minor}>
+            {shown.map(({ name, kind, desktopOnly }) => (
+              <th key={name} data-kind={kind} data-desktop-only={desktopOnly}>
                 {name}
               </th>
             ))}
@@ -35,8 +36,8 @@ export function Table<Row>({ label, columns, rows, rowKey }: Props<Row>) {
         <tbody>
           {rows.map((row) => (
             <tr key={rowKey(row)}>
-              {shown.map(({ name, cell, kind, minor }) => (
-                <td key={name} data-kind={kind} data-minor={minor}>
+              {shown.map(({ name, cell, kind, desktopOnly }) => (
+                <td key={name} data-kind={kind} data-desktop-only={desktopOnly}>
                   {cell(row) || <span className="muted">–</span>}
                 </td>
               ))}

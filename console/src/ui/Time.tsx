@@ -13,7 +13,7 @@ function subscribe(listener: () => void) {
   return () => listeners.delete(listener);
 }
 
-/** "5m ago" or "in 2h", kept current. */
+/** A relative time, such as "5m ago" or "in 2h", that stays current. */
 export function Time({ at }: { at: string }) {
   return (
     <time dateTime={at} title={dateTime(at)}>
@@ -22,7 +22,7 @@ export function Time({ at }: { at: string }) {
   );
 }
 
-/** It counts up until there is an end. */
+/** The time between two instants. While `to` is null, it counts up. */
 export function Elapsed({ from, to }: { from: string; to: string | null }) {
   return useSyncExternalStore(subscribe, () => duration((to ? Date.parse(to) : now) - Date.parse(from)));
 }

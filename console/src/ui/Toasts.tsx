@@ -26,15 +26,15 @@ function show(toast: Toast | null) {
   redraw();
 }
 
-/** Says what came of an action whose own button has left the page. */
-export function announce(text: string, link?: Toast["link"]) {
+/** Shows a short-lived toast with the result of an action, whose own button may have left the page. */
+export function showSuccess(text: string, link?: Toast["link"]) {
   const toast: Toast = { text, tone: "good", link };
   show(toast);
   setTimeout(() => current === toast && show(null), SHOWN_MS);
 }
 
-/** It stays until it is dismissed. */
-export function complain({ message }: { message: string }) {
+/** Shows an error in a toast, which stays until it is dismissed. */
+export function showError({ message }: { message: string }) {
   show({ text: message, tone: "bad" });
 }
 
@@ -47,7 +47,7 @@ export function Toasts() {
           <Notice tone={toast.tone}>
             {toast.text} {toast.link && <Link href={toast.link[1]}>{toast.link[0]}</Link>}
           </Notice>
-          <Button look="quiet" icon={X} aria-label="Dismiss" onClick={() => show(null)} />
+          <Button variant="quiet" icon={X} aria-label="Dismiss" onClick={() => show(null)} />
         </div>
       )}
     </div>

@@ -67,12 +67,13 @@ class KeyedRequest:
         The key is stored before the run's next commit, and counts only once that commit has been made. So a request
         that a crash cut off between the two can be sent again, and is neither lost nor repeated.
         """
+        db = await asyncio.to_thread(lambda: home.db)  # A new home gets its folder of locks when this is opened.
         async with holding(home.lock_path(f"request-{self.key_digest}")):
-            if run_id := await asyncio.to_thread(self._started_run, home.db, group_name):
+            if run_id := await asyncio.to_thread(self._started_run, db, group_name):
                 return run_id
             run = await prepare()
             try:
-                await asyncio.to_thread(self._save_run, home.db, run.id, group_name)
+                await asyncio.to_thread(self._save_run, db, run.id, group_name)
             except BaseException:
                 run.journal.release()
                 raise

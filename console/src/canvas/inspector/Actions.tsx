@@ -19,7 +19,7 @@ export function AddStep(props: AddProps) {
   return (
     <div>
       {props.on ? (
-        <Button look="quiet" icon={Plus} aria-label="Add a step after this one" onClick={show} />
+        <Button variant="quiet" icon={Plus} aria-label="Add a step after this one" onClick={show} />
       ) : (
         <Button icon={Plus} onClick={show}>
           Add a step
@@ -39,7 +39,7 @@ function AddDialog({ workflow, plan, on, onSelect, onClose }: AddProps & { onClo
   const request = { workflow, edits: on ? [add, redirect(plan, on, id)] : [add], reason: `Add "${id}" in the console` };
   const submit = () => action.mutate(request, { onSuccess: () => onSelect(id) });
   return (
-    <Dialog title="Add an agent step" verb="Add" action={action} onSubmit={submit} onClose={onClose}>
+    <Dialog title="Add an agent step" submitLabel="Add" action={action} onSubmit={submit} onClose={onClose}>
       <Field label="Id" hint="It also names the step's output folder.">
         <input required className="mono" value={id} onChange={(event) => setId(event.target.value.trim())} />
       </Field>

@@ -20,6 +20,7 @@ interface Props {
   onChange: (text: string) => void;
 }
 
+/** The input for one field of a step. */
 export function Control(props: Props) {
   const { kind, label, hint } = props.field;
   if (kind === "routes") return <Choices {...props} />;
@@ -73,7 +74,7 @@ function Choices({ plan, field, routes, onChange }: Props) {
             <input {...bound("route_name", "name")} placeholder="Name" />
             <input {...bound("route_id", "id")} placeholder="id" className="mono" required />
             <Button
-              look="quiet"
+              variant="quiet"
               icon={X}
               aria-label={`Remove choice ${index + 1}`}
               onClick={() => save(routes.toSpliced(index, 1))}
@@ -83,7 +84,7 @@ function Choices({ plan, field, routes, onChange }: Props) {
           </div>
         );
       })}
-      <Button look="quiet" icon={Plus} onClick={() => save([...routes, { route_id: "", next_step_id: "end" }])}>
+      <Button variant="quiet" icon={Plus} onClick={() => save([...routes, { route_id: "", next_step_id: "end" }])}>
         Add a choice
       </Button>
     </fieldset>

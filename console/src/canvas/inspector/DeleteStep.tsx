@@ -4,7 +4,7 @@ import { useAction, useRead } from "../../api/queries";
 import { Button } from "../../ui/Button";
 import { Dialog } from "../../ui/Dialog";
 import { Field } from "../../ui/Field";
-import { Loading } from "../../ui/Loaded";
+import { Loading } from "../../ui/QueryResult";
 import type { Plan } from "../plan";
 import { EditPreview, targetName } from "./EditPreview";
 import type { PanelProps } from "./Panel";
@@ -15,7 +15,7 @@ export function DeleteStep(props: Props) {
   const [open, setOpen] = useState(false);
   return (
     <>
-      <Button look="quiet" icon={Trash2} aria-label="Delete this step" onClick={() => setOpen(true)} />
+      <Button variant="quiet" icon={Trash2} aria-label="Delete this step" onClick={() => setOpen(true)} />
       {open && <DeleteDialog {...props} onClose={() => setOpen(false)} />}
     </>
   );
@@ -41,7 +41,7 @@ function DeleteDialog({ workflow, plan, stepId, onSelect, onClose }: Props & { o
   return (
     <Dialog
       title={`Delete ${plan.card(stepId).title}?`}
-      verb="Delete"
+      submitLabel="Delete"
       action={{ isPending: action.isPending || dryRun.isFetching, error: error ?? dryRun.error }}
       onSubmit={submit}
       onClose={onClose}

@@ -3,7 +3,7 @@ import { X } from "lucide-react";
 import { type ReactNode, useEffect, useRef } from "react";
 import { Badge } from "../../ui/Badge";
 import { Button } from "../../ui/Button";
-import { kindOf, type Plan } from "../plan";
+import { displayType, type Plan } from "../plan";
 
 export interface PanelProps {
   plan: Plan;
@@ -11,6 +11,7 @@ export interface PanelProps {
   onSelect: (stepId: string | undefined) => void;
 }
 
+/** The inspector's frame: a step's type, title and actions above its contents. */
 export function Panel({
   plan,
   stepId,
@@ -19,9 +20,9 @@ export function Panel({
   children,
 }: PanelProps & { actions?: ReactNode; children: ReactNode }) {
   const card = plan.card(stepId);
-  const { label, tone, icon } = kindOf(card);
+  const { label, tone, icon } = displayType(card);
   const panel = useRef<HTMLElement>(null);
-  // Otherwise every later step of the plan would lie between the keyboard and the panel.
+  // Move the focus here, or a keyboard user would have to tab through the rest of the plan to reach it.
   useEffect(() => panel.current?.focus({ preventScroll: true }), []);
   return (
     <aside ref={panel} className="inspector" aria-label="Inspector" data-tone={tone} tabIndex={-1}>
@@ -33,7 +34,7 @@ export function Panel({
           <span className="muted small">{card.mode}</span>
           <div className="inspector-actions push">
             {actions}
-            <Button look="quiet" icon={X} aria-label="Close the inspector" onClick={() => onSelect(undefined)} />
+            <Button variant="quiet" icon={X} aria-label="Close the inspector" onClick={() => onSelect(undefined)} />
           </div>
         </div>
         <h2>{card.title}</h2>
@@ -45,7 +46,7 @@ export function Panel({
 }
 
 /** Links to a step's sub-agents, or back to the step that calls it. */
-export function Relatives({ plan, stepId, onSelect }: PanelProps) {
+export function RelatedSteps({ plan, stepId, onSelect }: PanelProps) {
   const node = plan.nodeOf(stepId);
   const others = !node ? [] : node.id === stepId ? node.sub_agents : [node.id];
   if (others.length === 0) return null;
@@ -54,7 +55,7 @@ export function Relatives({ plan, stepId, onSelect }: PanelProps) {
       <h3>{node?.id === stepId ? "Calls" : "Called by"}</h3>
       <div className="row wrap">
         {others.map((id) => (
-          <Button key={id} icon={kindOf(plan.card(id)).icon} onClick={() => onSelect(id)}>
+          <Button key={id} icon={displayType(plan.card(id)).icon} onClick={() => onSelect(id)}>
             {plan.card(id).title}
           </Button>
         ))}
@@ -63,6 +64,7 @@ export function Relatives({ plan, stepId, onSelect }: PanelProps) {
   );
 }
 
+/** A step's script, collapsed. */
 export function Script({ code }: { code: string | null }) {
   if (code === null) return null;
   return (

@@ -3,15 +3,15 @@ import { useState } from "react";
 import { call } from "../../api/client";
 import { queryClient, useRead } from "../../api/queries";
 import { Button } from "../../ui/Button";
-import { Loaded } from "../../ui/Loaded";
 import { Notice } from "../../ui/Notice";
+import { QueryResult } from "../../ui/QueryResult";
 import { FindingText } from "../Toolbar";
 import { AddStep } from "./Actions";
 import { Control, type Route } from "./Controls";
 import { DeleteStep } from "./DeleteStep";
 import type { Drafts } from "./drafts";
 import { type Details, fieldsOf, type StepField, textOf, valueIn } from "./fields";
-import { Panel, type PanelProps, Relatives, Script } from "./Panel";
+import { Panel, type PanelProps, RelatedSteps, Script } from "./Panel";
 
 interface Props extends PanelProps {
   workflow: string;
@@ -21,16 +21,16 @@ interface Props extends PanelProps {
 export function PlanInspector(props: Props) {
   const { workflow, plan, stepId, onSelect } = props;
   const details = useRead("get_step", { workflow, step_id: stepId });
-  const onward = plan.onlyEdgeFrom(stepId);
+  const nextEdge = plan.onlyEdgeFrom(stepId);
   const actions = (
     <>
-      {onward && <AddStep {...{ workflow, plan, onSelect }} on={onward} />}
+      {nextEdge && <AddStep {...{ workflow, plan, onSelect }} on={nextEdge} />}
       <DeleteStep {...{ workflow, plan, stepId, onSelect }} />
     </>
   );
   return (
     <Panel {...props} actions={actions}>
-      <Loaded query={details}>{(details) => <StepForm {...props} details={details} />}</Loaded>
+      <QueryResult query={details}>{(details) => <StepForm {...props} details={details} />}</QueryResult>
     </Panel>
   );
 }
@@ -43,7 +43,7 @@ function StepForm(props: Props & { details: Details }) {
   const draft = drafts.of(stepId);
   const shown = (field: StepField) => draft[field.key]?.text ?? textOf(field, details);
   const changed = fields.filter((field) => shown(field) !== textOf(field, details));
-  const overtaken = changed.filter((field) => draft[field.key]?.before !== textOf(field, details));
+  const conflicts = changed.filter((field) => draft[field.key]?.before !== textOf(field, details));
   const routes: Route[] = fields.flatMap((field) => (field.kind === "routes" ? JSON.parse(shown(field)) : []));
   const save = useSave(props, () => {
     drafts.set(stepId, {});
@@ -72,7 +72,7 @@ function StepForm(props: Props & { details: Details }) {
           <FindingText key={finding.message} finding={finding} />
         ))}
         {fields.filter((field) => !field.advanced).map(control)}
-        <Relatives {...props} />
+        <RelatedSteps {...props} />
         <details>
           <summary>More settings</summary>
           <div className="stack">{fields.filter((field) => field.advanced).map(control)}</div>
@@ -80,9 +80,9 @@ function StepForm(props: Props & { details: Details }) {
         <Script code={details.script} />
       </div>
       <footer className="stack">
-        {overtaken.length > 0 && !save.isPending && (
+        {conflicts.length > 0 && !save.isPending && (
           <Notice tone="warn">
-            Changed elsewhere since you began: {overtaken.map((field) => field.label).join(", ")}. Saving replaces that.
+            Changed elsewhere since you began: {conflicts.map((field) => field.label).join(", ")}. Saving replaces that.
           </Notice>
         )}
         {save.error && <Notice tone="bad">{save.error.message.replace(/^edits\[\d+\]: /, "")}</Notice>}
@@ -103,7 +103,7 @@ function StepForm(props: Props & { details: Details }) {
             >
               Discard
             </Button>
-            <Button type="submit" look="primary" busy={save.isPending}>
+            <Button type="submit" variant="primary" busy={save.isPending}>
               Save
             </Button>
           </div>

@@ -2,14 +2,14 @@ import { Link } from "wouter";
 import type { Schemas } from "../../api/client";
 import { useRead } from "../../api/queries";
 import { runLink } from "../../lib/links";
-import { Loaded } from "../../ui/Loaded";
 import { ErrorNotice } from "../../ui/Notice";
+import { QueryResult } from "../../ui/QueryResult";
 import { Status } from "../../ui/Status";
 import { Elapsed } from "../../ui/Time";
 import type { Card } from "../plan";
 import type { Progress, Visit } from "../progress";
 import { type Details, fieldsOf, textOf } from "./fields";
-import { Panel, type PanelProps, Relatives, Script } from "./Panel";
+import { Panel, type PanelProps, RelatedSteps, Script } from "./Panel";
 
 const MAX_VISITS = 25;
 
@@ -30,8 +30,8 @@ export function RunInspector({ run, progress, ...props }: PanelProps & { run: Sc
         {visits.slice(-MAX_VISITS).map((visit) => (
           <VisitSummary key={visit.number} runId={run.run_id} card={card} visit={visit} />
         ))}
-        <Relatives {...props} />
-        <Loaded query={details}>{(details) => <Definition card={card} details={details} />}</Loaded>
+        <RelatedSteps {...props} />
+        <QueryResult query={details}>{(details) => <Definition card={card} details={details} />}</QueryResult>
       </div>
     </Panel>
   );
@@ -58,7 +58,7 @@ function VisitSummary({ runId, card, visit }: { runId: string; card: Card; visit
   );
 }
 
-/** The step as the run has it, whatever has been edited since. */
+/** The step's definition in the run's own revision, which later edits do not change. */
 function Definition({ card, details }: { card: Card; details: Details }) {
   const fields = fieldsOf(card, true).filter((field) => field.key !== "title" && field.kind !== "routes");
   return (

@@ -1,6 +1,6 @@
 import { useEffect, useState } from "react";
 
-/** The fields that were typed in, by key: what each said before, and what it says now. */
+/** The edited fields of one step, by key, with the saved text and the typed text of each. */
 export type Draft = Record<string, { before: string; text: string }>;
 
 export type Drafts = ReturnType<typeof useDrafts>;

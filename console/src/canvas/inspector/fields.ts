@@ -78,6 +78,7 @@ const BY_TYPE: Record<string, StepField[]> = {
   ],
 };
 
+/** The fields of a step's form. A sub-agent is not `inFlow`, and has no next step. */
 export function fieldsOf(card: Card, inFlow: boolean): StepField[] {
   const reads = field("context_dependencies", "Reads", "list", { hint: "One file a line." });
   const own = (BY_TYPE[card.type] ?? []).filter((each) => inFlow || each !== NEXT);
@@ -89,6 +90,7 @@ export function fieldsOf(card: Card, inFlow: boolean): StepField[] {
   ];
 }
 
+/** A field's saved value, as the text of its input. */
 export function textOf({ key, kind, setting }: StepField, details: Details): string {
   const value = (setting ? details.config : details.definition)[key];
   if (value === undefined || value === null) return "";
@@ -96,7 +98,7 @@ export function textOf({ key, kind, setting }: StepField, details: Details): str
   return typeof value === "object" ? JSON.stringify(value, null, 2) : String(value);
 }
 
-/** Null unsets the field. What the value may be is for the server to say. */
+/** Parses a field's text. Empty text gives null, which unsets the field. The server validates the value. */
 export function valueIn({ kind, label }: StepField, text: string): unknown {
   if (!text.trim()) return null;
   if (kind === "list") return text.split("\n").flatMap((line) => line.trim() || []);

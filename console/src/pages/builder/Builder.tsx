@@ -8,14 +8,14 @@ import { queryClient, read, useAction } from "../../api/queries";
 import { PlanPage } from "../../canvas";
 import { builderLink } from "../../lib/links";
 import { useParams } from "../../lib/params";
+import { isActive } from "../../lib/status";
 import { Button } from "../../ui/Button";
 import { Empty } from "../../ui/Empty";
 import { ErrorNotice } from "../../ui/Notice";
 import { PageFill, Split } from "../../ui/Page";
-import { isMoving } from "../run/progress";
 import { Transcript } from "./Transcript";
 
-export function BuilderSwitch({ workflow }: { workflow: string }) {
+export function BuilderToggle({ workflow }: { workflow: string }) {
   const [, navigate] = useLocation();
   const [params, update] = useParams();
   const open = params.has("builder");
@@ -45,26 +45,26 @@ export function PlanWithBuilder({ workflow }: { workflow: string }) {
 function Builder({ workflow, onClose }: { workflow: string; onClose: () => void }) {
   const { data: chat, error } = useQuery({
     ...read("get_builder_chat", { workflow }),
-    refetchInterval: ({ state }) => (isMoving(state.data?.status) ? 300 : 3000),
+    refetchInterval: ({ state }) => (isActive(state.data?.status) ? 300 : 3000),
   });
-  const [afresh, setAfresh] = useState(false);
+  const [newChat, setNewChat] = useState(false);
   const lastCall = chat?.lines?.findLast(({ role }) => role === "tool")?.seq;
   // Any call may have been an edit, which the canvas should show at once.
   useEffect(() => void (lastCall && queryClient.invalidateQueries()), [lastCall]);
-  const shown = !afresh && chat?.run_id ? chat : undefined;
+  const shown = !newChat && chat?.run_id ? chat : undefined;
   return (
     <aside className="builder" aria-label="Builder">
       <header className="row">
         <h2>Builder</h2>
         <span className="push" />
         <Button
-          look="quiet"
+          variant="quiet"
           icon={SquarePen}
           aria-label="New chat"
-          disabled={!shown || isMoving(shown.status)}
-          onClick={() => setAfresh(true)}
+          disabled={!shown || isActive(shown.status)}
+          onClick={() => setNewChat(true)}
         />
-        <Button look="quiet" icon={X} aria-label="Close the builder" onClick={onClose} />
+        <Button variant="quiet" icon={X} aria-label="Close the builder" onClick={onClose} />
       </header>
       {shown ? (
         <Transcript chat={shown} />
@@ -73,7 +73,7 @@ function Builder({ workflow, onClose }: { workflow: string; onClose: () => void 
           The builder edits the plan as you talk. Each edit is in the changelog, and it asks before it runs anything.
         </Empty>
       )}
-      <Composer workflow={workflow} chat={shown} error={error} onSent={() => setAfresh(false)} afresh={afresh} />
+      <Composer workflow={workflow} chat={shown} error={error} onSent={() => setNewChat(false)} newChat={newChat} />
     </aside>
   );
 }
@@ -82,21 +82,21 @@ interface ComposerProps {
   workflow: string;
   chat: Schemas["Chat"] | undefined;
   error: Error | null;
-  afresh: boolean;
+  newChat: boolean;
   onSent: () => void;
 }
 
-function Composer({ workflow, chat, error, afresh, onSent }: ComposerProps) {
+function Composer({ workflow, chat, error, newChat, onSent }: ComposerProps) {
   const [message, setMessage] = useState("");
   const [send, stop] = [useAction("send_builder_message"), useAction("cancel_run")];
-  const replying = isMoving(chat?.status) ? chat?.run_id : null;
+  const replying = isActive(chat?.status) ? chat?.run_id : null;
   const ready = Boolean(message.trim()) && !replying && !send.isPending;
   function onSuccess(chat: Schemas["Chat"]) {
     queryClient.setQueryData(read("get_builder_chat", { workflow }).queryKey, chat);
     setMessage("");
     onSent();
   }
-  const submit = () => ready && send.mutate({ workflow, message, new_chat: afresh }, { onSuccess });
+  const submit = () => ready && send.mutate({ workflow, message, new_chat: newChat }, { onSuccess });
   return (
     <footer className="stack">
       <ErrorNotice error={send.error ?? stop.error ?? error} />
@@ -121,7 +121,7 @@ function Composer({ workflow, chat, error, afresh, onSent }: ComposerProps) {
           />
         ) : (
           <Button
-            look="primary"
+            variant="primary"
             icon={ArrowUp}
             aria-label="Send"
             disabled={!ready}

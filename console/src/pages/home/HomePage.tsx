@@ -2,9 +2,9 @@ import "./home.css";
 import { Workflow } from "lucide-react";
 import { useRead } from "../../api/queries";
 import { Empty } from "../../ui/Empty";
-import { Loaded } from "../../ui/Loaded";
 import { PageBody, PageHeader } from "../../ui/Page";
-import { NeedsYou } from "./NeedsYou";
+import { QueryResult } from "../../ui/QueryResult";
+import { Alerts } from "./Alerts";
 import { NewWorkflow } from "./NewWorkflow";
 import { WorkflowCard } from "./WorkflowCard";
 
@@ -14,13 +14,13 @@ export function HomePage() {
     <>
       <PageHeader title="Home" actions={<NewWorkflow templates={overview.data?.templates ?? []} />} />
       <PageBody>
-        <Loaded query={overview}>
+        <QueryResult query={overview}>
           {({ workflows }) =>
             workflows.length ? (
               <>
-                <NeedsYou workflows={workflows} />
-                {workflows.map((glance) => (
-                  <WorkflowCard key={glance.workflow} glance={glance} />
+                <Alerts workflows={workflows} />
+                {workflows.map((summary) => (
+                  <WorkflowCard key={summary.workflow} summary={summary} />
                 ))}
               </>
             ) : (
@@ -29,7 +29,7 @@ export function HomePage() {
               </Empty>
             )
           }
-        </Loaded>
+        </QueryResult>
       </PageBody>
     </>
   );

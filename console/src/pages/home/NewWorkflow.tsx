@@ -2,24 +2,31 @@ import { Plus } from "lucide-react";
 import { useState } from "react";
 import { useLocation } from "wouter";
 import { call, type Schemas } from "../../api/client";
-import { addressOf, builderLink, workflowLink } from "../../lib/links";
-import { Confirm } from "../../ui/Confirm";
+import { builderLink, workflowLink, workflowName } from "../../lib/links";
+import { ActionDialog, DialogButton } from "../../ui/ActionDialog";
 import { Field } from "../../ui/Field";
 
 export function NewWorkflow({ templates }: { templates: string[] }) {
+  return (
+    <DialogButton label="New workflow" icon={Plus}>
+      {(close) => <NewWorkflowDialog templates={templates} onClose={close} />}
+    </DialogButton>
+  );
+}
+
+function NewWorkflowDialog({ templates, onClose }: { templates: string[]; onClose: () => void }) {
   const [, navigate] = useLocation();
   const [folder, setFolder] = useState("");
   const [template, setTemplate] = useState("");
   async function open(created: Schemas["Created"]) {
-    const workflow = addressOf(created.folder, (await call("list_workflows", {})).workflows);
+    const workflow = workflowName(created.folder, (await call("list_workflows", {})).workflows);
     navigate(template ? workflowLink(workflow) : builderLink(workflow));
   }
   return (
-    <Confirm
-      label="New workflow"
-      icon={Plus}
+    <ActionDialog
+      onClose={onClose}
       title="New workflow"
-      verb="Create"
+      submitLabel="Create"
       operation="create_workflow"
       args={{ workflow: folder, template: template || null, reason: "Created in the console." }}
       onDone={open}
@@ -35,6 +42,6 @@ export function NewWorkflow({ templates }: { templates: string[] }) {
           ))}
         </select>
       </Field>
-    </Confirm>
+    </ActionDialog>
   );
 }

@@ -1,26 +1,26 @@
 import { useState } from "react";
 import type { Schemas } from "../../api/client";
 import { useAction } from "../../api/queries";
-import { sentence } from "../../lib/format";
+import { sentenceCase } from "../../lib/format";
 import { Button } from "../../ui/Button";
-import { announce, complain } from "../../ui/Toasts";
+import { showError, showSuccess } from "../../ui/Toasts";
 
 interface Props {
   question: Pick<Schemas["Question"], "id" | "options">;
   link?: [string, string];
 }
 
-/** One click for a choice, with a note if there is one. A box for a question that takes text. */
+/** The form that answers a question: a button for each option and a note, or a text box. */
 export function Answer({ question: { id, options }, link }: Props) {
   const answer = useAction("answer_question");
   const [text, setText] = useState("");
   const busy = answer.isPending || answer.isSuccess;
 
-  // The question leaves the page whoever answered it, so what came of this answer is told apart from it.
+  // The card disappears whoever answers first, so the result of this answer is shown in a toast.
   function send(value: string, said: string, note?: string) {
     answer
       .mutateAsync({ question_id: id, value, note })
-      .then(({ error }) => (error ? complain(error) : announce(said, link)), complain);
+      .then(({ error }) => (error ? showError(error) : showSuccess(said, link)), showError);
   }
 
   if (!options.length) {
@@ -39,7 +39,7 @@ export function Answer({ question: { id, options }, link }: Props) {
           value={text}
           onChange={({ target }) => setText(target.value)}
         />
-        <Button type="submit" look="primary" busy={busy}>
+        <Button type="submit" variant="primary" busy={busy}>
           Send
         </Button>
       </form>
@@ -54,13 +54,13 @@ export function Answer({ question: { id, options }, link }: Props) {
         onChange={({ target }) => setText(target.value)}
       />
       {options.map((option, index) => {
-        // By position, since one route's name can be another's id.
+        // Options are sent by position, since one route's name can be another's id.
         const value = `option ${index + 1}`;
-        const words = /^[a-z]+$/.test(option) ? sentence(option) : option;
+        const words = /^[a-z]+$/.test(option) ? sentenceCase(option) : option;
         return (
           <Button
             key={value}
-            look={index ? "plain" : "primary"}
+            variant={index ? "plain" : "primary"}
             disabled={busy}
             busy={busy && answer.variables?.value === value}
             // By the second click of a double click, the next question may have moved up under the pointer.

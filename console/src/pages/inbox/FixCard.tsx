@@ -2,12 +2,12 @@ import { Wrench } from "lucide-react";
 import { Link } from "wouter";
 import type { Schemas } from "../../api/client";
 import { useRead } from "../../api/queries";
+import { useWorkflowLabel } from "../../lib/labels";
 import { workflowLink } from "../../lib/links";
-import { useWorkflowLabel } from "../../lib/names";
 import { Badge } from "../../ui/Badge";
-import { Loaded } from "../../ui/Loaded";
+import { QueryResult } from "../../ui/QueryResult";
 import { Time } from "../../ui/Time";
-import { Evidence, Fix, Summary } from "../pulse/parts";
+import { Evidence, Fix, Summary } from "../pulse/FindingDetails";
 import { Answer } from "./Answer";
 import { QuestionCard } from "./QuestionCard";
 
@@ -20,7 +20,7 @@ export function FixCard({ question }: { question: Schemas["Question"] }) {
   const plain = <QuestionCard question={question} />;
   if (query.error) return plain;
   return (
-    <Loaded query={query}>
+    <QueryResult query={query}>
       {({ findings }) => {
         const finding = findings.find(({ fix }) => fix?.question_id === question.id);
         if (!finding?.fix) return plain;
@@ -45,6 +45,6 @@ export function FixCard({ question }: { question: Schemas["Question"] }) {
           </article>
         );
       }}
-    </Loaded>
+    </QueryResult>
   );
 }

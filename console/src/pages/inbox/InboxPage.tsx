@@ -4,8 +4,8 @@ import { useRead } from "../../api/queries";
 import { useParams } from "../../lib/params";
 import { Button } from "../../ui/Button";
 import { Empty } from "../../ui/Empty";
-import { Loaded } from "../../ui/Loaded";
 import { PageBody, PageHeader } from "../../ui/Page";
+import { QueryResult } from "../../ui/QueryResult";
 import { FixCard } from "./FixCard";
 import { QuestionCard } from "./QuestionCard";
 
@@ -19,7 +19,7 @@ export function InboxPage() {
     <>
       <PageHeader title="Inbox" />
       <PageBody narrow>
-        <Loaded query={query}>
+        <QueryResult query={query}>
           {({ questions }) => (
             <>
               {!questions.length && (
@@ -42,7 +42,7 @@ export function InboxPage() {
               )}
             </>
           )}
-        </Loaded>
+        </QueryResult>
       </PageBody>
     </>
   );

@@ -1,13 +1,13 @@
 import { Undo2 } from "lucide-react";
 import { useState } from "react";
 import type { Schemas } from "../../api/client";
-import { plural, sentence } from "../../lib/format";
+import { plural, sentenceCase } from "../../lib/format";
+import { ActionDialog, DialogButton } from "../../ui/ActionDialog";
 import { Badge, type Tone } from "../../ui/Badge";
-import { Confirm } from "../../ui/Confirm";
 import { Field } from "../../ui/Field";
 import { Time } from "../../ui/Time";
 import { Answer } from "../inbox/Answer";
-import { Evidence, Fix, Summary } from "./parts";
+import { Evidence, Fix, Summary } from "./FindingDetails";
 
 type Finding = Schemas["PulseFinding"];
 
@@ -28,7 +28,7 @@ export function FindingCard({ workflow, finding }: { workflow: string; finding: 
         <div className="row wrap">
           <Badge tone={tone}>{words}</Badge>
           <span className="muted small">
-            {sentence(module)} · {check_id} · seen {plural(occurrences, "time")}, first <Time at={first_seen} />
+            {sentenceCase(module)} · {check_id} · seen {plural(occurrences, "time")}, first <Time at={first_seen} />
           </span>
           <Actions finding={finding} />
         </div>
@@ -59,41 +59,59 @@ export function FindingCard({ workflow, finding }: { workflow: string; finding: 
 }
 
 function Actions({ finding: { id, status, fix } }: { finding: Finding }) {
-  const [reason, setReason] = useState("");
-  const args = { finding_id: id, reason: reason.trim() || undefined };
-  const why = (
-    <Field label="Why (optional)">
-      <input value={reason} onChange={({ target }) => setReason(target.value)} />
-    </Field>
-  );
   return (
     <div className="row push">
       {status !== "resolved" && status !== "dismissed" && (
-        <Confirm
-          label="Dismiss"
-          look="quiet"
-          title="Dismiss this finding?"
-          verb="Dismiss it"
-          operation="dismiss_finding"
-          args={args}
-        >
-          <p>It is closed with no change to the workflow, and reopens if it happens again.</p>
-          {why}
-        </Confirm>
+        <DialogButton label="Dismiss" variant="quiet">
+          {(close) => (
+            <ReasonDialog
+              title="Dismiss this finding?"
+              submitLabel="Dismiss it"
+              operation="dismiss_finding"
+              findingId={id}
+              onClose={close}
+            >
+              It is closed with no change to the workflow, and reopens if it happens again.
+            </ReasonDialog>
+          )}
+        </DialogButton>
       )}
       {fix?.change_id && (
-        <Confirm
-          label="Revert"
-          icon={Undo2}
-          title="Revert this fix?"
-          verb="Revert it"
-          operation="revert_fix"
-          args={args}
-        >
-          <p>The fix is taken out of the workflow, and the finding is reopened.</p>
-          {why}
-        </Confirm>
+        <DialogButton label="Revert" icon={Undo2}>
+          {(close) => (
+            <ReasonDialog
+              title="Revert this fix?"
+              submitLabel="Revert it"
+              operation="revert_fix"
+              findingId={id}
+              onClose={close}
+            >
+              The fix is taken out of the workflow, and the finding is reopened.
+            </ReasonDialog>
+          )}
+        </DialogButton>
       )}
     </div>
+  );
+}
+
+interface ReasonProps {
+  title: string;
+  submitLabel: string;
+  operation: "dismiss_finding" | "revert_fix";
+  findingId: string;
+  onClose: () => void;
+  children: string;
+}
+
+function ReasonDialog({ findingId, children, ...dialog }: ReasonProps) {
+  const [reason, setReason] = useState("");
+  return (
+    <ActionDialog {...dialog} args={{ finding_id: findingId, reason: reason.trim() || undefined }}>
+      <p>{children}</p>
+      <Field label="Why (optional)">
+        <input value={reason} onChange={({ target }) => setReason(target.value)} />
+      </Field>
+    </ActionDialog>
   );
 }

@@ -2,19 +2,18 @@ import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { HeartPulse } from "lucide-react";
 import { useState } from "react";
 import type { Schemas } from "../../api/client";
-import { read, useAction } from "../../api/queries";
-import { cost, plural, sentence, whole } from "../../lib/format";
-import { RouteFilter, useRouteFilter } from "../../routes/RouteFilter";
+import { read } from "../../api/queries";
+import { cost, formatCount, plural, sentenceCase } from "../../lib/format";
+import { RouteFilter, useRoutingFilter } from "../../routes/RouteFilter";
+import { ActionButton } from "../../ui/ActionButton";
 import { Badge, type Tone } from "../../ui/Badge";
-import { Button } from "../../ui/Button";
 import { Card, Facts, Stat, Stats } from "../../ui/Card";
 import { Empty } from "../../ui/Empty";
-import { Loaded } from "../../ui/Loaded";
 import { Markdown } from "../../ui/Markdown";
 import { Notice } from "../../ui/Notice";
 import { PageBody } from "../../ui/Page";
+import { QueryResult } from "../../ui/QueryResult";
 import { Time } from "../../ui/Time";
-import { complain } from "../../ui/Toasts";
 import { FindingCard } from "./FindingCard";
 
 type Pass = Schemas["PassReport"];
@@ -34,8 +33,7 @@ const OVERSIGHT: Record<string, string> = {
 
 export function PulsePage({ workflow }: { workflow: string }) {
   const [closed, setClosed] = useState(false);
-  const { route, isOn } = useRouteFilter();
-  const trigger = useAction("trigger_pulse");
+  const { route, isOn } = useRoutingFilter(workflow);
   const query = useQuery({
     ...read("get_pulse_state", { workflow, include_closed: closed }, { refetchInterval: 2000 }),
     placeholderData: keepPreviousData,
@@ -49,37 +47,36 @@ export function PulsePage({ workflow }: { workflow: string }) {
             <input type="checkbox" checked={closed} onChange={({ target }) => setClosed(target.checked)} />
             Show closed findings
           </label>
-          <Button
-            icon={HeartPulse}
-            busy={trigger.isPending || reviewing}
-            onClick={() => trigger.mutate({ workflow }, { onError: complain })}
-          >
+          <ActionButton operation="trigger_pulse" args={{ workflow }} icon={HeartPulse} busy={reviewing}>
             Review now
-          </Button>
+          </ActionButton>
         </div>
       </RouteFilter>
-      <Loaded query={query}>
+      <QueryResult query={query}>
         {({ passes, findings: all, backlog, oversight_mode, requested_because }) => {
-          const findings = all.filter(({ routes }) => !route || routes.some((pair) => isOn(...pair)));
+          // A finding with no route is about what the routes share, so it concerns this one too.
+          const findings = all.filter(({ routes }) => !route || !routes.length || routes.some((pair) => isOn(...pair)));
+          const elsewhere = all.length - findings.length;
           return (
             <>
               <Stats>
-                <Stat label="Findings">{whole(findings.length)}</Stat>
+                <Stat label="Findings">{formatCount(findings.length)}</Stat>
                 <Stat label="Runs to review" note={requested_because}>
-                  {whole(backlog)}
+                  {formatCount(backlog)}
                 </Stat>
                 <Stat label="Last pass">{passes[0] ? <Time at={passes[0].started_at} /> : "None yet"}</Stat>
                 <Stat
                   label="Oversight"
                   note={oversight_mode ? OVERSIGHT[oversight_mode] : "The workflow does not load."}
                 >
-                  {sentence(oversight_mode ?? "unknown")}
+                  {sentenceCase(oversight_mode ?? "unknown")}
                 </Stat>
               </Stats>
               {findings.map((finding) => (
                 <FindingCard key={finding.id} workflow={workflow} finding={finding} />
               ))}
-              {!findings.length && (
+              {elsewhere > 0 && <Notice>The filter hides {plural(elsewhere, "finding")} on other routes.</Notice>}
+              {!all.length && (
                 <Empty icon={HeartPulse} title={passes.length ? "No open findings" : "Pulse has not looked yet"}>
                   Pulse reviews the runs that have ended, files what went wrong, and tries each fix on past runs before
                   it is kept.
@@ -97,7 +94,7 @@ export function PulsePage({ workflow }: { workflow: string }) {
             </>
           );
         }}
-      </Loaded>
+      </QueryResult>
     </PageBody>
   );
 }
@@ -109,7 +106,7 @@ function PassRow({ pass }: { pass: Pass }) {
     <li>
       <details className="entry">
         <summary>
-          <Badge tone={PASSES[status]}>{sentence(status)}</Badge>
+          <Badge tone={PASSES[status]}>{sentenceCase(status)}</Badge>
           <span className="truncate">{problems[0] ?? `Reviewed ${plural(reviewed_run_ids.length, "run")}`}</span>
           <span className="push muted">
             {cost(usage)} · <Time at={started_at} />
@@ -121,11 +118,11 @@ function PassRow({ pass }: { pass: Pass }) {
             facts={[
               ["Asked for", requested_because],
               ...reviews.map(([module, text]): [string, React.ReactNode] => [
-                sentence(module),
+                sentenceCase(module),
                 <Markdown key={module}>{text}</Markdown>,
               ]),
               ["Notes", notes.join(" ")],
-              ["Model calls", whole(usage.calls)],
+              ["Model calls", formatCount(usage.calls)],
             ]}
           />
         </div>

@@ -8,44 +8,44 @@ import { bytes } from "../../lib/format";
 import { reportUrl, runFileUrl } from "../../lib/links";
 import { useParams } from "../../lib/params";
 import { Empty } from "../../ui/Empty";
-import { FileContent } from "../../ui/Exhibit";
-import { Loaded } from "../../ui/Loaded";
+import { FileContent } from "../../ui/FileContent";
+import { QueryResult } from "../../ui/QueryResult";
 
 const MAX_SHOWN_BYTES = 1_000_000;
 
 export function RunFiles({ runId }: { runId: string }) {
   return (
-    <Loaded query={useRead("list_run_files", { run_id: runId })}>
+    <QueryResult query={useRead("list_run_files", { run_id: runId })}>
       {(list) => (
-        <FileBrowser list={outputsFirst(list)} urlOf={(path) => runFileUrl(runId, path)} sandbox="">
+        <FileBrowser list={sortOutputsFirst(list)} urlOf={(path) => runFileUrl(runId, path)} sandbox="">
           Whatever this run's steps write to their output folders will be here.
         </FileBrowser>
       )}
-    </Loaded>
+    </QueryResult>
   );
 }
 
-function outputsFirst(list: Schemas["FileList"]) {
+function sortOutputsFirst(list: Schemas["FileList"]) {
   const rank = ({ path }: Schemas["File"]) => Number(!path.startsWith("execution/"));
   return { ...list, files: list.files.toSorted((a, b) => rank(a) - rank(b)) };
 }
 
 export function ReportPages({ workflow }: { workflow: string }) {
   return (
-    <Loaded query={useRead("list_report_pages", { workflow })}>
+    <QueryResult query={useRead("list_report_pages", { workflow })}>
       {(list) => (
         <FileBrowser list={list} urlOf={(path) => reportUrl(workflow, path)} sandbox="allow-scripts">
           Pages that steps write to <code>db/reports/</code> will be here.
         </FileBrowser>
       )}
-    </Loaded>
+    </QueryResult>
   );
 }
 
 interface Props {
   list: Schemas["FileList"];
   urlOf: (path: string) => string;
-  /** What a page may do in its frame. It never has the console's origin. */
+  /** The iframe's sandbox attribute. It never includes allow-same-origin. */
   sandbox: "" | "allow-scripts";
   /** What to say if there are no files. */
   children: ReactNode;
@@ -112,11 +112,11 @@ function Text({ file, url }: { file: Schemas["File"]; url: string }) {
   }
   const query = useQuery({ queryKey: [url, file.modified_at], queryFn });
   return (
-    <Loaded query={query}>
+    <QueryResult query={query}>
       {(text) =>
-        text.includes("\0") ? <NotShown why="It is not text" /> : <FileContent name={file.path} text={text} />
+        text.includes("\0") ? <NotShown why="It is not text" /> : <FileContent name={file.path} text={text} formatted />
       }
-    </Loaded>
+    </QueryResult>
   );
 }
 

@@ -2,9 +2,10 @@ import { ChevronDown, ChevronRight, CornerDownRight, FileText, Gauge } from "luc
 import { memo, useState } from "react";
 import { Link } from "wouter";
 import type { Schemas } from "../../api/client";
-import { clock, whole } from "../../lib/format";
+import { clock, formatCount } from "../../lib/format";
+import { useOutline, useStepTitle } from "../../lib/labels";
 import { runFileLink, runLink } from "../../lib/links";
-import { useOutline, useStepTitle } from "../../lib/names";
+import { endTime } from "../../lib/status";
 import { RouteChip } from "../../routes/RouteChip";
 import { Badge } from "../../ui/Badge";
 import { Markdown } from "../../ui/Markdown";
@@ -12,7 +13,6 @@ import { STATUSES, Status } from "../../ui/Status";
 import { stepType } from "../../ui/stepTypes";
 import { Elapsed } from "../../ui/Time";
 import type { Line } from "./logLines";
-import { endOf } from "./progress";
 
 const SHOWN = { characters: 1200, lines: 14, files: 12 };
 
@@ -51,32 +51,32 @@ export function VisitRow({ run, visit, evaluating, open, onToggle }: VisitProps)
         {evaluating && <Badge icon={Gauge}>Evaluation</Badge>}
         {visit.reused && <Badge>Reused</Badge>}
       </span>
-      <Span run={run} visit={visit} />
+      <TimelineBar run={run} visit={visit} />
       <span className="muted small">
-        <Elapsed from={visit.started_at} to={visit.ended_at ?? endOf(run)} />
+        <Elapsed from={visit.started_at} to={visit.ended_at ?? endTime(run)} />
       </span>
     </button>
   );
 }
 
-/** Where the visit lies in the time that the whole run took. */
-function Span({ run, visit }: Pick<VisitProps, "run" | "visit">) {
+/** A bar that shows when the visit ran, within the whole run. */
+function TimelineBar({ run, visit }: Pick<VisitProps, "run" | "visit">) {
   const start = Date.parse(run.created_at);
   const share = (at: string) => Math.min(1, (Date.parse(at) - start) / (Date.parse(run.updated_at) - start || 1));
   const [from, to] = [share(visit.started_at), share(visit.ended_at ?? run.updated_at)];
   return (
-    <span className="log-span" data-tone={STATUSES[visit.status].tone} aria-hidden>
+    <span className="log-timeline" data-tone={STATUSES[visit.status].tone} aria-hidden>
       <i style={{ left: `${from * 100}%`, width: `${(to - from) * 100}%` }} />
     </span>
   );
 }
 
 export const LineRow = memo(function LineRow({ line, at, searched }: { line: Line; at?: string; searched: boolean }) {
-  const [asked, setAsked] = useState(false);
+  const [expanded, setExpanded] = useState(false);
   const uncut = searched || line.label === "Failed";
   const full = line.text.trimEnd();
   const start = line.folded ? "" : full.slice(0, SHOWN.characters).split("\n", SHOWN.lines).join("\n");
-  const text = asked || uncut ? full : start;
+  const text = expanded || uncut ? full : start;
   return (
     <div className="log-line" data-form={line.form}>
       <span className="toned small log-label" data-tone={line.tone ?? "neutral"}>
@@ -86,8 +86,8 @@ export const LineRow = memo(function LineRow({ line, at, searched }: { line: Lin
         {line.name && <code className="log-name">{line.name}</code>}
         {text && (line.form === "markdown" ? <Markdown>{text}</Markdown> : <pre>{text}</pre>)}
         {start !== full && !uncut && (
-          <button type="button" className="muted small log-more" onClick={() => setAsked(!asked)}>
-            {asked ? "Show less" : `Show all ${whole(full.length)} characters`}
+          <button type="button" className="muted small link-button" onClick={() => setExpanded(!expanded)}>
+            {expanded ? "Show less" : `Show all ${formatCount(full.length)} characters`}
           </button>
         )}
         {line.note && <div className="muted small">{line.note}</div>}

@@ -5,15 +5,15 @@ import { ChevronsDownUp, ChevronsUpDown, ScrollText } from "lucide-react";
 import { type ReactNode, useCallback, useDeferredValue, useEffect, useMemo, useRef, useState } from "react";
 import type { Schemas } from "../../api/client";
 import { read, useRead } from "../../api/queries";
-import { useOutline } from "../../lib/names";
+import { useOutline } from "../../lib/labels";
 import { useParams } from "../../lib/params";
+import { isFinished } from "../../lib/status";
 import { RouteFilter, useRouteFilter } from "../../routes/RouteFilter";
 import { Button } from "../../ui/Button";
 import { Empty } from "../../ui/Empty";
-import { Loaded } from "../../ui/Loaded";
+import { QueryResult } from "../../ui/QueryResult";
 import { FilesRow, LineRow, VisitRow } from "./LogRow";
 import { type Row, rowsOf, sectionsOf } from "./logRows";
-import { isOver } from "./progress";
 
 export function Logs({ run }: { run: Schemas["Run"] }) {
   const { workflow, run_id } = run;
@@ -26,7 +26,7 @@ export function Logs({ run }: { run: Schemas["Run"] }) {
   });
   const files = useRead("list_run_files", { run_id }).data?.files;
   const outline = useOutline(workflow, run_id).data;
-  const [openedLive] = useState(!isOver(run.status));
+  const [openedLive] = useState(!isFinished(run.status));
   const [search, setSearch] = useState("");
   const [folding, setFolding] = useState({ open: true, except: new Set<number>() });
   const isOpen = useCallback(({ number }: Row["visit"]) => folding.open !== folding.except.has(number), [folding]);
@@ -71,7 +71,7 @@ export function Logs({ run }: { run: Schemas["Run"] }) {
           </div>
         </RouteFilter>
       </div>
-      <Loaded query={{ data: rows, error: query.error }}>
+      <QueryResult query={{ data: rows, error: query.error }}>
         {(rows) =>
           rows.length ? (
             <LogList rows={rows} draw={draw} follow={openedLive && !words} />
@@ -84,7 +84,7 @@ export function Logs({ run }: { run: Schemas["Run"] }) {
             />
           )
         }
-      </Loaded>
+      </QueryResult>
     </>
   );
 }
@@ -92,11 +92,11 @@ export function Logs({ run }: { run: Schemas["Run"] }) {
 interface ListProps {
   rows: Row[];
   draw: (row: Row) => ReactNode;
-  /** Whoever is at the end stays there as rows are added. */
+  /** If the list is scrolled to its end, it stays there as rows are added. */
   follow: boolean;
 }
 
-/** Only the rows in view are in the page. */
+/** A virtualized list: only the rows in view are in the DOM. */
 function LogList({ rows, draw, follow }: ListProps) {
   const scroller = useRef<HTMLElement>(null);
   const list = useVirtualizer({

@@ -3,9 +3,10 @@ import { Link } from "wouter";
 import type { Schemas } from "../../api/client";
 import { useRead } from "../../api/queries";
 import { RunCanvas } from "../../canvas";
-import { cost, dateTime, sentence } from "../../lib/format";
+import { cost, dateTime, sentenceCase } from "../../lib/format";
+import { useStepTitle } from "../../lib/labels";
 import { runLink } from "../../lib/links";
-import { useStepTitle } from "../../lib/names";
+import { endTime } from "../../lib/status";
 import { RouteChip } from "../../routes/RouteChip";
 import { Badge } from "../../ui/Badge";
 import { Facts } from "../../ui/Card";
@@ -15,7 +16,6 @@ import { Status } from "../../ui/Status";
 import { Elapsed } from "../../ui/Time";
 import { QuestionCard } from "../inbox/QuestionCard";
 import { ScoreBadge } from "../workflow/ScoreBadge";
-import { endOf } from "./progress";
 
 const SHOWN_VISITS = 60;
 
@@ -39,7 +39,7 @@ export function RunOverview({ run }: Props) {
         <Facts
           facts={[
             ["Started", dateTime(run.created_at)],
-            ["Took", <Elapsed key="took" from={run.created_at} to={endOf(run)} />],
+            ["Took", <Elapsed key="took" from={run.created_at} to={endTime(run)} />],
             ["Cost", total?.calls ? cost(total) : null],
             ["Group", run.group_name],
             ["Schedule", run.schedule_id],
@@ -87,7 +87,7 @@ function Visits({ run }: Props) {
               <span className="truncate">{titleOf(visit.step_id)}</span>
               <RouteChip workflow={workflow} runId={runId} stepId={visit.step_id} routeId={visit.selected_route_id} />
               <span className="push muted small">
-                {visit.reused ? "reused" : <Elapsed from={visit.started_at} to={visit.ended_at ?? endOf(run)} />}
+                {visit.reused ? "reused" : <Elapsed from={visit.started_at} to={visit.ended_at ?? endTime(run)} />}
               </span>
             </Link>
           </li>
@@ -128,10 +128,10 @@ function Delivery({ run }: Props) {
       {stages.map(({ occasion, name, status, reason }) => (
         <div key={`${occasion}/${name}`}>
           <div className="row">
-            {sentence(name)}
+            {sentenceCase(name)}
             <span className="push">
               <Badge tone={status === "completed" ? "good" : status === "running" ? "busy" : "bad"}>
-                {sentence(status)}
+                {sentenceCase(status)}
               </Badge>
             </span>
           </div>

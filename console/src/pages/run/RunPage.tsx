@@ -4,36 +4,36 @@ import { useMemo } from "react";
 import { Link } from "wouter";
 import type { Schemas } from "../../api/client";
 import { read } from "../../api/queries";
-import { addressOf, runLink, workflowLink } from "../../lib/links";
-import { useWorkflowLabel, useWorkflows } from "../../lib/names";
+import { useWorkflowLabel, useWorkflows } from "../../lib/labels";
+import { runLink, workflowLink, workflowName } from "../../lib/links";
+import { isActive } from "../../lib/status";
 import { RouteChip } from "../../routes/RouteChip";
 import { useRouteFilter } from "../../routes/RouteFilter";
-import { Loaded } from "../../ui/Loaded";
 import { NoSuchPage } from "../../ui/NoSuchPage";
 import { PageBody, PageHeader, Tabs } from "../../ui/Page";
+import { QueryResult } from "../../ui/QueryResult";
 import { Status } from "../../ui/Status";
 import { CostsPage } from "../workflow/CostsPage";
 import { RunFiles } from "./FileBrowser";
 import { Logs } from "./Logs";
-import { isMoving } from "./progress";
 import { RunActions } from "./RunActions";
 import { RunOverview } from "./RunOverview";
 
 export function RunPage({ runId, page = "" }: { runId: string; page?: string }) {
   const query = useQuery({
     ...read("get_run", { run_id: runId }),
-    refetchInterval: ({ state }) => (isMoving(state.data?.status) ? 500 : 3000),
+    refetchInterval: ({ state }) => (isActive(state.data?.status) ? 500 : 3000),
   });
   const { data } = query;
   // Two workflows can have one id, and then only the run's folder says which is its own.
-  const workflow = addressOf(data?.folder.replace(/\/runs\/[^/]+$/, "") ?? "", useWorkflows());
+  const workflow = workflowName(data?.folder.replace(/\/runs\/[^/]+$/, "") ?? "", useWorkflows());
   const run = useMemo(() => data && { ...data, workflow }, [data, workflow]);
   if (run) return <Run run={run} page={page} />;
   return (
     <>
       <PageHeader title={runId} />
       <PageBody>
-        <Loaded query={query}>{() => null}</Loaded>
+        <QueryResult query={query}>{() => null}</QueryResult>
       </PageBody>
     </>
   );

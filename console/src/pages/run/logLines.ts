@@ -5,13 +5,13 @@ import type { Tone } from "../../ui/Badge";
 export interface Line {
   label: string;
   text: string;
-  /** How the text is set: as a model or a person wrote it, as a program did, or as a plain remark. */
+  /** How to render the text: as Markdown, in a code block, or as it is. */
   form: "markdown" | "code" | "plain";
-  /** Such as a tool's name. */
+  /** A heading for the text, such as a tool's name. */
   name?: string;
   note?: string;
   tone?: Tone;
-  /** Hidden until it is asked for. */
+  /** The text starts collapsed. */
   folded?: boolean;
 }
 
@@ -26,8 +26,8 @@ const SOURCES: Record<NonNullable<Schemas["Visit"]["selection_source"]>, string>
   timeout: "Taken because nobody answered in time",
 };
 
-/** A line for each argument, so that a script or a document in one can be read. A model may send anything, though. */
-function spelledOut(given: unknown): string {
+/** Formats a tool call with one line for each argument. Arguments that are not a JSON object are shown as they are. */
+function formatArguments(given: unknown): string {
   try {
     const parsed = typeof given === "string" ? JSON.parse(given) : given;
     if (parsed.constructor !== Object) return asText(given);
@@ -41,14 +41,14 @@ function spelledOut(given: unknown): string {
 
 const plain = (label: string, text: string, rest?: Partial<Line>): Line => ({ label, text, form: "plain", ...rest });
 const code = (label: string, text: string, rest?: Partial<Line>): Line => ({ label, text, form: "code", ...rest });
-const call = (each: Details) => code("Call", spelledOut(each.arguments), { name: each.name });
+const call = (each: Details) => code("Call", formatArguments(each.arguments), { name: each.name });
 const returned = ({ ok, name, content }: Details) => [
   code(ok ? "Result" : "Error", content, { name, tone: ok ? undefined : "bad" }),
 ];
 
 function replied(reply: Details): Line[] {
-  const said: Line[] = reply.text ? [{ label: "Agent", text: reply.text, form: "markdown", tone: "busy" }] : [];
-  const [first = plain("Agent", "An empty reply."), ...rest] = [...said, ...reply.calls.map(call)];
+  const text: Line[] = reply.text ? [{ label: "Agent", text: reply.text, form: "markdown", tone: "busy" }] : [];
+  const [first = plain("Agent", "An empty reply."), ...rest] = [...text, ...reply.calls.map(call)];
   const tokens = reply.input_tokens + reply.cache_read_tokens + reply.cache_write_tokens;
   const facts = [
     reply.model,
@@ -95,7 +95,7 @@ const LINES: Record<string, (details: Details) => Line[]> = {
   VisitEnded: ({ message }) => (message ? [code("Failed", message, { tone: "bad" })] : []),
 };
 
-/** What to show for one journal entry. Bookkeeping has no lines. */
+/** The lines to show for one journal entry. Bookkeeping events have none. */
 export function linesOf({ kind, details }: Schemas["LogEntry"]): Line[] {
   return LINES[kind]?.(details) ?? [];
 }

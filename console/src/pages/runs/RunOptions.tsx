@@ -1,6 +1,7 @@
 import "./RunOptions.css";
 import type { Schemas } from "../../api/client";
 import { ChoiceFields, type Values, withValue } from "../../routes/ChoiceFields";
+import { Badge } from "../../ui/Badge";
 import { Field } from "../../ui/Field";
 
 export interface Options {
@@ -14,19 +15,24 @@ export const NO_OPTIONS: Options = { route_selections: {}, human_inputs: {}, var
 
 interface Props {
   outline: Schemas["Outline"];
-  /** What a variable that is left empty will be. */
+  /** The placeholder of a variable's field: the value that it gets if the field is left empty. */
   fallback: (variable: Schemas["Outline"]["variables"][number]) => string | undefined;
   options: Options;
   onChange: (options: Options) => void;
 }
 
-/** What can be settled before a run starts, whether it is new or forked. */
+/** The fields for a new or forked run: routes, variables and answers given in advance. */
 export function RunOptions({ outline, fallback, options, onChange }: Props) {
   const ofType = (type: string) => outline.steps.filter((step) => step.type === type);
   const choices = {
     values: options.route_selections,
     onChange: (route_selections: Values) => onChange({ ...options, route_selections }),
   };
+  // The count stays in view when the section is folded, because each of these can skip a person.
+  const decided =
+    ofType("branch").filter(({ id }) => id in options.route_selections).length +
+    Object.keys(options.human_inputs).length +
+    Number(options.unattended);
   const text = (part: "variables" | "human_inputs", name: string, placeholder?: string) => (
     <input
       placeholder={placeholder}
@@ -43,7 +49,7 @@ export function RunOptions({ outline, fallback, options, onChange }: Props) {
         </Field>
       ))}
       <details className="run-options">
-        <summary className="muted">Decide in advance</summary>
+        <summary className="muted">Decide in advance {decided > 0 && <Badge tone="warn">{decided} set</Badge>}</summary>
         <div className="stack">
           <ChoiceFields steps={ofType("branch")} {...choices} />
           {ofType("human_input").map(({ id, question }) => (

@@ -2,19 +2,19 @@ import { List } from "lucide-react";
 import { Link } from "wouter";
 import type { Schemas } from "../../api/client";
 import { useRead } from "../../api/queries";
+import { useWorkflowLabel } from "../../lib/labels";
 import { runLink } from "../../lib/links";
-import { useWorkflowLabel } from "../../lib/names";
 import { useParams } from "../../lib/params";
+import { endTime } from "../../lib/status";
 import { RouteChip } from "../../routes/RouteChip";
 import { RouteFilter, useRouteFilter } from "../../routes/RouteFilter";
 import { Empty } from "../../ui/Empty";
-import { Loaded } from "../../ui/Loaded";
 import { PageBody } from "../../ui/Page";
 import { Pager } from "../../ui/Pager";
+import { QueryResult } from "../../ui/QueryResult";
 import { Status } from "../../ui/Status";
 import { Table } from "../../ui/Table";
 import { Elapsed, Time } from "../../ui/Time";
-import { endOf } from "../run/progress";
 
 const PAGE = 50;
 
@@ -26,7 +26,7 @@ export function RunsPage({ workflow }: { workflow?: string }) {
   return (
     <PageBody>
       {workflow && <RouteFilter workflow={workflow} />}
-      <Loaded query={query}>
+      <QueryResult query={query}>
         {({ runs }) => (
           <>
             {runs.length ? (
@@ -39,7 +39,7 @@ export function RunsPage({ workflow }: { workflow?: string }) {
             <Pager older={runs.length > PAGE ? runs[PAGE - 1]?.created_at : undefined} />
           </>
         )}
-      </Loaded>
+      </QueryResult>
     </PageBody>
   );
 }
@@ -63,19 +63,28 @@ function RunTable({ runs, named }: { runs: Schemas["RunSummary"][]; named: boole
           named && { name: "Workflow", cell: (run) => <Label workflow={run.workflow} /> },
           runs.some((run) => run.route_id) && {
             name: "Route",
-            minor: named,
+            desktopOnly: named,
             cell: (run) =>
               run.route_id && <RouteChip workflow={run.workflow} stepId={run.route_step_id} routeId={run.route_id} />,
           },
-          { name: "Outcome", kind: "wide", minor: true, cell: (run) => <span className="muted">{outcome(run)}</span> },
-          runs.some((run) => run.group_name) && { name: "Group", minor: true, cell: (run) => run.group_name },
-          runs.some((run) => run.schedule_id) && { name: "Schedule", minor: true, cell: (run) => run.schedule_id },
-          { name: "Run", minor: true, cell: (run) => <code className="muted">{run.run_id}</code> },
+          {
+            name: "Outcome",
+            kind: "wide",
+            desktopOnly: true,
+            cell: (run) => <span className="muted">{outcome(run)}</span>,
+          },
+          runs.some((run) => run.group_name) && { name: "Group", desktopOnly: true, cell: (run) => run.group_name },
+          runs.some((run) => run.schedule_id) && {
+            name: "Schedule",
+            desktopOnly: true,
+            cell: (run) => run.schedule_id,
+          },
+          { name: "Run", desktopOnly: true, cell: (run) => <code className="muted">{run.run_id}</code> },
           {
             name: "Took",
             kind: "number",
-            minor: true,
-            cell: (run) => <Elapsed from={run.created_at} to={endOf(run)} />,
+            desktopOnly: true,
+            cell: (run) => <Elapsed from={run.created_at} to={endTime(run)} />,
           },
           { name: "Started", kind: "number", cell: (run) => <Time at={run.created_at} /> },
         ]}

@@ -2,27 +2,33 @@ import { Play } from "lucide-react";
 import { useState } from "react";
 import { useLocation } from "wouter";
 import { useRead } from "../../api/queries";
+import { useWorkflowLabel } from "../../lib/labels";
 import { runLink, workflowLink } from "../../lib/links";
-import { useWorkflowLabel } from "../../lib/names";
-import { Confirm } from "../../ui/Confirm";
+import { ActionDialog, DialogButton } from "../../ui/ActionDialog";
 import { Field } from "../../ui/Field";
-import { Loaded } from "../../ui/Loaded";
+import { QueryResult } from "../../ui/QueryResult";
 import { NO_OPTIONS, type Options, RunOptions } from "./RunOptions";
 
 interface Request extends Options {
   group_names: string[];
 }
 
-export function StartRun({ workflow, look = "primary" }: { workflow: string; look?: "primary" | "plain" }) {
+export function StartRun({ workflow, variant = "primary" }: { workflow: string; variant?: "primary" | "plain" }) {
+  return (
+    <DialogButton label="Run" icon={Play} variant={variant}>
+      {(close) => <StartRunDialog workflow={workflow} onClose={close} />}
+    </DialogButton>
+  );
+}
+
+function StartRunDialog({ workflow, onClose }: { workflow: string; onClose: () => void }) {
   const [, navigate] = useLocation();
   const [request, setRequest] = useState<Request>({ ...NO_OPTIONS, group_names: [] });
   return (
-    <Confirm
-      label="Run"
-      icon={Play}
-      look={look}
+    <ActionDialog
+      onClose={onClose}
       title={`Run ${useWorkflowLabel(workflow)}`}
-      verb="Start run"
+      submitLabel="Start run"
       operation="run_groups"
       args={{ workflow, ...request }}
       onDone={({ runs: [first, second] }) =>
@@ -30,7 +36,7 @@ export function StartRun({ workflow, look = "primary" }: { workflow: string; loo
       }
     >
       <Fields workflow={workflow} request={request} onChange={(changes) => setRequest({ ...request, ...changes })} />
-    </Confirm>
+    </ActionDialog>
   );
 }
 
@@ -43,7 +49,7 @@ interface FieldsProps {
 function Fields({ workflow, request, onChange }: FieldsProps) {
   const [chosen = ""] = request.group_names;
   return (
-    <Loaded query={useRead("get_outline", { workflow })}>
+    <QueryResult query={useRead("get_outline", { workflow })}>
       {(outline) => (
         <>
           {outline.groups.length > 0 && (
@@ -71,6 +77,6 @@ function Fields({ workflow, request, onChange }: FieldsProps) {
           />
         </>
       )}
-    </Loaded>
+    </QueryResult>
   );
 }

@@ -1,44 +1,49 @@
 import { Link } from "wouter";
 import type { Schemas } from "../../api/client";
 import { useRead } from "../../api/queries";
+import { plural } from "../../lib/format";
 import { runLink, workflowLink } from "../../lib/links";
 import { RouteChip, RouteName } from "../../routes/RouteChip";
-import { RouteFilter, useRouteFilter } from "../../routes/RouteFilter";
+import { RouteFilter, useRoutingFilter } from "../../routes/RouteFilter";
+import { RouteStatus } from "../../routes/RouteStatus";
+import { Confirm } from "../../ui/ActionDialog";
+import { Badge } from "../../ui/Badge";
 import { Card, Facts } from "../../ui/Card";
-import { Health } from "../../ui/Health";
-import { Loaded } from "../../ui/Loaded";
-import { Markdown } from "../../ui/Markdown";
+import { HealthBadge, PulseBadge } from "../../ui/HealthBadge";
 import { Notice } from "../../ui/Notice";
 import { PageBody } from "../../ui/Page";
+import { QueryResult } from "../../ui/QueryResult";
 import { Status } from "../../ui/Status";
 import { Table } from "../../ui/Table";
 import { Time } from "../../ui/Time";
+import { DismissFailure } from "../runs/DismissFailure";
 
 export function ActivityPage({ workflow }: { workflow: string }) {
-  const { route, isOn } = useRouteFilter();
+  const { route, isOn } = useRoutingFilter(workflow);
   return (
     <PageBody>
       <RouteFilter workflow={workflow} routesOnly />
-      <Loaded query={useRead("get_activity", { workflow })}>
-        {({ routes, refused }) => {
-          const chosen = routes.filter((each) => isOn(each.routing_step_id ?? "", each.route_id ?? ""));
-          return (
-            <>
-              {refused.map(({ schedule_id, reason }) => (
-                <Notice key={schedule_id} tone="bad">
-                  The schedule{" "}
-                  <Link href={workflowLink(workflow, "schedules")}>
-                    <strong>{schedule_id}</strong>
-                  </Link>{" "}
-                  could not start a run. {reason}
-                </Notice>
-              ))}
-              <Routes workflow={workflow} routes={chosen.length ? chosen : routes} />
-              <Updates workflow={workflow} route={chosen.length ? route : undefined} />
-            </>
-          );
-        }}
-      </Loaded>
+      <QueryResult query={useRead("get_activity", { workflow })}>
+        {(activity) => (
+          <>
+            {activity.refused.map(({ schedule_id, reason }) => (
+              <Notice key={schedule_id} tone="bad">
+                The schedule{" "}
+                <Link href={workflowLink(workflow, "schedules")}>
+                  <strong>{schedule_id}</strong>
+                </Link>{" "}
+                could not start a run. {reason}
+              </Notice>
+            ))}
+            <Routes
+              workflow={workflow}
+              routes={activity.routes.filter((each) => !route || isOn(each.routing_step_id ?? "", each.route_id ?? ""))}
+            />
+            <Failures workflow={workflow} activity={activity} />
+            <Updates workflow={workflow} route={route} />
+          </>
+        )}
+      </QueryResult>
     </PageBody>
   );
 }
@@ -55,8 +60,11 @@ function Routes({ workflow, routes }: { workflow: string; routes: Schemas["Route
             name: "Route",
             cell: (each) => <RouteName workflow={workflow} stepId={each.routing_step_id} routeId={each.route_id} />,
           },
+          { name: "Status", cell: (route) => <RouteStatus workflow={workflow} route={route} /> },
+          { name: "Held up by", kind: "wide", cell: obstacle },
           {
             name: "Latest run",
+            desktopOnly: true,
             cell: ({ run }) =>
               run && (
                 <Link href={runLink(run.run_id)}>
@@ -64,20 +72,54 @@ function Routes({ workflow, routes }: { workflow: string; routes: Schemas["Route
                 </Link>
               ),
           },
-          { name: "When", minor: true, cell: ({ run }) => run && <Time at={run.created_at} /> },
-          {
-            name: "Held up by",
-            kind: "wide",
-            cell: ({ blocker }) =>
-              blocker && (
-                <Link href={runLink(blocker.run_id)}>{blocker.error_gist ?? blocker.questions[0]?.question}</Link>
-              ),
-          },
-          { name: "Last update", minor: true, cell: ({ update }) => update && <Health word={update} /> },
-          { name: "Pulse", minor: true, cell: ({ pulse }) => pulse && <Health word={pulse} /> },
+          { name: "Pulse", desktopOnly: true, cell: ({ pulse }) => pulse && <PulseBadge report={pulse} /> },
         ]}
       />
     </div>
+  );
+}
+
+function obstacle({ blocker, update }: Schemas["RouteActivity"]) {
+  const reported = (update?.status === "blocked" || update?.status === "attention") && update.title;
+  return blocker?.error_gist || reported || blocker?.questions[0]?.question;
+}
+
+/** The unresolved failures of the whole workflow, which a route filter never hides. */
+function Failures({ workflow, activity }: { workflow: string; activity: Schemas["Activity"] }) {
+  const { failures, failure_count } = activity;
+  if (!failure_count) return null;
+  const actions = (
+    <>
+      {failure_count > failures.length && <Link href={workflowLink(workflow, "runs?status=unresolved")}>See all</Link>}
+      <Confirm
+        label="Dismiss all"
+        title={`Dismiss ${plural(failure_count, "failure")}?`}
+        submitLabel="Dismiss"
+        operation="dismiss_all_failures"
+        args={{ workflow }}
+      >
+        <p>They stop needing attention. Each run stays failed, and can be resumed or forked until it is pruned.</p>
+      </Confirm>
+    </>
+  );
+  return (
+    <Card title="Unresolved failures" beside={<Badge tone="bad">{failure_count}</Badge>} actions={actions} flush>
+      <Table
+        label="Unresolved failures"
+        rows={failures}
+        rowKey={(run) => run.run_id}
+        columns={[
+          { name: "Failed", cell: (run) => <Time at={run.updated_at} /> },
+          failures.some((run) => run.route_id) && {
+            name: "Route",
+            cell: (run) => <RouteName workflow={workflow} stepId={run.route_step_id} routeId={run.route_id} />,
+          },
+          failures.some((run) => run.group_name) && { name: "Group", cell: (run) => run.group_name },
+          { name: "Error", kind: "wide", cell: (run) => <Link href={runLink(run.run_id)}>{run.error_gist}</Link> },
+          { name: "Dismiss", kind: "number", cell: (run) => <DismissFailure runId={run.run_id} compact /> },
+        ]}
+      />
+    </Card>
   );
 }
 
@@ -91,7 +133,7 @@ function Updates({ workflow, route }: { workflow: string; route?: Record<string,
           <li key={id}>
             <details className="entry">
               <summary>
-                <Health word={digest} />
+                <HealthBadge report={digest} labels={{ waiting: "Asked you" }} />
                 <span className="truncate">{digest.title}</span>
                 {digest.routes?.slice(0, 3).map((entry) => (
                   <RouteChip
@@ -131,12 +173,19 @@ function Updates({ workflow, route }: { workflow: string; route?: Record<string,
   );
 }
 
+/** A notification's text is plain, and may quote a draft that awaits approval, so it is never rendered as Markdown. */
 function Content({ content: { message, fields = [], sections = [] } }: { content: Schemas["Digest"] }) {
-  const text = [message, ...sections.map(({ heading, body }) => `### ${heading}\n\n${body}`)].join("\n\n").trim();
   return (
     <>
-      {text && <Markdown>{text}</Markdown>}
+      {message && <p className="multiline">{message}</p>}
       {fields.length > 0 && <Facts facts={fields.map(({ label, value }) => [label, value])} />}
+      {sections.map(({ heading, body }, index) => (
+        // biome-ignore lint/suspicious/noArrayIndexKey: two sections can have one heading
+        <div key={index}>
+          <h4>{heading}</h4>
+          <p className="multiline">{body}</p>
+        </div>
+      ))}
     </>
   );
 }

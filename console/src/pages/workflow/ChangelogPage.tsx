@@ -5,16 +5,16 @@ import type { Schemas } from "../../api/client";
 import { useRead } from "../../api/queries";
 import { asText, plural } from "../../lib/format";
 import { useParams } from "../../lib/params";
+import { Confirm } from "../../ui/ActionDialog";
 import { Badge } from "../../ui/Badge";
-import { Confirm } from "../../ui/Confirm";
 import { TextDiff } from "../../ui/Diff";
 import { Empty } from "../../ui/Empty";
-import { Exhibit } from "../../ui/Exhibit";
-import { Loaded } from "../../ui/Loaded";
+import { FileCard } from "../../ui/FileCard";
 import { PageBody } from "../../ui/Page";
 import { Pager } from "../../ui/Pager";
+import { QueryResult } from "../../ui/QueryResult";
 import { Time } from "../../ui/Time";
-import { announce } from "../../ui/Toasts";
+import { showSuccess } from "../../ui/Toasts";
 
 const PAGE = 30;
 
@@ -22,7 +22,7 @@ export function ChangelogPage({ workflow }: { workflow: string }) {
   const before = useParams()[0].get("before");
   return (
     <PageBody>
-      <Loaded query={useRead("get_changelog", { workflow, before_change_id: before, limit: PAGE })}>
+      <QueryResult query={useRead("get_changelog", { workflow, before_change_id: before, limit: PAGE })}>
         {({ entries, earlier }) =>
           entries.length ? (
             <>
@@ -40,7 +40,7 @@ export function ChangelogPage({ workflow }: { workflow: string }) {
             </Empty>
           )
         }
-      </Loaded>
+      </QueryResult>
     </PageBody>
   );
 }
@@ -64,9 +64,9 @@ function Change({ workflow, entry, first }: { workflow: string; entry: Schemas["
             {diff.map(({ file, path, before, after }) => {
               const name = [file, ...path].join(" › ");
               return (
-                <Exhibit key={name} name={name}>
+                <FileCard key={name} name={name}>
                   <TextDiff before={text(before)} after={text(after)} />
-                </Exhibit>
+                </FileCard>
               );
             })}
             <div className="row">
@@ -77,11 +77,11 @@ function Change({ workflow, entry, first }: { workflow: string; entry: Schemas["
                     label="Revert"
                     icon={Undo2}
                     title="Revert this change?"
-                    verb="Revert it"
+                    submitLabel="Revert it"
                     operation="revert_change"
                     args={{ workflow, change_id, reason: `Reverted: ${reason}`.slice(0, 4000) }}
                     onDone={({ change_id }) =>
-                      announce(change_id ? "The change was reverted." : "There was nothing left to revert.")
+                      showSuccess(change_id ? "The change was reverted." : "There was nothing left to revert.")
                     }
                   >
                     <p>

@@ -3,15 +3,15 @@ import { type ReactNode, useState } from "react";
 import type { Schemas } from "../../api/client";
 import { useRead } from "../../api/queries";
 import { BarChart, Meter } from "../../charts";
-import { compact, cost, percent, plural, sentence, usd, utcDay, whole } from "../../lib/format";
-import { useStepTitle } from "../../lib/names";
+import { compact, cost, formatCount, percent, plural, sentenceCase, usd, utcDay } from "../../lib/format";
+import { useStepTitle } from "../../lib/labels";
 import { RouteName } from "../../routes/RouteChip";
 import { RouteFilter, useRouteFilter } from "../../routes/RouteFilter";
 import { Card, Stat, Stats } from "../../ui/Card";
 import { Empty } from "../../ui/Empty";
-import { Loaded } from "../../ui/Loaded";
 import { Notice } from "../../ui/Notice";
 import { PageBody } from "../../ui/Page";
+import { QueryResult } from "../../ui/QueryResult";
 import { Table } from "../../ui/Table";
 
 type Usage = Schemas["Usage"];
@@ -25,7 +25,7 @@ export function CostsPage({ workflow, runId }: Props) {
   return (
     <PageBody>
       <RouteFilter workflow={workflow} runId={runId} />
-      <Loaded query={useRead("get_costs", { workflow, run_id: runId, route })}>
+      <QueryResult query={useRead("get_costs", { workflow, run_id: runId, route })}>
         {(costs) =>
           costs.total.calls ? (
             <Costs workflow={workflow} runId={runId} costs={costs} filtered={Boolean(route)} />
@@ -35,7 +35,7 @@ export function CostsPage({ workflow, runId }: Props) {
             </Empty>
           )
         }
-      </Loaded>
+      </QueryResult>
     </PageBody>
   );
 }
@@ -49,7 +49,7 @@ function Costs({ workflow, runId, costs, filtered }: Props & { costs: Schemas["C
         <Stat label={filtered ? "Route subtotal" : "Total"} note={!runId && "Since the first run"}>
           {cost(total)}
         </Stat>
-        <Stat label="Model calls">{whole(total.calls)}</Stat>
+        <Stat label="Model calls">{formatCount(total.calls)}</Stat>
         <Stat label="Input tokens" note={`${percent(total.cache_read_tokens / (inputOf(total) || 1))} read from cache`}>
           {compact(inputOf(total))}
         </Stat>
@@ -76,7 +76,7 @@ function Costs({ workflow, runId, costs, filtered }: Props & { costs: Schemas["C
             {(row) => <code>{row.model}</code>}
           </Breakdown>
           <Breakdown by="Phase" rows={costs.by_phase} total={total} id={(row) => row.phase}>
-            {(row) => sentence(row.phase)}
+            {(row) => sentenceCase(row.phase)}
           </Breakdown>
         </div>
         <Breakdown by="Step" rows={costs.by_step} total={total} id={(row) => row.step_id}>
@@ -127,10 +127,15 @@ function Breakdown<Row extends Usage>({ by, rows, total, id, children }: Breakdo
         rowKey={id}
         columns={[
           { name: by, kind: "wide", cell: children },
-          { name: "Calls", kind: "number", cell: (row) => whole(row.calls) },
-          { name: "Tokens", kind: "number", minor: true, cell: (row) => compact(inputOf(row) + row.output_tokens) },
+          { name: "Calls", kind: "number", cell: (row) => formatCount(row.calls) },
+          {
+            name: "Tokens",
+            kind: "number",
+            desktopOnly: true,
+            cell: (row) => compact(inputOf(row) + row.output_tokens),
+          },
           { name: "Cost", kind: "number", cell: cost },
-          { name: "Share", minor: true, cell: (row) => <Meter share={row.usd / (total.usd || 1)} /> },
+          { name: "Share", desktopOnly: true, cell: (row) => <Meter share={row.usd / (total.usd || 1)} /> },
         ]}
       />
     </div>

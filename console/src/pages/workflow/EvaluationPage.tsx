@@ -5,15 +5,15 @@ import type { Schemas } from "../../api/client";
 import { useRead } from "../../api/queries";
 import { ShareChart } from "../../charts";
 import { dayAndTime, percent } from "../../lib/format";
+import { useStepTitle } from "../../lib/labels";
 import { runLink } from "../../lib/links";
-import { useStepTitle } from "../../lib/names";
 import { RouteChip, RouteName } from "../../routes/RouteChip";
 import { RouteFilter, useRouteFilter } from "../../routes/RouteFilter";
 import { Badge } from "../../ui/Badge";
 import { Card } from "../../ui/Card";
 import { Empty } from "../../ui/Empty";
-import { Loaded } from "../../ui/Loaded";
 import { PageBody } from "../../ui/Page";
+import { QueryResult } from "../../ui/QueryResult";
 import { Table } from "../../ui/Table";
 import { Time } from "../../ui/Time";
 import { ScoreBadge } from "./ScoreBadge";
@@ -27,7 +27,7 @@ export function EvaluationPage({ workflow }: { workflow: string }) {
   return (
     <PageBody>
       <RouteFilter workflow={workflow} />
-      <Loaded query={useRead("get_evaluations", { workflow, route })}>
+      <QueryResult query={useRead("get_evaluations", { workflow, route })}>
         {({ routes }) => {
           const lines = routes.flatMap((route) => route.steps.map((trend) => ({ route, trend })));
           const ran = lines.filter(({ trend }) => trend.scores.length);
@@ -52,7 +52,7 @@ export function EvaluationPage({ workflow }: { workflow: string }) {
             </>
           );
         }}
-      </Loaded>
+      </QueryResult>
     </PageBody>
   );
 }
@@ -80,12 +80,12 @@ function Summary({ workflow, lines }: { workflow: string; lines: Line[] }) {
           {
             name: "Applies to",
             kind: "wide",
-            minor: true,
-            cell: ({ trend }) => <Gates workflow={workflow} gates={trend.scores.at(-1)?.applies_to_routes ?? []} />,
+            desktopOnly: true,
+            cell: ({ trend }) => <AppliesTo workflow={workflow} gates={trend.scores.at(-1)?.applies_to_routes ?? []} />,
           },
-          { name: "Scored", kind: "number", minor: true, cell: ({ trend }) => trend.scored },
-          { name: "Skipped", kind: "number", minor: true, cell: ({ trend }) => trend.skipped },
-          { name: "Failed", kind: "number", minor: true, cell: ({ trend }) => trend.failed },
+          { name: "Scored", kind: "number", desktopOnly: true, cell: ({ trend }) => trend.scored },
+          { name: "Skipped", kind: "number", desktopOnly: true, cell: ({ trend }) => trend.skipped },
+          { name: "Failed", kind: "number", desktopOnly: true, cell: ({ trend }) => trend.failed },
           { name: "Mean", kind: "number", cell: ({ trend }) => trend.mean !== null && percent(trend.mean) },
         ]}
       />
@@ -94,10 +94,10 @@ function Summary({ workflow, lines }: { workflow: string; lines: Line[] }) {
 }
 
 /** A step's routes, and whether the latest run took each. */
-function Gates({ workflow, gates }: { workflow: string; gates: Schemas["Gate"][] }) {
+function AppliesTo({ workflow, gates }: { workflow: string; gates: Schemas["Gate"][] }) {
   if (!gates.length) return <span className="muted">Every run</span>;
   return (
-    <span className="row wrap gates">
+    <span className="row wrap applies-to">
       {gates.map(({ routing_step_id, route_id, taken }) => (
         <span key={`${routing_step_id}=${route_id}`} className="row small toned" data-tone={taken ? "good" : "neutral"}>
           <RouteChip workflow={workflow} stepId={routing_step_id} routeId={route_id} />
@@ -144,7 +144,7 @@ function TrendCard({ workflow, route, trend }: Line & { workflow: string }) {
             <li key={score.run_id}>
               <div className="row wrap">
                 <ScoreBadge score={score} />
-                <Gates workflow={workflow} gates={score.applies_to_routes} />
+                <AppliesTo workflow={workflow} gates={score.applies_to_routes} />
                 <Link href={runLink(score.run_id)} className="push muted">
                   <Time at={score.at} />
                 </Link>

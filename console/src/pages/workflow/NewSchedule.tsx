@@ -1,8 +1,8 @@
 import { Plus } from "lucide-react";
 import { useState } from "react";
-import { useOutline } from "../../lib/names";
+import { useOutline } from "../../lib/labels";
 import { ChoiceFields, type Values } from "../../routes/ChoiceFields";
-import { Confirm } from "../../ui/Confirm";
+import { ActionDialog, DialogButton } from "../../ui/ActionDialog";
 import { Field } from "../../ui/Field";
 
 const BLANK = {
@@ -14,6 +14,14 @@ const BLANK = {
 };
 
 export function NewSchedule({ workflow }: { workflow: string }) {
+  return (
+    <DialogButton label="New schedule" icon={Plus}>
+      {(close) => <NewScheduleDialog workflow={workflow} onClose={close} />}
+    </DialogButton>
+  );
+}
+
+function NewScheduleDialog({ workflow, onClose }: { workflow: string; onClose: () => void }) {
   const [schedule, setSchedule] = useState(BLANK);
   const routers = useOutline(workflow).data?.steps.filter(({ type }) => type === "routing") ?? [];
   const change = (changes: Partial<typeof BLANK>) => setSchedule({ ...schedule, ...changes });
@@ -21,14 +29,12 @@ export function NewSchedule({ workflow }: { workflow: string }) {
     <input required value={schedule[name]} onChange={({ target }) => change({ [name]: target.value })} />
   );
   return (
-    <Confirm
-      label="New schedule"
-      icon={Plus}
+    <ActionDialog
+      onClose={onClose}
       title="New schedule"
-      verb="Add it"
+      submitLabel="Add it"
       operation="create_schedule"
       args={{ workflow, ...schedule, reason: `Added the schedule ${schedule.id} in the console.` }}
-      onDone={() => setSchedule(BLANK)}
     >
       <Field label="Name">{text("id")}</Field>
       <Field label="When" hint="A cron expression: minute, hour, day, month and weekday.">
@@ -48,6 +54,6 @@ export function NewSchedule({ workflow }: { workflow: string }) {
         />
         Wait for a person where the plan asks one
       </label>
-    </Confirm>
+    </ActionDialog>
   );
 }

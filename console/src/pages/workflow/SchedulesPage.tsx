@@ -2,22 +2,22 @@ import "./workflow.css";
 import { CalendarClock, Pause, Play, Trash2, Zap } from "lucide-react";
 import { Link } from "wouter";
 import type { Schemas } from "../../api/client";
-import { useAction, useRead } from "../../api/queries";
-import { dateTime, dayAndTime, sentence } from "../../lib/format";
+import { useRead } from "../../api/queries";
+import { dateTime, dayAndTime, sentenceCase } from "../../lib/format";
 import { runLink } from "../../lib/links";
 import { useParams } from "../../lib/params";
 import { RouteChip } from "../../routes/RouteChip";
+import { ActionButton } from "../../ui/ActionButton";
+import { Confirm } from "../../ui/ActionDialog";
 import { Badge, type Tone } from "../../ui/Badge";
-import { Button } from "../../ui/Button";
 import { Card, Facts } from "../../ui/Card";
-import { Confirm } from "../../ui/Confirm";
 import { Empty } from "../../ui/Empty";
-import { Loaded } from "../../ui/Loaded";
 import { PageBody } from "../../ui/Page";
 import { Pager } from "../../ui/Pager";
+import { QueryResult } from "../../ui/QueryResult";
 import { Table } from "../../ui/Table";
 import { Time } from "../../ui/Time";
-import { announce, complain } from "../../ui/Toasts";
+import { showSuccess } from "../../ui/Toasts";
 import { NewSchedule } from "./NewSchedule";
 
 const PAGE = 30;
@@ -28,7 +28,7 @@ const OUTCOMES: Record<Schemas["Tick"]["outcome"], Tone> = {
   refused: "bad",
 };
 
-/** What is read here of a schedule's settings, which the API leaves open. */
+/** The settings of a schedule that this page reads. The API does not type them. */
 type Settings = {
   cron_expression: string;
   timezone: string;
@@ -47,7 +47,7 @@ export function SchedulesPage({ workflow }: { workflow: string }) {
           <NewSchedule workflow={workflow} />
         </span>
       </div>
-      <Loaded query={useRead("list_schedules", { workflow })}>
+      <QueryResult query={useRead("list_schedules", { workflow })}>
         {({ schedules }) =>
           schedules.length ? (
             <div className="cards">
@@ -61,7 +61,7 @@ export function SchedulesPage({ workflow }: { workflow: string }) {
             </Empty>
           )
         }
-      </Loaded>
+      </QueryResult>
       <History workflow={workflow} />
     </PageBody>
   );
@@ -76,21 +76,12 @@ function ScheduleCard({ workflow, schedule }: { workflow: string; schedule: Sche
     { workflow, id, after: next_at, count: 3 },
     { enabled, refetchInterval: false },
   );
-  const [update, trigger] = [useAction("update_schedule"), useAction("trigger_schedule")];
   const chips = Object.entries(route_selections).map(([stepId, routeId]) => (
     <RouteChip key={stepId} workflow={workflow} stepId={stepId} routeId={routeId} />
   ));
-  function fire() {
-    const link = (runId: string): [string, string] | undefined =>
-      pulse_review_only ? undefined : ["Follow the run", runLink(runId)];
-    trigger.mutate(
-      { workflow, id },
-      { onSuccess: ({ run_id }) => announce(`${id} has started.`, link(run_id)), onError: complain },
-    );
-  }
-  function toggle() {
-    const reason = `${enabled ? "Paused" : "Resumed"} the schedule ${id} in the console.`;
-    update.mutate({ workflow, id, enabled: !enabled, reason }, { onError: complain });
+  const toggleReason = `${enabled ? "Paused" : "Resumed"} the schedule ${id} in the console.`;
+  function onStarted({ run_id }: Schemas["Fired"]) {
+    showSuccess(`${id} has started.`, pulse_review_only ? undefined : ["Follow the run", runLink(run_id)]);
   }
   return (
     <Card
@@ -102,23 +93,27 @@ function ScheduleCard({ workflow, schedule }: { workflow: string; schedule: Sche
             <>
               <Confirm
                 label="Delete"
-                look="quiet"
+                variant="quiet"
                 icon={Trash2}
                 title={`Delete the schedule ${id}?`}
-                verb="Delete it"
+                submitLabel="Delete it"
                 operation="delete_schedule"
                 args={{ workflow, id, reason: `Deleted the schedule ${id} in the console.` }}
               >
                 <p>Its history stays, and the changelog can bring it back.</p>
               </Confirm>
-              <Button icon={enabled ? Pause : Play} busy={update.isPending} onClick={toggle}>
+              <ActionButton
+                operation="update_schedule"
+                args={{ workflow, id, enabled: !enabled, reason: toggleReason }}
+                icon={enabled ? Pause : Play}
+              >
                 {enabled ? "Pause" : "Resume"}
-              </Button>
+              </ActionButton>
             </>
           )}
-          <Button icon={Zap} busy={trigger.isPending} onClick={fire}>
+          <ActionButton operation="trigger_schedule" args={{ workflow, id }} onDone={onStarted} icon={Zap}>
             Run now
-          </Button>
+          </ActionButton>
         </>
       }
     >
@@ -160,7 +155,7 @@ function ScheduleCard({ workflow, schedule }: { workflow: string; schedule: Sche
 }
 
 function Outcome({ tick }: { tick: Schemas["Tick"] }) {
-  return <Badge tone={OUTCOMES[tick.outcome]}>{tick.held ? "Held" : sentence(tick.outcome)}</Badge>;
+  return <Badge tone={OUTCOMES[tick.outcome]}>{tick.held ? "Held" : sentenceCase(tick.outcome)}</Badge>;
 }
 
 function History({ workflow }: { workflow: string }) {

@@ -1,10 +1,10 @@
 import type { ComponentType } from "react";
+import { useWorkflowLabel } from "../../lib/labels";
 import { workflowLink } from "../../lib/links";
-import { useWorkflowLabel } from "../../lib/names";
 import { useRouteFilter } from "../../routes/RouteFilter";
 import { NoSuchPage } from "../../ui/NoSuchPage";
 import { PageHeader, Tabs } from "../../ui/Page";
-import { BuilderSwitch, PlanWithBuilder } from "../builder/Builder";
+import { BuilderToggle, PlanWithBuilder } from "../builder/Builder";
 import { PulsePage } from "../pulse/PulsePage";
 import { ReportPages } from "../run/FileBrowser";
 import { RunsPage } from "../runs/RunsPage";
@@ -35,7 +35,7 @@ export function WorkflowPage({ workflow, page = "" }: { workflow: string; page?:
         title={useWorkflowLabel(workflow)}
         actions={
           <>
-            <BuilderSwitch workflow={workflow} />
+            <BuilderToggle workflow={workflow} />
             <StartRun workflow={workflow} />
           </>
         }

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.operations.context import Context, WorkflowName
+from turnout.operations.principal import Permission
 from turnout.operations.registry import operation
 from turnout.store.tables import failures
 
@@ -14,7 +15,7 @@ class DismissedFailures:
     run_ids: list[str]
 
 
-@operation("decide")
+@operation("decide", Permission.OPERATE)
 def dismiss_failure(ctx: Context, run_id: str) -> DismissedFailures:
     """Mark a failed run as needing no more attention. It stays failed, and can still be resumed or forked."""
     if (status := ctx.run(run_id)["status"]) != "failed":
@@ -23,7 +24,7 @@ def dismiss_failure(ctx: Context, run_id: str) -> DismissedFailures:
     return DismissedFailures([run_id])
 
 
-@operation("decide")
+@operation("decide", Permission.OPERATE)
 def dismiss_all_failures(ctx: Context, workflow: WorkflowName) -> DismissedFailures:
     """Dismiss every unresolved failure of a workflow, as after an outage."""
     db = ctx.home.db

@@ -1,5 +1,6 @@
 """Running part of a plan on an earlier run's results."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -14,10 +15,11 @@ from turnout.journal.kinds import TRAITS
 from turnout.journal.reader import entries, fold
 from turnout.journal.state import RunState
 from turnout.operations.context import Context, WorkflowName
+from turnout.operations.idempotency import IdempotencyKey, KeyedRequest
 from turnout.operations.principal import Permission
 from turnout.operations.registry import operation
 from turnout.operations.runs.approval_guards import refuse_answers, refuse_skipping
-from turnout.operations.runs.running import HumanInputs, RouteSelections, Unattended, Variables, submit
+from turnout.operations.runs.running import HumanInputs, RouteSelections, Unattended, Variables, submit, submit_once
 from turnout.reports.runs import Run, recent
 from turnout.workflow.definition import load
 
@@ -32,6 +34,7 @@ async def fork_run(
     human_inputs: HumanInputs = None,
     variables: Variables = None,
     unattended: Unattended = False,
+    idempotency_key: IdempotencyKey = None,
 ) -> Run:
     """Start a new run of the current plan at a step, keeping the results that an earlier run had before it."""
     request = RunRequest(route_selections or {}, human_inputs or {}, variables or {}, attended=not unattended)
@@ -43,7 +46,8 @@ async def fork_run(
         refuse_skipping(ctx, loaded, from_step_id, source)
         return forks.fork(ctx.home, loaded, from_step_id, request, source, outputs)
 
-    return await submit(ctx, await control.own(create))
+    keyed = KeyedRequest.of(idempotency_key, "fork_run", run_id, from_step_id, vars(request))
+    return await submit_once(ctx, keyed, partial(control.own, create))
 
 
 @operation("run")

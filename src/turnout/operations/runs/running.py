@@ -1,6 +1,7 @@
 """Starting, answering, resuming and cancelling runs."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated
@@ -18,6 +19,7 @@ from turnout.journal.kinds import TRAITS
 from turnout.journal.reader import workflow_of
 from turnout.journal.state import RunState
 from turnout.operations.context import Context, WorkflowName
+from turnout.operations.idempotency import IdempotencyKey, KeyedRequest
 from turnout.operations.principal import Permission
 from turnout.operations.registry import operation
 from turnout.operations.runs.approval_guards import refuse_answers
@@ -47,6 +49,7 @@ async def run_full_workflow(
     variables: Variables = None,
     group_name: str | None = None,
     unattended: Unattended = False,
+    idempotency_key: IdempotencyKey = None,
 ) -> Run:
     """Run a workflow until it ends or waits for a person. A server returns at once; follow the run with get_run."""
     request = RunRequest(route_selections or {}, human_inputs or {}, variables or {}, attended=not unattended)
@@ -57,7 +60,8 @@ async def run_full_workflow(
         created = launch.admit(ctx.home, loaded, replace(request, group_name=_only_group(loaded, group_name)))
         return launch.create(ctx.home, loaded, created)
 
-    return await submit(ctx, await control.own(create))
+    keyed = KeyedRequest.of(idempotency_key, "run_full_workflow", str(workflow), vars(request), group_name)
+    return await submit_once(ctx, keyed, partial(control.own, create))
 
 
 def _only_group(workflow: Workflow, named: str | None) -> str | None:
@@ -79,6 +83,7 @@ async def run_groups(
     variables: Variables = None,
     group_names: list[str] | None = None,
     unattended: Unattended = False,
+    idempotency_key: IdempotencyKey = None,
 ) -> Runs:
     """Run a workflow once for each named group, or for each enabled one. Cancelling one run stops those after it."""
     request = RunRequest(route_selections or {}, human_inputs or {}, variables or {}, attended=not unattended)
@@ -89,7 +94,8 @@ async def run_groups(
         groups = launch.group_names(loaded, group_names or [])
         return loaded, [launch.admit(ctx.home, loaded, replace(request, group_name=group)) for group in groups]
 
-    return Runs(await submit_each(ctx, *await asyncio.to_thread(admit)))
+    keyed = KeyedRequest.of(idempotency_key, "run_groups", str(workflow), vars(request), group_names)
+    return Runs(await submit_each(ctx, keyed, *await asyncio.to_thread(admit)))
 
 
 @operation("read")
@@ -133,11 +139,13 @@ async def resume_run(
     run_id: str,
     *,
     original: Annotated[bool, Field(description="Keep a failed run on the definition that it had.")] = False,
+    idempotency_key: IdempotencyKey = None,
 ) -> Run:
     """Carry on after a crash or a failure, repeating nothing that finished. A failed run moves to the workflow's
     current definition; a waiting or interrupted one keeps its own."""
     await asyncio.to_thread(ctx.run, run_id)
-    return await submit(ctx, await control.resume(ctx.home, run_id, original=original))
+    keyed = KeyedRequest.of(idempotency_key, "resume_run", run_id, original)
+    return await submit_once(ctx, keyed, partial(control.resume, ctx.home, run_id, original=original))
 
 
 @operation("run", Permission.OPERATE, destructive=True)
@@ -157,11 +165,24 @@ async def submit(ctx: Context, run: OwnedRun) -> Run:
     return await asyncio.to_thread(describe, run.state, run.workflow.id, run.workflow.folder)
 
 
-async def submit_each(ctx: Context, workflow: Workflow, admitted: list[RunCreated]) -> list[Run]:
-    """In turn, until one is cancelled."""
+async def submit_once(
+    ctx: Context, keyed: KeyedRequest | None, prepare: Callable[[], Awaitable[OwnedRun]], group_name: str = ""
+) -> Run:
+    """Prepare a run and submit it. If the request's key has already done so, only describe that run."""
+    if keyed is None:
+        return await submit(ctx, await prepare())
+    run_id = await keyed.start_once(ctx.home, prepare, ctx.runner.submit, group_name)
+    return await asyncio.to_thread(get_run, ctx, run_id)
+
+
+async def submit_each(
+    ctx: Context, keyed: KeyedRequest | None, workflow: Workflow, admitted: list[RunCreated]
+) -> list[Run]:
+    """Submit the runs one after another, and stop if one is cancelled."""
     runs = []
     for created in admitted:
-        runs.append(await submit(ctx, await control.own(partial(launch.create, ctx.home, workflow, created))))
+        prepare = partial(control.own, partial(launch.create, ctx.home, workflow, created))
+        runs.append(await submit_once(ctx, keyed, prepare, created.group_name or ""))
         if runs[-1].status == "cancelled":
             break
     return runs

@@ -13,6 +13,8 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.journal.events import RunCreated
 from turnout.operations.context import Context, WorkflowName
+from turnout.operations.idempotency import IdempotencyKey, KeyedRequest
+from turnout.operations.principal import Permission
 from turnout.operations.registry import operation
 from turnout.operations.runs.running import submit_each
 from turnout.reports.runs import Run
@@ -110,18 +112,20 @@ def get_schedule_history(
     return TickList(history)
 
 
-@operation("run")
-async def trigger_schedule(ctx: Context, workflow: WorkflowName, id: str) -> Fired:
+@operation("run", Permission.OPERATE)
+async def trigger_schedule(
+    ctx: Context, workflow: WorkflowName, id: str, *, idempotency_key: IdempotencyKey = None
+) -> Fired:
     """Run a schedule now, even a paused one, with its backup, publishing and notification."""
-    now = time.time()
-    loaded, admitted = await asyncio.to_thread(_admit, ctx, workflow, id, now)
-    runs = await submit_each(ctx, loaded, admitted)
-    run_ids = [run.run_id for run in runs]
-    await asyncio.to_thread(ticks.add_manual, ctx.home.db, admitted[0].workflow_key, id, now, run_ids)
+    loaded, admitted = await asyncio.to_thread(_admit, ctx, workflow, id, time.time())
+    keyed = KeyedRequest.of(idempotency_key, "trigger_schedule", str(workflow), id)
+    runs = await submit_each(ctx, keyed, loaded, admitted)
+    fired_at, run_ids = runs[0].created_at.timestamp(), [run.run_id for run in runs]
+    await asyncio.to_thread(ticks.add_manual, ctx.home.db, admitted[0].workflow_key, id, fired_at, run_ids)
     return Fired(**vars(runs[0]), further_runs=runs[1:])
 
 
-def _admit(ctx: Context, workflow: str, schedule_id: str, now: float) -> tuple[Workflow, list[RunCreated]]:
+def _admit(ctx: Context, workflow: WorkflowName, schedule_id: str, now: float) -> tuple[Workflow, list[RunCreated]]:
     loaded = ctx.workflow(workflow)
     return loaded, admit_runs(ctx.home, loaded, find_schedule(_schedules(ctx, loaded), schedule_id), now)
 

@@ -31,7 +31,7 @@ export function SignIn({ signIn }: { signIn: ReturnType<typeof useLinkSignIn> })
             {error.code === "unauthorized" ? "That is not this server's token." : error.message}
           </Notice>
         )}
-        <Button type="submit" look="primary" busy={signIn.isPending}>
+        <Button type="submit" variant="primary" busy={signIn.isPending}>
           Sign in
         </Button>
       </form>

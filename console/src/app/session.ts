@@ -5,27 +5,27 @@ import { queryClient } from "../api/queries";
 
 const tokenInLink = () => new URLSearchParams(location.hash.slice(1)).get("token");
 
-/** Trades the token in the address for a cookie, and takes it out of the address and the history. */
+/** Exchanges the token in the URL for a cookie, and removes it from the URL and the history. */
 export function useLinkSignIn() {
   const { mutate, isPending, error } = useMutation({
     mutationFn: signIn,
     onSuccess: () => queryClient.invalidateQueries(),
   });
   useEffect(() => {
-    function redeem() {
+    function signInFromLink() {
       const token = tokenInLink();
       if (!token) return;
       history.replaceState(null, "", location.pathname + location.search);
       mutate(token);
     }
-    redeem();
-    addEventListener("hashchange", redeem);
-    return () => removeEventListener("hashchange", redeem);
+    signInFromLink();
+    addEventListener("hashchange", signInFromLink);
+    return () => removeEventListener("hashchange", signInFromLink);
   }, [mutate]);
   return { mutate, error, isPending: isPending || Boolean(tokenInLink()) };
 }
 
-export async function leave() {
+export async function signOutAndReload() {
   await signOut();
   location.assign("/");
 }

@@ -4,10 +4,10 @@ import type { ReactNode } from "react";
 import { Link, useLocation } from "wouter";
 import type { Schemas } from "../api/client";
 import { useRead } from "../api/queries";
-import { addressOf, workflowLink } from "../lib/links";
+import { workflowLink, workflowName } from "../lib/links";
 import { Badge } from "../ui/Badge";
 import { Button } from "../ui/Button";
-import { leave } from "./session";
+import { signOutAndReload } from "./session";
 import { ThemeSwitch } from "./ThemeSwitch";
 
 export function Sidebar({ workflows }: { workflows: Schemas["Listed"][] }) {
@@ -30,7 +30,7 @@ export function Sidebar({ workflows }: { workflows: Schemas["Listed"][] }) {
         {workflows.map((each) => (
           <Item
             key={each.folder}
-            href={workflowLink(addressOf(each.folder, workflows))}
+            href={workflowLink(workflowName(each.folder, workflows))}
             icon={Workflow}
             name={each.label || each.id}
           />
@@ -38,7 +38,7 @@ export function Sidebar({ workflows }: { workflows: Schemas["Listed"][] }) {
       </nav>
       <footer className="row">
         <ThemeSwitch />
-        <Button look="quiet" icon={LogOut} aria-label="Sign out" onClick={leave} />
+        <Button variant="quiet" icon={LogOut} aria-label="Sign out" onClick={signOutAndReload} />
       </footer>
     </aside>
   );

@@ -20,5 +20,5 @@ export function ThemeSwitch() {
     localStorage.setItem("theme", theme);
   }, [theme]);
   const { icon, next } = THEMES[theme];
-  return <Button look="quiet" icon={icon} aria-label={`Theme: ${theme}`} onClick={() => setTheme(next)} />;
+  return <Button variant="quiet" icon={icon} aria-label={`Theme: ${theme}`} onClick={() => setTheme(next)} />;
 }

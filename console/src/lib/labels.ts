@@ -1,21 +1,22 @@
 import { useQuery } from "@tanstack/react-query";
 import { read } from "../api/queries";
 
-// Many small things on a page ask for a name, and none of them needs a timer of its own.
-const SELDOM = { refetchInterval: false, staleTime: 30_000 } as const;
+// Many components on a page ask for a label, and none of them should poll.
+const NO_POLLING = { refetchInterval: false, staleTime: 30_000 } as const;
 
-/** The workflow as it is now or, given a run, as that run has it. */
+/** The workflow's outline: the current one, or that of a run's revision. */
 export function useOutline(workflow: string, runId?: string) {
-  return useQuery({ ...read("get_outline", { workflow, run_id: runId }), ...SELDOM });
+  return useQuery({ ...read("get_outline", { workflow, run_id: runId }), ...NO_POLLING });
 }
 
+/** A function from a step's id to its title, or to the id if it has none. */
 export function useStepTitle(workflow: string, runId?: string) {
   const titles = useOutline(workflow, runId).data?.titles;
   return (stepId: string) => (titles && Object.hasOwn(titles, stepId) && titles[stepId]) || stepId;
 }
 
 export function useWorkflows() {
-  return useQuery({ ...read("list_workflows", {}), ...SELDOM }).data?.workflows ?? [];
+  return useQuery({ ...read("list_workflows", {}), ...NO_POLLING }).data?.workflows ?? [];
 }
 
 export function useWorkflowLabel(workflow: string): string {

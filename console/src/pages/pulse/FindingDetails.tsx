@@ -3,11 +3,11 @@ import { ShieldAlert, ShieldCheck, ShieldQuestion } from "lucide-react";
 import { Link } from "wouter";
 import type { Schemas } from "../../api/client";
 import { plural } from "../../lib/format";
+import { useStepTitle } from "../../lib/labels";
 import { runLink } from "../../lib/links";
-import { useStepTitle } from "../../lib/names";
 import { RouteChip } from "../../routes/RouteChip";
 import { Diff } from "../../ui/Diff";
-import { Exhibit } from "../../ui/Exhibit";
+import { FileCard } from "../../ui/FileCard";
 import { Markdown } from "../../ui/Markdown";
 import { Time } from "../../ui/Time";
 
@@ -19,7 +19,7 @@ const VERDICTS = {
   rejected: { words: "Rejected by replaying past runs", tone: "bad", icon: ShieldAlert },
 } as const;
 
-/** The first line says what is wrong. What follows it, such as a traceback, is folded away. */
+/** A finding's headline, step and routes. Further lines, such as a traceback, are collapsed. */
 export function Summary({ workflow, finding: { summary, step_id, routes } }: Props) {
   const titleOf = useStepTitle(workflow);
   const [first, ...rest] = summary.trim().split("\n");
@@ -44,14 +44,15 @@ export function Summary({ workflow, finding: { summary, step_id, routes } }: Pro
   );
 }
 
+/** A proposed fix: its explanation, its diff and the result of replaying past runs with it. */
 export function Fix({ fix: { account, diff, verdict, proof, held_because } }: { fix: Schemas["ProposedFix"] }) {
   const { words, tone, icon: Icon } = VERDICTS[verdict];
   return (
     <>
       {account && <Markdown>{account}</Markdown>}
-      <Exhibit name="The change">
+      <FileCard name="The change">
         <Diff text={diff} />
-      </Exhibit>
+      </FileCard>
       <div className="proof" data-tone={tone}>
         <strong className="row toned">
           <Icon />
@@ -67,6 +68,7 @@ export function Fix({ fix: { account, diff, verdict, proof, held_because } }: { 
   );
 }
 
+/** The runs in which a finding was seen. */
 export function Evidence({ workflow, finding: { evidence } }: Props) {
   if (!evidence.length) return null;
   return (

@@ -1,7 +1,7 @@
 import { useMemo } from "react";
-import { within } from "./culling";
+import { visibleParts } from "./culling";
 import { FileLine, Line, LineBadge } from "./Lines";
-import { type Box, type Edge, edgeKey, type Node, type Plan, placed } from "./plan";
+import { type Box, boxStyle, type Edge, edgeKey, type Node, type Plan } from "./plan";
 import type { Progress } from "./progress";
 import { type Handlers, StepNode } from "./StepNode";
 import type { Trace } from "./trace";
@@ -12,27 +12,29 @@ interface Props extends Handlers {
   trace: Trace | null;
   progress: Progress | undefined;
   selected: string | undefined;
-  /** Without it, only the selected step's files are drawn. */
+  /** Draws the file dependencies of every step. By default only those of the selected step are drawn. */
   allFiles: boolean;
 }
 
-/** Everything that pans and zooms. */
-export function World({ plan, area, trace, progress, selected, allFiles, onSelect, onTrace }: Props) {
+/** The plan's lanes, lines and steps, as far as they lie in `area`. */
+export function Diagram({ plan, area, trace, progress, selected, allFiles, onSelect, onTrace }: Props) {
   const { width, height, dependencies } = plan.diagram;
-  const { lanes, nodes, edges, badges } = useMemo(() => within(plan, area), [plan, area]);
+  const { lanes, nodes, edges, badges } = useMemo(() => visibleParts(plan, area), [plan, area]);
   const open = plan.nodeOf(selected);
-  const fades = (stepId: string) => trace !== null && !trace.hasStep(stepId);
+  const isFaded = (stepId: string) => trace !== null && !trace.hasStep(stepId);
   const taken = (edge: Edge) => progress?.taken.has(edge) ?? false;
-  const lit = (edge: Edge) => (progress ? taken(edge) : (trace?.hasEdge(edge) ?? false));
+  const highlighted = (edge: Edge) => (progress ? taken(edge) : (trace?.hasEdge(edge) ?? false));
   const shared = (edge: Edge) => ({ plan, edge, onTrace, faded: trace !== null && !trace.hasEdge(edge) });
-  // Lines into a join share their last stretch, where one that the run took has to lie on top.
+  // Lines into a join overlap at their ends, so those that the run took are drawn last.
   const lines = progress ? edges.toSorted((one, other) => Number(taken(one)) - Number(taken(other))) : edges;
   const files = dependencies.filter(({ source, target }) => allFiles || source === open?.id || target === open?.id);
   return (
     <>
       {lanes.map(({ switch_id, route_id, box }) => {
         const edge = plan.edgesFrom(switch_id).find((each) => each.choice?.id === route_id) as Edge;
-        return <div key={route_id} className="lane" style={placed(box)} data-faded={shared(edge).faded || undefined} />;
+        return (
+          <div key={route_id} className="lane" style={boxStyle(box)} data-faded={shared(edge).faded || undefined} />
+        );
       })}
       <svg
         className="lines"
@@ -47,11 +49,11 @@ export function World({ plan, area, trace, progress, selected, allFiles, onSelec
             from={plan.nodeOf(source) as Node}
             to={plan.nodeOf(target) as Node}
             files={files}
-            faded={fades(source) || fades(target)}
+            faded={isFaded(source) || isFaded(target)}
           />
         ))}
         {lines.map((edge) => (
-          <Line key={edgeKey(edge)} {...shared(edge)} lit={lit(edge)} />
+          <Line key={edgeKey(edge)} {...shared(edge)} highlighted={highlighted(edge)} />
         ))}
       </svg>
       {nodes.map((node) => (
@@ -59,7 +61,7 @@ export function World({ plan, area, trace, progress, selected, allFiles, onSelec
           key={node.id}
           plan={plan}
           node={node}
-          faded={fades(node.id)}
+          faded={isFaded(node.id)}
           selected={node === open ? selected : undefined}
           traced={trace?.edge.source === node.id ? trace.edge : undefined}
           progress={progress?.visits.has(node.id) ? progress : undefined}

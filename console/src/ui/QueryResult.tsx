@@ -1,4 +1,4 @@
-import "./Loaded.css";
+import "./QueryResult.css";
 import { CircleAlert } from "lucide-react";
 import type { ReactNode } from "react";
 import { Empty } from "./Empty";
@@ -8,8 +8,8 @@ interface Props<Data> {
   children: (data: Data) => ReactNode;
 }
 
-/** A query's data once there is any. If only a refresh fails, what was there stays. */
-export function Loaded<Data>({ query, children }: Props<Data>) {
+/** Shows a spinner, then the query's data or its error. If only a refresh fails, the earlier data stays. */
+export function QueryResult<Data>({ query, children }: Props<Data>) {
   if (query.data !== undefined) return children(query.data);
   if (!query.error) return <Loading />;
   return (

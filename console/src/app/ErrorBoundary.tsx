@@ -8,7 +8,7 @@ interface Props {
 }
 
 /** Keeps one page's exception from blanking the whole console. Going to another page clears it. */
-export class Crash extends Component<Props, { error: Error | null }> {
+export class ErrorBoundary extends Component<Props, { error: Error | null }> {
   state = { error: null as Error | null };
 
   static getDerivedStateFromError(error: Error) {

@@ -3,7 +3,7 @@ import { Suspense, useRef } from "react";
 import { useLocation } from "wouter";
 import { useRead } from "../api/queries";
 import { Toasts } from "../ui/Toasts";
-import { Crash } from "./Crash";
+import { ErrorBoundary } from "./ErrorBoundary";
 import { Pages } from "./Pages";
 import { Sidebar } from "./Sidebar";
 import { SignIn } from "./SignIn";
@@ -30,11 +30,11 @@ export function App() {
             {problem.current.message}
           </p>
         )}
-        <Crash path={path}>
+        <ErrorBoundary path={path}>
           <Suspense>
             <Pages />
           </Suspense>
-        </Crash>
+        </ErrorBoundary>
         <Toasts />
       </main>
     </div>

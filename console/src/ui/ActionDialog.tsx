@@ -1,0 +1,61 @@
+import type { ComponentProps, ReactNode } from "react";
+import { useState } from "react";
+import type { Arguments, Operation, Result } from "../api/client";
+import { useAction } from "../api/queries";
+import { Button } from "./Button";
+import { Dialog } from "./Dialog";
+
+interface ButtonProps extends Pick<ComponentProps<typeof Button>, "icon" | "variant"> {
+  label: string;
+}
+
+/**
+ * A button that opens a dialog. The dialog is mounted anew each time, so keep a form's state inside it: an answer from
+ * its last use must never be sent again unnoticed.
+ */
+export function DialogButton({
+  label,
+  children,
+  ...rest
+}: ButtonProps & { children: (close: () => void) => ReactNode }) {
+  const [open, setOpen] = useState(false);
+  return (
+    <>
+      <Button {...rest} onClick={() => setOpen(true)}>
+        {label}
+      </Button>
+      {open && children(() => setOpen(false))}
+    </>
+  );
+}
+
+interface DialogProps<Name extends Operation> {
+  title: string;
+  submitLabel: string;
+  operation: Name;
+  args: Arguments<Name>;
+  onDone?: (result: Result<Name>) => void;
+  children: ReactNode;
+}
+
+/** A dialog that calls an operation when it is submitted, and closes if that succeeds. A refusal is shown in it. */
+export function ActionDialog<Name extends Operation>(props: DialogProps<Name> & { onClose: () => void }) {
+  const { title, submitLabel, operation, args, onDone, onClose, children } = props;
+  const action = useAction(operation);
+  function onSuccess(result: Result<Name>) {
+    onClose();
+    onDone?.(result);
+  }
+  return (
+    <Dialog {...{ title, submitLabel, action, onClose }} onSubmit={() => action.mutate(args, { onSuccess })}>
+      {children}
+    </Dialog>
+  );
+}
+
+/** A button that asks for confirmation before it calls an operation. For a dialog with fields, use `DialogButton`. */
+export function Confirm<Name extends Operation>({ label, icon, variant, ...dialog }: ButtonProps & DialogProps<Name>) {
+  return (
+    <DialogButton {...{ label, icon, variant }}>{(close) => <ActionDialog {...dialog} onClose={close} />}</DialogButton>
+  );
+}
