@@ -69,6 +69,15 @@ def test_a_schedule_is_added_paused_and_brought_back_by_the_changelog(console):
     assert saved() == ({"mode": "two"}, True)
 
 
+def test_run_now_is_in_the_history_with_how_its_run_ended(console):
+    schedule = {"id": "yearly", "cron_expression": "@yearly", "enabled": False}
+    name = console.workflow([script("fail", code="raise SystemExit(1)")], manifest={"schedules": [schedule]})
+    page = console.open(f"/workflows/{name}/schedules")
+    page.get_by_role("button", name="Run now").click()
+    row = page.get_by_role("table", name="Schedule history").get_by_role("row").filter(has_text="yearly (Run now)")
+    expect(row).to_contain_text("Failed")
+
+
 def test_a_tick_that_did_not_run_says_why(console):
     schedule = {"id": "often", "cron_expression": "* * * * * *", "route_selections": {"mode": "gone"}}
     steps = [routing("mode", ["one", "two"]), script("one", "end"), script("two")]

@@ -15,6 +15,7 @@ import { Empty } from "../../ui/Empty";
 import { PageBody } from "../../ui/Page";
 import { Pager } from "../../ui/Pager";
 import { QueryResult } from "../../ui/QueryResult";
+import { Status } from "../../ui/Status";
 import { Table } from "../../ui/Table";
 import { Time } from "../../ui/Time";
 import { showSuccess } from "../../ui/Toasts";
@@ -22,7 +23,7 @@ import { NewSchedule } from "./NewSchedule";
 
 const PAGE = 30;
 const OUTCOMES: Record<Schemas["Tick"]["outcome"], Tone> = {
-  started: "good",
+  started: "neutral",
   skipped: "neutral",
   missed: "warn",
   refused: "bad",
@@ -154,13 +155,15 @@ function ScheduleCard({ workflow, schedule }: { workflow: string; schedule: Sche
   );
 }
 
+/** The status of the run that a tick started, or else why it started none. */
 function Outcome({ tick }: { tick: Schemas["Tick"] }) {
+  if (tick.run_status) return <Status status={tick.run_status} />;
   return <Badge tone={OUTCOMES[tick.outcome]}>{tick.held ? "Held" : sentenceCase(tick.outcome)}</Badge>;
 }
 
 function History({ workflow }: { workflow: string }) {
-  const before = useParams()[0].get("before");
-  const ticks = useRead("get_schedule_history", { workflow, before, limit: PAGE + 1 }).data?.ticks;
+  const older_than = useParams()[0].get("before");
+  const ticks = useRead("get_schedule_history", { workflow, older_than, limit: PAGE + 1 }).data?.ticks;
   if (!ticks?.length) return null;
   return (
     <>
@@ -168,13 +171,13 @@ function History({ workflow }: { workflow: string }) {
         <Table
           label="Schedule history"
           rows={ticks.slice(0, PAGE)}
-          rowKey={(tick) => tick.schedule_id + tick.due_at}
+          rowKey={(tick) => tick.position}
           columns={[
             {
               name: "Due",
               cell: ({ due_at, through }) => dateTime(due_at) + (through ? ` to ${dateTime(through)}` : ""),
             },
-            { name: "Schedule", cell: (tick) => tick.schedule_id },
+            { name: "Schedule", cell: (tick) => tick.schedule_id + (tick.manual ? " (Run now)" : "") },
             { name: "Outcome", cell: (tick) => <Outcome tick={tick} /> },
             {
               name: "Run, or why not",
@@ -193,7 +196,7 @@ function History({ workflow }: { workflow: string }) {
           ]}
         />
       </Card>
-      <Pager older={ticks.length > PAGE ? ticks[PAGE - 1]?.due_at : undefined} />
+      <Pager older={ticks.length > PAGE ? ticks[PAGE - 1]?.position : undefined} />
     </>
   );
 }
