@@ -1,20 +1,49 @@
 """Turnout's exceptions, and helpers for their messages. Each has a stable code and a message that names the remedy."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from difflib import get_close_matches
+from typing import Any, Self
 
 from turnout.error_codes import ErrorCode
 
 MAX_LISTED = 12
 
 
+@dataclass(frozen=True)
+class FailureDetails:
+    """The parts of a failure that code may act on. Its message is for people, and can be reworded at any time."""
+
+    hint: str = ""
+    """Advice with which the message ends, such as the setting that would grant a denied path. It is not the cause."""
+    last_output: str = ""
+    """The last line that a failed script printed."""
+    exception_type: str = ""
+    function: str = ""
+    """Of the innermost frame of the traceback that is in the script's own code."""
+    source_line: str = ""
+    failed_checks: list[str] = field(default_factory=list)
+    """What each failed check of a gate looks at, such as "out.json: $.total"."""
+
+    def stored(self) -> dict[str, Any] | None:
+        return {name: value for name, value in vars(self).items() if value} or None
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any] | None) -> Self:
+        return cls(**{name: value for name, value in (stored or {}).items() if name in cls.__annotations__})
+
+
+NO_DETAILS = FailureDetails()
+
+
 class TurnoutError(Exception):
     """The base of Turnout's errors. Programs should test `code`, because the wording of `message` can change."""
 
-    def __init__(self, code: ErrorCode, message: str) -> None:
+    def __init__(self, code: ErrorCode, message: str, details: FailureDetails = NO_DETAILS) -> None:
         super().__init__(message)
         self.code = code
         self.message = message
+        self.details = details
 
 
 class Refusal(TurnoutError):
@@ -57,6 +86,6 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 
 def error_summary(message: str) -> str:
-    """An error message in one line, made of its first line and its last."""
-    first, *rest = [line for line in message.strip().splitlines() if not line.startswith("If the sandbox")] or [""]
+    """A message in one line: its first line and its last."""
+    first, *rest = message.strip().splitlines() or [""]
     return " ".join([first, *rest[-1:]])[:400]

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
@@ -78,6 +79,15 @@ class StepContext(Generic[S]):
                 file.write(json.dumps(content, indent=2, ensure_ascii=False).encode(errors="replace"))
 
 
+@dataclass(frozen=True)
+class ProcessExtras:
+    """What one process is given beyond its step's own environment and access."""
+
+    env: Mapping[str, str] = field(default_factory=dict)
+    pass_fds: Sequence[int] = ()
+    read: Sequence[Path] = ()
+
+
 class Runtime(Protocol):
     """How steps reach the world outside their run: for real, or from a recording."""
 
@@ -87,6 +97,9 @@ class Runtime(Protocol):
 
     def policy(self, ctx: StepContext[Step]) -> Policy:
         """What the step may touch."""
+
+    def script_http(self, ctx: StepContext[Step]) -> AbstractAsyncContextManager[ProcessExtras]:
+        """Records the HTTP requests of the script that runs in this block, or answers them."""
 
     async def script_tool(self, ctx: StepContext[Step], name: str) -> tuple[str, ToolFunction]:
         """The "server:tool" address of the tool that a script means by `name`, and the function that calls it."""

@@ -72,10 +72,12 @@ class RunParked(Event):
 class RunEnded(Event):
     """The run completed, failed or was cancelled. A failed run can be resumed, and so end again."""
 
-    free_text = ("message", "traceback")
+    free_text = ("message", "details", "traceback")
     status: Literal["completed", "failed", "cancelled"]
     code: str | None = None
     message: str | None = None
+    details: dict[str, Any] | None = None
+    """The fields of `FailureDetails`."""
     traceback: str | None = None
     """For an internal error."""
 
@@ -114,11 +116,12 @@ class VisitStarted(VisitEvent):
 
 
 class VisitEnded(VisitEvent):
-    free_text = ("message",)
+    free_text = ("message", "details")
     status: VisitStatus
     next_step_id: str | None = None
     code: str | None = None
     message: str | None = None
+    details: dict[str, Any] | None = None
 
 
 class VisitReopened(VisitEvent):
@@ -180,9 +183,10 @@ class ScriptExited(VisitEvent):
 class ScriptFailed(VisitEvent):
     """The script failed in a way that a repair may cure."""
 
-    free_text = ("message",)
+    free_text = ("message", "details")
     code: str
     message: str
+    details: dict[str, Any] | None = None
 
 
 class ScriptRewritten(VisitEvent):
@@ -222,9 +226,11 @@ class ScriptCallReturned(VisitEvent):
 class GateChecked(VisitEvent):
     """A gate was checked. It passed if `failures` is empty."""
 
-    free_text = ("failures",)
+    free_text = ("failures", "failed_checks")
     key: str
     failures: list[str]
+    failed_checks: list[str] | None = None
+    """What the checks that failed look at, without the values that they found."""
 
 
 class ClosingFailed(VisitEvent):
@@ -245,8 +251,10 @@ class RowsFetched(VisitEvent):
 class ConversationOpened(VisitEvent):
     """An agent's conversation began, with this system prompt."""
 
-    free_text = ("instructions",)
+    free_text = ("instructions", "briefing")
     instructions: str
+    briefing: str | None = None
+    """For a step's agent, the part of the instructions that comes from the workflow. A replay compares only this."""
 
 
 class Prompted(VisitEvent):

@@ -3,6 +3,7 @@
 from collections import Counter, deque
 from dataclasses import dataclass, field
 
+from turnout.errors import NO_DETAILS, FailureDetails, error_summary
 from turnout.journal import events as e
 from turnout.journal.kinds import TRAITS
 
@@ -17,6 +18,16 @@ MEMORY_UPDATE_TURN = "closing"
 class Error:
     code: str
     message: str
+    details: FailureDetails = NO_DETAILS
+
+    @property
+    def without_hint(self) -> str:
+        return self.message.removesuffix(self.details.hint).rstrip()
+
+    @property
+    def summary(self) -> str:
+        """What went wrong, in one line."""
+        return error_summary(self.without_hint)
 
 
 @dataclass(eq=False)
@@ -34,6 +45,7 @@ class ConversationState:
     """The part of an agent's conversation that belongs to one visit."""
 
     instructions: str | None = None
+    briefing: str | None = None
     messages: list[e.Message] = field(default_factory=list)
     turn: str = ""
     """The key of the latest prompt."""
@@ -72,6 +84,8 @@ class VisitState:
     children: list["VisitState"] = field(default_factory=list)
     questions: dict[str, QuestionState] = field(default_factory=dict)
     gates: dict[str, list[str]] = field(default_factory=dict)
+    failed_checks: list[str] = field(default_factory=list)
+    """Those of the latest gate."""
     script_started: bool = False
     version: int | None = None
     """The visit whose rewritten script this one ran."""
@@ -251,7 +265,7 @@ def _apply_work(visit: VisitState, event: e.VisitEvent) -> None:
         case e.ScriptStarted():
             visit.script_started, visit.version = True, event.version
         case e.ScriptFailed():
-            visit.fault = Error(event.code, event.message)
+            visit.fault = _error(event)
         case e.ScriptRewritten():
             visit.rewrite = event
         case e.ScriptPrinted():
@@ -261,7 +275,7 @@ def _apply_work(visit: VisitState, event: e.VisitEvent) -> None:
         case e.ScriptCallReturned():
             visit.conversation.successes[event.name] += event.ok
         case e.GateChecked():
-            visit.gates[event.key] = event.failures
+            visit.gates[event.key], visit.failed_checks = event.failures, event.failed_checks or []
         case e.ModelFailed() if event.window is not None:
             visit.conversation.windows[event.model] = event.window
         case e.Replied() if event.set_aside:
@@ -275,7 +289,7 @@ def _apply_to_conversation(visit: VisitState, conversation: ConversationState, e
         conversation.messages.append(event)
     match event:
         case e.ConversationOpened():
-            conversation.instructions = event.instructions
+            conversation.instructions, conversation.briefing = event.instructions, event.briefing
         case e.Prompted():
             conversation.turn = event.key
         case e.Replied():
@@ -294,5 +308,5 @@ def _apply_to_conversation(visit: VisitState, conversation: ConversationState, e
             conversation.rows[event.key] = event.rows
 
 
-def _error(event: e.RunEnded | e.VisitEnded) -> Error | None:
-    return Error(event.code, event.message or "") if event.code else None
+def _error(event: e.RunEnded | e.VisitEnded | e.ScriptFailed) -> Error | None:
+    return Error(event.code, event.message or "", FailureDetails.from_stored(event.details)) if event.code else None

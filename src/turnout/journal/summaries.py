@@ -21,7 +21,9 @@ from turnout.store.writer import Write
 def run_write(state: RunState, epoch: int) -> Callable[[Database, bool], bool]:
     """The write of the run's own row, given whether it is new. It returns False if the run has another owner."""
     step_id, run = state.current.step_id if state.current else None, state.created
-    error = (step_id, state.error.code, _storable(state.error.message)) if state.error else (None, None, None)
+    error: tuple[str | None, str | None, str | None, str | None] = (None, None, None, None)
+    if state.error:
+        error = step_id, state.error.code, _storable(state.error.message), json.dumps(state.error.details.stored())
     route_step_id, route_id = state.tag or (None, None)
     progress = tables.runs.RunProgress(state.updated_at, state.status, route_step_id, route_id, *error)
     origin = tables.runs.RunOrigin(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from turnout.errors import error_summary
 from turnout.pulse.baselines import Baseline, route_of, shares
 from turnout.pulse.findings import Evidence, FindingStore, Module
-from turnout.pulse.fingerprints import cause_of
+from turnout.pulse.fingerprints import Fingerprints, summary_of
 from turnout.reports.route_runs import Pair
 from turnout.store import tables
 from turnout.store.database import Database, Row
@@ -23,14 +23,14 @@ ROUTE_CHECKS = {"shared-interior": "route_structural_isolation", "unevaluated-ro
 
 
 def file_runs(db: Database, findings: FindingStore, runs: Sequence[Row]) -> None:
-    failures, completed = defaultdict(list), defaultdict(list)
+    failures, completed, fingerprints = defaultdict(list), defaultdict(list), Fingerprints(findings)
     for run in runs:
         if run["status"] == "failed":
-            failures[cause_of(run)].append(run)
+            failures[fingerprints.cause_of(run)].append(run)
         elif run["status"] == "completed":
             completed[route_of(run)].append(run)
     for cause, same in failures.items():
-        evidence = [Evidence.of(run, error_summary(run["error_message"])) for run in same]
+        evidence = [Evidence.of(run, summary_of(run)) for run in same]
         findings.file(cause, FAILURE, "technical", same[-1]["error_step_id"], evidence[-1].note, evidence)
     for route, same in completed.items():
         _file_shifts(db, findings, route, same)

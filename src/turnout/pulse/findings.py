@@ -132,6 +132,10 @@ class FindingStore:
     def by_cause(self, cause: str) -> StoredFinding | None:
         return next(iter(self._select("cause = ?", cause)), None)
 
+    def causes_starting(self, prefix: str) -> list[str]:
+        rows = self._db.rows("SELECT cause FROM findings WHERE workflow_key = ? ORDER BY cause", [self._key])
+        return [row["cause"] for row in rows if row["cause"].startswith(prefix)]
+
     def get(self, finding_id: str) -> StoredFinding:
         for finding in self._select("id = ?", finding_id):
             return finding

@@ -1,30 +1,62 @@
-"""Telling when two failures are the same one."""
+"""Fingerprints of failures, by which the runs that fail for one cause are grouped into one finding."""
 
 import re
 
+from turnout.engine.executors.tracebacks import details_of
 from turnout.error_codes import ErrorCode
-from turnout.errors import error_summary
+from turnout.errors import FailureDetails
+from turnout.pulse.findings import FindingStore
+from turnout.reports.runs import error_of
 from turnout.store.database import Row
 
-_FRAME = re.compile(r'^ +File "[^"]*/code/[^"]*", line \d+, in (.*)\n +(.*)', re.MULTILINE)
-_EXCEPTION = re.compile(r"^([A-Za-z_][\w.]*(?:Error|Exception|Exit|Timeout))\b", re.MULTILINE)
-_PARTICULARS = re.compile(r"""'[^']*'|"[^"]*"|\S*/\S*|\w*\d[\w.-]*""")
-_GATE_VALUE = re.compile(r"(?: at \S+)? is .*, and must")
+MAX_SIGNATURE = 200
 
-_OWN_WORDS = {ErrorCode.AGENT_FAILED, ErrorCode.MODEL_ERROR}
-"""Failures whose text is a model's or a provider's, and different every time."""
+_VALUES = re.compile(r"""'[^']*'|"[^"]*"|\S*/\S*|\w*\d[\w.-]*""")
+"""Quoted text, paths, numbers and ids."""
 
 
-def cause_of(run: Row) -> str:
-    """The same for failures that differ only in their particulars: values, paths, ids and line numbers."""
-    return f"failure:{run['error_step_id']}:{run['error_code']}:{_signature(run['error_code'], run['error_message'])}"
+class Fingerprints:
+    """Gives each failed run of one workflow its cause.
+
+    Findings that 0.1.0 stored have a cause that begins with "failure:" and was cut from the error's message. A run
+    that repeats one of those gets that cause, so the finding keeps its history.
+    """
+
+    def __init__(self, findings: FindingStore) -> None:
+        self._first_release = findings.causes_starting("failure:")
+
+    def cause_of(self, run: Row) -> str:
+        """The same for failures that differ only in values, paths, ids and line numbers."""
+        place, details = f"{run['error_step_id']}:{run['error_code']}:", _details(run)
+        for cause in self._first_release:
+            if cause.startswith(start := f"failure:{place}") and _repeats(details, cause.removeprefix(start)):
+                return cause
+        return f"run_failure:{place}{_signature(details)}"
 
 
-def _signature(code: str, message: str) -> str:
-    if code in _OWN_WORDS:
-        return ""
-    if code == ErrorCode.GATE_FAILED:
-        return _GATE_VALUE.sub(" must", next(iter(message.splitlines()[1:]), ""))[:200]
-    if exceptions := _EXCEPTION.findall(message):
-        return " ".join([exceptions[-1], *next(reversed(_FRAME.findall(message)), ())])[:200]
-    return _PARTICULARS.sub("_", error_summary(message))[:200]
+def summary_of(run: Row) -> str:
+    """A failed run's error in one line."""
+    return error.summary if (error := error_of(run)) else ""
+
+
+def _details(run: Row) -> FailureDetails:
+    if run["error_details"] is None and run["error_code"] == ErrorCode.SCRIPT_FAILED:
+        return details_of(run["error_message"], "/code/")  # 0.1.0 stored only the message, which ends with the output.
+    return error.details if (error := error_of(run)) else FailureDetails()
+
+
+def _signature(details: FailureDetails) -> str:
+    """What tells failures of one step with one code apart. Only scripts and gates have any such details."""
+    if details.exception_type:
+        parts = [details.exception_type, details.function, details.source_line]
+    else:
+        parts = details.failed_checks[:1] or [_VALUES.sub("_", details.last_output)]
+    return " ".join(filter(None, parts))[:MAX_SIGNATURE]
+
+
+def _repeats(details: FailureDetails, stored_signature: str) -> bool:
+    signature = _signature(details)
+    if details.exception_type:
+        masked = _VALUES.sub("_", details.last_output)
+        return stored_signature in (signature, details.exception_type) or stored_signature.endswith(f": {masked}")
+    return bool(re.search(rf"{re.escape(signature)}(?![\w.\[])", stored_signature))

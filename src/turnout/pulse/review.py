@@ -20,6 +20,7 @@ from turnout.pulse.facts import facts
 from turnout.pulse.findings import FindingStore, Module, StoredFinding
 from turnout.pulse.fixer import settle, try_to_fix, wants_fix
 from turnout.pulse.passes import Pass
+from turnout.pulse.reverts import notice_reverts
 from turnout.pulse.roles import Role, Toolbox, finish, models_of, reading_tools, visit_for
 from turnout.pulse.verification import Watch
 from turnout.reports.runs import moment
@@ -56,6 +57,7 @@ class _Review:
         if self._record.status != "running":
             return
         await in_thread(self._file_runs)
+        await in_thread(lambda: notice_reverts(self._findings, self._current()))
         await self._watch_fixes()
         await in_thread(self._file_the_rest)
         if not self._record.judged:

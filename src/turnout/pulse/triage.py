@@ -5,12 +5,12 @@ import time
 from turnout.engine.lifecycle import launch
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
-from turnout.errors import Failure, error_summary
+from turnout.errors import Failure
 from turnout.journal.events import RunCreated, VisitEnded
 from turnout.journal.reader import run_row
 from turnout.pulse.baselines import Baseline, route_of, shares
 from turnout.pulse.findings import FindingStore
-from turnout.pulse.fingerprints import cause_of
+from turnout.pulse.fingerprints import Fingerprints, summary_of
 from turnout.pulse.roles import Role, Toolbox, models_of, visit_for
 from turnout.reports.route_runs import latest_on
 from turnout.reports.runs import moment
@@ -31,7 +31,7 @@ def triage_for(ended: OwnedRun) -> OwnedRun | None:
     if run["status"] not in ("completed", "failed") or pulse_timing.is_unanswered(db, key):
         return None
     # A failure that is already on file would otherwise start a pass after every run.
-    known = findings.by_cause(cause_of(run)) if run["status"] == "failed" else None
+    known = findings.by_cause(Fingerprints(findings).cause_of(run)) if run["status"] == "failed" else None
     if known and known.status in ("open", "awaiting_approval"):
         return None
     if _tries_a_fix(ended, findings):
@@ -60,7 +60,7 @@ async def triage(run: OwnedRun, toolbox: Toolbox) -> None:
     except Failure as failure:
         # Its one turn ends at the limit if it calls the tool. With no verdict at all, a failure is reason enough.
         if failure.code != ErrorCode.TURN_LIMIT and subject["status"] == "failed":
-            pulse_timing.request(db, subject["workflow_key"], error_summary(subject["error_message"]))
+            pulse_timing.request(db, subject["workflow_key"], summary_of(subject))
     run.journal.record(VisitEnded(visit=visit.number, status="completed"))
 
 
@@ -77,7 +77,7 @@ def _tries_a_fix(run: OwnedRun, findings: FindingStore) -> bool:
 
 def _signals(db: Database, run: Row) -> list[str]:
     if run["status"] == "failed":
-        return [f"Run {run['id']} failed. {error_summary(run['error_message'])}"]
+        return [f"Run {run['id']} failed. {summary_of(run)}"]
     norm = Baseline.before(db, run)
     signals = [f'"{step_id}" scored {drop}.' for step_id, drop in norm.drops(shares(db, run["id"])).items()]
     signals += [f"It cost {cost}." for cost in [norm.overspend(db, run)] if cost]

@@ -7,14 +7,14 @@ from functools import partial
 from turnout.delivery.concurrency import in_thread
 from turnout.engine.lifecycle.interpreter import OUTSIDE_CAUSES
 from turnout.error_codes import ErrorCode
-from turnout.errors import Refusal, error_summary
+from turnout.errors import Refusal
 from turnout.journal.reader import entries, fold, workflow_of
 from turnout.journal.state import VisitState
 from turnout.pulse import fixes
 from turnout.pulse.baselines import Baseline, route_of, shares
 from turnout.pulse.detection import evaluation_cause
 from turnout.pulse.findings import FindingStore, Fix, StoredFinding
-from turnout.pulse.fingerprints import cause_of
+from turnout.pulse.fingerprints import Fingerprints, summary_of
 from turnout.pulse.reverts import is_in
 from turnout.replay import ReplayOutcome, capture, replay
 from turnout.reports.route_runs import Pair
@@ -34,6 +34,7 @@ class Watch:
     def __init__(self, home: Home, findings: FindingStore, finding: StoredFinding, fix: Fix) -> None:
         self._home, self._findings, self._finding, self._fix = home, findings, finding, fix
         self._norms: dict[Pair | None, Baseline] = {}
+        self._fingerprints = Fingerprints(findings)
         self._replayed: Counter[str] = Counter()
 
     async def judge(self, workflow: Workflow, runs: Sequence[Row]) -> None:
@@ -66,14 +67,14 @@ class Watch:
     async def _harm(self, run: Row, visits: Sequence[VisitState]) -> str | None:
         if run["status"] == "failed":
             blamed = await self._is_to_blame(run)
-            return f"Run {run['id']} failed with it. {error_summary(run['error_message'])}" if blamed else None
+            return f"Run {run['id']} failed with it. {summary_of(run)}" if blamed else None
         if run["status"] != "completed":
             return None
         # A run can complete though a sub-agent or an evaluator failed, or a script had to be repaired.
         for visit in visits:
             error = visit.fault or (None if visit.retry else visit.error)
             if error and error.code not in BLAMELESS and self._answers_for(visit):
-                return f'In run {run["id"]}, "{visit.step_id}" failed. {error_summary(error.message)}'
+                return f'In run {run["id"]}, "{visit.step_id}" failed. {error.summary}'
         return await in_thread(partial(self._shortfall, run))
 
     def _answers_for(self, visit: VisitState) -> bool:
@@ -93,7 +94,7 @@ class Watch:
 
     async def _is_to_blame(self, run: Row) -> bool:
         """For a failure. Where a replay cannot tell, the fix is blamed for any that is new since it was applied."""
-        cause = cause_of(run)
+        cause = self._fingerprints.cause_of(run)
         if cause == self._finding.cause:
             return True
         if run["error_code"] in BLAMELESS or self._replayed[cause] == MAX_REPLAYS:

@@ -3,13 +3,14 @@
 import json
 import re
 from collections.abc import Collection, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from turnout.agents.tools import Attachment, Tool, ToolResult
-from turnout.engine.context import StepContext, ToolFunction
+from turnout.engine.context import ProcessExtras, StepContext, ToolFunction
 from turnout.engine.environment.access import granted_path, policy_for
 from turnout.engine.executors.script_calls import LOGGED_RESULT
 from turnout.engine.tools.notifying import notify_tool
@@ -67,6 +68,9 @@ class Playback:
             doubt("may have tried to use the network, which only Linux reports")
         if outside:  # the kernel refuses such a write, but tells nobody of it
             doubt(f"may write to {outside[0]}, outside the workflow, which a replay does not allow")
+
+    def script_http(self, ctx: StepContext[Step]) -> AbstractAsyncContextManager[ProcessExtras]:
+        return nullcontext(ProcessExtras())
 
     async def script_tool(self, ctx: StepContext[Step], name: str) -> tuple[str, ToolFunction]:
         recorded = (address for address in self._calls_of(ctx) if name in (address, address.partition(":")[2]))

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from turnout.engine.run import run_folder
-from turnout.errors import error_summary
+from turnout.errors import FailureDetails
 from turnout.journal import state as folded
 from turnout.journal.events import RunKind, ScoreStatus, SelectionSource, Status, VisitStatus
 from turnout.journal.reader import live_status
@@ -100,7 +100,7 @@ def describe(state: RunState, workflow_id: str, workflow_folder: Path | str, sta
         status=status,
         folder=str(run_folder(workflow_folder, state.run_id)),
         error=state.error,
-        error_gist=error_summary(state.error.message) if state.error else None,
+        error_gist=state.error.summary if state.error else None,
         group_name=state.created.group_name,
         schedule_id=state.created.schedule_id,
         route_step_id=route_step_id,
@@ -121,6 +121,12 @@ def describe_stored(home: Home, row: Row, state: RunState) -> Run:
     run = describe(state, row["workflow"], row["folder"], live_status(home, row["id"], state.status))
     run.needs_attention = run.needs_attention and bool(tables.failures.among(home.db, [run.run_id]))
     return run
+
+
+def error_of(run: Row) -> Error | None:
+    """The error in a run's row, which is there even after the run has been pruned."""
+    details = FailureDetails.from_stored(json.loads(run["error_details"] or "null"))
+    return Error(run["error_code"], run["error_message"] or "", details) if run["error_code"] else None
 
 
 def describe_visit(state: RunState, visit: folded.VisitState, run_status: Status) -> Visit:
@@ -182,8 +188,8 @@ def _summary(home: Home, row: Row, questions: list[Question], scores: list[Score
         workflow=row["workflow"],
         status=live_status(home, row["id"], row["status"]),
         folder=str(run_folder(row["folder"], row["id"])),
-        error=Error(row["error_code"], row["error_message"]) if row["error_code"] else None,
-        error_gist=error_summary(row["error_message"]) if row["error_message"] else None,
+        error=(error := error_of(row)),
+        error_gist=error.summary if error else None,
         group_name=row["group_name"],
         schedule_id=row["schedule_id"],
         route_step_id=row["route_step_id"],

@@ -37,6 +37,9 @@ class StepConfig(FileModel):
         [], description="Variables passed on from Turnout's environment."
     )
     network: Annotated[bool, Scale("network", (False, True))] = True
+    record_http: Annotated[bool, Scale("oversight", (False, True))] = Field(
+        True, description="Keep the script's HTTP requests and responses with its run, so that it can be replayed."
+    )
     additional_read_paths: Annotated[OneOrMore[str], Grant("path")] = []
     additional_write_paths: Annotated[OneOrMore[str], Grant("path")] = Field(
         [], description="Also grants a Unix socket."

@@ -3,14 +3,14 @@
 import asyncio
 import os
 import tempfile
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 from turnout.agents.tools.database import WorkflowDatabase
-from turnout.engine.context import StepContext
+from turnout.engine.context import ProcessExtras, StepContext
 from turnout.engine.environment.secret_outputs import results_folder, withheld_outputs
 from turnout.engine.environment.secrets import mask_passed_variables, reveal
 from turnout.sandbox.environment import inherited_environment
@@ -69,9 +69,7 @@ class Workspace:
         argv: Sequence[str],
         python: Python,
         on_output: Callable[[str], None],
-        *,
-        env: Mapping[str, str] | None = None,
-        pass_fds: Sequence[int] = (),
+        *extras: ProcessExtras,
     ) -> int:
         """Run a program in the visit's folder and return its exit status, or raise TimeoutError."""
         ctx = self.ctx
@@ -80,12 +78,12 @@ class Workspace:
         return await run_process(
             argv,
             cwd=ctx.folder,
-            env={**environment, **(env or {})},
-            policy=policy,
+            env=environment | {name: value for each in extras for name, value in each.env.items()},
+            policy=replace(policy, read=(*policy.read, *(path for each in extras for path in each.read))),
             tag=ctx.run.id,
             timeout=ctx.config.timeout_seconds,
             on_output=on_output,
-            pass_fds=pass_fds,
+            pass_fds=[descriptor for each in extras for descriptor in each.pass_fds],
         )
 
     def hint(self, output: str) -> str:

@@ -54,8 +54,9 @@ class Repair:
         except (Failure, Refusal) as error:
             # What is left to fix is the saved script, so its failure is the step's.
             first = self._first.fault or fault
-            return Failure(ErrorCode(first.code), f"It was not repaired. {error.message}\n{first.message}")
-        return Failure(ErrorCode(fault.code), fault.message)
+            message = f"It was not repaired. {error.message}\n{first.message}"
+            return Failure(ErrorCode(first.code), message, first.details)
+        return Failure(ErrorCode(fault.code), fault.message, fault.details)
 
     async def keep(self) -> None:
         """Save the version that has just passed. The run has its result, so nothing that stops this fails the step."""

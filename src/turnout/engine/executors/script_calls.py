@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from turnout.engine.context import ProcessExtras
 from turnout.engine.environment.secret_outputs import result_for_script
 from turnout.engine.executors.delegation import MAX_CHILDREN, Children
 from turnout.engine.executors.turnout_step import CHANNEL_VARIABLE, MAX_MESSAGE
@@ -59,7 +60,7 @@ class ScriptCalls:
             reader, writer = await asyncio.open_unix_connection(sock=ours, limit=MAX_MESSAGE + MAX_NUMBER_DIGITS + 1)
             with closing(writer.transport):
                 script = asyncio.create_task(
-                    run(env={CHANNEL_VARIABLE: str(theirs.fileno())}, pass_fds=[theirs.fileno()])
+                    run(ProcessExtras({CHANNEL_VARIABLE: str(theirs.fileno())}, [theirs.fileno()]))
                 )
                 self._spawn(self._listen(reader, writer))
                 endings: list[asyncio.Future[Any]] = [script, self._fatal]

@@ -1,6 +1,7 @@
 """The executor for a `regular` step that has a script."""
 
 import signal
+from dataclasses import replace
 from functools import partial
 
 from turnout.engine.context import Retry, Skip, StepContext
@@ -9,6 +10,7 @@ from turnout.engine.environment.output import BoundedOutput
 from turnout.engine.environment.workspace import Workspace
 from turnout.engine.executors import step_code
 from turnout.engine.executors.delegation import Children
+from turnout.engine.executors.tracebacks import details_of
 from turnout.engine.gates.checking import pass_final_gate
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
@@ -32,7 +34,9 @@ async def run_script(ctx: StepContext[RegularStep], children: Children) -> None:
         except Failure as error:
             if error.code not in REPAIRABLE:
                 raise
-            ctx.journal.record(ScriptFailed(visit=ctx.visit.number, code=error.code, message=error.message))
+            failed = ScriptFailed(visit=ctx.visit.number, code=error.code, message=error.message)
+            failed.details = error.details.stored()
+            ctx.journal.record(failed)
     if ctx.visit.fault or any(step_code.earlier_rewrites(ctx)):
         from turnout.engine.executors.repair import Repair
 
@@ -53,9 +57,9 @@ async def _attempt(ctx: StepContext[RegularStep], children: Children) -> None:
         if visit.exit_code is None:
             await _execute(ctx, workspace, children)
         if visit.exit_code:
-            raise Failure(
-                ErrorCode.SCRIPT_FAILED, _explain_exit(visit.exit_code, visit.output) + workspace.hint(visit.output)
-            )
+            hint = workspace.hint(visit.output)
+            details = replace(details_of(visit.output, f"{ctx.run.workflow.folder}/"), hint=hint.strip())
+            raise Failure(ErrorCode.SCRIPT_FAILED, _explain_exit(visit.exit_code, visit.output) + hint, details)
         await pass_final_gate(workspace)
 
 
@@ -75,15 +79,16 @@ async def _execute(ctx: StepContext[RegularStep], workspace: Workspace, children
         journal.record(ScriptPrinted(visit=number, text=text if version else text.replace(copy, saved)))
 
     output = BoundedOutput(log, head=LOGGED_HEAD, tail=LOGGED_TAIL)
-    run = partial(workspace.run, argv, python, output.write)
     journal.record(ScriptStarted(visit=number, version=rewritten_in))
     try:
-        if children.routes or ctx.config.servers or ctx.config.may_notify:
-            from turnout.engine.executors.script_calls import ScriptCalls
+        async with ctx.runtime.script_http(ctx) as http:
+            run = partial(workspace.run, argv, python, output.write, http)
+            if children.routes or ctx.config.servers or ctx.config.may_notify:
+                from turnout.engine.executors.script_calls import ScriptCalls
 
-            exit_code = await ScriptCalls(children).serve(run)
-        else:
-            exit_code = await run()
+                exit_code = await ScriptCalls(children).serve(run)
+            else:
+                exit_code = await run()
     except TimeoutError:
         message = f"The script was stopped after {ctx.config.timeout_seconds:g} seconds. Raise its timeout_seconds."
         raise Failure(ErrorCode.TIMEOUT, message) from None

@@ -112,7 +112,7 @@ class MessageSequence:
         repairs = 0
         while failures := await gate(self._workspace, f"{key}/check-{repairs + 1}", schema, outputs):
             if repairs == MAX_REPAIRS:
-                raise gate_failure(failures, f" after {MAX_REPAIRS} turns to repair them")
+                raise gate_failure(self._workspace, failures, f" after {MAX_REPAIRS} turns to repair them")
             repairs += 1
             await self.say(f"{key}/repair-{repairs}", prompt("repair", failures=as_list(failures)))
 

@@ -42,6 +42,7 @@ async def perform(run: OwnedRun, runtime: Runtime, visit: VisitState) -> VisitSt
         ended.status = "interrupted"
     except (Failure, Refusal) as error:
         ended.status, ended.code, ended.message = "failed", error.code, error.message
+        ended.details = error.details.stored()
     except OSError as error:
         ended.status, ended.code, ended.message = "failed", ErrorCode.OS_ERROR, str(error)
     run.journal.record(ended)

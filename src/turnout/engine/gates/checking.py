@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from turnout.engine.environment.workspace import Workspace
 from turnout.engine.gates.json_checks import failed_checks
 from turnout.error_codes import ErrorCode
-from turnout.errors import Failure, Refusal, StorageError
+from turnout.errors import Failure, FailureDetails, Refusal, StorageError
 from turnout.journal.events import GateChecked
 from turnout.journal.state import FINAL_GATE
 from turnout.sandbox.files import open_beneath
@@ -23,11 +24,19 @@ MAX_FAILURES = 30
 _ACROSS_ROWS = re.compile(r"\$\[[-\d*?:]")
 
 
+class Problem(NamedTuple):
+    """One way in which a gate fails."""
+
+    check: str
+    """What the check looks at. It is the same in every run, whatever value was found."""
+    message: str
+
+
 async def pass_final_gate(workspace: Workspace) -> None:
     """For a step that has no conversation in which to repair its work."""
     step = workspace.ctx.step
     if failures := await gate(workspace, FINAL_GATE, step.validation_schema, step.outputs):
-        raise gate_failure(failures)
+        raise gate_failure(workspace, failures)
 
 
 async def gate(
@@ -38,16 +47,20 @@ async def gate(
     if schema is None and not outputs:
         return []
     if key not in ctx.visit.gates:
-        failures = [problem for name in outputs for problem in _check_output(ctx.folder, name)]
-        failures += await _check_schema(workspace, schema) if schema else []
-        failures = list(dict.fromkeys(failures))
+        found = [Problem(name, message) for name in outputs for message in _check_output(ctx.folder, name)]
+        found += await _check_schema(workspace, schema) if schema else []
+        failures = list(dict.fromkeys(problem.message for problem in found))
         more = [f"and {len(failures) - MAX_FAILURES} more"] if len(failures) > MAX_FAILURES else []
-        ctx.journal.record(GateChecked(visit=ctx.visit.number, key=key, failures=failures[:MAX_FAILURES] + more))
+        checked = GateChecked(visit=ctx.visit.number, key=key, failures=failures[:MAX_FAILURES] + more)
+        checked.failed_checks = list(dict.fromkeys(problem.check for problem in found))[:MAX_FAILURES] or None
+        ctx.journal.record(checked)
     return ctx.visit.gates[key]
 
 
-def gate_failure(failures: Sequence[str], after: str = "") -> Failure:
-    return Failure(ErrorCode.GATE_FAILED, f"These checks failed{after}:\n{as_list(failures)}")
+def gate_failure(workspace: Workspace, failures: Sequence[str], after: str = "") -> Failure:
+    """The failure of the gate that the visit has just been through."""
+    details = FailureDetails(failed_checks=workspace.ctx.visit.failed_checks)
+    return Failure(ErrorCode.GATE_FAILED, f"These checks failed{after}:\n{as_list(failures)}", details)
 
 
 def as_list(failures: Sequence[str]) -> str:
@@ -63,15 +76,16 @@ def read_json(folder: Path, name: str) -> object:
         return parse_json(file.read(), name)
 
 
-async def _check_schema(workspace: Workspace, schema: ValidationSchema) -> list[str]:
+async def _check_schema(workspace: Workspace, schema: ValidationSchema) -> list[Problem]:
     ctx = workspace.ctx
     await ctx.journal.commit()
     failures = [problem for check in schema.files for problem in _check_file(ctx.folder, check)]
     for query in schema.db:
-        failures += await _check_database(workspace, query)
+        failures += [Problem(query.name or query.sql, message) for message in await _check_database(workspace, query)]
     for calls in schema.tool_calls:
         if (made := _successes(workspace, calls.tool)) < calls.min_calls:
-            failures.append(f"{calls.tool} was called successfully {made} times, and {calls.min_calls} are required.")
+            message = f"{calls.tool} was called successfully {made} times, and {calls.min_calls} are required."
+            failures.append(Problem(calls.tool, message))
     return failures
 
 
@@ -98,19 +112,20 @@ def _sync(descriptor: int, path: Path) -> None:
         raise StorageError(ErrorCode.STORAGE, f"{path} cannot be saved ({error.strerror}). {remedy}") from None
 
 
-def _check_file(folder: Path, check: FileCheck) -> Iterator[str]:
+def _check_file(folder: Path, check: FileCheck) -> Iterator[Problem]:
     name = check.file_name
     if not check.must_exist and not os.path.lexists(folder / name):
         return
     if not check.json_checks:
-        yield from _check_output(folder, name)
+        yield from (Problem(name, message) for message in _check_output(folder, name))
         return
     try:
         document = read_json(folder, name)
     except (OSError, Refusal, Failure) as error:
-        yield _unreadable(name, error)
-    else:
-        yield from (f"{name}: {problem}" for problem in failed_checks(document, check.json_checks))
+        yield Problem(name, _unreadable(name, error))
+        return
+    for each in check.json_checks:
+        yield from (Problem(f"{name}: {each.path}", f"{name}: {said}") for said in failed_checks(document, [each]))
 
 
 def _unreadable(name: str, error: OSError | Refusal | Failure) -> str:

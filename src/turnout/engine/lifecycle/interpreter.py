@@ -33,7 +33,8 @@ async def follow_plan(run: OwnedRun, runtime: Runtime) -> None:
         if visit.status == "running":
             visit = await perform(run, runtime, visit)
         if visit.error:
-            raise Failure(ErrorCode(visit.error.code), f'Step "{visit.step_id}" failed. {visit.error.message}')
+            message = f'Step "{visit.step_id}" failed. {visit.error.message}'
+            raise Failure(ErrorCode(visit.error.code), message, visit.error.details)
         if run.state.traits.single_step:
             return
         await asyncio.sleep(0)  # decisions await nothing, and a long row of them would hold up the event loop
@@ -75,7 +76,7 @@ async def _outcome(run: OwnedRun, work: Callable[[OwnedRun], Awaitable[None]]) -
     except Waiting:
         return RunEnded(status="cancelled") if run.cancelling else RunParked()
     except (Failure, Refusal) as error:
-        return RunEnded(status="failed", code=error.code, message=error.message)
+        return RunEnded(status="failed", code=error.code, message=error.message, details=error.details.stored())
     except asyncio.CancelledError:
         if not run.cancelling:
             raise

@@ -1,11 +1,13 @@
 """The runtime of a real run: the step's own access, its MCP servers, its models and real notifications."""
 
 from collections.abc import Collection, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
 from turnout.agents.tools import Tool
-from turnout.engine.context import StepContext, ToolFunction
+from turnout.engine.context import ProcessExtras, StepContext, ToolFunction
 from turnout.engine.environment.access import policy_for
+from turnout.engine.http.recorder import recording
 from turnout.engine.tools.notifying import Send, notify_tool
 from turnout.sandbox.policy import Policy
 from turnout.workflow.delivery import NOTIFY_TOOL
@@ -21,6 +23,9 @@ class LiveRuntime:
 
     def policy(self, ctx: StepContext[Step]) -> Policy:
         return policy_for(ctx, ctx.config)
+
+    def script_http(self, ctx: StepContext[Step]) -> AbstractAsyncContextManager[ProcessExtras]:
+        return recording(ctx)
 
     async def script_tool(self, ctx: StepContext[Step], name: str) -> tuple[str, ToolFunction]:
         if name == NOTIFY_TOOL and ctx.config.may_notify:

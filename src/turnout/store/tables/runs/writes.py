@@ -29,6 +29,7 @@ class RunProgress(NamedTuple):
     error_step_id: str | None
     error_code: str | None
     error_message: str | None
+    error_details: str | None
 
 
 _INSERT = insert_into("runs", ("id", "epoch", *RunOrigin._fields, *RunProgress._fields)) + " ON CONFLICT DO NOTHING"

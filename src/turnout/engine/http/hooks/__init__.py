@@ -1,0 +1,1 @@
+"""Modules that run inside a script's process, and not in Turnout's. They use only the standard library."""
