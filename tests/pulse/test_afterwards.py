@@ -65,7 +65,7 @@ def test_a_failure_that_is_on_file_asks_for_no_pass_while_a_fix_is_watched(site,
 
 @pytest.mark.parametrize("written", [False, True], ids=["before the edit", "after the edit"])
 def test_a_new_pass_settles_the_fix_of_one_that_was_cut_off(site, model, monkeypatch, written):
-    class CutOff(Exception):
+    class CutOff(BaseException):
         pass
 
     def cut_off(*arguments):

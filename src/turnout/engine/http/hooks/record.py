@@ -1,7 +1,7 @@
 """Hooks that copy a script's HTTP traffic to a log, above TLS and without changing it. See sitecustomize.py.
 
-The client still makes its own connections, so certificates, proxies and streaming are as they would be. urllib, urllib3,
-requests and botocore are built on http.client, and httpx on httpcore. ../wire.py reads the log.
+The client still makes its own connections, so certificates, proxies and streaming are as they would be. urllib,
+urllib3, requests and botocore are built on http.client, and httpx on httpcore. ../wire.py reads the log.
 """
 
 import io
