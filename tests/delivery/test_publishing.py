@@ -89,3 +89,10 @@ def test_a_damaged_listing_is_written_again(site, scheduled, stages):
     listing.write_text("{")
     assert stages(scheduled(flow))["publish"].status == "completed"
     assert "index.html" in listing.read_text()
+
+
+def test_a_renamed_workflow_keeps_the_address_of_its_pages(site, scheduled):
+    scheduled(flow := site.workflow([script("a")]))
+    run_id = scheduled(flow.rename(site.flows / "renamed"))
+    [page] = site.home.glob("published/*/report/index.html")
+    assert (page.parts[-3].startswith("flow-"), run_id in page.read_text()) == (True, True)

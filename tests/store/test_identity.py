@@ -72,6 +72,7 @@ def test_a_copy_is_paused_and_reported_until_it_is_adopted(site, caplog):
         call_webhook(site, token)
     assert refusal.value.code == "workflow-is-copy"
     assert caplog.text.count(f"turnout adopt '{copy}'") == 1
+    assert {each.next_at for each in site.api.call("list_schedules", workflow=copy).schedules} == {None}
     summaries = site.api.call("get_overview").workflows
     assert [([t.kind for t in each.troubles], each.next_at is None) for each in summaries] == [
         (["paused"], True),

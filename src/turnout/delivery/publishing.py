@@ -54,9 +54,8 @@ async def publish(home: Home, workflow: Workflow, key: str, target: Target, page
 
 
 def _publish(home: Home, workflow: Workflow, key: str, target: Target, pages: Pages) -> Outcome:
-    folder = f"{pages_folder(workflow, key)}/{target}"
-
     def write(destination: Destination, label: str) -> Outcome:
+        folder = f"{_folder_at(destination, workflow, key)}/{target}"
         _mirror(destination / folder, pages.files)
         return Outcome("completed", f"Published to {label.rstrip('/')}{' in ' if 'git+' in label else '/'}{folder}.")
 
@@ -65,6 +64,13 @@ def _publish(home: Home, workflow: Workflow, key: str, target: Target, pages: Pa
     if pages.left_out and outcome.status != "failed":
         return Outcome("partial", f"{outcome.reason} {left_out_note(pages.left_out)}")
     return outcome
+
+
+def _folder_at(destination: Destination, workflow: Workflow, key: str) -> str:
+    """The workflow's folder at a destination. A renamed workflow keeps its old one, so that links go on working."""
+    usual = pages_folder(workflow, key)
+    existing = sorted(name for name in destination.folders() if name.endswith(usual[usual.rindex("-") :]))
+    return usual if usual in existing or not existing else existing[0]
 
 
 def _mirror(destination: Destination, files: Mapping[str, bytes]) -> None:

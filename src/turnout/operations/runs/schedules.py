@@ -20,8 +20,8 @@ from turnout.operations.runs.running import submit_each
 from turnout.reports.runs import Run
 from turnout.reports.ticks import Tick, recent_ticks
 from turnout.scheduling.firing import admit_runs, find_schedule, schedules_of
+from turnout.store.identity import pause_reason, register
 from turnout.store.tables import ticks
-from turnout.store.workflows import register
 from turnout.workflow.definition import Workflow
 from turnout.workflow.schedules import Schedule
 
@@ -69,7 +69,7 @@ class Fired(Run):
 @operation("read")
 def list_schedules(ctx: Context, workflow: WorkflowName) -> ScheduleList:
     """A workflow's schedules, when each is next due, and what came of it last time."""
-    key, loaded = ctx.workflow_key(workflow), ctx.workflow(workflow)
+    key = register(ctx.home.db, loaded := ctx.workflow(workflow))
     own = {schedule.id for schedule in loaded.manifest.schedules}
     listed = _schedules(ctx, loaded).values()
     return ScheduleList([_status(ctx, key, each, built_in=each.id not in own) for each in listed])
@@ -135,7 +135,8 @@ def _schedules(ctx: Context, loaded: Workflow) -> dict[str, Schedule]:
 
 
 def _status(ctx: Context, key: str, schedule: Schedule, *, built_in: bool) -> ScheduleStatus:
-    next_at = next(schedule.times(time.time()), None) if schedule.enabled else None
+    can_fire = schedule.enabled and not pause_reason(ctx.home.db, key)
+    next_at = next(schedule.times(time.time()), None) if can_fire else None
     last = next(iter(recent_ticks(ctx.home.db, key, 1, schedule.id)), None)
     due = schedule.local(next_at) if next_at else None
     return ScheduleStatus(schedule.id, schedule.model_dump(), due, last, built_in)
