@@ -95,7 +95,7 @@ class _Saboteur:
             setattr(os, name, partial(self._on_file, name, getattr(os, name)))
         _Connection.saboteur, connect = self, sqlite3.connect
         sqlite3.connect = lambda path, **options: connect(
-            path, **options, factory=_Connection if str(path).endswith("turnout.sqlite") else sqlite3.Connection
+            path, **options | ({"factory": _Connection} if str(path).endswith("turnout.sqlite") else {})
         )
 
     def write(self, what, perform, error):
