@@ -28,7 +28,7 @@ CHANNEL = (-1, 0, 0)
 _numbers = itertools.count(1)
 
 
-class Exchange:
+class ExchangeRecorder:
     """Logs one request and its response."""
 
     total = 0
@@ -55,8 +55,8 @@ class Exchange:
             return
         before, data = self.sizes[direction], memoryview(data)
         self.sizes[direction] = size = before + data.nbytes
-        if size <= HEAD_ROOM or (size <= MAX_BODY and Exchange.total + data.nbytes <= MAX_TOTAL):
-            Exchange.total += data.nbytes
+        if size <= HEAD_ROOM or (size <= MAX_BODY and ExchangeRecorder.total + data.nbytes <= MAX_TOTAL):
+            ExchangeRecorder.total += data.nbytes
             self.log(direction, bytes(data))
             return
         self.stopped.add(direction)
@@ -143,7 +143,7 @@ def hook_connect(connection_class):
         try:
             return original(self, *args, **kwargs)
         except Exception as error:
-            (exchange or Exchange("CONNECT", origin_of(self))).failed(error)
+            (exchange or ExchangeRecorder("CONNECT", origin_of(self))).failed(error)
             exchange = None
             raise
         finally:
@@ -162,7 +162,7 @@ def hook_http_client(client):
     def putrequest(original, self, method, url, *args, **kwargs):
         original(self, method, url, *args, **kwargs)
         is_whole = url.startswith(("http://", "https://"))  # as it is when sent to a proxy
-        self._turnout_exchange = Exchange(method, url if is_whole else origin_of(self) + url)
+        self._turnout_exchange = ExchangeRecorder(method, url if is_whole else origin_of(self) + url)
 
     @around(connection, "send")
     def send(original, self, data):
@@ -230,7 +230,7 @@ class CopyingStream:
 
 def hook_httpcore(httpcore):
     def begin(request):
-        exchange = Exchange(request.method.decode(), bytes(request.url).decode(errors="replace"))
+        exchange = ExchangeRecorder(request.method.decode(), bytes(request.url).decode(errors="replace"))
         exchange.copy_head(SENT, request.method, unframed(request.headers))
         request.stream = CopyingStream(request.stream, exchange, SENT)
         return exchange
@@ -258,7 +258,7 @@ def hook_aiohttp(aiohttp):
     @around(aiohttp.BaseConnector, "connect")
     async def connect(original, self, request, *args, **kwargs):
         url = request.url.with_fragment(None)
-        with (exchange := Exchange(request.method, str(url))).watching():
+        with (exchange := ExchangeRecorder(request.method, str(url))).watching():
             connection = await original(self, request, *args, **kwargs)
         headers = [(name.encode(), value.encode(errors="replace")) for name, value in request.headers.items()]
         exchange.copy_head(SENT, request.method.encode(), unframed(headers))
