@@ -104,3 +104,28 @@ def test_a_requirement_is_never_an_option(text):
 def test_a_bad_header_says_what_is_wrong(script, problem):
     with pytest.raises(Failure, match=problem):
         asyncio.run(python_with([], script))
+
+
+BUILD_BACKEND = """
+import os, pathlib, shutil
+def build_wheel(wheel_directory, *_, **__):
+    for attempt in (pathlib.Path({key!r}).read_text, pathlib.Path({outside!r}).touch):
+        try:
+            attempt()
+        except PermissionError:
+            continue
+        raise SystemExit(f"allowed: {{attempt}}")
+    pathlib.Path("build.log").touch()
+    return os.path.basename(shutil.copy({wheel!r}, wheel_directory))
+"""
+
+
+def test_a_packages_build_code_can_neither_read_turnouts_home_nor_write_elsewhere(site, wheels, tmp_path):
+    site.api.call("set_secret", name="TOKEN", value="not for packages")
+    (source := tmp_path / "source").mkdir()
+    (source / "pyproject.toml").write_text('[build-system]\nrequires=[]\nbuild-backend="backend"\nbackend-path=["."]')
+    paths = {"key": site.home / "secrets.key", "outside": tmp_path / "planted", "wheel": next(wheels.glob("alpha*"))}
+    (source / "backend.py").write_text(BUILD_BACKEND.format(**{name: str(path) for name, path in paths.items()}))
+    manifest = {"capabilities": {"python_packages": [f"alpha @ {source.as_uri()}"]}}
+    run = site.api.run(site.workflow([script("a", code="import alpha")], manifest=manifest))
+    assert (run.error, (source / "build.log").exists()) == (None, True)

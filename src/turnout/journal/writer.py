@@ -18,7 +18,6 @@ from turnout.journal.state import RunState, VisitState
 from turnout.store import tables
 from turnout.store.database import Database
 from turnout.store.home import Home
-from turnout.store.masking import Mask
 from turnout.store.ownership import Claim
 from turnout.store.tables.revisions import pin
 from turnout.store.writer import Write
@@ -102,12 +101,6 @@ class Journal:
         self.length += 1
         for listener in list(self.listeners):
             listener(self.state, event)
-
-    def reveal(self, name: str) -> str:
-        """A secret, for handing to a step. It is masked from now on, even if it was changed after the run began."""
-        value = self.home.secrets.get(name)
-        self.mask = Mask({name: value}, self.mask)
-        return value
 
     def start_visit(self, started: VisitStarted) -> VisitState:
         self.record(started)

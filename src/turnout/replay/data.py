@@ -4,7 +4,6 @@ import json
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from hashlib import sha256
 from pathlib import Path
@@ -20,6 +19,17 @@ from turnout.workflow.snapshot import DATABASE
 
 DUMP = f"{DATABASE}.sql"
 SCHEMA = "(schema)"
+
+# pragma_table_list would leave out the shadow tables of FTS and R*Tree too, but needs SQLite 3.37.
+_USER_TABLES = """
+    SELECT name FROM sqlite_master AS t WHERE type = 'table' AND name NOT GLOB 'sqlite_*' AND NOT EXISTS (
+        SELECT 1 FROM sqlite_master AS v WHERE v.type = 'table' AND v.rootpage = 0
+        AND substr(t.name, 1, length(v.name)) = v.name AND substr(t.name, length(v.name) + 1) IN (
+            '_config', '_content', '_data', '_docsize', '_idx', '_node', '_parent', '_rowid', '_segdir', '_segments',
+            '_stat'
+        )
+    )
+"""
 
 
 def kept_data(kept: Path, portable: Normalizer, mask: Mask) -> tuple[dict[str, bytes], Changes]:
@@ -63,8 +73,7 @@ def _opened(path: Path, mask: Mask) -> Iterator[sqlite3.Connection]:
     with TemporaryDirectory() as scratch:
         copy = Path(scratch).resolve() / path.name
         if path.exists():
-            with ThreadPoolExecutor(1) as pool:  # the caller's thread may have an event loop
-                pool.submit(copy_database, path, copy, mask).result()
+            copy_database(path, copy, mask)
         try:
             with closing(sqlite3.connect(copy)) as db:
                 db.text_factory = lambda data: data.decode(errors="replace")
@@ -80,9 +89,7 @@ def _tables(db: sqlite3.Connection, portable: Normalizer) -> dict[str, list[Row]
             {column[0]: _cell(value) for column, value in zip(cursor.description, row, strict=True)} for row in cursor
         ]
 
-    names = db.execute(
-        "SELECT name FROM pragma_table_list WHERE type IN ('table', 'virtual') AND name NOT GLOB 'sqlite_*'"
-    )
+    names = db.execute(_USER_TABLES)
     tables = {name: rows(f"SELECT * FROM {identifier(name)}") for (name,) in names.fetchall()}
     schema = rows("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL")
     return portable.general(tables | {SCHEMA: schema}) if schema else {}

@@ -7,17 +7,21 @@ import json
 import os
 import shutil
 import sys
+import tempfile
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from platformdirs import user_cache_path
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, quoted
 from turnout.sandbox.environment import inherited_environment
+from turnout.sandbox.files import remove_tree
+from turnout.sandbox.policy import Policy
 from turnout.sandbox.process import run_process
 
 INSTALL_TIMEOUT_SECONDS = 900
@@ -38,8 +42,11 @@ def packages_folder() -> Path:
     return (user_cache_path("turnout") / "packages").resolve()
 
 
-async def python_with(packages: Sequence[str], script: str | None = None) -> Python:
-    """A Python with these packages and those in the PEP 723 header of `script`, which is source text."""
+async def python_with(packages: Sequence[str], script: str | None = None, *, hidden: Sequence[Path] = ()) -> Python:
+    """A Python with these packages and those in the PEP 723 header of `script`, which is source text.
+
+    Installing may run a package's build code, which cannot read the `hidden` paths.
+    """
     requirements = sorted({text.strip() for text in (*packages, *_header_dependencies(script or ""))})
     if not requirements:
         return Python(Path(sys.executable))
@@ -47,7 +54,7 @@ async def python_with(packages: Sequence[str], script: str | None = None) -> Pyt
     folder = packages_folder() / hashlib.sha256(key.encode()).hexdigest()[:24]
     if not (folder / "ready").exists():
         _check_requirements(requirements)
-        await _build(folder, requirements)
+        await _build(folder, requirements, hidden)
     return Python(folder / "bin" / "python", (folder,))
 
 
@@ -98,7 +105,7 @@ def _bad_header(problem: str) -> Failure:
     return Failure(ErrorCode.BAD_PACKAGES, f'The "# /// script" header of the script {problem}.')
 
 
-async def _build(folder: Path, requirements: Sequence[str]) -> None:
+async def _build(folder: Path, requirements: Sequence[str], hidden: Sequence[Path]) -> None:
     folder.parent.mkdir(parents=True, exist_ok=True)
     lock = os.open(folder.with_suffix(".lock"), os.O_RDWR | os.O_CREAT, 0o600)
     try:
@@ -107,16 +114,37 @@ async def _build(folder: Path, requirements: Sequence[str]) -> None:
         if (folder / "ready").exists():
             return
         await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)  # whatever a crash left
-        await _run_uv(folder, lock, "venv", "--no-project", "--python", sys.executable, str(folder))
-        # Steps cannot write bytecode there, and would otherwise compile every import on every run.
-        await _run_uv(
-            folder, lock, "pip", "install", "--compile-bytecode", "--python", str(folder), "--", *requirements
-        )
+        await _run_uv(folder, lock, ["venv", "--quiet", "--no-project", "--python", sys.executable, str(folder)])
+        await _install(folder, lock, requirements, hidden)
         (folder / "ready").touch()
     except _UvFailed as error:
         raise Failure(ErrorCode.INSTALL_FAILED, f"Could not install {quoted(requirements)}: {error}") from None
     finally:
         os.close(lock)
+
+
+async def _install(folder: Path, lock: int, requirements: Sequence[str], hidden: Sequence[Path]) -> None:
+    """Install in the sandbox. uv's settings and local packages may be anywhere, so all but `hidden` can be read."""
+    cache = (folder.parent / (await _run_uv(folder, lock, ["cache", "dir"])).splitlines()[-1]).resolve()
+    cache.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix="turnout-install-")).resolve()
+    policy = Policy(
+        read=(Path("/"),), write=(folder, cache, scratch, *_local_sources(requirements)), hidden=tuple(hidden)
+    )
+    # Steps cannot write bytecode there, and would otherwise compile every import on every run.
+    arguments = ["pip", "install", "--quiet", "--compile-bytecode", "--python", str(folder), "--", *requirements]
+    try:
+        await _run_uv(folder, lock, arguments, policy, {"TMPDIR": str(scratch)})
+    finally:
+        await asyncio.to_thread(remove_tree, scratch)
+
+
+def _local_sources(requirements: Sequence[str]) -> list[Path]:
+    """The folders of requirements such as "tools @ file:///src/tools", in which build backends write."""
+    from packaging.requirements import Requirement
+
+    urls = (urlsplit(Requirement(text).url or "") for text in requirements)
+    return [Path(unquote(url.path)).resolve() for url in urls if url.scheme in ("file", "") and url.path]
 
 
 def _try_lock(fd: int) -> bool:
@@ -131,7 +159,14 @@ class _UvFailed(Exception):
     pass
 
 
-async def _run_uv(folder: Path, lock: int, *arguments: str) -> None:
+async def _run_uv(
+    folder: Path,
+    lock: int,
+    arguments: Sequence[str],
+    policy: Policy | None = None,
+    env: Mapping[str, str] | None = None,
+) -> str:
+    """Run uv and return what it printed."""
     from uv import find_uv_bin
 
     # Building a package runs its code, so uv gets its own settings but none of Turnout's keys.
@@ -139,10 +174,10 @@ async def _run_uv(folder: Path, lock: int, *arguments: str) -> None:
     output: list[str] = []
     try:
         status = await run_process(
-            [find_uv_bin(), "--quiet", "--color=never", *arguments],
+            [find_uv_bin(), "--color=never", *arguments],
             cwd=folder.parent,
-            env=inherited_environment(["HOME", "TMPDIR", "NETRC", *settings]),
-            policy=None,
+            env=inherited_environment(["HOME", "TMPDIR", "NETRC", *settings]) | dict(env or {}),
+            policy=policy,
             tag=str(folder),
             timeout=INSTALL_TIMEOUT_SECONDS,
             on_output=output.append,
@@ -152,3 +187,4 @@ async def _run_uv(folder: Path, lock: int, *arguments: str) -> None:
         raise _UvFailed(f"uv took more than {INSTALL_TIMEOUT_SECONDS} seconds.") from None
     if status != 0:
         raise _UvFailed("".join(output).strip()[-MAX_ERROR_LENGTH:])
+    return "".join(output)

@@ -1,5 +1,7 @@
 """Scoring a run whose plan has completed. No evaluator can fail the run."""
 
+import asyncio
+
 from pydantic import BaseModel, Field
 
 from turnout.engine.context import Runtime
@@ -30,7 +32,9 @@ async def evaluate(run: OwnedRun, runtime: Runtime) -> None:
             run.journal.record(Scored(step_id=evaluator.id, status="skipped"))
             continue
         visit = state.folder_holders.get(evaluator.id) or run.begin(run.workflow.steps[evaluator.id], "evaluation")
-        run.journal.record(_outcome(run, await perform(run, runtime, visit) if visit.status == "running" else visit))
+        if visit.status == "running":
+            visit = await perform(run, runtime, visit)
+        run.journal.record(await asyncio.to_thread(_outcome, run, visit))
 
 
 def _outcome(run: OwnedRun, visit: VisitState) -> Scored:

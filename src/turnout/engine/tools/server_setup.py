@@ -41,7 +41,7 @@ async def server_for(run: OwnedRun, name: str) -> Server:
     secrets = await reveal(run, {*referenced, *entry.selected_secrets})
     if entry.url:
         return Server(name, entry.timeout_seconds, partial(over_http, entry.url, _with_secrets(entry.headers, secrets)))
-    python = await python_with(capabilities.python_packages)
+    python = await python_with(capabilities.python_packages, hidden=[run.home.path])
     program = await asyncio.to_thread(_StdioServer, run, name, entry, python, secrets)
     return Server(name, entry.timeout_seconds, lambda log: over_stdio(program.start(), log), program.hint)
 
