@@ -50,7 +50,8 @@ class Workspace:
 
     async def python(self, script: str | None = None) -> Python:
         """An interpreter with the workflow's packages, and those in the header of `script`."""
-        return await python_with(self.ctx.run.workflow.manifest.capabilities.python_packages, script)
+        run = self.ctx.run
+        return await python_with(run.workflow.manifest.capabilities.python_packages, script, hidden=[run.home.path])
 
     async def process_settings(self, python: Python) -> tuple[dict[str, str], Policy]:
         """The environment and the policy for a process that starts now."""
