@@ -3,6 +3,7 @@ import json
 import re
 import subprocess
 import sys
+import threading
 
 from support.plans import ask, branch, routing
 from support.site import eventually, output, release, save, script, writes
@@ -212,3 +213,19 @@ def test_an_output_folder_that_cannot_be_listed_stops_no_stage(site, hook, sched
     assert f"{run_id}/execution/a" in hook.posts[0]["message"]
     listing = site.cli("call", "list_run_files", json.dumps({"run_id": run_id}), status=2)
     assert json.loads(listing.stdout)["error"]["code"] == "unreadable-folder"
+
+
+def test_the_finalizer_never_calls_the_database_on_the_event_loop(site, home, scheduled, stages, hook, monkeypatch):
+    home.secrets.set("CHAT", hook.url)
+    flow = site.workflow([script("a")], manifest={"notifications": {"urls": "secret:CHAT"}})
+    run_id, threads = scheduled(flow, finalized=False), set()
+
+    def noting_the_thread(method):
+        return lambda *args: threads.add(threading.current_thread()) or method(*args)
+
+    for name in ("rows", "execute", "execute_many"):
+        monkeypatch.setattr(home.db, name, noting_the_thread(getattr(home.db, name)))
+    asyncio.run(finalize_pending(home))
+    assert [stage.status for stage in stages(run_id).values()] == ["completed"] * 3
+    assert threads
+    assert threading.current_thread() not in threads

@@ -137,8 +137,8 @@ class Collector:
                 self._index.left_out[self._mask(path)] = self._mask(why(error))
 
     def _store_rows(self, read: Callable[[], records.Tables]) -> ArchiveEntry:
-        rows = read()
-        return self._store_versions([(records.encode(rows, Mask({})), records.encode(rows, self._mask))])
+        original = records.encode(rows := read(), Mask({}))
+        return self._store_versions([(original, records.encode(rows, self._mask) if self._mask else original)])
 
     def _store_revision(self, revision: str) -> ArchiveEntry:
         files = tables.revisions.pinned(self._db, revision).files
