@@ -85,7 +85,26 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f"Use one of {quoted(known)}." if known else "There are none."
 
 
-def error_summary(message: str) -> str:
-    """A message in one line: its first line and its last."""
-    first, *rest = message.strip().splitlines() or [""]
-    return " ".join([first, *rest[-1:]])[:400]
+def error_summary(message: str, last_output: str = "") -> str:
+    """A message in one line: its first line and its last.
+
+    A message may quote only the end of a long JSON body. `last_output`, if given, then says what preceded it.
+    """
+    first, _, rest = message.strip().partition("\n")
+    ends_in_bracket = rest and not _has_words(rest.rpartition("\n")[2])
+    last = last_output if ends_in_bracket and last_output else last_line(rest)
+    return f"{first.strip()} {last}".strip()[:400]
+
+
+def last_line(text: str) -> str:
+    """The last line of some output. If that only closes a bracket, it is the whole statement, joined into one line."""
+    lines = text.strip().splitlines()
+    start = len(lines) - 1
+    if lines and not _has_words(lines[-1]):
+        while start > 0 and (lines[start][:1].isspace() or not _has_words(lines[start])):
+            start -= 1
+    return " ".join(line.strip() for line in lines[start:])[:400]
+
+
+def _has_words(line: str) -> bool:
+    return any(map(str.isalnum, line))

@@ -53,6 +53,7 @@ def test_it_creates_a_workflow_and_runs_it_once_allowed(site, model):
         ("tool", "create_workflow"),
         ("tool", "apply_edits"),
         ("decision", None),
+        ("run", None),
         ("tool", "run_full_workflow"),
         ("builder", None),
     ]
@@ -211,3 +212,34 @@ def test_on_a_terminal_it_is_a_chat_that_can_be_left_and_taken_up(site, model):
     terminal.answer("> ", "\x04")
     terminal.finish()
     assert trail(flow) == ["a"]
+
+
+def test_a_new_chat_withdraws_the_old_chats_question(site, model):
+    site.workflow([script("greet")])
+    model.says(RUN)
+    [question] = say(site).questions
+    model.says("Hello.")
+    say(site, new_chat=True)
+    assert site.api.questions().questions == []
+    with pytest.raises(Refusal, match="withdrawn"):
+        site.api.answer(question.id, "allow")
+
+
+def test_an_error_stays_in_the_transcript_after_the_next_message(site, model):
+    site.workflow([script("greet")])
+    model.says(Status(401))
+    failed = say(site)
+    model.says("Hello.")
+    assert [(line.role, line.text) for line in say(site, "Again.").lines[1:]] == [
+        ("error", failed.error.message),
+        ("person", "Again."),
+        ("builder", "Hello."),
+    ]
+
+
+def test_it_uses_the_workflows_model_though_the_plan_is_broken(site, model, monkeypatch):
+    flow = site.workflow([script("greet")], manifest={"capabilities": {"models": {"builder": "openai-chat:gpt-4o"}}})
+    save(flow / "planning/plan.json", "{")
+    monkeypatch.delenv("TURNOUT_MODEL")
+    model.says("I will mend it.")
+    assert say(site).lines[-1].text == "I will mend it."

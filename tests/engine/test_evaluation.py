@@ -1,6 +1,6 @@
 import pytest
 
-from support.plans import branch, routing
+from support.plans import ask, branch, routing
 from support.site import BLOCK, eventually, release, save, script, trail, writes
 
 STEPS = [
@@ -93,3 +93,34 @@ def test_the_limit_is_for_each_route(site):
         scored(site, flow, mode, score)
     routes = site.api.call("get_evaluations", workflow=flow, limit=1).routes
     assert [[score.score for score in route.steps[0].scores] for route in routes] == [[3], [1]]
+
+
+def test_a_trend_shows_neither_a_gain_after_a_fall_nor_an_old_score_as_the_latest(site):
+    flow = site.workflow(STEPS, evaluation=[judge()])
+
+    def trend(**options):
+        return site.api.call("get_evaluations", workflow=flow, route={"mode": "a"}, **options).routes[0].steps[0]
+
+    for score in (1, 1, 1, 9, 9, 3, 2):
+        scored(site, flow, "a", score)
+    assert (trend().latest, trend().change) == pytest.approx((0.2, 0.2 - 0.46))
+
+    site.workflow([STEPS[0], branch("a", {"x": "end", "y": "end"}), STEPS[2]], evaluation=[judge()])
+    assert [scored(site, flow, "a", 5).status for _ in range(2)] == ["failed"] * 2
+    assert [each.score for each in trend(limit=2).scores] == [3, 2]
+
+    site.workflow(STEPS, evaluation=[judge()])
+    scored(site, flow, "a", "broken")
+    assert (trend().latest, trend().change, trend().failed_in_a_row) == (None, None, 1)
+
+
+def test_an_evaluator_of_another_route_needs_no_model_for_an_answer_or_a_fork(site, model, monkeypatch):
+    by_file = script("classify", code=writes("route_selection.json", {"select_route": "a"}))
+    router = routing("mode", ["a", "b"], route_source_file="route_selection.json")
+    steps = [by_file | {"context_output": "route_selection.json"}, router, ask("a", next_step_id="send"), STEPS[2]]
+    gates = [{"routing_step_id": "mode", "route_ids": ["b"]}]
+    evaluator = {"id": "judge", "description": "Score it.", "applies_to_routes": gates}
+    waiting = site.api.run(site.workflow([*steps, script("send")], evaluation=[evaluator]))
+    monkeypatch.delenv("TURNOUT_MODEL")
+    assert site.api.answer(waiting.questions[0].id, "Send").status == "completed"
+    assert site.api.call("fork_run", run_id=waiting.run_id, from_step_id="send").status == "completed"

@@ -1,13 +1,15 @@
 """The builder's chat. A chat is one run, and each message starts a visit that continues the same conversation."""
 
+import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 
 from turnout.agents.model_selection import models_or_default
 from turnout.agents.prompts import prompt
 from turnout.agents.tools import Tool
-from turnout.engine.lifecycle import launch
+from turnout.engine.lifecycle import control, launch
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
@@ -19,7 +21,7 @@ from turnout.store.database import Database
 from turnout.store.home import Home
 from turnout.store.workflows import key_of, register
 from turnout.workflow.definition import Workflow, load, parse
-from turnout.workflow.snapshot import EMPTY_PLAN, PLAN, Snapshot
+from turnout.workflow.snapshot import EMPTY_PLAN, MANIFEST, PLAN, Snapshot
 
 MAX_MODEL_CALLS = 60
 """For each message."""
@@ -43,7 +45,10 @@ async def receive(home: Home, folder: Path, message: str, *, new_chat: bool) -> 
     workflow = _load_or_empty(folder)
     for name in _models(workflow):
         connect(name)
-    if not new_chat and (run_id := latest_chat(home.db, folder)):
+    run_id = await asyncio.to_thread(latest_chat, home.db, folder)
+    if run_id and new_chat:
+        await _end_chat(home, run_id)
+    if run_id and not new_chat:
         run = OwnedRun(workflow, await _claim(home, run_id))
         try:
             _reopen(run)
@@ -90,6 +95,15 @@ async def reply(run: OwnedRun, tools: Sequence[Tool]) -> None:
     run.journal.record(e.VisitEnded(visit=visit.number, status="completed"))
 
 
+async def _end_chat(home: Home, run_id: str) -> None:
+    """Cancel a chat that is being left unfinished, so that its question cannot be allowed later from the inbox."""
+    try:
+        await control.cancel(home, run_id)
+    except Refusal as refusal:
+        if refusal.code != ErrorCode.RUN_FINISHED:
+            raise
+
+
 async def _claim(home: Home, run_id: str) -> Journal:
     try:
         return await Journal.claim(home, run_id, CLAIM_TIMEOUT)
@@ -115,11 +129,12 @@ def _refuse_pending_calls(journal: Journal, visit: VisitState) -> None:
 
 
 def _load_or_empty(folder: Path) -> Workflow:
-    """Load the workflow, or return an empty one if it does not exist yet or is broken."""
-    try:
+    """Load the workflow. If it is broken or absent, give an empty one, with its own settings if those can be read."""
+    with suppress(Refusal):
         return load(folder)
-    except Refusal:
-        return parse(folder, Snapshot.of({PLAN: EMPTY_PLAN}))
+    with suppress(Refusal, KeyError):
+        return parse(folder, Snapshot.of({PLAN: EMPTY_PLAN, MANIFEST: Snapshot.read(folder).files[MANIFEST]}))
+    return parse(folder, Snapshot.of({PLAN: EMPTY_PLAN}))
 
 
 def _models(workflow: Workflow) -> list[str]:

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import dropwhile
 from typing import Literal
 
 from turnout.journal import events as e
 from turnout.journal.reader import JournalEntry, entries, fold, run_row
 from turnout.journal.state import Error, RunState
-from turnout.reports.runs import Question, describe_stored, moment
+from turnout.reports.runs import Question, describe_stored, utc_datetime
 from turnout.store.home import Home
 
 MAX_RESULT = 2000
@@ -16,13 +17,14 @@ MAX_RESULT = 2000
 
 @dataclass
 class ChatLine:
-    """One message, tool result or decision in a chat."""
+    """One item of a chat's transcript."""
 
     seq: int
     at: datetime
-    role: Literal["person", "builder", "tool", "decision"]
+    role: Literal["person", "builder", "tool", "decision", "run", "stopped", "error"]
     text: str
-    """A message; the start of a tool's result; or a question that has been answered."""
+    """A message, the start of a tool's result, an answered question, the id of a run that the builder started, what
+    had arrived of a reply that was stopped, or an error."""
     tool: str | None = None
     ok: bool | None = None
     """Whether the tool succeeded, or the person allowed it."""
@@ -40,6 +42,8 @@ class Chat:
     lines: list[ChatLine] = field(default_factory=list)
     partial: str = ""
     """As much as has arrived of the reply that is being written."""
+    retrying: str | None = None
+    """The error of a model call that is being tried again."""
     calling: str | None = None
     """The tool that is at work, or that waits to be allowed."""
     questions: list[Question] = field(default_factory=list)
@@ -58,16 +62,17 @@ def transcript(home: Home, run_id: str, after: int = -1) -> Chat:
         run_id=run_id,
         status=run.status,
         error=run.error,
-        lines=[line for entry in journal if entry.seq > after for line in _lines(state, entry)],
-        partial=_partial(journal) if run.status == "running" else "",
+        lines=[line for entry in journal if entry.seq > after for line in _lines(state, journal, entry)],
+        partial=_streamed_text(journal) if run.status == "running" else "",
+        retrying=_model_error(journal) if run.status == "running" else None,
         calling=unanswered[0].name if unanswered else None,
         questions=run.questions,
         seq=journal[-1].seq,
     )
 
 
-def _lines(state: RunState, entry: JournalEntry) -> Iterator[ChatLine]:
-    seq, at = entry.seq, moment(entry.at)
+def _lines(state: RunState, journal: list[JournalEntry], entry: JournalEntry) -> Iterator[ChatLine]:
+    seq, at = entry.seq, utc_datetime(entry.at)
     match event := entry.event:
         case e.VisitStarted():
             yield ChatLine(seq, at, "person", event.instructions or "")
@@ -78,13 +83,31 @@ def _lines(state: RunState, entry: JournalEntry) -> Iterator[ChatLine]:
         case e.QuestionClosed():
             asked = state.questions[event.id].asked
             yield ChatLine(seq, at, "decision", asked.question, ok=event.answer == asked.options[0])
+        case e.RunLaunched():
+            yield ChatLine(seq, at, "run", event.run_id)
+        case e.RunEnded(status="cancelled"):
+            yield ChatLine(seq, at, "stopped", _streamed_text(journal[:seq]))
+        case e.RunEnded(status="failed"):
+            yield ChatLine(seq, at, "error", event.message or "")
 
 
-def _partial(journal: list[JournalEntry]) -> str:
-    """The text that has been streamed of the reply in progress."""
+def _streamed_text(journal: list[JournalEntry]) -> str:
+    """The text that had been streamed of the reply which was unfinished when this part of the journal ended."""
+    events = dropwhile(lambda event: isinstance(event, e.VisitEnded), (entry.event for entry in reversed(journal)))
     pieces = []
-    for entry in reversed(journal):
-        if not isinstance(entry.event, e.Streamed):
+    for event in events:
+        if not isinstance(event, e.Streamed):
             break
-        pieces.append(entry.event.text)
+        pieces.append(event.text)
     return "".join(reversed(pieces))
+
+
+def _model_error(journal: list[JournalEntry]) -> str | None:
+    """Why the last model call failed, if nothing has arrived from a later one."""
+    for entry in reversed(journal):
+        match entry.event:
+            case e.ModelFailed(model=model, message=message):
+                return f"{model}: {message}"
+            case e.Streamed() | e.Replied() | e.VisitStarted() | e.RunEnded():
+                break
+    return None

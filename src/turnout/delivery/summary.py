@@ -8,7 +8,7 @@ from typing import cast
 from turnout.engine.run import run_folder
 from turnout.journal.state import QuestionState, RunState, VisitState
 from turnout.reports.route_runs import Pair
-from turnout.reports.runs import moment
+from turnout.reports.runs import utc_datetime
 from turnout.sandbox.files import Denied, real_path, walk_beneath
 from turnout.store.digests import Content, Digest, Fact, Health, RouteEntry, Section
 from turnout.workflow.definition import Workflow
@@ -67,7 +67,7 @@ def question_digest(workflow: Workflow, state: RunState, question: QuestionState
     answers = [
         f"{option}: {command} {_option_argument(question, number)}" for number, option in enumerate(asked.options, 1)
     ]
-    deadline = [Fact("Open until", f"{moment(asked.deadline):%Y-%m-%d %H:%M} UTC")] if asked.deadline else []
+    deadline = [Fact("Open until", f"{utc_datetime(asked.deadline):%Y-%m-%d %H:%M} UTC")] if asked.deadline else []
     return Digest(
         title=_title(workflow, state, f'is waiting at "{question.step_id}"'),
         status="waiting",

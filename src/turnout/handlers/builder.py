@@ -12,6 +12,7 @@ from turnout.engine.lifecycle.interpreter import drive
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
+from turnout.journal.events import RunLaunched
 from turnout.operations.agent_tools import as_tool
 from turnout.operations.context import Context
 from turnout.operations.principal import Principal
@@ -81,7 +82,7 @@ class _Toolbox:
 
     async def _act(self, operation: Operation, arguments: dict[str, Any]) -> str | ToolResult:
         require_consent(self._run, *await asyncio.to_thread(self._question, operation, arguments))
-        runner = InlineRunner(self._run.home, self._ctx.runner.execute)
+        runner = InlineRunner(self._run.home, self._execute)
         tool = self._tool(replace(self._ctx, runner=runner, principal=Principal.admin("builder")), operation)
         task = asyncio.ensure_future(tool.call(arguments))
         try:
@@ -93,6 +94,17 @@ class _Toolbox:
             with suppress(asyncio.CancelledError):
                 await task
             raise
+
+    async def _execute(self, run: OwnedRun, runner: Runner) -> None:
+        """Execute a run for the chat, and record it there at once so that the user can follow it."""
+        if run.state.traits.executes_plan:
+            self._run.journal.record(RunLaunched(visit=self._run.state.visits[-1].number, run_id=run.id))
+            try:
+                await self._run.journal.commit()
+            except BaseException:
+                run.journal.release()
+                raise
+        await self._ctx.runner.execute(run, runner)
 
     def _question(self, operation: Operation, arguments: dict[str, Any]) -> tuple[str, dict[str, object]]:
         """Nobody is asked about a call that is malformed."""

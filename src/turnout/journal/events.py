@@ -304,6 +304,12 @@ class ToolCall:
     arguments: str | dict[str, Any]
 
 
+class RunLaunched(VisitEvent):
+    """A tool call of the builder has started or continued another run."""
+
+    run_id: str
+
+
 class Streamed(VisitEvent):
     """A piece of a reply in progress, for display only. `Replied` has the whole reply."""
 

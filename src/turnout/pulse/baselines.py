@@ -6,7 +6,7 @@ from statistics import median
 
 from turnout.journal.events import Scored
 from turnout.reports.route_runs import Pair, latest_on
-from turnout.reports.runs import moment
+from turnout.reports.runs import utc_datetime
 from turnout.store import tables
 from turnout.store.database import Database, Row
 from turnout.store.tables.ledger import spent_in_run
@@ -44,7 +44,7 @@ class Baseline:
 
     @classmethod
     def before(cls, db: Database, run: Row) -> "Baseline":
-        key, then = run["workflow_key"], moment(run["created_at"])
+        key, then = run["workflow_key"], utc_datetime(run["created_at"])
         earlier = latest_on(db, key, route_of(run), SAMPLE, then, statuses=["completed"])
         scores = defaultdict(list)
         for step_id, share in (pair for each in earlier for pair in shares(db, each["id"]).items()):

@@ -14,7 +14,7 @@ from turnout.pulse.passes import Pass
 from turnout.store.database import Database, Row
 from turnout.store.tables.ledger import spent_in_run
 from turnout.workflow.definition import Workflow
-from turnout.workflow.edits.changelog import change_ids, read_entry
+from turnout.workflow.edits.changelog import change_ids, readable_entries
 
 MAX_LISTED = 25
 MAX_JOURNALS = 100
@@ -100,5 +100,5 @@ def _answers(state: RunState) -> Iterable[dict[str, Any]]:
 
 def _changes(workflow: Workflow, last: Pass | None) -> list[dict[str, Any]]:
     since = f"{last.started_at:%Y%m%d-%H%M%S-%f}" if last else ""
-    changes = [read_entry(workflow.folder, each) for each in change_ids(workflow.folder)[-10:] if each > since]
+    changes = readable_entries(workflow.folder, (each for each in change_ids(workflow.folder)[-10:] if each > since))
     return [{"actor": each.actor, "reason": each.reason[:MAX_TEXT], "step_ids": each.step_ids[:10]} for each in changes]

@@ -12,7 +12,7 @@ from turnout.pulse.findings import FindingStore, Fix, StoredFinding
 from turnout.pulse.proof import Proof
 from turnout.store.home import Home
 from turnout.workflow.definition import FILE_MODELS, Workflow
-from turnout.workflow.edits.changelog import change_ids, read_entry
+from turnout.workflow.edits.changelog import change_ids, readable_entries
 from turnout.workflow.edits.draft import Change, Draft
 from turnout.workflow.edits.drift import fingerprint, touched
 from turnout.workflow.edits.reverting import revert
@@ -47,7 +47,7 @@ def apply(home: Home, findings: FindingStore, folder: Path, finding_id: str, app
     try:
         with editing(folder) as draft:
             # A crash may have come between the edit and the note of it.
-            recent = (read_entry(folder, change_id) for change_id in reversed(change_ids(folder)[-50:]))
+            recent = readable_entries(folder, reversed(change_ids(folder)[-50:]))
             if (entry := next((entry for entry in recent if entry.reason.endswith(marker)), None)) is None:
                 _redo(draft, fix)
                 author = Author(actor, home.secrets.mask(), person=approver is not None, may_feed_secrets=True)

@@ -18,7 +18,7 @@ from turnout.pulse.findings import FindingStore, Module, StoredFinding
 from turnout.reports.activity import RouteActivity
 from turnout.reports.costs import Usage, run_usage
 from turnout.reports.route_runs import Pair, declared_routes
-from turnout.reports.runs import moment
+from turnout.reports.runs import utc_datetime
 from turnout.store.database import Row
 from turnout.store.digests import Digest, Fact, Health, RouteEntry, Section, labelled
 from turnout.store.home import Home
@@ -51,7 +51,7 @@ def pass_report(home: Home, run: Row) -> PassReport:
     return PassReport(
         pass_id=run["id"],
         status=status if status in ("queued", "running") else "incomplete" if problems else "completed",
-        started_at=moment(run["created_at"]),
+        started_at=utc_datetime(run["created_at"]),
         model_calls=usage.calls,
         usage=usage,
         reviewed_run_ids=list(record.backlog) if record and record.reviewed else [],

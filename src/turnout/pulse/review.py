@@ -23,7 +23,7 @@ from turnout.pulse.passes import Pass
 from turnout.pulse.reverts import notice_reverts
 from turnout.pulse.roles import Role, Toolbox, finish, models_of, reading_tools, visit_for
 from turnout.pulse.verification import Watch
-from turnout.reports.runs import moment
+from turnout.reports.runs import utc_datetime
 from turnout.scheduling import pulse_timing
 from turnout.store.database import Row
 from turnout.workflow.definition import Workflow, load
@@ -86,7 +86,7 @@ class _Review:
         with self._db.transaction():
             record = Pass(
                 id=self._run.id,
-                started_at=moment(self._run.state.updated_at),
+                started_at=utc_datetime(self._run.state.updated_at),
                 revision=workflow.snapshot.revision,
                 contract=drift.CONTRACT,
                 judged=bool(models_of(workflow)),

@@ -13,7 +13,7 @@ from turnout.pulse.findings import FindingStore
 from turnout.pulse.fingerprints import Fingerprints, summary_of
 from turnout.pulse.roles import Role, Toolbox, models_of, visit_for
 from turnout.reports.route_runs import latest_on
-from turnout.reports.runs import moment
+from turnout.reports.runs import utc_datetime
 from turnout.scheduling import pulse_timing
 from turnout.store import tables
 from turnout.store.database import Database, Row
@@ -82,6 +82,6 @@ def _signals(db: Database, run: Row) -> list[str]:
     signals = [f'"{step_id}" scored {drop}.' for step_id, drop in norm.drops(shares(db, run["id"])).items()]
     signals += [f"It cost {cost}." for cost in [norm.overspend(db, run)] if cost]
     signals += [f"It took {took}." for took in [norm.odd_duration(run)] if took]
-    previous = latest_on(db, run["workflow_key"], route_of(run), 1, moment(run["created_at"]))
+    previous = latest_on(db, run["workflow_key"], route_of(run), 1, utc_datetime(run["created_at"]))
     changed = previous and previous[0]["revision"] != run["revision"]
     return signals + ["It is the first run of its route since the workflow was changed."] * bool(changed)

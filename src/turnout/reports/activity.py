@@ -64,6 +64,7 @@ class Activity:
 
 
 def activity(home: Home, key: str, workflow: Workflow) -> Activity:
+    """Report the state of a workflow's routes. `key` is the workflow's key in the database."""
     db, declared = home.db, declared_routes(workflow)
     failed = tables.failures.of_workflow(db, key)
     unfinished = [row for row in tables.runs.unfinished(db, key) if row["kind"] == "run"]

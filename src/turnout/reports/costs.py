@@ -16,7 +16,10 @@ Line = Mapping[str, Any]
 
 @dataclass(kw_only=True)
 class Usage:
-    """The token buckets are disjoint. `usd` leaves out the `unpriced_calls`, which are not free."""
+    """The calls, tokens and cost of some model calls.
+
+    No token is counted in two fields. `usd` leaves out the `unpriced_calls`, which are not free.
+    """
 
     calls: int
     input_tokens: int
@@ -28,7 +31,7 @@ class Usage:
 
     @property
     def cost(self) -> str:
-        """The cost in words, which never pass an unpriced call off as free."""
+        """The cost as text. It says how many calls had no price, so that they do not look free."""
         if not self.unpriced_calls:
             return f"${self.usd:.4f}"
         return "unpriced" if self.unpriced_calls == self.calls else f"${self.usd:.4f} + {self.unpriced_calls} unpriced"
@@ -63,7 +66,7 @@ class DayUsage(Usage):
 
 @dataclass
 class Costs:
-    """Each list adds up to `total`."""
+    """Usage in total, and broken down in five ways. Each list adds up to `total`."""
 
     total: Usage
     by_route: list[RouteUsage]
@@ -77,15 +80,18 @@ U = TypeVar("U", bound=Usage)
 
 
 def workflow_costs(db: Database, workflow_key: str, route: tuple[str, str] | None = None) -> Costs:
+    """The costs of all of a workflow's runs, or of one route."""
     lines = [dict(row) for row in ledger.totals(db, workflow_key, route)]
     return _costs([line for line in lines if not line["day"]], [line for line in lines if line["day"]])
 
 
 def usage_since(db: Database, workflow_key: str, day: date) -> Usage:
+    """A workflow's usage from this UTC day on."""
     return Usage(**_sums([dict(row) for row in ledger.daily_totals_since(db, workflow_key, day.isoformat())]))
 
 
 def run_costs(db: Database, run_id: str, route: tuple[str, str] | None = None) -> Costs:
+    """The costs of one run, or of its visits on one route."""
     calls = [
         dict(row) | {"calls": 1, "usd": row["usd"] or 0.0, "unpriced_calls": int(row["usd"] is None)}
         for row in ledger.calls_of_run(db, run_id)
@@ -95,7 +101,7 @@ def run_costs(db: Database, run_id: str, route: tuple[str, str] | None = None) -
 
 
 def run_usage(db: Database, run_id: str) -> Usage:
-    """All of one run's calls, with its sub-agents and evaluators."""
+    """The total usage of one run, including its sub-agents and evaluators."""
     return run_costs(db, run_id).total
 
 

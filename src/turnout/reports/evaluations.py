@@ -3,17 +3,25 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import takewhile
 from statistics import fmean
 
-from turnout.reports.route_runs import Pair, declared_routes, latest_choosing, latest_on
-from turnout.reports.runs import Score, moment
+from turnout.reports.route_runs import Pair, declared_routes, latest_on, latest_with_choice
+from turnout.reports.runs import Score, timestamp_before, utc_datetime
 from turnout.store import tables
 from turnout.store.database import Database, Row
+from turnout.store.tables.runs.searching import RunFilter
 from turnout.workflow.definition import Workflow
+
+BASELINE_SCORES = 5
+
+_EVALUATED = ("completed",)
 
 
 @dataclass
-class Gate:
+class ApplicableRoute:
+    """A route that an evaluation step applies to, and whether a run took it."""
+
     routing_step_id: str
     route_id: str
     taken: bool
@@ -21,30 +29,37 @@ class Gate:
 
 @dataclass
 class RunScore(Score):
+    """One run's score from one evaluation step."""
+
     run_id: str
     at: datetime
-    applies_to_routes: list[Gate]
+    applies_to_routes: list[ApplicableRoute]
     """The routes that the evaluation plan now gives this step, and whether the run took each."""
 
 
 @dataclass
 class Trend:
-    """One evaluation step on one route. Figures are shares of max_score, from 0 to 1."""
+    """The scores of one evaluation step on one route. Figures are shares of max_score, from 0 to 1."""
 
     step_id: str
     scored: int
     skipped: int
     failed: int
+    failed_in_a_row: int
+    """How many evaluations have failed since the last score."""
     latest: float | None
+    """Null if the latest evaluation failed, so that an old score is not taken for a current one."""
     mean: float | None
     change: float | None
-    """The mean of the later half of the scores, less that of the earlier half."""
+    """The latest score minus the mean of the five before it."""
     scores: list[RunScore]
     """Oldest first."""
 
 
 @dataclass
 class RouteScores:
+    """The trend of each evaluation step on one route."""
+
     routing_step_id: str | None
     route_id: str | None
     steps: list[Trend]
@@ -52,32 +67,39 @@ class RouteScores:
 
 @dataclass
 class Evaluations:
+    """The scores of a workflow, by route."""
+
     routes: list[RouteScores]
 
 
 def evaluations(
     db: Database, key: str, workflow: Workflow, route: Pair | None, limit: int, before: datetime | None
 ) -> Evaluations:
-    """Each route is read on its own, so a busy one never crowds out a quiet one."""
+    """Report the scores of the latest `limit` completed runs of each route, or of one.
+
+    Each route is read separately, so a busy one never crowds out a quiet one. Runs that did not complete have no
+    scores, so they do not count towards the limit.
+    """
     if route:
-        runs = latest_choosing(db, key, workflow, route, limit, before)
+        where = RunFilter(statuses=_EVALUATED, before=timestamp_before(before))
+        runs = latest_with_choice(db, key, workflow, route, where, limit)
         return Evaluations([RouteScores(*route, _trends(db, workflow, runs))])
     routes = [
-        RouteScores(*pair, _trends(db, workflow, latest_on(db, key, pair, limit, before)))
+        RouteScores(*pair, _trends(db, workflow, latest_on(db, key, pair, limit, before, _EVALUATED)))
         for pair in declared_routes(workflow)
     ]
-    unrouted = _trends(db, workflow, latest_on(db, key, None, limit, before))
+    unrouted = _trends(db, workflow, latest_on(db, key, None, limit, before, _EVALUATED))
     if not routes or any(trend.scores for trend in unrouted):
         routes.append(RouteScores(None, None, unrouted))
     return Evaluations(routes)
 
 
 def _trends(db: Database, workflow: Workflow, newest_first: list[Row]) -> list[Trend]:
-    gates = {
-        step.id: [(gate.routing_step_id, route_id) for gate in step.applies_to_routes for route_id in gate.route_ids]
+    routes_by_step = {
+        step.id: [(each.routing_step_id, route_id) for each in step.applies_to_routes for route_id in each.route_ids]
         for step in workflow.evaluation.steps
     }
-    scores = defaultdict[str, list[RunScore]](list, {step_id: [] for step_id in gates})
+    scores = defaultdict[str, list[RunScore]](list, {step_id: [] for step_id in routes_by_step})
     for run in reversed(newest_first):
         for row in tables.scores.of_run(db, run["id"]):
             score = RunScore(
@@ -87,9 +109,10 @@ def _trends(db: Database, workflow: Workflow, newest_first: list[Row]) -> list[T
                 max_score=row["max_score"],
                 reasoning=row["reasoning"] or None,
                 run_id=run["id"],
-                at=moment(row["at"]),
+                at=utc_datetime(row["at"]),
                 applies_to_routes=[
-                    Gate(*pair, tables.run_routes.was_taken(db, run, pair)) for pair in gates.get(row["step_id"], ())
+                    ApplicableRoute(*pair, tables.run_routes.was_taken(db, run, pair))
+                    for pair in routes_by_step.get(row["step_id"], ())
                 ],
             )
             scores[score.step_id].append(score)
@@ -98,14 +121,18 @@ def _trends(db: Database, workflow: Workflow, newest_first: list[Row]) -> list[T
 
 def _trend(step_id: str, scores: list[RunScore]) -> Trend:
     shares = [each.score / each.max_score for each in scores if each.score is not None and each.max_score]
-    counts, half = Counter(each.status for each in scores), len(shares) // 2
+    counts, earlier = Counter(each.status for each in scores), shares[-1 - BASELINE_SCORES : -1]
+    attempts = [each.status for each in reversed(scores) if each.status != "skipped"]
+    failed_in_a_row = len(list(takewhile(lambda status: status == "failed", attempts)))
+    latest = shares[-1] if shares and not failed_in_a_row else None
     return Trend(
         step_id=step_id,
         scored=counts["scored"],
         skipped=counts["skipped"],
         failed=counts["failed"],
-        latest=shares[-1] if shares else None,
+        failed_in_a_row=failed_in_a_row,
+        latest=latest,
         mean=fmean(shares) if shares else None,
-        change=fmean(shares[-half:]) - fmean(shares[:half]) if half else None,
+        change=latest - fmean(earlier) if latest is not None and earlier else None,
         scores=scores,
     )

@@ -9,13 +9,15 @@ from turnout.journal import events as e
 from turnout.journal.reader import JournalEntry, entries, fold, workflow_of
 from turnout.journal.state import RunState
 from turnout.reports.routes import verify_route, visits_on
-from turnout.reports.runs import RunSummary, Visit, describe_stored, describe_visit, moment
+from turnout.reports.runs import RunSummary, Visit, describe_stored, describe_visit, utc_datetime
 from turnout.store.database import Row
 from turnout.store.home import Home
 
 
 @dataclass
 class LogEntry:
+    """One journal event. `kind` is its class name, and `details` has its fields."""
+
     seq: int
     at: datetime
     kind: str
@@ -24,6 +26,8 @@ class LogEntry:
 
 @dataclass
 class LoggedVisit(Visit):
+    """A visit with its journal events."""
+
     folder_name: str
     """Under the run's execution/ folder. A switch that writes nothing has no folder there."""
     log: list[LogEntry]
@@ -31,6 +35,8 @@ class LoggedVisit(Visit):
 
 @dataclass
 class RunLog(RunSummary):
+    """A run with the events of each visit."""
+
     steps: list[LoggedVisit]
     evaluation_steps: list[LoggedVisit]
     revised: bool
@@ -39,6 +45,7 @@ class RunLog(RunSummary):
 
 
 def run_log(home: Home, row: Row, route: tuple[str, str] | None = None) -> RunLog:
+    """Report a run's log. With a route, only the visits on that route are included."""
     journal = entries(home.db, row["id"])
     state = fold(row["id"], journal)
     run = describe_stored(home, row, state)
@@ -59,11 +66,12 @@ def run_log(home: Home, row: Row, route: tuple[str, str] | None = None) -> RunLo
 
 
 def log_entry(entry: JournalEntry) -> LogEntry:
+    """Report an event. A model's reply is given as its text and tool calls."""
     event, details = entry.event, dict(vars(entry.event))
     if isinstance(event, e.Replied):
         del details["response"]
         details |= {"text": event.text, "calls": [vars(call) for call in event.calls]}
-    return LogEntry(entry.seq, moment(entry.at), type(event).__name__, details)
+    return LogEntry(entry.seq, utc_datetime(entry.at), type(event).__name__, details)
 
 
 def _by_visit(journal: list[JournalEntry]) -> defaultdict[int, list[LogEntry]]:

@@ -1,4 +1,4 @@
-"""The figures that monitoring watches, for all workflows together."""
+"""Monitoring metrics for all workflows."""
 
 import time
 from dataclasses import dataclass
@@ -9,15 +9,18 @@ from turnout.store.database import Database
 
 @dataclass
 class Metrics:
+    """The values that /metrics exposes."""
+
     runs: dict[tuple[str, str, str], int]
     """By workflow, kind and status."""
     spending: dict[str, tuple[int, float]]
     """Calls and dollars, by workflow."""
     open_questions: int
     queue_wait: float
+    """The seconds for which the oldest queued run has waited."""
 
 
-def vitals(db: Database) -> Metrics:
+def current_metrics(db: Database) -> Metrics:
     queued_since = tables.runs.oldest_queued_at(db)
     return Metrics(
         tables.runs.count_by_status(db),

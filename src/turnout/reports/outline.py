@@ -10,6 +10,8 @@ from turnout.workflow.variables import Group, Variable
 
 @dataclass
 class OutlinedStep:
+    """A step's type, question and routes."""
+
     id: str
     type: str
     question: str | None
@@ -19,10 +21,12 @@ class OutlinedStep:
 
 @dataclass
 class Outline:
+    """A workflow's steps, titles, variables and groups."""
+
     steps: list[OutlinedStep]
-    """Those that a run moves through, without sub-agents and evaluators."""
+    """The top-level steps, without sub-agents and evaluators."""
     titles: dict[str, str]
-    """Of every step that has one, sub-agents and evaluators included."""
+    """The title of every step that has one, including sub-agents and evaluators."""
     scripted: list[str]
     """The steps that run a script, and not an agent."""
     variables: list[Variable]
@@ -30,6 +34,7 @@ class Outline:
 
 
 def outline(workflow: Workflow, mask: Callable[[str], str]) -> Outline:
+    """Outline a workflow. `mask` hides secrets in its text."""
     variables, groups = workflow.variables.variables, workflow.variables.groups
     return Outline(
         steps=[_outlined(step, mask) for step in workflow.plan.steps],

@@ -9,7 +9,7 @@ from typing import Literal
 from turnout.journal.events import Status
 from turnout.reports.activity import Activity, RouteActivity
 from turnout.reports.costs import Usage, usage_since
-from turnout.reports.runs import RunSummary, moment, recent
+from turnout.reports.runs import RunSummary, recent, utc_datetime
 from turnout.store.home import Home
 from turnout.store.identity import pause_reason
 from turnout.workflow.definition import Workflow
@@ -35,6 +35,8 @@ class Alert:
 
 @dataclass
 class RecentRun:
+    """The status of one of a workflow's latest runs."""
+
     run_id: str
     status: Status
     created_at: datetime
@@ -59,6 +61,7 @@ class WorkflowSummary:
 
 
 def summarize_workflow(home: Home, key: str, workflow: Workflow, name: str, activity: Activity) -> WorkflowSummary:
+    """Summarize a workflow. `name` is what the caller should call it in other operations."""
     now, paused = time.time(), pause_reason(home.db, key)
     schedules = (each for each in workflow.manifest.schedules if each.enabled and not each.pulse_review_only)
     next_at = min((at for each in schedules if (at := next(each.times(now), None))), default=None)
@@ -69,8 +72,8 @@ def summarize_workflow(home: Home, key: str, workflow: Workflow, name: str, acti
         unlisted_failures=activity.failure_count - len(activity.failures),
         routes=activity.routes,
         recent=[RecentRun(run.run_id, run.status, run.created_at) for run in recent(home, [key], RECENT_RUNS)[::-1]],
-        next_at=moment(next_at) if next_at and not paused else None,
-        spend=usage_since(home.db, key, moment(now - (SPEND_DAYS - 1) * 86_400).date()),
+        next_at=utc_datetime(next_at) if next_at and not paused else None,
+        spend=usage_since(home.db, key, utc_datetime(now - (SPEND_DAYS - 1) * 86_400).date()),
     )
 
 

@@ -1,22 +1,27 @@
-"""The runs that took a route, by what each of them selected."""
+"""Finding the runs that took a route or a branch."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
+from itertools import islice
 
 from turnout.journal.reader import entries, fold
 from turnout.reports.routes import verify_route
-from turnout.reports.runs import cutoff
+from turnout.reports.runs import timestamp_before
 from turnout.store import tables
 from turnout.store.database import Database, Row
+from turnout.store.tables.runs.searching import RunFilter
 from turnout.workflow.definition import Workflow
 from turnout.workflow.steps import RoutingStep
 
 MAX_JOURNALS = 1000
 
 Pair = tuple[str, str]
+"""A switch's id, and the id of one of its routes."""
 
 
 def declared_routes(workflow: Workflow) -> list[Pair]:
+    """Every route of every routing step in the plan. The choices of branches are not included."""
     routers = (step for step in workflow.plan.steps if isinstance(step, RoutingStep))
     return [(router.id, route.route_id) for router in routers for route in router.routes]
 
@@ -24,23 +29,26 @@ def declared_routes(workflow: Workflow) -> list[Pair]:
 def latest_on(
     db: Database, key: str, route: Pair | None, limit: int, before: datetime | None = None, statuses: Sequence[str] = ()
 ) -> list[Row]:
-    """The newest runs on a routing step's route or, for None, of those that took no such route."""
-    if route is None:
-        return tables.runs.newest(db, key, "run", limit, before=cutoff(before), statuses=statuses, unrouted=True)
-    return tables.run_routes.newest_runs(db, key, route, limit, cutoff(before), statuses)
+    """The newest runs on a routing step's route or, for None, the newest that took no route."""
+    where = RunFilter(route=route, unrouted=route is None, statuses=statuses, before=timestamp_before(before))
+    return tables.runs.search(db, key, where, limit)
 
 
-def latest_choosing(
-    db: Database, key: str, workflow: Workflow, route: Pair, limit: int, before: datetime | None = None
+def latest_with_choice(
+    db: Database, key: str, workflow: Workflow, choice: Pair, where: RunFilter, limit: int
 ) -> list[Row]:
-    """As `latest_on`, for a pair that a person gave: it may be a branch's, one that the plan has lost, or a slip."""
-    if route in declared_routes(workflow) or latest_on(db, key, route, 1):
-        return latest_on(db, key, route, limit, before)
-    verify_route(workflow, *route)
-    # Only its journal says which way a run went at a branch.
-    found: list[Row] = []
-    for row in tables.runs.newest(db, key, "run", MAX_JOURNALS, before=cutoff(before)):
-        if len(found) < limit and (journal := entries(db, row["id"])):
-            visits = fold(row["id"], journal).visits
-            found += [row] * any(v.selected and (v.step_id, v.selected.route_id) == route for v in visits)
-    return found
+    """The newest runs that made a choice: a route, a route that has left the plan, or a branch's choice.
+
+    A choice that no run made and the plan does not have is refused.
+    """
+    if choice in declared_routes(workflow) or latest_on(db, key, choice, 1):
+        return tables.runs.search(db, key, replace(where, route=choice), limit)
+    verify_route(workflow, *choice)
+    candidates = tables.runs.search(db, key, where, MAX_JOURNALS)
+    return list(islice((run for run in candidates if _chose(db, run["id"], choice)), limit))
+
+
+def _chose(db: Database, run_id: str, choice: Pair) -> bool:
+    """Only a run's journal says which way it went at a branch, so a pruned run never matches."""
+    visits = fold(run_id, journal).visits if (journal := entries(db, run_id)) else []
+    return any(visit.selected and (visit.step_id, visit.selected.route_id) == choice for visit in visits)

@@ -11,9 +11,9 @@ from turnout.workflow.steps import RoutingStep, Switch
 
 
 def visits_on(state: RunState, workflow: Workflow, step_id: str, route_id: str) -> Iterator[VisitState]:
-    """For a routing step, those tagged with the route. For a branch, those from its choice to its join, inclusive.
+    """The visits on a route. For a branch, these run from its choice to its join, inclusive.
 
-    `workflow` is the revision that the run is pinned to, so a step counts as the type that it ran as.
+    `workflow` must be the run's own revision, since a step's type may have changed since.
     """
     step = workflow.plan.by_id.get(step_id)
     if isinstance(step, RoutingStep):
@@ -23,6 +23,7 @@ def visits_on(state: RunState, workflow: Workflow, step_id: str, route_id: str) 
 
 
 def verify_route(workflow: Workflow, step_id: str, route_id: str) -> None:
+    """Refuse a switch or a route that the plan does not have, and suggest the nearest name."""
     switches = {step.id: step for step in workflow.plan.steps if isinstance(step, Switch)}
     if step_id not in switches:
         raise Refusal(

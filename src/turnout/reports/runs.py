@@ -15,10 +15,13 @@ from turnout.journal.state import Error, RunState
 from turnout.store import tables
 from turnout.store.database import Row
 from turnout.store.home import Home
+from turnout.store.tables.runs.searching import RunFilter
 
 
 @dataclass
 class Visit:
+    """One execution of one step within a run."""
+
     number: int
     step_id: str
     type: str
@@ -38,22 +41,26 @@ class Visit:
 
 @dataclass
 class Question:
+    """An open question that waits for a person."""
+
     id: str
     run_id: str
     run_kind: RunKind
-    """Who asks: a run, the builder, or Pulse for the "approval" of a fix."""
+    """The kind of run that asks. It is "approval" if Pulse asks about a fix."""
     workflow: str
     step_id: str
     question: str
     options: list[str]
     context: dict[str, str]
-    """What is being decided on, such as a draft, by file name."""
+    """The files to decide on, such as a draft, by name."""
     asked_at: datetime
     deadline: datetime | None
 
 
 @dataclass
 class Score:
+    """The result of one evaluation step for one run."""
+
     step_id: str
     status: ScoreStatus
     score: float | None
@@ -63,6 +70,8 @@ class Score:
 
 @dataclass
 class RunSummary:
+    """A run without its visits, as lists show it."""
+
     run_id: str
     workflow: str
     status: Status
@@ -79,19 +88,22 @@ class RunSummary:
     questions: list[Question]
     evaluation: list[Score]
     pruned: bool
-    """Its folder and journal are gone."""
+    """Retention has removed its folder and journal."""
     needs_attention: bool
     """It failed, and has not been resumed, forked or dismissed, nor followed by a success of its schedule and group."""
 
 
 @dataclass
 class Run(RunSummary):
+    """A run with its visits."""
+
     steps: list[Visit]
     revised: bool
     """Whether it failed, and was resumed on a newer definition than it began with."""
 
 
 def describe(state: RunState, workflow_id: str, workflow_folder: Path | str, status: Status | None = None) -> Run:
+    """Report a run from its state. `status` overrides the status that its journal gives."""
     status = status or state.status
     route_step_id, route_id = state.tag or (None, None)
     return Run(
@@ -105,8 +117,8 @@ def describe(state: RunState, workflow_id: str, workflow_folder: Path | str, sta
         schedule_id=state.created.schedule_id,
         route_step_id=route_step_id,
         route_id=route_id,
-        created_at=moment(state.created_at),
-        updated_at=moment(state.updated_at),
+        created_at=utc_datetime(state.created_at),
+        updated_at=utc_datetime(state.updated_at),
         questions=[_asked(question, state, workflow_id) for question in state.open_questions.values()],
         evaluation=[Score(s.step_id, s.status, s.score, s.max_score, s.reasoning) for s in state.scores.values()],
         revised=state.revision != state.created.revision,
@@ -117,7 +129,7 @@ def describe(state: RunState, workflow_id: str, workflow_folder: Path | str, sta
 
 
 def describe_stored(home: Home, row: Row, state: RunState) -> Run:
-    """A run that the caller does not own, so its owner may be dead."""
+    """Report a run that the caller does not own. If its owner has died, it is reported as interrupted."""
     run = describe(state, row["workflow"], row["folder"], live_status(home, row["id"], state.status))
     run.needs_attention = run.needs_attention and bool(tables.failures.among(home.db, [run.run_id]))
     return run
@@ -130,6 +142,7 @@ def error_of(run: Row) -> Error | None:
 
 
 def describe_visit(state: RunState, visit: folded.VisitState, run_status: Status) -> Visit:
+    """Report a visit. One that has not ended takes the status of its run."""
     started, selected = visit.started, visit.selected
     route_step_id, route_id = visit.tag or (None, None)
     return Visit(
@@ -144,18 +157,20 @@ def describe_visit(state: RunState, visit: folded.VisitState, run_status: Status
         parent_step_id=None if started.parent is None else state.visits[started.parent].step_id,
         task_id=started.task_id,
         reused=bool(started.reused),
-        started_at=moment(visit.started_at),
-        ended_at=moment(visit.ended_at) if visit.ended_at else None,
+        started_at=utc_datetime(visit.started_at),
+        ended_at=utc_datetime(visit.ended_at) if visit.ended_at else None,
         error=visit.error,
     )
 
 
-def recent(home: Home, workflow_keys: list[str], limit: int, before: datetime | None = None) -> list[RunSummary]:
-    """The newest runs of these workflows, newest first."""
-    return summaries(home, tables.runs.newest_ids(home.db, workflow_keys, limit, cutoff(before)))
+def recent(home: Home, workflow_keys: list[str], limit: int, where: RunFilter | None = None) -> list[RunSummary]:
+    """The newest runs of these workflows, newest first. A query for each workflow reads only the end of its index."""
+    rows = [row for key in workflow_keys for row in tables.runs.search(home.db, key, where or RunFilter(), limit)]
+    return summaries(home, [row["id"] for row in sorted(rows, key=lambda row: -row["created_at"])[:limit]])
 
 
 def summaries(home: Home, run_ids: list[str]) -> list[RunSummary]:
+    """Report these runs from their summary rows, newest first, without reading their journals."""
     questions, scores = defaultdict(list), defaultdict(list)
     for row in tables.questions.open_of_runs(home.db, run_ids):
         questions[row["run_id"]].append(_question(row))
@@ -167,18 +182,18 @@ def summaries(home: Home, run_ids: list[str]) -> list[RunSummary]:
 
 
 def open_questions(home: Home, workflow_keys: list[str]) -> list[Question]:
-    """Oldest first."""
+    """The open questions of these workflows, oldest first."""
     wanted = set(workflow_keys)
     rows = tables.questions.all_open(home.db)
     return [_question(row) for row in rows if row["workflow_key"] in wanted]
 
 
-def cutoff(before: datetime | None) -> float:
-    """A time that was shown has been rounded to microseconds, perhaps upwards."""
-    return before.timestamp() - 1e-6 if before else float("inf")
+def timestamp_before(time: datetime | None) -> float | None:
+    """A bound that excludes a run which was reported at this time, although reports round to microseconds."""
+    return time.timestamp() - 1e-6 if time else None
 
 
-def moment(seconds: float) -> datetime:
+def utc_datetime(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
 
@@ -194,8 +209,8 @@ def _summary(home: Home, row: Row, questions: list[Question], scores: list[Score
         schedule_id=row["schedule_id"],
         route_step_id=row["route_step_id"],
         route_id=row["route_id"],
-        created_at=moment(row["created_at"]),
-        updated_at=moment(row["updated_at"]),
+        created_at=utc_datetime(row["created_at"]),
+        updated_at=utc_datetime(row["updated_at"]),
         questions=questions,
         evaluation=scores,
         pruned=bool(row["pruned"]),
@@ -213,8 +228,8 @@ def _question(row: Row) -> Question:
         question=row["question"],
         options=json.loads(row["options"]),
         context=json.loads(row["context"]),
-        asked_at=moment(row["asked_at"]),
-        deadline=moment(row["deadline"]) if row["deadline"] else None,
+        asked_at=utc_datetime(row["asked_at"]),
+        deadline=utc_datetime(row["deadline"]) if row["deadline"] else None,
     )
 
 
@@ -229,6 +244,6 @@ def _asked(question: folded.QuestionState, state: RunState, workflow_id: str) ->
         question=asked.question,
         options=asked.options,
         context=asked.context,
-        asked_at=moment(question.asked_at),
-        deadline=moment(asked.deadline) if asked.deadline else None,
+        asked_at=utc_datetime(question.asked_at),
+        deadline=utc_datetime(asked.deadline) if asked.deadline else None,
     )

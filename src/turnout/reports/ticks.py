@@ -9,7 +9,7 @@ from typing import Literal
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.journal.events import Status
-from turnout.reports.runs import moment
+from turnout.reports.runs import utc_datetime
 from turnout.store import tables
 from turnout.store.database import Database, Row
 from turnout.store.tables import ticks
@@ -76,8 +76,8 @@ def _tick(row: Row, statuses: dict[str, Status]) -> Tick:
     own_statuses = {statuses.get(run_id) for run_id in run_ids}
     return Tick(
         schedule_id=row["schedule_id"],
-        due_at=moment(row["due_at"]),
-        through=moment(row["through"]) if row["through"] else None,
+        due_at=utc_datetime(row["due_at"]),
+        through=utc_datetime(row["through"]) if row["through"] else None,
         outcome=row["outcome"],
         reason=row["reason"],
         run_ids=run_ids,

@@ -12,7 +12,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from turnout.errors import TurnoutError
-from turnout.reports.metrics import vitals
+from turnout.reports.metrics import current_metrics
 from turnout.server.auth import Access
 from turnout.server.responses import error_reply
 from turnout.store.database import Database
@@ -81,7 +81,7 @@ class _DatabaseCollector(Collector):
     db: Database
 
     def collect(self) -> Iterator[Metric]:
-        now = vitals(self.db)
+        now = current_metrics(self.db)
         runs = GaugeMetricFamily("turnout_runs", "Runs on record.", labels=["workflow", "kind", "status"])
         for labels, count in now.runs.items():
             runs.add_metric(labels, count)

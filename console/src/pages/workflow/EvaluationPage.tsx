@@ -94,7 +94,7 @@ function Summary({ workflow, lines }: { workflow: string; lines: Line[] }) {
 }
 
 /** A step's routes, and whether the latest run took each. */
-function AppliesTo({ workflow, gates }: { workflow: string; gates: Schemas["Gate"][] }) {
+function AppliesTo({ workflow, gates }: { workflow: string; gates: Schemas["ApplicableRoute"][] }) {
   if (!gates.length) return <span className="muted">Every run</span>;
   return (
     <span className="row wrap applies-to">

@@ -1,6 +1,6 @@
 """The commands that list runs, logs and open questions."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,6 +14,11 @@ commands = typer.Typer()
 def runs(
     workflow: AnyWorkflowArg = None,
     route: RouteFilter = None,
+    status: Annotated[
+        str | None, typer.Option("--status", metavar="STATUS", help='Such as "failed", "waiting" or "unresolved".')
+    ] = None,
+    group: Annotated[str | None, typer.Option(metavar="NAME", help="Only this group.")] = None,
+    search: Annotated[str | None, typer.Option(metavar="TEXT", help="Part of a run's id or error.")] = None,
     limit: Annotated[
         int | None, typer.Option(metavar="N", help="How many: 20 by default, or 1000 with --json.")
     ] = None,
@@ -24,11 +29,12 @@ def runs(
     from turnout.operations.views.history import list_runs
 
     limit = (1000 if as_json else 20) if limit is None else limit
-    result = call_sync(list_runs, workflow=workflow, route=pairs("--route", route), limit=limit)
+    filters: dict[str, Any] = {"route": pairs("--route", route), "status": status, "group_name": group, "text": search}
+    result = call_sync(list_runs, workflow=workflow, limit=limit, **filters)
     if as_json:
         return print_json(result)
     if not result.runs:
-        return say("No runs yet. Start one with: turnout run WORKFLOW")
+        return say("No run matches." if any(filters.values()) else "No runs yet. Start one with: turnout run WORKFLOW")
     rows = []
     for run in result.runs:
         name = f"{run.workflow} ({run.group_name})" if run.group_name else run.workflow

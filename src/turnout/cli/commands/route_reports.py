@@ -59,7 +59,7 @@ def activity(workflow: WorkflowArg, as_json: Json = False) -> None:
 def evals(
     workflow: WorkflowArg,
     route: RouteFilter = None,
-    limit: Annotated[int, typer.Option(help="How many of each route's latest runs to cover.")] = 30,
+    limit: Annotated[int, typer.Option(help="How many of each route's completed runs to cover.")] = 30,
     as_json: Json = False,
 ) -> None:
     """Show scores over time, and their trend on each route."""

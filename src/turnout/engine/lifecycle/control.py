@@ -8,7 +8,7 @@ from functools import partial
 
 from turnout.engine.environment.workspace import clear_leftovers
 from turnout.engine.executors.human_input import STEP_QUESTION
-from turnout.engine.lifecycle.launch import Scope, check_prerequisites
+from turnout.engine.lifecycle.launch import Scope, check_prerequisites, routes_taken
 from turnout.engine.lifecycle.revision import on_current_definition
 from turnout.engine.run import OwnedRun, run_folder
 from turnout.error_codes import ErrorCode
@@ -90,8 +90,8 @@ def check_remaining_prerequisites(workflow: Workflow, state: RunState) -> None:
         if (question := visit.questions.get(STEP_QUESTION)) and question.closed and question.closed.answer:
             edges = graph_of(workflow).edges(visit.step_id)
             start = next((edge.target for edge in edges if edge.choice == question.closed.answer), start)
-    selections = frozenset(state.created.route_selections.items())
-    check_prerequisites(workflow, Scope(selections, start, state.traits.single_step))
+    selections, taken = frozenset(state.created.route_selections.items()), routes_taken(state.visits)
+    check_prerequisites(workflow, Scope(selections, start, state.traits.single_step, taken))
 
 
 @contextmanager

@@ -29,7 +29,7 @@ def fork(
     _verify_start(workflow, step_id, request)
     kept = _results_before(source, step_id) if source else []
     request = _inheriting(request, source, kept, workflow) if source else request
-    created = launch.admit(home, workflow, request, start=step_id)
+    created = launch.admit(home, workflow, request, start=step_id, earlier=kept)
     created.source_run_id = source.run_id if source else None
     run = launch.create(home, workflow, created)
     try:

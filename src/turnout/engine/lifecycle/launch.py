@@ -13,6 +13,7 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, closest, suggestion
 from turnout.journal.events import RunCreated, RunKind
 from turnout.journal.kinds import TRAITS
+from turnout.journal.state import VisitState
 from turnout.journal.writer import Journal
 from turnout.sandbox.confine import require_sandbox
 from turnout.store import workflows
@@ -46,6 +47,12 @@ class Scope(NamedTuple):
     selections: frozenset[tuple[str, str]]
     start: str | None
     one_step: bool
+    taken: frozenset[tuple[str, str]] = frozenset()
+    """The routes that the run took before `start`. They decide which evaluation steps will apply."""
+
+
+def routes_taken(visits: Iterable[VisitState]) -> frozenset[tuple[str, str]]:
+    return frozenset((visit.step_id, visit.selected.route_id) for visit in visits if visit.selected)
 
 
 def group_names(workflow: Workflow, named: Collection[str] = ()) -> list[str | None]:
@@ -62,8 +69,10 @@ def group_names(workflow: Workflow, named: Collection[str] = ()) -> list[str | N
     return chosen or [None]
 
 
-def admit(home: Home, workflow: Workflow, request: RunRequest, start: str | None = None) -> RunCreated:
-    """The first event of the run that was asked for, or a refusal. It begins at `start`, or at the first step."""
+def admit(
+    home: Home, workflow: Workflow, request: RunRequest, start: str | None = None, earlier: Iterable[VisitState] = ()
+) -> RunCreated:
+    """The first event of the run that was asked for, or a refusal. A fork begins at `start`, after `earlier` visits."""
     if not workflow.plan.steps:
         raise Refusal(ErrorCode.EMPTY_PLAN, f"{PLAN} has no steps. Add one.")
     if request.group_name:
@@ -71,7 +80,7 @@ def admit(home: Home, workflow: Workflow, request: RunRequest, start: str | None
     selections, inputs = choices_of(home, workflow, request)
     _verify_variables(home, workflow, request.variables)
     errors = blocking(workflow, selections=selections, secrets=home.secrets.names(), variables=request.variables)
-    scope = Scope(frozenset(selections.items()), start, TRAITS[request.kind].single_step)
+    scope = Scope(frozenset(selections.items()), start, TRAITS[request.kind].single_step, routes_taken(earlier))
     if start:
         ahead = _reached(workflow, scope)
         errors = [error for error in errors if error.step_id in ahead]
@@ -134,7 +143,7 @@ def _reached(workflow: Workflow, scope: Scope) -> set[str]:
     if scope.one_step:
         return {start, *(step.id for step in plan.delegates(plan.by_id[start]))}
     flow = dict(search([start], graph.successors.__getitem__))
-    routes = {(step_id, edge.choice or "") for step_id in graph.reachable({}) for edge in graph.edges(step_id)}
+    routes = scope.taken | {(step_id, edge.choice or "") for step_id in flow for edge in graph.edges(step_id)}
     return {
         *flow,
         *(step.id for caller in flow for step in graph.delegates.get(caller, ())),

@@ -19,7 +19,7 @@ from turnout.store.locks import exclusive
 from turnout.store.workflows import folders, register
 from turnout.workflow import snapshot as layout
 from turnout.workflow.definition import load
-from turnout.workflow.edits.changelog import ChangelogEntry, change_ids, read_entry
+from turnout.workflow.edits.changelog import ChangelogEntry, change_ids, read_entry, reverted_changes
 from turnout.workflow.edits.draft import Draft
 from turnout.workflow.edits.saving import creation
 from turnout.workflow.parsing import text_of
@@ -91,6 +91,10 @@ class Changelog:
     entries: list[ChangelogEntry]
     earlier: int
     """How many entries come before these."""
+    reverted_by: dict[str, str]
+    """From the id of each change that has been reverted to the id of the change that reverted it."""
+    unreadable: dict[str, str]
+    """From the id of each damaged entry among these to what is wrong with it."""
 
 
 @operation("read")
@@ -102,8 +106,16 @@ def get_changelog(
 ) -> Changelog:
     """The latest changes, oldest first, each with its actor, reason and diff. Hand edits are not in it."""
     folder = ctx.folder(workflow)
-    ids = [each for each in change_ids(folder) if not before_change_id or each < before_change_id]
-    return Changelog([read_entry(folder, each) for each in ids[-limit:]], len(ids[:-limit]))
+    all_ids = change_ids(folder)
+    ids = [each for each in all_ids if not before_change_id or each < before_change_id]
+    earlier = len(ids[:-limit])
+    changelog = Changelog([], earlier, reverted_changes(folder, all_ids[earlier:]), {})
+    for change_id in ids[earlier:]:
+        try:
+            changelog.entries.append(read_entry(folder, change_id))
+        except Refusal as refusal:
+            changelog.unreadable[change_id] = refusal.message
+    return changelog
 
 
 @dataclass

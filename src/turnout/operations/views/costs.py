@@ -1,4 +1,4 @@
-"""What a workflow's model calls have cost."""
+"""The operation that reports what model calls have cost."""
 
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation

@@ -1,4 +1,4 @@
-"""The files that runs leave behind."""
+"""Operations that list a run's files and a workflow's report pages."""
 
 import os
 from contextlib import suppress
@@ -13,7 +13,7 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
-from turnout.reports.runs import moment
+from turnout.reports.runs import utc_datetime
 from turnout.sandbox.files import Denied, walk_beneath
 
 MAX_LISTED = 5000
@@ -21,6 +21,8 @@ MAX_LISTED = 5000
 
 @dataclass
 class File:
+    """A file's relative path, size in bytes and time of last change."""
+
     path: str
     size: int
     modified_at: datetime
@@ -28,6 +30,8 @@ class File:
 
 @dataclass
 class FileList:
+    """The files in a folder. `truncated` is true if there are more than were listed."""
+
     files: list[File]
     truncated: bool
 
@@ -52,7 +56,7 @@ def _listing(folder: Path, without: str = "") -> FileList:
         raise Refusal(ErrorCode.UNREADABLE_FOLDER, f"{folder} cannot be listed: {why(error)}") from None
     files = []
     for path in paths[:MAX_LISTED]:
-        with suppress(FileNotFoundError):  # a step is still at work there
+        with suppress(FileNotFoundError):  # a running step has just removed it
             stat = os.lstat(folder / path)
-            files.append(File(str(path), stat.st_size, moment(stat.st_mtime)))
+            files.append(File(str(path), stat.st_size, utc_datetime(stat.st_mtime)))
     return FileList(files, truncated=len(paths) > MAX_LISTED)

@@ -1,7 +1,7 @@
-"""What has run, and what is waiting."""
+"""Operations that list runs, logs and open questions."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field
 
@@ -11,10 +11,17 @@ from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
 from turnout.reports import runs
 from turnout.reports.logs import RunLog, run_log
-from turnout.reports.route_runs import latest_choosing
+from turnout.reports.route_runs import latest_with_choice
+from turnout.reports.run_details import RunDetails, run_details
 from turnout.reports.runs import Question, RunSummary
+from turnout.store.tables.runs.searching import RunFilter
 
 RouteFilter = Annotated[dict[str, str] | None, Field(description='One route, as {"<switch id>": "<route id>"}.')]
+StatusFilter = Annotated[
+    Literal["queued", "running", "waiting", "completed", "failed", "cancelled", "unresolved"] | None,
+    Field(description='"running" includes interrupted runs. "unresolved" is a failure that needs attention.'),
+]
+SearchText = Annotated[str, Field(max_length=500, pattern=r"^[^\x00]*$")]
 
 
 @dataclass
@@ -33,16 +40,34 @@ def list_runs(
     workflow: WorkflowName | None = None,
     *,
     route: RouteFilter = None,
+    status: StatusFilter = None,
+    group_name: SearchText | None = None,
+    text: Annotated[SearchText | None, Field(description="Part of its id, error, group, schedule or route.")] = None,
+    since: Annotated[AwareDatetime | None, Field(description="Only runs created at or after this.")] = None,
     limit: Annotated[int, Field(ge=1, le=10_000)] = 100,
     before: Annotated[AwareDatetime | None, Field(description="The created_at of the last run of a page.")] = None,
 ) -> RunList:
-    """Runs, newest first, of one workflow or of all. With a route, those of one workflow's runs that took it."""
-    if pair := one_route(route):
-        if workflow is None:
-            raise Refusal(ErrorCode.INVALID_ARGUMENTS, "A route belongs to a workflow. Name the workflow too.")
-        rows = latest_choosing(ctx.home.db, ctx.workflow_key(workflow), ctx.workflow(workflow), pair, limit, before)
-        return RunList(runs.summaries(ctx.home, [row["id"] for row in rows]))
-    return RunList(runs.recent(ctx.home, ctx.workflow_keys(workflow), limit, before))
+    """Runs, newest first, of one workflow or of all. A route can only be given with a workflow."""
+    where = RunFilter(
+        statuses=[status] if status and status != "unresolved" else [],
+        unresolved=status == "unresolved",
+        group_name=group_name,
+        text=text,
+        since=since.timestamp() if since else None,
+        before=runs.timestamp_before(before),
+    )
+    if not (choice := one_route(route)):
+        return RunList(runs.recent(ctx.home, ctx.workflow_keys(workflow), limit, where))
+    if workflow is None:
+        raise Refusal(ErrorCode.INVALID_ARGUMENTS, "A route belongs to a workflow. Name the workflow too.")
+    rows = latest_with_choice(ctx.home.db, ctx.workflow_key(workflow), ctx.workflow(workflow), choice, where, limit)
+    return RunList(runs.summaries(ctx.home, [row["id"] for row in rows]))
+
+
+@operation("read", for_agents=False)
+def get_run_details(ctx: Context, run_id: str) -> RunDetails:
+    """A run's summary, the variables that it started with, its source and its forks. It works for a pruned run too."""
+    return run_details(ctx.home, ctx.run(run_id))
 
 
 @operation("read")
@@ -58,6 +83,7 @@ def list_questions(ctx: Context, workflow: WorkflowName | None = None) -> Questi
 
 
 def one_route(route: dict[str, str] | None) -> tuple[str, str] | None:
+    """The switch and route of a `route` argument, or None if it is empty."""
     if route and len(route) > 1:
         raise Refusal(ErrorCode.INVALID_ARGUMENTS, "Filter by one route at a time.")
     return next(iter((route or {}).items()), None)

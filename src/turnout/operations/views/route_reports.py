@@ -1,4 +1,4 @@
-"""How each route is doing."""
+"""Operations that report the activity and the scores of each route."""
 
 from typing import Annotated
 
@@ -27,7 +27,7 @@ def get_evaluations(
     workflow: WorkflowName,
     *,
     route: RouteFilter = None,
-    limit: Annotated[int, Field(ge=1, le=1000, description="How many of each route's latest runs to cover.")] = 30,
+    limit: Annotated[int, Field(ge=1, le=1000, description="How many completed runs to cover for each route.")] = 30,
     before: Annotated[AwareDatetime | None, Field(description="Only runs that were created before this.")] = None,
 ) -> Evaluations:
     """Scores over time and their trend, by route and evaluation step. Skipped and failed steps count for nothing."""

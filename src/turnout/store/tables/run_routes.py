@@ -1,9 +1,6 @@
 """The `run_routes` table: every route that a run took at a routing step. The `runs` table has only the last."""
 
-from collections.abc import Sequence
-
 from turnout.store.database import Database, Row
-from turnout.store.tables.sql import placeholders
 
 
 def insert(db: Database, workflow_key: str, route: tuple[str, str], created_at: float, run_id: str) -> None:
@@ -19,15 +16,3 @@ def was_taken(db: Database, run: Row, route: tuple[str, str]) -> bool:
         SELECT 1 FROM run_routes
         WHERE workflow_key = ? AND route_step_id = ? AND route_id = ? AND created_at = ? AND run_id = ?"""
     return db.row(sql, [run["workflow_key"], *route, run["created_at"], run["id"]]) is not None
-
-
-def newest_runs(
-    db: Database, workflow_key: str, route: tuple[str, str], limit: int, before: float, statuses: Sequence[str] = ()
-) -> list[Row]:
-    """The newest runs that took a route. If `statuses` are given, only runs with one of them count."""
-    only = f"AND status IN ({placeholders(statuses)})" if statuses else ""
-    sql = f"""
-        SELECT runs.* FROM run_routes AS taken JOIN runs ON id = run_id
-        WHERE taken.workflow_key = ? AND taken.route_step_id = ? AND taken.route_id = ? AND taken.created_at < ? {only}
-        ORDER BY taken.created_at DESC LIMIT ?"""
-    return db.rows(sql, [workflow_key, *route, before, *statuses, limit])

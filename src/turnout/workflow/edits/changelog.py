@@ -3,6 +3,8 @@
 import json
 import os
 import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from pathlib import Path
@@ -34,6 +36,8 @@ class ChangelogEntry:
     diff: list[Difference]
     revertible: bool = True
     """False if it created the workflow, or removed a secret's value, which the diff does not keep."""
+    reverts: str | None = None
+    """The id of the change that this one undid."""
 
     def encoded(self) -> bytes:
         return f"{json.dumps(asdict(self), indent=2, ensure_ascii=False)}\n".encode(errors="replace")
@@ -61,3 +65,19 @@ def read_entry(folder: Path, change_id: str) -> ChangelogEntry:
     if not _FILE.fullmatch(f"{change_id}.json") or not (folder / name).is_file():
         raise Refusal(ErrorCode.UNKNOWN_CHANGE, f'There is no change "{change_id}". get_changelog lists them.')
     return validate(RootModel[ChangelogEntry], parse_json((folder / name).read_bytes(), name), name).root
+
+
+def readable_entries(folder: Path, ids: Iterable[str]) -> Iterator[ChangelogEntry]:
+    """The entries with these ids, without those that are damaged, as by a merge conflict."""
+    for change_id in ids:
+        with suppress(Refusal):
+            yield read_entry(folder, change_id)
+
+
+def reverted_changes(folder: Path, ids: list[str]) -> dict[str, str]:
+    """From each change that these entries have undone to the entry that undid it. An undone revert does not count."""
+    reverted_by: dict[str, str] = {}
+    for entry in readable_entries(folder, reversed(ids)):
+        if entry.reverts and entry.change_id not in reverted_by:
+            reverted_by.setdefault(entry.reverts, entry.change_id)
+    return reverted_by

@@ -25,6 +25,8 @@ class Draft:
         """Consequences that the caller did not spell out, and should know of."""
         self.added: set[str] = set()
         """The ids of the steps that are new in this draft."""
+        self.reverts: str | None = None
+        """The id of the change that this draft undoes."""
         self._documents: dict[str, Object] = {}
         self._texts: dict[str, str | None] = {}
 
@@ -89,7 +91,7 @@ class Draft:
             ) from None
         verify_size(files)
         written = {each.file: files.get(each.file) for each in diff}
-        change = Change(self.folder, self.base, Snapshot.of(files), diff, self.notes, written)
+        change = Change(self.folder, self.base, Snapshot.of(files), diff, self.notes, written, self.reverts)
         if isinstance(change.outcome, Refusal) and isinstance(change.original, Workflow):
             raise Refusal(change.outcome.code, f"Nothing was changed, because after this edit {change.outcome.message}")
         return change
@@ -106,6 +108,7 @@ class Change:
     notes: list[str]
     files: Mapping[str, bytes | None]
     """What to write. None removes a file."""
+    reverts: str | None = None
 
     @cached_property
     def outcome(self) -> Workflow | Refusal:

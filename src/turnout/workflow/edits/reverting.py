@@ -15,6 +15,7 @@ def revert(draft: Draft, change_id: str) -> None:
     if not entry.revertible:
         message = f"Change {change_id} created the workflow or removed a secret's value. Make a new edit instead."
         raise Refusal(ErrorCode.NOT_REVERTIBLE, message)
+    draft.reverts = change_id
     for difference in entry.diff:
         name = difference.file
         if name in FILE_MODELS and difference.path:

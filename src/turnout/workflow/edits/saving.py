@@ -67,7 +67,15 @@ class Author:
         diff = [replace(each, before=self.mask(each.before)) for each in change.diff]
         revertible = diff == change.diff and bool(change.before.files)
         entry = ChangelogEntry(
-            new_id(now), now.isoformat(), self.actor, reason, change.after.revision, touched(change), diff, revertible
+            new_id(now),
+            now.isoformat(),
+            self.actor,
+            reason,
+            change.after.revision,
+            touched(change),
+            diff,
+            revertible,
+            change.reverts,
         )
         atomic.replace(
             change.folder, change.before.files, {**change.files, entry_path(entry.change_id): entry.encoded()}

@@ -3,4 +3,5 @@
 from turnout.store.tables.runs.listings import *  # noqa: F403
 from turnout.store.tables.runs.lookups import *  # noqa: F403
 from turnout.store.tables.runs.retention import *  # noqa: F403
+from turnout.store.tables.runs.searching import *  # noqa: F403
 from turnout.store.tables.runs.writes import *  # noqa: F403

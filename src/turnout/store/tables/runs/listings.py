@@ -28,28 +28,16 @@ def newest(
     before: float = inf,
     after: float = -inf,
     statuses: Sequence[str] = (),
-    unrouted: bool = False,
     unpruned: bool = False,
 ) -> list[Row]:
     """A workflow's newest runs of one kind, with their workflow. Each keyword argument narrows the list."""
     conditions = ["workflow_key = ? AND kind = ? AND created_at < ? AND created_at > ?"]
     if statuses:
         conditions.append(f"status IN ({placeholders(statuses)})")
-    if unrouted:
-        conditions.append("route_id IS NULL")
     if unpruned:
         conditions.append("pruned = 0")
     sql = f"{WITH_WORKFLOW} WHERE {' AND '.join(conditions)} ORDER BY created_at DESC LIMIT ?"
     return db.rows(sql, [workflow_key, kind, before, after, *statuses, limit])
-
-
-def newest_ids(db: Database, workflow_keys: Sequence[str], limit: int, before: float) -> list[str]:
-    """The newest ordinary runs of several workflows. A query for each workflow reads only the end of its index."""
-    sql = """
-        SELECT id, created_at FROM runs WHERE workflow_key = ? AND kind = 'run' AND created_at < ?
-        ORDER BY created_at DESC LIMIT ?"""
-    found = [row for key in workflow_keys for row in db.rows(sql, [key, before, limit])]
-    return [row["id"] for row in sorted(found, key=lambda row: -row["created_at"])[:limit]]
 
 
 def ids_starting_with(db: Database, prefix: str, limit: int) -> list[str]:
