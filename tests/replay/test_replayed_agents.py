@@ -10,7 +10,7 @@ from support.site import agent, save, script, writes
 from turnout.engine.lifecycle import launch
 from turnout.engine.lifecycle.interpreter import drive
 from turnout.journal.events import RunCreated, VisitEnded, VisitStarted
-from turnout.replay import Live, replay, saved_cases
+from turnout.replay import LiveTurns, replay, saved_cases
 from turnout.store import workflows
 from turnout.store.home import Home
 from turnout.workflow.definition import load
@@ -156,7 +156,7 @@ def replay_live(site, flow, turns=5):
     async def review(run):
         visit = run.journal.start_visit(VisitStarted(visit=0, step_id="review", type="regular", phase="pulse"))
         [case] = saved_cases(flow)
-        outcomes.append(await replay(home, case, workflow, live=Live(run.journal, visit, turns)))
+        outcomes.append(await replay(home, case, workflow, live=LiveTurns(run, visit, turns)))
         run.journal.record(VisitEnded(visit=0, status="completed"))
 
     key = workflows.register(home.db, workflow)

@@ -76,6 +76,7 @@ db.execute("create table t (at, total)")
 db.execute("insert into t values (?, 1)", [now])
 """
     case = record(site, flow := site.workflow([script("work", code=SQL + code)]))
+    name_volatile(case, values={}, columns=[])
     for names in ({"fields": ["at"]}, {"files": ["work/*.txt"]}, {"columns": ["t.at"]}):
         assert replayed(site, flow)[0] == "failed"
         name_volatile(case, **names)

@@ -13,7 +13,7 @@ from turnout.pulse.authority import reasons_to_hold
 from turnout.pulse.findings import FindingStore, Fix, StoredFinding
 from turnout.pulse.proof import Trial
 from turnout.pulse.roles import Edit, Role, Toolbox, calls_left, finish, reading_tools, visit_for
-from turnout.replay import Live
+from turnout.replay import LiveTurns
 from turnout.workflow.definition import Workflow, load
 from turnout.workflow.edits.draft import Change, Draft
 from turnout.workflow.edits.drift import touched
@@ -102,7 +102,7 @@ async def _draft_and_prove(
         return None
     changed = change.workflow
     await run.journal.commit()
-    live = Live(run.journal, visit, calls_left(run))
+    live = LiveTurns(run, visit, calls_left(run))
     trial = Trial(run.home, run.state.created.workflow_key, workflow, changed, touched(change), live)
     proof, held = await trial.prove(finding), reasons_to_hold(workflow, changed, change)
     fix = fixes.describe(change, changed, run.id, account[:MAX_ACCOUNT], proof, held)

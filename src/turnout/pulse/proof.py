@@ -1,6 +1,7 @@
 """Deciding by replay whether a change is a fix. No model has a say in this."""
 
-from collections.abc import Iterator
+import asyncio
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
@@ -9,7 +10,7 @@ from turnout.journal.reader import run_row
 from turnout.pulse.baselines import SCORE_DROP, Baseline, share_of
 from turnout.pulse.detection import FAILURE, SCORE_REGRESSION
 from turnout.pulse.findings import StoredFinding, Verdict
-from turnout.replay import Case, Live, ReplayOutcome, capture, replay, saved_cases
+from turnout.replay import Case, LiveTurns, ReplayOutcome, calibrate, capture, replay, saved_cases
 from turnout.reports.route_runs import latest_on
 from turnout.store import tables
 from turnout.store.home import Home
@@ -32,6 +33,8 @@ for path in map(Path, {names!r}):
 """
 
 Point = tuple[Verdict, str]
+GoodCase = tuple[Case, str | None]
+"""A case, and its run unless it is a saved one."""
 
 
 @dataclass
@@ -53,14 +56,16 @@ class Trial:
     changed: Workflow
     step_ids: list[str]
     """Those that the change touches."""
-    live: Live
+    live: LiveTurns
 
     async def prove(self, finding: StoredFinding) -> Proof:
         proof = Proof(list(self._new_errors()) or [("proved", "The plan checks.")])
         if proof.verdict != "rejected":
-            proof.points.append(await self._cure(finding))
-        if proof.verdict != "rejected":
-            proof.points += await self._harm(finding)
+            unusable: list[str] = []
+            good = await asyncio.to_thread(lambda: list(self._good_cases(finding, unusable)))
+            proof.points.append(cure := await self._check_cure(finding, [case for case, _ in good]))
+            if cure[0] != "rejected":
+                proof.points += await self._check_good_cases(good, unusable)
         return proof
 
     def _new_errors(self) -> Iterator[Point]:
@@ -70,23 +75,28 @@ class Trial:
             if found.severity == "error" and (found.code, found.step_id) not in known:
                 yield "rejected", f"The plan no longer checks: {found.message}"
 
-    async def _cure(self, finding: StoredFinding) -> Point:
+    async def _check_cure(self, finding: StoredFinding, good: Sequence[Case]) -> Point:
+        """Whether the change cures the finding's latest bad run."""
         if finding.check_id not in (FAILURE, SCORE_REGRESSION) or not finding.step_id:
             return "unproved", "No recorded failure or score can show that this is cured."
         run = run_row(self.home.db, finding.evidence[-1].run_id)
         try:
-            case = capture(self.home, run["id"])
+            case = await asyncio.to_thread(capture, self.home, run["id"])
         except Refusal as refusal:
             return "unproved", f"Run {run['id']} cannot be replayed. {refusal.message}"
-        before = await replay(self.home, case, self.workflow)
+        case, before = await calibrate(self.home, run["id"], case)
+        if run["revision"] != self.workflow.snapshot.revision:
+            before = await replay(self.home, case, self.workflow)
         if before.status != "passed":
             return "unproved", f"Run {run['id']} does not replay as it happened, even with no change. {_why(before)}"
-        after = await replay(self.home, case, self.changed, live=self.live)
+        after = await replay(self.home, case, self.changed, live=self.live, good_cases=good)
         norm = finding.norm(self.home.db, run)
         verdict, said = self._judge(finding, after, norm)
         idle = self._idle(finding.step_id) if verdict == "proved" and finding.check_id == FAILURE else None
-        if idle and self._judge(finding, await replay(self.home, case, idle), norm)[0] == "proved":
+        if idle and self._judge(finding, await replay(self.home, case, idle, good_cases=good), norm)[0] == "proved":
             verdict, said = "unproved", f"{said} But so it would with a script that does nothing."
+        for request, source in after.borrowed.items():
+            said += f" The run never reached {request}, so that was answered as it was in {source}."
         return verdict, f"Replaying run {run['id']}: {said}"
 
     def _idle(self, step_id: str) -> Workflow | None:
@@ -127,9 +137,9 @@ class Trial:
             return False
         return schema == after.validation_schema and _judges_content(schema)
 
-    def _good_cases(self, finding: StoredFinding, unusable: list[str]) -> Iterator[Case]:
+    def _good_cases(self, finding: StoredFinding, unusable: list[str]) -> Iterator[GoodCase]:
         """Saved cases, and the latest completed runs, that came to a step which the change touches."""
-        yield from (case for case in saved_cases(self.workflow.folder) if self._concerns(case))
+        yield from ((case, None) for case in saved_cases(self.workflow.folder) if self._concerns(case))
         found = 0
         for run_id in self._good_runs(finding):
             try:
@@ -138,7 +148,7 @@ class Trial:
                 unusable.append(refusal.message)
                 continue
             if self._concerns(case):
-                yield case
+                yield case, run_id
                 if (found := found + 1) == GOOD_RUNS:
                     return
 
@@ -153,10 +163,10 @@ class Trial:
     def _concerns(self, case: Case) -> bool:
         return not self.step_ids or not set(self.step_ids).isdisjoint(case.step_ids)
 
-    async def _harm(self, finding: StoredFinding) -> list[Point]:
-        points, unusable = [], list[str]()
-        for case in self._good_cases(finding, unusable):
-            if (point := await self._compare(case)) is None:
+    async def _check_good_cases(self, good: Sequence[GoodCase], unusable: list[str]) -> list[Point]:
+        points = []
+        for case, run_id in good:
+            if (point := await self._compare(case, run_id)) is None:
                 unusable.append(f"{case.name} gives other results when it is replayed, with or without this change.")
                 continue
             points.append(point)
@@ -166,8 +176,10 @@ class Trial:
             return [("unproved", f"Nothing shows that good runs are unharmed. {unusable[0]}")]
         return points
 
-    async def _compare(self, case: Case) -> Point | None:
+    async def _compare(self, case: Case, run_id: str | None) -> Point | None:
         """None for a case that cannot tell: it is from an earlier plan, or its results vary from run to run."""
+        if run_id:
+            case, _ = await calibrate(self.home, run_id, case)
         turns = self.live.used
         after = await replay(self.home, case, self.changed, live=self.live)
         if after.status == "inconclusive":

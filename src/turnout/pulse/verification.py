@@ -16,7 +16,7 @@ from turnout.pulse.detection import evaluation_cause
 from turnout.pulse.findings import FindingStore, Fix, StoredFinding
 from turnout.pulse.fingerprints import Fingerprints, summary_of
 from turnout.pulse.reverts import is_in
-from turnout.replay import ReplayOutcome, capture, replay
+from turnout.replay import ReplayOutcome, calibrate, capture, replay
 from turnout.reports.route_runs import Pair
 from turnout.store.database import Row
 from turnout.store.home import Home
@@ -121,6 +121,7 @@ class Watch:
             former = draft.change().workflow
         except Refusal:
             return None
+        case, _ = await calibrate(self._home, run["id"], case)
         return await replay(self._home, case, former)
 
     def _revert(self, workflow: Workflow, harm: str) -> None:

@@ -1,8 +1,9 @@
-"""Making a case of a finished run."""
+"""Making a case from a finished run's journal, outputs, snapshots and HTTP exchanges."""
 
 import re
 from collections import defaultdict, deque
 from contextlib import suppress
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 from turnout.engine.context import GENERIC_SUFFIX
 from turnout.engine.data.contents import LeftOut, read_whole, why
 from turnout.engine.data.snapshots import data_files, extracted, input_names
+from turnout.engine.http.exchanges import Exchange, exchanges_of
 from turnout.engine.run import run_folder
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
@@ -17,7 +19,7 @@ from turnout.journal import events as e
 from turnout.journal.reader import JournalEntry, entries, fold, run_row, workflow_of
 from turnout.journal.state import RunState, VisitState
 from turnout.replay import case as c
-from turnout.replay.data import kept_data
+from turnout.replay.data import read_snapshots
 from turnout.replay.normalize import Normalizer
 from turnout.store.home import Home
 from turnout.store.masking import Mask
@@ -34,47 +36,54 @@ LOCAL_TOOLS |= {"call_sub_agent", "call_generic_agent", "query_sub_agent", "stop
 CLOCK_TICK = 0.01
 """How far a file's time may lag behind the clock."""
 
-_SHAPING = {"execution_tier", "execution_llm", "selected_servers", "selected_tools", "network", "pass_env"}
-_SHAPING |= {"additional_read_paths", "additional_write_paths"}
-_PREAMBLE = re.compile(r".*?^Network access is \w+\.$", re.DOTALL | re.MULTILINE)
+_AGENT_SETTINGS = {"execution_tier", "execution_llm", "selected_servers", "selected_tools", "network", "pass_env"}
+_AGENT_SETTINGS |= {"additional_read_paths", "additional_write_paths"}
+_HEADING = re.compile(r"^(?=## )", re.MULTILINE)
 
 
-def capture(home: Home, run_id: str) -> c.Case:
+def capture(home: Home, run_id: str, mask: Mask | None = None) -> c.Case:
+    """The case of a completed or failed run, named by its id. `calibrate` then finds its volatile values."""
     row, journal = run_row(home.db, run_id), entries(home.db, run_id)
     state = fold(run_id, journal)
     try:
-        return _Capture(home, workflow_of(home.db, row), state, home.secrets.mask()).case(journal)
+        return _Capture(home, workflow_of(home.db, row), state, mask or home.secrets.mask()).case(journal)
     except (Failure, OSError) as error:
         raise Refusal(
             ErrorCode.CANNOT_RECORD, f"Run {run_id} cannot be recorded: {why(error)}. Choose another run."
         ) from None
 
 
-def ending_of(visit: VisitState, portable: Normalizer) -> c.Ending:
+def ending_of(visit: VisitState, normalizer: Normalizer) -> c.Ending:
     ending = c.Ending(status=visit.status, route=visit.selected.route_id if visit.selected else None)
     if visit.error:
-        lines = [line for line in visit.error.message.splitlines() if line.strip()]
-        ending.code, ending.error = visit.error.code, portable.general("".join(lines[-1:]))
+        lines = [line for line in visit.error.without_hint.splitlines() if line.strip()]
+        ending.code, ending.error = visit.error.code, normalizer.normalize("".join(lines[-1:]))
+        ending.failed_checks = normalizer.normalize(visit.error.details.failed_checks)
     return ending
 
 
-def path_of(state: RunState, portable: Normalizer) -> list[str]:
-    return [portable.name(visit) for visit in state.flow if not visit.retry]
+def path_of(state: RunState, normalizer: Normalizer) -> list[str]:
+    """The visits of the main flow, in order."""
+    return [normalizer.name(visit) for visit in state.flow if not visit.retry]
 
 
-def files_of(folder: Path, portable: Normalizer) -> dict[str, bytes]:
-    return {name: portable.general(data) for name, data in c.read_tree(folder).items()}
+def files_of(folder: Path, normalizer: Normalizer) -> dict[str, bytes]:
+    return {name: normalizer.normalize(data) for name, data in c.read_tree(folder).items()}
 
 
-def briefing_of(visit: VisitState, portable: Normalizer) -> str:
-    """The part of the system prompt that the workflow decides. The rest is Turnout's, and describes the sandbox."""
-    return portable.general(_PREAMBLE.sub("", visit.conversation.instructions or "", count=1).strip())
+def briefing_of(visit: VisitState, normalizer: Normalizer) -> str:
+    """The part of the system prompt that comes from the workflow. Turnout's own part may change between versions."""
+    if (briefing := visit.conversation.briefing) is None:
+        # 0.1.0 stored only the whole prompt, in which the workflow's sections follow one section of Turnout's.
+        briefing = "".join(_HEADING.split(visit.conversation.instructions or "", maxsplit=2)[2:])
+    return normalizer.normalize(briefing.strip())
 
 
 def settings_of(workflow: Workflow, step_id: str) -> str:
+    """A digest of the settings that affect what the step's agent does."""
     config = workflow.config(step_id.removesuffix(GENERIC_SUFFIX))
     models = getattr(workflow.manifest.capabilities.models, config.execution_tier)
-    settings = f"{config.model_dump_json(include=_SHAPING, exclude_defaults=True)}{models}"
+    settings = f"{config.model_dump_json(include=_AGENT_SETTINGS, exclude_defaults=True)}{models}"
     return sha256(settings.encode()).hexdigest()[:16]
 
 
@@ -82,8 +91,8 @@ def attachments_of(result: e.ToolReturned) -> dict[str, str]:
     return {f"spill/{Path(each['path']).name}": each["media_type"] for each in result.attachments or ()}
 
 
-def _try_to_keep(state: RunState, last: VisitState) -> VisitState:
-    """A replay repairs nothing. So of a repair that came to nothing, what counts is how the saved script failed."""
+def _attempt_to_record(state: RunState, last: VisitState) -> VisitState:
+    """The last attempt, unless it is a repair that failed. A replay does not repair, so it fails as the first did."""
     tries = (visit for visit in state.visits[last.origin : last.number] if visit.origin == last.origin)
     return next((visit for visit in tries if visit.fault), last) if last.fault else last
 
@@ -92,27 +101,33 @@ class _Capture:
     def __init__(self, home: Home, workflow: Workflow, state: RunState, mask: Mask) -> None:
         self._home, self._workflow, self._state, self._mask = home, workflow, state, mask
         self._folder = run_folder(workflow.folder, state.run_id)
-        self._portable = Normalizer(state, mask, workflow.folder)
-        self._spans: defaultdict[int, list[tuple[float, float, c.RecordedCall]]] = defaultdict(list)
+        self._normalizer = Normalizer(state, mask, workflow.folder)
+        self._call_times: defaultdict[int, list[tuple[float, float, c.RecordedCall]]] = defaultdict(list)
         """By visit, when each call to an outside tool began and ended."""
 
     def case(self, journal: list[JournalEntry]) -> c.Case:
-        state, portable = self._state, self._portable
-        self._verify()
+        state, normalizer = self._state, self._normalizer
+        self._check_recordable()
         logs: defaultdict[int, list[JournalEntry]] = defaultdict(list)
         for entry in journal:
             if isinstance(entry.event, e.VisitEvent):
                 logs[entry.event.visit].append(entry)
-        last_tries = {portable.name(visit): _try_to_keep(state, visit) for visit in state.visits if not visit.retry}
+        last_tries = {
+            normalizer.name(visit): _attempt_to_record(state, visit) for visit in state.visits if not visit.retry
+        }
         visits = {name: self._visit(visit, logs[visit.number]) for name, visit in last_tries.items()}
         files, changes = self._data()
-        files |= {f"spill/{name}": data for name, data in files_of(self._folder / "spill", portable).items()}
+        files |= {f"spill/{name}": data for name, data in files_of(self._folder / "spill", normalizer).items()}
+        exchanges = exchanges_of(self._home.db, state.run_id)
+        for name, visit in last_tries.items():
+            visits[name].requests = [self._exchange(name, each, files) for each in exchanges.get(visit.number, ())]
         size = sum(map(len, files.values()))
+        c.verify_size(size, len(files))
         for name, visit in last_tries.items():
             folder = self._folder / "execution" / state.folder_name(visit)
-            for inner, data in files_of(folder, portable).items():
+            for inner, data in files_of(folder, normalizer).items():
                 files[f"outputs/{name}/{inner}"] = data
-                self._credit(f"outputs/{name}/{inner}", (folder / inner).stat().st_ctime, [visit.number])
+                self._attribute_to_call(f"outputs/{name}/{inner}", (folder / inner).stat().st_ctime, [visit.number])
                 c.verify_size(size := size + len(data), len(files))
         if any(self._mask(name) != name for name in files):
             raise LeftOut("the name of one of its files holds a secret")
@@ -120,15 +135,15 @@ class _Capture:
             format=1,
             volatile=c.Volatile(fields=[], files=[], columns=[]),
             request=c.RecordedRequest(
-                **portable.general({name: getattr(state.created, name) for name in c.RecordedRequest.model_fields})
+                **normalizer.normalize({name: getattr(state.created, name) for name in c.RecordedRequest.model_fields})
             ),
-            path=path_of(state, portable),
+            path=path_of(state, normalizer),
             visits=visits,
             changes=changes,
         )
         return c.Case(state.run_id, recording, files)
 
-    def _verify(self) -> None:
+    def _check_recordable(self) -> None:
         state = self._state
         if state.created.kind != "run" or state.created.source_run_id:
             raise LeftOut("it is a fork, a trial or a review, and not a whole run of the plan")
@@ -141,31 +156,41 @@ class _Capture:
         workflow, state = self._workflow, self._state
         if any(isinstance(workflow.steps.get(visit.step_id), WorkStep) for visit in state.visits):
             with extracted(self._home, state.created.workflow_key, state.run_id, self._folder / "kept") as snapshots:
-                files, changes = kept_data(snapshots, self._portable, self._mask)
+                files, changes = read_snapshots(snapshots, self._normalizer, self._mask)
                 for name in (name for name in files if name.startswith(f"{AFTER}/")):
-                    self._credit(name, (snapshots / name).stat().st_mtime, list(self._spans))
+                    self._attribute_to_call(name, (snapshots / name).stat().st_mtime, list(self._call_times))
             return files, changes
         # A run that only decides keeps nothing, so its inputs are taken as they are now.
         names = data_files(workflow.folder, input_names(workflow))
-        return {f"{BEFORE}/{n}": self._portable.general(read_whole(workflow.folder / n)) for n in names}, c.Changes()
+        return {
+            f"{BEFORE}/{n}": self._normalizer.normalize(read_whole(workflow.folder / n)) for n in names
+        }, c.Changes()
 
-    def _credit(self, file: str, changed_at: float, visits: list[int]) -> None:
-        """A file that was last changed during a call to an outside tool is that call's work."""
-        spans = (span for visit in visits for span in self._spans.get(visit, ()))
+    def _attribute_to_call(self, file: str, changed_at: float, visits: list[int]) -> None:
+        """If a file was last changed during a call that a replay does not make, the replay must put it back."""
+        spans = (span for visit in visits for span in self._call_times.get(visit, ()))
         if call := next((call for began, ended, call in spans if began <= changed_at <= ended), None):
             call.made.append(file)
 
+    def _exchange(self, visit: str, exchange: Exchange, files: dict[str, bytes]) -> Exchange:
+        """What a replay needs of an exchange. Its bodies are moved to `files`."""
+        exchange = self._normalizer.normalize_exchange(exchange)
+        for side, body in (("request", exchange.request_body), ("response", exchange.response_body)):
+            files |= {c.body_file(visit, exchange, side): body} if body else {}
+        headers = [(name, value) for name, value in exchange.request_headers if name.lower() == "content-type"]
+        return replace(exchange, started_at=0, seconds=0, request_headers=headers, request_body=b"", response_body=b"")
+
     def _visit(self, visit: VisitState, log: list[JournalEntry]) -> c.RecordedVisit:
-        general = self._portable.general
-        recorded = c.RecordedVisit(step_id=visit.step_id, ending=ending_of(visit, self._portable))
+        normalize = self._normalizer.normalize
+        recorded = c.RecordedVisit(step_id=visit.step_id, ending=ending_of(visit, self._normalizer))
         for key, question in visit.questions.items():
             if closed := question.closed:
-                recorded.answers[key] = c.Answer(answer=general(closed.answer), note=general(closed.note))
+                recorded.answers[key] = c.Answer(answer=normalize(closed.answer), note=normalize(closed.note))
         if visit.script_started:
             recorded.script_calls = self._script_calls(log)
         elif visit.conversation.messages:
             recorded.settings = settings_of(self._workflow, visit.step_id)
-            recorded.briefing, recorded.conversation = briefing_of(visit, self._portable), self._conversation(log)
+            recorded.briefing, recorded.conversation = briefing_of(visit, self._normalizer), self._conversation(log)
         return recorded
 
     def _script_calls(self, log: list[JournalEntry]) -> list[c.RecordedCall]:
@@ -185,10 +210,10 @@ class _Capture:
         for entry in log:
             match event := entry.event:
                 case e.Prompted():
-                    conversation.append(c.Prompt(prompt=self._portable.general(event.text)))
+                    conversation.append(c.Prompt(prompt=self._normalizer.normalize(event.text)))
                 case e.Replied() if not event.set_aside:
                     unanswered.extend(calls := [self._call(call.name, call.arguments) for call in event.calls])
-                    conversation.append(c.Reply(reply=self._portable.general(event.text), calls=calls))
+                    conversation.append(c.Reply(reply=self._normalizer.normalize(event.text), calls=calls))
                 case e.ToolReturned():
                     unanswered[0].attachments = attachments_of(event)
                     self._returned(previous - CLOCK_TICK, unanswered.popleft(), event, entry.at)
@@ -199,11 +224,11 @@ class _Capture:
         with suppress(Refusal):
             parsed = parse_json(arguments.encode(errors="replace"), name) if isinstance(arguments, str) else None
             arguments = parsed if isinstance(parsed, dict) else arguments
-        return c.RecordedCall(name=name, arguments=self._portable.general(arguments))
+        return c.RecordedCall(name=name, arguments=self._normalizer.normalize(arguments))
 
     def _returned(
         self, began: float, call: c.RecordedCall, event: e.ToolReturned | e.ScriptCallReturned, at: float
     ) -> None:
-        call.ok, call.result = event.ok, self._portable.general(event.content)
+        call.ok, call.result = event.ok, self._normalizer.normalize(event.content)
         if call.name not in LOCAL_TOOLS:
-            self._spans[event.visit].append((began, at, call))
+            self._call_times[event.visit].append((began, at, call))

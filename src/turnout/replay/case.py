@@ -1,8 +1,8 @@
-"""A recorded run, and its folder under tests/."""
+"""The format of a case, which is a recorded run, and reading and writing its folder under tests/."""
 
 import re
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
@@ -10,6 +10,7 @@ from typing import Any, Literal
 from pydantic import AliasChoices, BaseModel, Field
 
 from turnout.engine.data.contents import LeftOut, files_in, read_whole, why
+from turnout.engine.http.exchanges import Exchange
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
 from turnout.workflow.parsing import parse_json, validate
@@ -23,11 +24,13 @@ MAX_FILES = 20_000
 Row = dict[str, str | int | float | None]
 
 
-class Part(BaseModel, extra="forbid"):
-    pass
+class CaseModel(BaseModel, extra="forbid"):
+    """A part of case.json. An unknown key is an error, because people edit that file."""
 
 
-class RecordedCall(Part):
+class RecordedCall(CaseModel):
+    """A call of a tool by an agent or a script, with its result."""
+
     name: str
     arguments: dict[str, Any] | str
     ok: bool = True
@@ -39,36 +42,55 @@ class RecordedCall(Part):
     """The case's files that this call wrote."""
 
 
-class Prompt(Part):
+class Prompt(CaseModel):
+    """A message that an agent was sent."""
+
     prompt: str
 
 
-class Reply(Part):
+class Reply(CaseModel):
+    """A model's reply, with the tool calls that it made."""
+
     reply: str
     calls: list[RecordedCall] = []
 
 
-class Answer(Part):
+class Answer(CaseModel):
+    """A person's answer to a question. It is None if time ran out."""
+
     answer: str | None
     note: str | None = None
 
 
-class Ending(Part):
+class Ending(CaseModel):
+    """How a visit ended."""
+
     status: str
     route: str | None = None
     code: str | None = None
     error: str | None = None
     """The last line of the message, which says what went wrong without saying where in the code."""
+    failed_checks: list[str] = []
+
+    def is_repeated_by(self, now: "Ending") -> bool:
+        """The error's text is left to the caller, since it counts only where a script wrote it."""
+        same_checks = not self.failed_checks or self.failed_checks == now.failed_checks
+        return (self.status, self.route, self.code) == (now.status, now.route, now.code) and same_checks
 
 
-class RecordedVisit(Part):
+class RecordedVisit(CaseModel):
+    """All that one visit to a step got from outside the workflow, and how it ended."""
+
     step_id: str
     ending: Ending
     answers: dict[str, Answer] = {}
     script_calls: list[RecordedCall] = []
+    requests: list[Exchange] = []
+    """A script's HTTP exchanges. Their bodies are files of the case."""
     settings: str | None = None
     """A digest of the settings that shape what an agent does."""
     briefing: str | None = None
+    """The part of the agent's system prompt that comes from the workflow."""
     conversation: list[Prompt | Reply] = Field(default=[], validation_alias=AliasChoices("conversation", "talk"))
     """Cases that 0.1.0 recorded call this `talk`."""
 
@@ -80,7 +102,9 @@ class RecordedVisit(Part):
         ]
 
 
-class RecordedRequest(Part):
+class RecordedRequest(CaseModel):
+    """What the run was started with."""
+
     run_date: str
     attended: bool = True
     group_name: str | None = None
@@ -89,23 +113,42 @@ class RecordedRequest(Part):
     variables: dict[str, str] = {}
 
 
-class Volatile(Part):
+class Volatile(CaseModel):
+    """What differs by itself from run to run, and is left out of comparisons."""
+
     fields: list[str]
+    """JSON keys, at any depth."""
     files: list[str]
+    """Patterns for the end of a path. Such a file is not compared at all."""
     columns: list[str]
+    """Patterns for `table.column`."""
+    values: dict[str, list[str]] = {}
+    """By file or request, the selectors of single values. See volatile.py."""
+    names: list[str] = []
+    """Patterns for the paths of files whose name varies. Their content is still compared."""
+
+    def listed(self) -> list[str]:
+        values = (f"{place}: {selector}" for place, selectors in self.values.items() for selector in selectors)
+        return [*self.fields, *self.files, *self.columns, *values, *self.names]
 
 
-class TableChanges(Part):
+class TableChanges(CaseModel):
+    """An updated row is one that was removed and one that was added."""
+
     added: list[Row] = []
     removed: list[Row] = []
 
 
-class Changes(Part):
+class Changes(CaseModel):
+    """What a run did to the workflow's data, apart from the files that it wrote."""
+
     tables: dict[str, TableChanges] = {}
     removed_files: list[str] = []
 
 
-class Recording(Part):
+class Recording(CaseModel):
+    """The content of case.json."""
+
     format: Literal[1]
     volatile: Volatile
     request: RecordedRequest
@@ -116,10 +159,12 @@ class Recording(Part):
 
 @dataclass(frozen=True)
 class Case:
+    """A recorded run: its case.json and its files."""
+
     name: str
     recording: Recording
     files: dict[str, bytes]
-    """Under before/, after/ (only what changed), outputs/<visit>/ and spill/."""
+    """Under before/, after/ (only what changed), outputs/<visit>/, http/<visit>/ and spill/."""
 
     @property
     def step_ids(self) -> set[str]:
@@ -129,9 +174,25 @@ class Case:
     def routes(self) -> set[tuple[str, str]]:
         return {(visit.step_id, visit.ending.route) for visit in self.recording.visits.values() if visit.ending.route}
 
+    def exchanges(self, visit: str) -> list[Exchange]:
+        """A visit's HTTP exchanges, with their bodies."""
+        return [
+            replace(
+                each,
+                request_body=self.files.get(body_file(visit, each, "request"), b""),
+                response_body=self.files.get(body_file(visit, each, "response"), b""),
+            )
+            for each in (self.recording.visits[visit].requests if visit in self.recording.visits else ())
+        ]
+
     def under(self, folder: str) -> dict[str, bytes]:
+        """The files in one of the case's folders, by their path in it."""
         start = f"{folder}/"
         return {name.removeprefix(start): data for name, data in self.files.items() if name.startswith(start)}
+
+
+def body_file(visit: str, exchange: Exchange, side: str) -> str:
+    return f"http/{visit}/{exchange.number}.{side}"
 
 
 def read_tree(folder: Path) -> dict[str, bytes]:
@@ -155,16 +216,18 @@ def write_tree(folder: Path, files: dict[str, bytes]) -> None:
         (folder / name).write_bytes(data)
 
 
-def save_case(folder: Path, case: Case) -> Path:
+def save_case(folder: Path, case: Case, *, overwrite: bool = False) -> Path:
     """Write the case into a workflow's folder, whole or not at all."""
     if not re.fullmatch(r"\w[\w.-]{0,99}", case.name):
         raise Refusal(ErrorCode.INVALID_NAME, f'Name the case with letters, digits, "-" and "_", not "{case.name}".')
-    if (target := folder / TESTS / case.name).exists():
+    if (target := folder / TESTS / case.name).exists() and not overwrite:
         raise Refusal(ErrorCode.CASE_EXISTS, f"{target} exists already. Choose another --name, or delete it first.")
     text = case.recording.model_dump_json(indent=2, exclude_defaults=True) + "\n"
     target.parent.mkdir(exist_ok=True)
     with TemporaryDirectory(prefix=".", dir=target.parent) as scratch:
         write_tree(draft := Path(scratch, case.name), case.files | {CASE_FILE: text.encode()})
+        if target.exists():
+            target.rename(Path(scratch, ".replaced"))
         shutil.move(draft, target)
     return target
 

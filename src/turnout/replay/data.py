@@ -1,4 +1,4 @@
-"""The workflow's own data in a case: as a run found it, and what the run changed."""
+"""The workflow's own data in a case: how the run found it, and what the run changed."""
 
 import json
 import sqlite3
@@ -32,23 +32,26 @@ _USER_TABLES = """
 """
 
 
-def kept_data(kept: Path, portable: Normalizer, mask: Mask) -> tuple[dict[str, bytes], Changes]:
+def read_snapshots(snapshots: Path, normalizer: Normalizer, mask: Mask) -> tuple[dict[str, bytes], Changes]:
     """A case's before/ and after/ files, and its other changes, from a folder of extracted snapshots."""
-    before, after = read_tree(kept / BEFORE), read_tree(kept / AFTER)
+    before, after = read_tree(snapshots / BEFORE), read_tree(snapshots / AFTER)
     before.pop(DATABASE, None)
     after.pop(DATABASE, None)
     files = {f"{AFTER}/{name}": data for name, data in after.items() if data != before.get(name)}
     removed = sorted(name for name in before.keys() - after.keys() if name.startswith("db/"))
-    with _opened(kept / BEFORE / DATABASE, mask) as first, _opened(kept / AFTER / DATABASE, mask) as last:
-        if old := _tables(first, portable):
+    with _opened(snapshots / BEFORE / DATABASE, mask) as first, _opened(snapshots / AFTER / DATABASE, mask) as last:
+        if old := _tables(first, normalizer):
             version = first.execute("PRAGMA user_version").fetchone()[0]
             before[DUMP] = "\n".join([*first.iterdump(), f"PRAGMA user_version = {version};\n"]).encode()
-        tables = _changes(old, _tables(last, portable))
+        tables = _changes(old, _tables(last, normalizer))
     files |= {f"{BEFORE}/{name}": data for name, data in before.items()}
-    return {name: portable.general(data) for name, data in files.items()}, Changes(tables=tables, removed_files=removed)
+    return {name: normalizer.normalize(data) for name, data in files.items()}, Changes(
+        tables=tables, removed_files=removed
+    )
 
 
 def lay_out(folder: Path, files: dict[str, bytes]) -> None:
+    """Write a case's before/ files into a folder, and load its database from the SQL text."""
     write_tree(folder, {name: data for name, data in files.items() if name != DUMP})
     if DUMP not in files:
         return
@@ -62,7 +65,7 @@ def lay_out(folder: Path, files: dict[str, bytes]) -> None:
 
 
 def difference(rows: list[Row], others: list[Row]) -> list[Row]:
-    """The rows that `others` lacks. A row counts as often as it stands."""
+    """The rows that `others` lacks. Duplicates count."""
     left = Counter(map(json.dumps, rows)) - Counter(map(json.dumps, others))
     return [json.loads(row) for row in sorted(left.elements())]
 
@@ -82,7 +85,7 @@ def _opened(path: Path, mask: Mask) -> Iterator[sqlite3.Connection]:
             raise LeftOut(f"SQLite says: {error}") from None
 
 
-def _tables(db: sqlite3.Connection, portable: Normalizer) -> dict[str, list[Row]]:
+def _tables(db: sqlite3.Connection, normalizer: Normalizer) -> dict[str, list[Row]]:
     def rows(sql: str) -> list[Row]:
         cursor = db.execute(sql)
         return [
@@ -92,7 +95,7 @@ def _tables(db: sqlite3.Connection, portable: Normalizer) -> dict[str, list[Row]
     names = db.execute(_USER_TABLES)
     tables = {name: rows(f"SELECT * FROM {identifier(name)}") for (name,) in names.fetchall()}
     schema = rows("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL")
-    return portable.general(tables | {SCHEMA: schema}) if schema else {}
+    return normalizer.normalize(tables | {SCHEMA: schema}) if schema else {}
 
 
 def _cell(value: str | float | bytes | None) -> str | float | None:

@@ -9,13 +9,12 @@ from turnout.agents.model_selection import models_for_step
 from turnout.agents.tools import Tool
 from turnout.engine.context import StepContext
 from turnout.engine.environment.access import spill_folder
+from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.journal import events as e
 from turnout.journal.questions import Waiting
-from turnout.journal.reader import run_row, workflow_of
 from turnout.journal.state import RunState, VisitState
-from turnout.journal.writer import Journal
 from turnout.workflow.steps import Step
 
 if TYPE_CHECKING:
@@ -23,8 +22,10 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Live:
-    journal: Journal
+class LiveTurns:
+    """An allowance of real model calls, and the visit of another run that pays for them."""
+
+    run: OwnedRun
     visit: VisitState
     turns: int
     """The most model calls, over all the replays that are given this object."""
@@ -32,39 +33,38 @@ class Live:
 
 
 class LiveModel:
-    """Calls are recorded under a child of the paying visit, and what they say is passed on to the replayed one."""
+    """A real model for a replayed agent. Its replies are recorded under the paying visit, and copied to the replay."""
 
-    def __init__(self, live: Live, ctx: StepContext[Step], tools: Sequence[Tool]) -> None:
+    def __init__(self, live: LiveTurns, ctx: StepContext[Step], tools: Sequence[Tool]) -> None:
         from turnout.agents.fallback import FallbackChain
 
         self._live, self._ctx = live, ctx
-        journal, db = live.journal, live.journal.home.db
+        journal = live.run.journal
         models = models_for_step(ctx.run.workflow, ctx.config_id)
         started = e.VisitStarted(
             visit=journal.next_visit,
             step_id=ctx.step.id,
             type=ctx.step.type,
-            phase="pulse",
+            phase=live.visit.started.phase,
             parent=live.visit.number,
             task_id="replay",
         )
         self._payer = journal.start_visit(started)
-        journal.listeners.append(self._pass_on)
+        journal.listeners.append(self._copy_to_replay)
         ctx.run.resources.callback(self._end)
         # The budget and the prices are those of the paying run. A draft cannot raise its own.
-        paying = workflow_of(db, run_row(db, journal.state.run_id))
-        self._speaker = FallbackChain(journal, self._payer, paying, models, tools, spill_folder(ctx.run))
+        self._models = FallbackChain(journal, self._payer, live.run.workflow, models, tools, spill_folder(ctx.run))
 
     async def reply(self, history: "History") -> None:
         if self._live.used >= self._live.turns:
             raise Failure(ErrorCode.TURN_LIMIT, f"All {self._live.turns} live turns have been used.")
         self._live.used += 1
         try:
-            await self._speaker.reply(history)
+            await self._models.reply(history)
         except Waiting:
             raise Failure(ErrorCode.BUDGET_EXCEEDED, "The budget has been spent.") from None
 
-    def _pass_on(self, _: RunState, event: e.Event) -> None:
+    def _copy_to_replay(self, _: RunState, event: e.Event) -> None:
         if isinstance(event, e.Message) and event.visit == self._payer.number:
             self._live.used += isinstance(event, e.Replied) and event.set_aside is not None
             passed = copy(event)
@@ -72,5 +72,5 @@ class LiveModel:
             self._ctx.journal.record(passed)
 
     def _end(self) -> None:
-        self._live.journal.listeners.remove(self._pass_on)
-        self._live.journal.record(e.VisitEnded(visit=self._payer.number, status="completed"))
+        self._live.run.journal.listeners.remove(self._copy_to_replay)
+        self._live.run.journal.record(e.VisitEnded(visit=self._payer.number, status="completed"))

@@ -1,13 +1,15 @@
-"""Taking out of a run's text what belongs to one machine and one run, and putting another's in."""
+"""Replacing a run's secrets, paths and ids with placeholders, so that its case can be replayed anywhere."""
 
 import os
 import re
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from turnout.engine.data.contents import masked_file
+from turnout.engine.http.exchanges import Exchange
 from turnout.journal.state import RunState, VisitState
 from turnout.store.masking import Mask
 
@@ -15,9 +17,12 @@ T = TypeVar("T")
 
 _NUMBERED = re.compile(r"(/execution/[^/\s]+~)(\d+)\b")
 _MARK = re.compile(r"<turnout:([^<>\s]+)>")
+_EXCHANGE_TEXTS = ("url", "request_body", "response_body")
 
 
 class Normalizer:
+    """Converts between one run's own text and the text of a case, which has marks such as `<turnout:run>`."""
+
     def __init__(self, state: RunState, mask: Mask, *folders: Path) -> None:
         """`folders` are those of the workflow, the run's own first."""
         self._state = state
@@ -31,7 +36,7 @@ class Normalizer:
         self._local = re.compile(rf"{re.escape(state.run_id)}|(?:{'|'.join(map(re.escape, paths))})(?![\w-])")
 
     def name(self, visit: VisitState) -> str:
-        """What a visit is called in any run, whatever the order in which sub-agents get their turn."""
+        """The visit's name in a case. Unlike its number, it does not depend on the order in which sub-agents ran."""
         for each in self._state.visits[len(self._names) : visit.number + 1]:
             self._names.append(self._names[each.origin] if each.origin < each.number else self._new_name(each))
         return self._names[visit.number]
@@ -39,23 +44,30 @@ class Normalizer:
     def _new_name(self, visit: VisitState) -> str:
         name, started = visit.step_id, visit.started
         if started.parent is not None:
-            task = re.sub(r"[^a-z0-9]+", "-", self._unplaced(started.task_id or "").lower())[-40:]
+            task = re.sub(r"[^a-z0-9]+", "-", self._with_marks(started.task_id or "").lower())[-40:]
             name = f"{self._names[started.parent]}+{name}.{task}"
         self._uses[name] += 1
         return name if self._uses[name] == 1 else f"{name}~{self._uses[name]}"
 
-    def general(self, value: T) -> T:
+    def normalize(self, value: T) -> T:
         """Text, file content or JSON, with marks in place of secrets, paths and ids."""
         masked = masked_file(self._mask, value) if isinstance(value, bytes) else self._mask(value)
-        return cast(T, _each_text(masked, lambda text: _NUMBERED.sub(self._unnumbered, self._unplaced(text))))
+        return cast(T, _each_text(masked, lambda text: _NUMBERED.sub(self._named_folder, self._with_marks(text))))
 
-    def local(self, value: T) -> T:
+    def localize(self, value: T) -> T:
+        """The reverse of `normalize`, with this run's paths and ids. Secrets stay masked."""
         return cast(T, _each_text(value, lambda text: _MARK.sub(self._value, text)))
 
-    def _unplaced(self, text: str) -> str:
+    def normalize_exchange(self, exchange: Exchange) -> Exchange:
+        return replace(exchange, **{name: self.normalize(getattr(exchange, name)) for name in _EXCHANGE_TEXTS})
+
+    def localize_exchange(self, exchange: Exchange) -> Exchange:
+        return replace(exchange, **{name: self.localize(getattr(exchange, name)) for name in _EXCHANGE_TEXTS})
+
+    def _with_marks(self, text: str) -> str:
         return self._local.sub(lambda match: f"<turnout:{self._marks[match[0]]}>", text)
 
-    def _unnumbered(self, match: re.Match[str]) -> str:
+    def _named_folder(self, match: re.Match[str]) -> str:
         visits = self._state.visits
         known = len(match[2]) < 10 and int(match[2]) < len(visits)
         return f"{match[1]}<turnout:~{self.name(visits[int(match[2])])}>" if known else match[0]

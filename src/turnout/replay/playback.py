@@ -1,9 +1,9 @@
-"""The world outside, as a replayed run meets it: closed to its scripts, and otherwise as it was recorded."""
+"""The runtime of a replay: no network and no outside writes, with HTTP, tools and models answered from the case."""
 
 import json
 import re
-from collections.abc import Collection, Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,12 +13,15 @@ from turnout.agents.tools import Attachment, Tool, ToolResult
 from turnout.engine.context import ProcessExtras, StepContext, ToolFunction
 from turnout.engine.environment.access import granted_path, policy_for
 from turnout.engine.executors.script_calls import LOGGED_RESULT
+from turnout.engine.http import recorder
 from turnout.engine.tools.notifying import notify_tool
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.replay.capturing import LOCAL_TOOLS
-from turnout.replay.case import RecordedCall
-from turnout.replay.live import Live
+from turnout.replay.case import Case, RecordedCall
+from turnout.replay.http_playback import RecordedHttp
+from turnout.replay.http_server import serving
+from turnout.replay.live import LiveTurns
 from turnout.replay.recorded_model import RecordedModel
 from turnout.replay.verdict import Verdict
 from turnout.sandbox.confine import sandbox_status
@@ -38,16 +41,17 @@ class Playback:
 
     repairs_scripts = False
 
-    def __init__(self, verdict: Verdict, real_home: Path, live: Live | None) -> None:
+    def __init__(self, verdict: Verdict, real_home: Path, live: LiveTurns | None, good_cases: Sequence[Case]) -> None:
+        self._good_cases = good_cases
         self._verdict, self._real_home, self._live = verdict, real_home, live
-        self._speakers: dict[int, RecordedModel] = {}
+        self._models: dict[int, RecordedModel] = {}
         self._unused: dict[int, list[RecordedCall]] = {}
 
     def policy(self, ctx: StepContext[Step]) -> Policy:
         grants = ctx.config.additional_write_paths
         outside = [path for path in grants if not granted_path(ctx.run, path).is_relative_to(ctx.run.workflow.folder)]
         if ctx.run.workflow.is_scripted(ctx.step):
-            self._vet_script(ctx, outside)
+            self._check_script(ctx, outside)
         narrowed = {
             "network": False,
             "additional_write_paths": [path for path in grants if path not in outside],
@@ -60,7 +64,7 @@ class Playback:
 
         return replace(policy, hidden=(*policy.hidden, self._real_home), on_network=on_network)
 
-    def _vet_script(self, ctx: StepContext[Step], outside: list[str]) -> None:
+    def _check_script(self, ctx: StepContext[Step], outside: list[str]) -> None:
         doubt, sandbox = partial(self._verdict.doubt, ctx.visit), sandbox_status()
         if not sandbox.available:
             raise doubt(f"was not run, since the sandbox is missing ({sandbox.detail})")
@@ -69,8 +73,17 @@ class Playback:
         if outside:  # the kernel refuses such a write, but tells nobody of it
             doubt(f"may write to {outside[0]}, outside the workflow, which a replay does not allow")
 
-    def script_http(self, ctx: StepContext[Step]) -> AbstractAsyncContextManager[ProcessExtras]:
-        return nullcontext(ProcessExtras())
+    @asynccontextmanager
+    async def script_http(self, ctx: StepContext[Step]) -> AsyncIterator[ProcessExtras]:
+        if not recorder.wants_hooks(ctx):
+            yield ProcessExtras()
+            return
+        recorded = RecordedHttp(self._verdict, ctx, self._good_cases)
+        async with serving(recorded.respond) as descriptor:
+            yield recorder.with_hooks(ctx, "replay", descriptor)
+        recorded.finish()
+        if recorded.answered:  # so that the replay can itself be saved as a case
+            await recorder.store(ctx, recorded.answered)
 
     async def script_tool(self, ctx: StepContext[Step], name: str) -> tuple[str, ToolFunction]:
         recorded = (address for address in self._calls_of(ctx) if name in (address, address.partition(":")[2]))
@@ -97,7 +110,7 @@ class Playback:
         return tools, names
 
     def model(self, ctx: StepContext[Step], tools: Sequence[Tool]) -> "Reply":
-        return self._speakers.setdefault(ctx.visit.number, RecordedModel(self._verdict, ctx, tools, self._live)).reply
+        return self._models.setdefault(ctx.visit.number, RecordedModel(self._verdict, ctx, tools, self._live)).reply
 
     def _calls_of(self, ctx: StepContext[Step]) -> dict[str, list[RecordedCall]]:
         """By tool, the recorded calls of all of a step's visits."""
@@ -108,12 +121,12 @@ class Playback:
         return calls
 
     async def _answer(self, ctx: StepContext[Step], name: str, arguments: dict[str, Any]) -> str | ToolResult:
-        verdict, portable = self._verdict, self._verdict.portable
-        call = self._take(ctx, name, portable.general(arguments))
+        verdict, normalizer = self._verdict, self._verdict.normalizer
+        call = self._take(ctx, name, normalizer.normalize(arguments))
         if call is None or call.result is None:
-            shown = json.dumps(portable.general(arguments), ensure_ascii=False)[:200]
+            shown = json.dumps(normalizer.normalize(arguments), ensure_ascii=False)[:200]
             raise verdict.doubt(ctx.visit, f"called {name} with {shown}, which has no recording")
-        if len(text := portable.local(call.result)) >= LOGGED_RESULT or len(call.result) >= LOGGED_RESULT:
+        if len(text := normalizer.localize(call.result)) >= LOGGED_RESULT or len(call.result) >= LOGGED_RESULT:
             verdict.doubt(ctx.visit, f"got a result from {name} that was too long to be recorded whole")
         for file in call.made:
             self._restore(ctx, file)
@@ -127,11 +140,14 @@ class Playback:
             calls = self._unused[ctx.visit.number] = recorded.calls if recorded else []
             if any(_NAMES_DATABASE.search(str(call.arguments)) for call in calls):
                 reason = "may have changed the database through a tool that a replay does not run"
-                self._verdict.unseen_changes[ctx.step.id] = reason
+                self._verdict.excuses[ctx.step.id] = reason
         unused = self._unused[ctx.visit.number]
-        for index, call in enumerate(unused):
-            if (call.name, call.arguments) == (name, arguments):
-                return unused.pop(index)
+        place, given = f"{self._verdict.normalizer.name(ctx.visit)} call {name}", json.dumps(arguments).encode()
+        same_tool = [call for call in unused if call.name == name]
+        for call in [call for call in same_tool if call.arguments == arguments] or same_tool:
+            if self._verdict.volatile.same(place, json.dumps(call.arguments).encode(), given):
+                unused.remove(call)
+                return call
         # A live agent may repeat a call, or give it to a sub-agent under another name.
         anywhere = self._calls_of(ctx).get(name, []) if self._verdict.went_live else []
         return next((call for call in anywhere if call.arguments == arguments), None)
@@ -140,7 +156,7 @@ class Playback:
         kind, _, inner = file.partition("/")
         path = ctx.folder / inner.partition("/")[2] if kind == "outputs" else ctx.run.workflow.folder / inner
         with open_regular(str(path), "wb") as opened:
-            opened.write(self._verdict.portable.local(self._verdict.case.files[file]))
+            opened.write(self._verdict.normalizer.localize(self._verdict.case.files[file]))
 
 
 def _schema(calls: list[RecordedCall]) -> dict[str, Any]:

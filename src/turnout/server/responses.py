@@ -6,7 +6,6 @@ from starlette.responses import Response
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import StorageError, TurnoutError
-from turnout.journal.state import Error
 from turnout.operations.results import to_json
 
 _STATUSES = {
@@ -34,8 +33,14 @@ _STATUSES = {
 
 
 @dataclass
+class RequestError:
+    code: str
+    message: str
+
+
+@dataclass
 class ErrorReply:
-    error: Error
+    error: RequestError
 
 
 def json_reply(value: object, status: int = 200) -> Response:
@@ -46,7 +51,7 @@ def error_reply(error: TurnoutError) -> Response:
     """The JSON response for an error, with the HTTP status that fits its code."""
     usual = 503 if isinstance(error, StorageError) else 400
     status = next((status for status, codes in _STATUSES.items() if error.code in codes), usual)
-    reply = json_reply(ErrorReply(Error(error.code, error.message)), status)
+    reply = json_reply(ErrorReply(RequestError(error.code, error.message)), status)
     if status == 401:
         reply.headers["WWW-Authenticate"] = "Bearer"
     return reply

@@ -25,11 +25,11 @@ def replay_cases(
     as_json: Json = False,
 ) -> None:
     """Replay recorded runs on the current plan, offline and with no effects."""
-    from turnout.cli.session import call_sync, submit
+    from turnout.cli.session import submit
     from turnout.operations.authoring.testing import record_case, test_workflow
 
     if run_id:
-        saved = call_sync(record_case, workflow=workflow, run_id=run_id, name=name)
+        saved = submit(record_case, workflow=workflow, run_id=run_id, name=name)
         return print_json(saved) if as_json else say(f"Saved {saved.folder}. Replay it with: turnout test {workflow}")
     if name:
         raise Refusal(ErrorCode.USAGE, "--name names a new case, so it needs --record RUN.")

@@ -46,18 +46,19 @@ class CaseResults:
 
 
 @operation("edit")
-def record_case(
+async def record_case(
     ctx: Context,
     workflow: WorkflowName,
     run_id: str,
     name: Annotated[str | None, Field(description="The case's folder in tests/; by default the run's id.")] = None,
 ) -> RecordedCase:
     """Save a completed or failed run, with secrets taken out, as a case that test_workflow replays."""
-    from turnout.replay import capture, save_case
+    from turnout.replay import calibrate, capture, save_case
 
-    folder = Path(ctx.run_of(workflow, run_id)["folder"])
-    case = replace(capture(ctx.home, run_id), name=name or run_id)
-    return RecordedCase(case.name, str(save_case(folder, case)))
+    folder = Path((await asyncio.to_thread(ctx.run_of, workflow, run_id))["folder"])
+    case, _ = await calibrate(ctx.home, run_id, await asyncio.to_thread(capture, ctx.home, run_id))
+    case = replace(case, name=name or run_id)
+    return RecordedCase(case.name, str(await asyncio.to_thread(save_case, folder, case)))
 
 
 @operation("run")
