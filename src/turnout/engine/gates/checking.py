@@ -1,20 +1,23 @@
 """Gates: a `validation_schema` checked against the files, the database and the journal, never the agent's word."""
 
+import asyncio
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from turnout.engine.environment.workspace import Workspace
 from turnout.engine.gates.json_checks import failed_checks
+from turnout.engine.gates.route_files import check_route_files
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, FailureDetails, Refusal, StorageError
 from turnout.journal.events import GateChecked
 from turnout.journal.state import FINAL_GATE
 from turnout.sandbox.files import open_beneath
 from turnout.workflow.parsing import parse_json
+from turnout.workflow.steps import Switch
 from turnout.workflow.validation import DatabaseCheck, FileCheck, ValidationSchema
 
 MAX_JSON_BYTES = 64 * 2**20
@@ -40,15 +43,20 @@ async def pass_final_gate(workspace: Workspace) -> None:
 
 
 async def gate(
-    workspace: Workspace, key: str, schema: ValidationSchema | None, outputs: Sequence[str] = ()
+    workspace: Workspace,
+    key: str,
+    schema: ValidationSchema | None,
+    outputs: Sequence[str] = (),
+    route_files: Mapping[str, Sequence[Switch]] | None = None,
 ) -> list[str]:
     """What is wrong. A gate in the journal is not checked again, since later turns have changed its subject."""
     ctx = workspace.ctx
-    if schema is None and not outputs:
+    if schema is None and not outputs and not route_files:
         return []
     if key not in ctx.visit.gates:
         found = [Problem(name, message) for name in outputs for message in _check_output(ctx.folder, name)]
         found += await _check_schema(workspace, schema) if schema else []
+        failures += await asyncio.to_thread(check_route_files, ctx.folder, route_files) if route_files else []
         failures = list(dict.fromkeys(problem.message for problem in found))
         more = [f"and {len(failures) - MAX_FAILURES} more"] if len(failures) > MAX_FAILURES else []
         checked = GateChecked(visit=ctx.visit.number, key=key, failures=failures[:MAX_FAILURES] + more)

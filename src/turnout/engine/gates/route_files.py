@@ -1,6 +1,7 @@
 """Route files: the JSON in which a step chooses the route of a later switch."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 from turnout.engine.context import StepContext
 from turnout.engine.environment.inputs import Input
@@ -35,14 +36,15 @@ def route_in(file: Input, switch: Switch, shown_as: str) -> Route:
     )
 
 
-def check_route_files(ctx: StepContext[Step]) -> Iterator[str]:
-    """What is wrong with the route files that the visit has written, so that its agent can still correct them."""
-    for name, switches in _readers(ctx).items():
-        if (file := Input(ctx.folder, name)).path.is_file():
+def check_route_files(folder: Path, readers: Mapping[str, Sequence[Switch]]) -> list[str]:
+    """What is wrong with the route files in an output folder. `readers` comes from `route_files_of`."""
+    found = []
+    for name, switches in readers.items():
+        if (file := Input(folder, name)).path.is_file():
             problems = [_problem(file, switch) for switch in switches]
             # Which of several switches will read the file is not known yet, so it has to suit only one.
-            if all(problems):
-                yield problems[0]
+            found += problems[:1] if all(problems) else []
+    return found
 
 
 def _problem(file: Input, switch: Switch) -> str:
@@ -53,7 +55,7 @@ def _problem(file: Input, switch: Switch) -> str:
     return ""
 
 
-def _readers(ctx: StepContext[Step]) -> dict[str, list[Switch]]:
+def route_files_of(ctx: StepContext[Step]) -> dict[str, list[Switch]]:
     """For each file in the step's output folder that a switch may read next, those switches."""
     steps, prefix = ctx.run.workflow.plan.steps, f"{ctx.step.id}/"
     sources = {source for step in steps if isinstance(step, Switch) for source in step.selection_files}
