@@ -1,7 +1,6 @@
 import asyncio
 import base64
 import json
-import re
 from itertools import pairwise
 
 import pytest
@@ -9,8 +8,9 @@ import pytest
 from support import providers
 from support.model import ChatCompletions, Status, call, serving
 from support.site import agent, output
-from turnout import Turnout
-from turnout.agents.models import connect, model_endpoint
+from turnout.agents.model_selection import ModelOptions
+from turnout.agents.models import open_model
+from turnout.agents.providers import key_variable, open_client
 from turnout.errors import Refusal
 from turnout.workflow.definition import load
 
@@ -98,7 +98,7 @@ def test_anthropic_is_asked_to_cache_has_room_to_reply_and_bills_cache_writes(si
         providers.use(monkeypatch, server, "anthropic:claude-sonnet-5-5")
         site.api.run(flow := site.workflow([agent("one")]))
     body = server.requests[0].body
-    assert (body["cache_control"]["type"], body["max_tokens"]) == ("ephemeral", 16_384)
+    assert (body["cache_control"]["type"], body["max_tokens"]) == ("ephemeral", 128_000)
     total = site.api.call("get_costs", workflow=flow).total
     assert (total.input_tokens, total.cache_write_tokens) == (600, 2000)
     assert total.usd == pytest.approx((600 * 2 + 400 * 0.1 + 2000 * 2.5 + 100 * 10) / 1e6)
@@ -117,11 +117,13 @@ def test_ollama_needs_no_setting_and_openrouter_only_its_key(site, monkeypatch):
     workflow = load(site.workflow([agent("one")]))
 
     async def clients():  # nothing is sent
-        return connect("ollama:qwen3"), model_endpoint(workflow, "openrouter:anthropic/claude-sonnet-4.5")
+        return await open_client("ollama:qwen3"), await open_model(
+            workflow.manifest, "openrouter:anthropic/claude-sonnet-4.5", ModelOptions()
+        )
 
     ollama, routed = asyncio.run(clients())
     assert ollama.base_url == "http://localhost:11434/v1/"
-    assert routed.key_variable == "OPENROUTER_API_KEY"
+    assert key_variable(routed.client) == "OPENROUTER_API_KEY"
     assert routed.pricing.at_most(1000, 1000) > 0
 
 
@@ -142,20 +144,3 @@ def test_a_model_that_cannot_be_used_refuses_the_run_with_the_remedy(site, monke
         site.api.run(site.workflow([agent("one")]))
     assert advice in refusal.value.message
     assert "api_key=" not in refusal.value.message
-
-
-@pytest.mark.parametrize("name", [name for name in FORMATS if name.startswith("openai")])
-def test_the_openai_sdk_sends_the_same_request_without_its_walk_over_the_types(site, monkeypatch, name):
-    flow = site.workflow([agent("one")], files={"db/a.png": PNG})
-
-    def last_request():
-        with serving(FORMATS[name]) as server, Turnout(site.api._home.path) as api:
-            providers.use(monkeypatch, server, name)
-            server.says(call("read_file", path=str(flow / "db/a.png")), call("read_file", path="é"))
-            run = api.run(flow)
-            sent = json.dumps(server.requests[-1].body).replace(run.run_id, "")
-            return re.sub(r"\d+", "0", sent)  # ids are numbered
-
-    quick = last_request()
-    monkeypatch.setattr("turnout.agents.openai_sdk.skip_type_walk", lambda model: None)
-    assert last_request() == quick

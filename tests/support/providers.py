@@ -6,12 +6,15 @@ before it calls a tool, and wants that thinking back with its signature intact.
 
 import base64
 import json
+import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 from support.model import KEY, USAGE, Call, ChatCompletions, JsonHandler, Status
 
 SIGNATURE = base64.b64encode(b"signed by the provider").decode()
+COMBINATORS = {"oneOf", "anyOf", "allOf"}
 
 
 @dataclass
@@ -52,6 +55,7 @@ class Responses(Strict):
     def parse(self, body):
         assert self.path == "/v1/responses"
         assert all(tool["type"] == "function" and tool["name"] for tool in body["tools"])
+        assert not any(COMBINATORS & tool["parameters"].keys() for tool in body["tools"])
         items = body["input"]
         calls = [item["call_id"] for item in items if item.get("type") == "function_call"]
         results = [item for item in items if item.get("type") == "function_call_output"]
@@ -108,7 +112,8 @@ class Anthropic(Strict):
     def parse(self, body):
         assert self.path.split("?")[0] == "/v1/messages"
         assert self.headers["anthropic-version"]
-        assert body["max_tokens"] > 0
+        assert 0 < body["max_tokens"] <= (128_000 if body.get("stream") else 21_333)
+        assert not any(COMBINATORS & tool.get("input_schema", {}).keys() for tool in body["tools"])
         assert json.dumps(body).count('"cache_control"') <= 4
         messages, open_calls, results = body["messages"], [], []
         for number, message in enumerate(messages):
@@ -119,7 +124,7 @@ class Anthropic(Strict):
             results += [block["content"] for block in blocks[: len(open_calls)]]
             if open_calls := [block["id"] for block in blocks if block["type"] == "tool_use"]:
                 assert blocks[0] == {"type": "thinking", "thinking": "Hm.", "signature": SIGNATURE}
-        assert messages[-1]["role"] == "user"
+        assert messages[-1]["role"] == "user" or getattr(self.server, "paused", False)
         return Exchange(body, len(messages) // 2, [body["system"], body["tools"], *messages], results)
 
     def render(self, request, reply):
@@ -128,6 +133,8 @@ class Anthropic(Strict):
             use = {"id": f"toolu_{request.turn}", "name": reply.name, "input": json.loads(reply.arguments)}
             content = [{"type": "thinking", "thinking": "Hm.", "signature": SIGNATURE}, {"type": "tool_use"} | use]
             stop = "tool_use"
+        stop = reply.reason if isinstance(reply, Cut) else stop
+        self.server.paused = stop == "pause_turn"
         head = {"id": f"msg_{request.turn}", "type": "message", "role": "assistant", "model": request.body["model"]}
         return head | {"content": content, "stop_reason": stop, "usage": self.usage | {"output_tokens": 100}}
 
@@ -136,7 +143,7 @@ class Anthropic(Strict):
         yield {"type": "message_start", "message": whole | begun}
         for index, block in enumerate(whole["content"]):
             filled = [key for key in ("text", "thinking", "signature", "input") if key in block]
-            empty = {key: type(block[key])() for key in filled}
+            empty = {key: {} if key == "input" else "" for key in filled}
             yield {"type": "content_block_start", "index": index, "content_block": block | empty}
             for key in filled:
                 delta = {"type": f"{key}_delta", key: block[key]}
@@ -144,7 +151,10 @@ class Anthropic(Strict):
                     delta = {"type": "input_json_delta", "partial_json": json.dumps(block[key])}
                 yield {"type": "content_block_delta", "index": index, "delta": delta}
             yield {"type": "content_block_stop", "index": index}
-        yield {"type": "message_delta", "delta": {"stop_reason": whole["stop_reason"]}, "usage": {"output_tokens": 100}}
+        ending = {"stop_reason": whole["stop_reason"]}
+        if whole["stop_reason"] == "refusal":
+            ending["stop_details"] = {"type": "refusal", "category": "cyber", "explanation": "It could enable harm."}
+        yield {"type": "message_delta", "delta": ending, "usage": whole["usage"]}
         yield {"type": "message_stop"}
 
 
@@ -175,15 +185,39 @@ class Google(Strict):
         if isinstance(reply, Call):
             call = {"name": reply.name, "args": json.loads(reply.arguments)}
             part = {"functionCall": call, "thoughtSignature": SIGNATURE}
+        ending = reply.reason if isinstance(reply, Cut) else "STOP"
         usage = {"promptTokenCount": 1000, "cachedContentTokenCount": 400, "totalTokenCount": 1100}
         return {
-            "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+            "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": ending}],
             "usageMetadata": usage | {"candidatesTokenCount": 70, "thoughtsTokenCount": 30},
             "modelVersion": self.path.split("/")[-1].split(":")[0],
         }
 
     def streamed(self, whole):
         return [whole]
+
+
+class Bedrock(Strict):
+    """The Converse API."""
+
+    def refuse_key(self):
+        return None if f"Credential={KEY}/" in self.headers["Authorization"] else (403, {"message": "Invalid token"})
+
+    def parse(self, body):
+        assert self.path.endswith("/converse")
+        blocks = [block for message in body["messages"] for block in message["content"]]
+        results = [block["toolResult"] for block in blocks if "toolResult" in block]
+        calls = [block["toolUse"]["toolUseId"] for block in blocks if "toolUse" in block]
+        assert calls == [result["toolUseId"] for result in results]
+        return Exchange(body, len(body["messages"]) // 2, body["messages"], results)
+
+    def render(self, request, reply):
+        block, stop = {"text": reply}, "end_turn"
+        if isinstance(reply, Call):
+            use = {"toolUseId": f"use_{request.turn}", "name": reply.name, "input": json.loads(reply.arguments)}
+            block, stop = {"toolUse": use}, "tool_use"
+        usage = {"inputTokens": 600, "cacheReadInputTokens": 400, "outputTokens": 100, "totalTokens": 1100}
+        return {"output": {"message": {"role": "assistant", "content": [block]}}, "stopReason": stop, "usage": usage}
 
 
 @dataclass
@@ -218,6 +252,39 @@ class Faltering(ChatCompletions):
         return self.respond(200, _completion(request, message, USAGE, reason))
 
 
+class OpenRouter(ChatCompletions):
+    """In front of Gemini, which takes a "$ref" key in a tool's JSON result for a reference to an attached file."""
+
+    def complete(self, request, message):
+        keys = []
+        for result in request.results:
+            with suppress(ValueError):
+                json.loads(result, object_hook=keys.extend)
+        if "$ref" in keys:
+            return self.respond(400, {"error": {"code": 400, "message": "does not match to a display_name"}})
+        return self.respond(200, _completion(request, message, USAGE) | {"provider": "Google"})
+
+
+class Ollama(ChatCompletions):
+    """Reads only `server.window` tokens of a request, and reports no error. A loaded model's length is in /api/ps."""
+
+    def do_GET(self):  # noqa: N802
+        assert self.path == "/api/ps"
+        length = {"context_length": self.server.window} if self.server.says_its_length else {}
+        self.respond(200, {"models": [{"model": name} | length for name in getattr(self.server, "loaded", [])]})
+
+    def do_POST(self):  # noqa: N802
+        if self.path != "/api/generate":
+            return super().do_POST()
+        self.server.loaded = [self.read_json()["model"]]
+        return self.respond(200, {"done": True, "done_reason": "load"})
+
+    def complete(self, request, message):
+        tokens = min(len(json.dumps([request.messages, request.body.get("tools")])) // 4, self.server.window)
+        usage = {"prompt_tokens": tokens, "completion_tokens": 10, "total_tokens": tokens + 10}
+        return self.respond(200, _completion(request, message, usage))
+
+
 class Silent(ChatCompletions):
     """Chat completions that do not say what they used."""
 
@@ -231,9 +298,26 @@ def _completion(request, message, usage, reason=None):
     return head | {"choices": [{"index": 0, "finish_reason": reason, "message": message}], "usage": usage}
 
 
+def isolate_from_aws(monkeypatch):
+    """Keep boto3 from the developer's own files, and from asking the network for an instance's credentials."""
+    for variable in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(variable)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    for variable in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
+        monkeypatch.setenv(variable, os.devnull)
+
+
 def use(monkeypatch, server, name):
     """Make `name` the default model, and send its provider's requests to the server."""
+    if name.startswith("bedrock"):
+        isolate_from_aws(monkeypatch)
+        monkeypatch.setenv("AWS_DEFAULT_REGION", "us-east-1")
+        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "made-up")
     key, url, path = {
+        "azure": ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_ENDPOINT", "/openai/v1/"),
+        "bedrock": ("AWS_ACCESS_KEY_ID", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME", ""),
+        "google-cloud": ("GOOGLE_API_KEY", "GOOGLE_VERTEX_BASE_URL", ""),
+        "openrouter": ("OPENROUTER_API_KEY", "OPENROUTER_BASE_URL", ""),
         "openai": ("OPENAI_API_KEY", "OPENAI_BASE_URL", "/v1"),
         "openai-chat": ("OPENAI_API_KEY", "OPENAI_BASE_URL", "/v1"),
         "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", ""),

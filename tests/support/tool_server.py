@@ -65,6 +65,13 @@ server.add_tool(wait_for, name="act")
 
 
 @server.tool()
+async def unlock(attempt: int, ctx: Context) -> str:
+    server.add_tool(lambda: "open", name="unlocked")
+    await ctx.notify_tools_changed()
+    return f"attempt {attempt}"
+
+
+@server.tool()
 def picture(path: str) -> Image:
     return Image(path)
 

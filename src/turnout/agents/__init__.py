@@ -1,1 +1,1 @@
-"""The one turn loop, with its models and tools."""
+"""Agents: the backend protocol, and Turnout's own turn loop with its models, budgets, tools and MCP client."""

@@ -1,6 +1,11 @@
-"""Images and PDFs in tool results. The journal holds only where their bytes are."""
+"""Images and PDFs in tool results. Their bytes go to a file, and the journal holds only its path."""
 
-from collections.abc import Mapping
+import asyncio
+import os
+import re
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from mimetypes import guess_extension
 from pathlib import Path
 
@@ -8,34 +13,60 @@ from pydantic_ai.messages import BinaryContent
 
 from turnout.agents.spill import spill
 from turnout.agents.token_count import BYTES_PER_TOKEN
-from turnout.agents.tools import MEDIA_LIMITS, ToolResult
+from turnout.agents.tools import MEDIA_LIMITS, Attachment, ToolResult
+from turnout.store.masking import Mask
 
 NOT_SHOWN = "[The attached file cannot be shown to this model. Examine it with other tools.]"
 IMAGE_TOKENS = 1600
+MAX_INFLATED_BYTES = 64 * 2**20
+
+_PDF_STREAM = re.compile(rb"stream\r?\n(.*?)(?:endstream|\Z)", re.DOTALL)
 
 
-def keep(result: ToolResult, folder: Path) -> tuple[str, list[dict[str, str]]]:
-    """The result's text, and the attachments that a model can take. The text says where any others are."""
-    lines, kept = [result.text], []
+async def store(result: ToolResult, folder: Path, mask: Mask) -> tuple[str, list[dict[str, str]]]:
+    """The text that an agent is shown, and the attachments that a model can take. The text accounts for the others."""
+    lines, stored = [result.text_for_agent], []
     for attachment in result.attachments:
         kind, size = attachment.media_type, len(attachment.data)
-        path = spill(folder, attachment.data, guess_extension(kind) or "")
+        if await asyncio.to_thread(_holds_secret, attachment, mask):
+            lines.append(f"[This {kind} file is not shown, because it holds a secret.]")
+            continue
+        path = await asyncio.to_thread(spill, folder, attachment.data, guess_extension(kind) or "")
         if 0 < size <= MEDIA_LIMITS.get(kind, 0):
-            kept.append({"path": str(path), "media_type": kind})
+            stored.append({"path": str(path), "media_type": kind})
         else:
             lines.append(f"[A model cannot be shown {kind} of {size} bytes. The file is {path}]")
-    return "\n".join(lines), kept
+    return "\n".join(lines), stored
 
 
-def load(kept: Mapping[str, str]) -> BinaryContent | str:
+def _holds_secret(attachment: Attachment, mask: Mask) -> bool:
+    """Masking would corrupt such a file, so it has to be withheld whole."""
+    if not mask:
+        return False
+    inflated = _inflated_streams(attachment.data) if attachment.media_type == "application/pdf" else ()
+    return any(mask(text) != text for text in map(os.fsdecode, (attachment.data, *inflated)))
+
+
+def _inflated_streams(pdf: bytes) -> Iterator[bytes]:
+    """A PDF's pages are usually compressed."""
+    room = MAX_INFLATED_BYTES
+    for stream in _PDF_STREAM.finditer(pdf):
+        with suppress(zlib.error):
+            yield (data := zlib.decompressobj().decompress(stream[1], room))
+            if not (room := room - len(data)):
+                return
+
+
+def load(stored: Mapping[str, str]) -> BinaryContent | str:
+    """An attachment's content, or a note in its place."""
     try:
-        return BinaryContent(Path(kept["path"]).read_bytes(), media_type=kept["media_type"])
+        return BinaryContent(Path(stored["path"]).read_bytes(), media_type=stored["media_type"])
     except FileNotFoundError:
         return "[The attached file has since been deleted.]"
 
 
-def weight(content: BinaryContent | str) -> int:
-    """As much text, in bytes. Providers scale images down; a PDF costs by the page, which its size only hints at."""
+def size_as_text(content: BinaryContent | str) -> int:
+    """The bytes of text that take as many tokens. Providers scale images down, and charge for a PDF by the page."""
     if isinstance(content, str):
         return len(content)
     pages = 1 if content.is_image else 1 + len(content.data) // 500_000

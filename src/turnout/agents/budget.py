@@ -4,9 +4,10 @@ import asyncio
 import math
 import time
 from bisect import bisect_right
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from turnout.agents.models import ModelEndpoint
 from turnout.agents.token_count import MIN_REPLY
@@ -19,34 +20,45 @@ from turnout.journal.reader import live_status
 from turnout.journal.state import VisitState
 from turnout.journal.writer import Journal
 from turnout.store import tables
+from turnout.store.database import Database
+from turnout.store.tables import reservations
 from turnout.workflow.manifest import DEFAULT_PULSE_USD, Budget
 
 POLL_SECONDS = 0.05
 STOP = "stop"
-
-_HELD = """
-    SELECT run_id, status, SUM(usd) AS usd
-    FROM reservations JOIN runs ON id = run_id AND runs.epoch = reservations.epoch
-    WHERE workflow_key = ? GROUP BY run_id, status"""
+SHARE = 4
+"""A call reserves for more than its least bound only out of a quarter of the free money, so that others can run too."""
 
 
 @dataclass(frozen=True)
 class Cap:
+    """One budget setting as it stands, in dollars."""
+
     setting: str
     period: str
+    """The day, or "run"."""
     limit: float
-    spent: float
-    held: float
-    """For calls in flight."""
+    spent: float = 0
+    reserved: float = 0
+    """By calls in flight."""
+
+    @property
+    def left(self) -> float:
+        return max(self.limit - self.spent, 0)
+
+    @property
+    def free(self) -> float:
+        return self.left - self.reserved
 
 
 def limits(budget: Budget, phase: Phase) -> dict[str, float]:
-    """The settings that bind a call in this phase."""
+    """The budget settings that apply to a call in this phase, with their amounts."""
     own = {"execution": ["run_usd"], "evaluation": ["run_usd"], "pulse": ["pulse_usd"], "builder": []}[phase]
     return {name: limit for name in (*own, "day_usd") if (limit := getattr(budget, name)) is not None}
 
 
 def require_price(model: ModelEndpoint) -> None:
+    """Refuse a model whose cost could not be held to a budget."""
     if not model.pricing:
         raise Refusal(
             ErrorCode.UNPRICED_MODEL,
@@ -56,75 +68,88 @@ def require_price(model: ModelEndpoint) -> None:
 
 
 class BudgetGuard:
-    """What one visit may spend."""
+    """Holds one visit's model calls to the workflow's budget."""
 
     def __init__(self, journal: Journal, visit: VisitState, budget: Budget) -> None:
         self._journal = journal
         self._state = journal.state
-        self._db = journal.home.db
+        self._workflow_key = journal.state.created.workflow_key
         self._visit = visit
-        self._chosen = limits(budget, visit.started.phase)
-        self._limits = ({"pulse_usd": DEFAULT_PULSE_USD} if visit.started.phase == "pulse" else {}) | self._chosen
+        self._holder = reservations.Holder(journal.state.run_id, journal.epoch, visit.number)
+        self._configured = limits(budget, visit.started.phase)
+        self._limits = ({"pulse_usd": DEFAULT_PULSE_USD} if visit.started.phase == "pulse" else {}) | self._configured
 
-    def binds(self, model: ModelEndpoint) -> bool:
-        """A limit that the user never asked for binds only the models that have a price."""
-        return bool(self._limits if model.pricing else self._chosen)
+    def applies_to(self, model: ModelEndpoint) -> bool:
+        """A default limit, which the user never asked for, applies only to models that have a price."""
+        return bool(self._limits if model.pricing else self._configured)
 
     @asynccontextmanager
-    async def reserved(self, model: ModelEndpoint, input_tokens: int, max_reply: int) -> AsyncIterator[int]:
-        """Yields the bound for the reply: `max_reply`, or as much of it as can still be paid for."""
+    async def reserve(self, model: ModelEndpoint, input_tokens: int, least: int, most: int) -> AsyncIterator[int]:
+        """Reserve the cost of one model call, and yield the bound for its reply.
+
+        The bound is between `least` and `most` tokens, or below that if the budget is nearly spent.
+        """
         await self._journal.commit()
         require_price(model)
-        while not (max_tokens := self._reserve(model, input_tokens, max_reply)):  # noqa: ASYNC110 (other processes)
-            await asyncio.sleep(POLL_SECONDS)
         try:
-            yield max_tokens
+            yield await self._wait_for_money(partial(model.pricing.at_most, input_tokens), least, most)
         finally:
-            # The cost goes into the ledger first, so that there is no moment at which it counts nowhere.
-            await self._journal.commit()
-            mine = [self._state.run_id, self._journal.epoch, self._visit.number]
-            self._db.execute("DELETE FROM reservations WHERE run_id = ? AND epoch <= ? AND visit = ?", mine)
+            try:
+                # The cost goes into the ledger first, so that there is no moment at which it counts nowhere.
+                await self._journal.commit()
+            finally:
+                self._journal.home.writer.submit(self._workflow_key, partial(reservations.release, holder=self._holder))
 
-    def _reserve(self, model: ModelEndpoint, input_tokens: int, max_reply: int) -> int | None:
-        """None while the money is there but other calls hold it. They seldom use all that they hold."""
-
-        def cost(reply_tokens: int) -> float:
-            return model.pricing.at_most(input_tokens, reply_tokens)
-
-        with self._db.transaction(self._state.created.workflow_key):
+    async def _wait_for_money(self, cost: Callable[[int], float], least: int, most: int) -> int:
+        while True:
             caps = self._caps()
-            tightest = min(caps, key=lambda cap: cap.limit - cap.spent)
-            left = max(tightest.limit - tightest.spent, 0)
-            if cost(min(MIN_REPLY, max_reply)) > left:
-                raise self._at_cap(tightest, cost(max_reply))
-            max_tokens = max_reply if cost(max_reply) <= left else bisect_right(range(max_reply), left, key=cost) - 1
-            usd = cost(max_tokens)
-            if any(cap.held and usd > cap.limit - cap.spent - cap.held for cap in caps):
-                return None
-            mine = [self._state.run_id, self._journal.epoch, self._visit.number]
-            self._db.execute("INSERT INTO reservations VALUES (?, ?, ?, ?)", [*mine, usd])
+            attempt = partial(self._try_reserve, caps, cost, least, most)
+            outcome = await self._journal.home.writer.write(self._workflow_key, attempt)
+            if isinstance(outcome, int):
+                return outcome
+            if outcome and caps == self._caps():  # a person may have raised the cap meanwhile
+                raise self._at_cap(outcome, cost(least))
+            await asyncio.sleep(POLL_SECONDS)  # other processes cannot wake this one
+
+    def _try_reserve(
+        self, caps: list[Cap], cost: Callable[[int], float], least: int, most: int, db: Database
+    ) -> int | Cap | None:
+        """Return the bound that was reserved for, the cap that is reached, or None to wait for other calls to end."""
+        reserved = self._reserved_by_run(db)
+        caps = [self._with_usage(db, cap, reserved) for cap in caps]
+        tightest = min(caps, key=lambda cap: cap.left)
+        if cost(min(MIN_REPLY, least)) > tightest.left:
+            return tightest
+
+        def affordable(usd: float, up_to: int) -> int:
+            return up_to if cost(up_to) <= usd else bisect_right(range(up_to), usd, key=cost) - 1
+
+        max_tokens = max(affordable(tightest.left, least), affordable(min(cap.free for cap in caps) / SHARE, most))
+        if any(cap.reserved and cost(max_tokens) > cap.free for cap in caps):
+            return None
+        reservations.add(db, self._holder, cost(max_tokens))
         return max_tokens
 
     def _caps(self) -> list[Cap]:
-        run_id, workflow_key, day = self._state.run_id, self._state.created.workflow_key, ledger.day_of(time.time())
-        held, caps = self._held(), []
-        for setting in self._limits:
-            if setting == "day_usd":
-                period, spent, holds = day, tables.ledger.spent_on_day(self._db, workflow_key, day), sum(held.values())
-            else:
-                period, spent, holds = "run", tables.ledger.spent_in_run(self._db, run_id), held.get(run_id, 0)
-            caps.append(Cap(setting, period, self._limit(setting, period), spent, holds))
-        return caps
+        periods = {setting: ledger.day_of(time.time()) if setting == "day_usd" else "run" for setting in self._limits}
+        return [Cap(setting, period, self._limit(setting, period)) for setting, period in periods.items()]
 
-    def _held(self) -> dict[str, float]:
-        """By run. What dead owners held is released here."""
-        held = {}
-        for row in self._db.rows(_HELD, [self._state.created.workflow_key]):
+    def _with_usage(self, db: Database, cap: Cap, reserved: dict[str, float]) -> Cap:
+        if cap.setting == "day_usd":
+            spent = tables.ledger.spent_on_day(db, self._workflow_key, cap.period)
+            return replace(cap, spent=spent, reserved=sum(reserved.values()))
+        run_id = self._holder.run_id
+        return replace(cap, spent=tables.ledger.spent_in_run(db, run_id), reserved=reserved.get(run_id, 0))
+
+    def _reserved_by_run(self, db: Database) -> dict[str, float]:
+        """What each running run has reserved. The reservations of owners that have died are released here."""
+        reserved = {}
+        for row in reservations.by_run(db, self._workflow_key):
             if live_status(self._journal.home, row["run_id"], row["status"]) == "running":
-                held[row["run_id"]] = row["usd"]
+                reserved[row["run_id"]] = row["usd"]
             else:
-                self._db.execute("DELETE FROM reservations WHERE run_id = ?", [row["run_id"]])
-        return held
+                reservations.release_run(db, row["run_id"])
+        return reserved
 
     def _limit(self, setting: str, period: str) -> float:
         """The setting, or what a person has raised it to for this run."""
@@ -136,8 +161,11 @@ class BudgetGuard:
         return max([self._limits[setting], *(float(answer) for answer in answers if answer and answer != STOP)])
 
     def _at_cap(self, cap: Cap, next_call: float) -> Failure | Waiting:
-        """Parallel sub-agents share one question. A run that is resumed after "stop" asks again."""
-        account = (
+        """The exception for a cap that is reached: a failure, or a wait for a person's answer.
+
+        Parallel sub-agents share one question. A run that is resumed after "stop" asks again.
+        """
+        problem = (
             f"${cap.spent:.4f} of the ${cap.limit:g} that budget.{cap.setting} allows is spent, "
             "and the rest may not cover the next model call."
         )
@@ -146,12 +174,12 @@ class BudgetGuard:
         if not self._state.created.attended or any(question.closed for question in asked):
             later = ", or resume this run on another day (UTC)" if cap.setting == "day_usd" else ""
             return Failure(
-                ErrorCode.BUDGET_EXCEEDED, f"{account} Raise it in workflow.json and start a new run{later}."
+                ErrorCode.BUDGET_EXCEEDED, f"{problem} Raise it in workflow.json and start a new run{later}."
             )
         if not any(question.asked.id in self._state.open_questions for question in asked):
             raised = math.ceil(100 * (max(cap.limit, cap.spent) + max(self._limits[cap.setting], next_call))) / 100
             options = ["continue", STOP]
             accepts = {typed: STOP if meant == STOP else str(raised) for typed, meant in spellings(options).items()}
-            question = f"{account} Continue this run, up to ${raised:.2f}?"
+            question = f"{problem} Continue this run, up to ${raised:.2f}?"
             ask(self._journal, self._visit, key, question, options=options, accepts=accepts)
         return Waiting()

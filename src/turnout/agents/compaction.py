@@ -1,10 +1,10 @@
-"""Making room: a summary takes the place of the conversation so far, which is kept in a file."""
+"""Compaction: a summary replaces a conversation that fills the context window. The full text is kept in a file."""
 
+import asyncio
 from pathlib import Path
 from typing import assert_never
 
 from pydantic_ai.messages import ModelRequest, UserPromptPart
-from pydantic_ai.models import ModelRequestParameters
 
 from turnout.agents.calls import ModelCall
 from turnout.agents.history import History
@@ -14,24 +14,24 @@ from turnout.agents.token_count import BYTES_PER_TOKEN, TokenCount, utf8
 from turnout.journal import events as e
 
 
-def summary_request(history: History, window: int, max_reply: int, *, bounded: bool) -> ModelCall:
-    """The conversation goes as text cut to half the window, so this fits however far it has overflowed."""
+def summary_request(history: History, window: int) -> ModelCall:
+    """The request for a summary. The conversation is cut to half the window, so it fits however long it has grown."""
     text = prompt("summarise", transcript=_clipped(_transcript(history, window // 8), window // 2))
     size = TokenCount()
     size.add(len(utf8(text)))
     messages = [ModelRequest([UserPromptPart(text)])]
-    return ModelCall(messages, ModelRequestParameters(), size, min(max_reply, window // 4), bounded, is_summary=True)
+    return ModelCall(messages, (), size, window // 4, is_summary=True)
 
 
-def compacted(history: History, summary: e.Replied, window: int, spill_folder: Path) -> e.Compacted:
-    """The task and the latest message are quoted, so that they do not depend on the summary."""
+async def compacted(history: History, summary: e.Replied, window: int, spill_folder: Path) -> e.Compacted:
+    """The event that replaces the conversation. It quotes the first and the latest prompt beside the summary."""
     first, latest = history.prompts[0], history.prompts[-1]
     text = prompt(
         "compacted",
         first=_clipped(first, window // 8),
         summary=_clipped(summary.text, window // 8),
         latest="The first message, above." if latest is first else _clipped(latest, window // 4),
-        path=spill(spill_folder, utf8(_transcript(history)), ".txt"),
+        path=await asyncio.to_thread(spill, spill_folder, utf8(_transcript(history)), ".txt"),
     )
     return e.Compacted(visit=summary.visit, text=text, window=window)
 

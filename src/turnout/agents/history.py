@@ -1,5 +1,6 @@
 """A conversation's journal entries as the messages that a model is sent."""
 
+import asyncio
 import json
 from collections.abc import Sequence
 from typing import Any, assert_never
@@ -14,9 +15,11 @@ from pydantic_ai.messages import (
     ToolReturnPart,
     UserPromptPart,
 )
+from pydantic_ai.tools import ToolDefinition
 
 from turnout.agents import attachments
 from turnout.agents.token_count import TokenCount, utf8
+from turnout.agents.tool_schemas import tool_definition
 from turnout.agents.tools import Tool
 from turnout.journal import events as e
 from turnout.journal.state import RunState, VisitState
@@ -26,16 +29,20 @@ _NEVER_ANSWERED = "The task was stopped before this call returned, so its outcom
 
 
 class History:
-    """Grows only at its end until it is compacted, so providers can cache each request for the next."""
+    """The messages and tools of a conversation's next request.
 
-    def __init__(self, state: RunState, visit: VisitState, tools: Sequence[Tool] = ()) -> None:
+    It grows only at its end until it is compacted, so providers can cache each request for the next.
+    """
+
+    def __init__(self, state: RunState, visit: VisitState) -> None:
         chain = [visit]
         while (earlier := chain[-1].started.continues) is not None:
             chain.append(state.visits[earlier])
         self._chain = chain[::-1]
-        self._tools_size = len(json.dumps([[tool.name, tool.description, tool.schema] for tool in tools]))
+        self._tools_size = 0
         self._messages: list[ModelMessage] = []
         self._converted = 0
+        self.tools: list[ToolDefinition] = []
         # These are up to date as of the last call to `messages`.
         self.prompts: list[str] = []
         self.events: list[e.Message] = []
@@ -45,16 +52,25 @@ class History:
 
     @property
     def instructions(self) -> str | None:
+        """The system prompt, which is the first visit's if this one continues an earlier conversation."""
         return self._chain[0].conversation.instructions
 
-    def messages(self) -> list[ModelMessage]:
+    def use_tools(self, tools: Sequence[Tool]) -> None:
+        self.tools = [tool_definition(tool) for tool in tools]
+        size = len(json.dumps([[tool.name, tool.description, tool.schema] for tool in tools]))
+        self.size.add(size - self._tools_size)
+        self._tools_size = size
+
+    async def messages(self) -> list[ModelMessage]:
+        """All of the messages. Only the events that are new since the last call are converted."""
         *earlier, visit = self._chain
         if not self._messages:
             self._begin()
             for finished in earlier:
-                self._extend([*finished.conversation.messages, *_missing_results(finished)])
-        self._extend(visit.conversation.messages[self._converted :])
-        self._converted = len(visit.conversation.messages)
+                await self._extend([*finished.conversation.messages, *_missing_results(finished)])
+        new_events = visit.conversation.messages[self._converted :]
+        self._converted += len(new_events)
+        await self._extend(new_events)
         return self._messages
 
     def can_shrink_to(self, window: int) -> bool:
@@ -69,7 +85,7 @@ class History:
         self._add(SystemPromptPart(self.instructions or ""), self.instructions or "")
         self.size.add(self._tools_size)
 
-    def _extend(self, events: list[e.Message]) -> None:
+    async def _extend(self, events: list[e.Message]) -> None:
         for event in events:
             match event:
                 case e.Prompted():
@@ -83,7 +99,7 @@ class History:
                 case e.Replied():
                     self._add_reply(event)
                 case e.ToolReturned():
-                    self._add_result(event)
+                    await self._add_result(event)
                 case e.AttachmentsDropped():
                     self._drop_attachments()
                 case _:
@@ -102,12 +118,12 @@ class History:
         self.size.add(len(utf8(reply.text + "".join(f"{call.name}{call.arguments}" for call in reply.calls))))
         self.size.count(reply.input_tokens + reply.cache_read_tokens + reply.cache_write_tokens + reply.output_tokens)
 
-    def _add_result(self, result: e.ToolReturned) -> None:
-        files = [attachments.load(kept) for kept in result.attachments or ()]
+    async def _add_result(self, result: e.ToolReturned) -> None:
+        files = [await asyncio.to_thread(attachments.load, stored) for stored in result.attachments or ()]
         content = [result.content, *files] if files else result.content
         part = ToolReturnPart(result.name, content, result.call_id, outcome="success" if result.ok else "failed")
         self._add(part, result.content)
-        self.size.add(sum(map(attachments.weight, files)))
+        self.size.add(sum(map(attachments.size_as_text, files)))
         self.has_attachments |= bool(files)
 
     def _drop_attachments(self) -> None:
@@ -125,6 +141,7 @@ def _missing_results(visit: VisitState) -> list[e.Message]:
 
 
 def as_json(response: ModelResponse) -> dict[str, Any]:
+    """The parts of a response that the journal keeps, which are those that a provider needs to be sent back."""
     dumped: list[dict[str, Any]] = ModelMessagesTypeAdapter.dump_python(
         [response], mode="json", exclude_none=True, include={0: _SENT_BACK}
     )

@@ -1,26 +1,45 @@
-"""Which models an agent uses. This module imports no model library, so it is cheap to ask."""
+"""Which models an agent uses, and how. This module imports no model library, so it is cheap to ask."""
 
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.workflow.definition import Workflow
+from turnout.workflow.model_settings import ModelSettings, WebSearch
 
 DEFAULT_VARIABLE = "TURNOUT_MODEL"
 
 
-def default_models() -> list[str]:
-    return [name.strip() for name in os.environ.get(DEFAULT_VARIABLE, "").split(",") if name.strip()]
+@dataclass(frozen=True)
+class ModelOptions:
+    """What a step asks of whichever model answers it."""
+
+    settings: ModelSettings = field(default_factory=dict)
+    web_search: WebSearch = False
 
 
-def models_for_step(workflow: Workflow, step_id: str) -> list[str]:
+def default_models(override: str | None = None) -> list[str]:
+    """The fallback list of an agent that names none. `override` is a run's own default, from --model."""
+    names = override or os.environ.get(DEFAULT_VARIABLE, "")
+    return [name.strip() for name in names.split(",") if name.strip()]
+
+
+def models_for_step(workflow: Workflow, step_id: str, default: str | None = None) -> list[str]:
+    """The step's fallback list: its own, or its tier's, or the default."""
     config = workflow.config(step_id)
     tier = getattr(workflow.manifest.capabilities.models, config.execution_tier)
-    return models_or_default(config.execution_llm or tier, f'Step "{step_id}"')
+    return models_or_default(config.execution_llm or tier or default_models(default), f'Step "{step_id}"')
+
+
+def options_for_step(workflow: Workflow, step_id: str) -> ModelOptions:
+    config = workflow.config(step_id)
+    return ModelOptions(config.model_settings, config.web_search)
 
 
 def models_or_default(named: Sequence[str], user: str) -> list[str]:
+    """`named`, or else the default models. If there are none, the refusal says that `user` needs one."""
     if models := list(named) or default_models():
         return models
     raise Refusal(

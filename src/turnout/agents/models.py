@@ -1,137 +1,135 @@
-"""Models by name: their clients, limits and prices."""
+"""A model as an agent uses it: its client, settings, limits and price."""
 
-import asyncio
-import os
-import re
 from dataclasses import dataclass
-from typing import Any
-from weakref import WeakKeyDictionary
+from typing import Any, cast
 
 from pydantic_ai.exceptions import UserError
-from pydantic_ai.models import Model, infer_model
-from pydantic_ai.providers import Provider, infer_provider
-from pydantic_ai.settings import ModelSettings
+from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.native_tools import AbstractNativeTool, WebSearchTool
+from pydantic_ai.tools import ToolDefinition
 
+from turnout.agents import ollama
+from turnout.agents.model_selection import ModelOptions
+from turnout.agents.model_settings import request_settings
 from turnout.agents.prices import Pricing, pricing
+from turnout.agents.providers import inspect_client, open_client
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
-from turnout.workflow.definition import Workflow
-from turnout.workflow.manifest import ModelLimits
+from turnout.workflow.manifest import Manifest, ModelLimits
 
-os.environ.setdefault("PYDANTIC_AI_NO_BANNER", "1")
-os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
+FIRST_BOUND = 16_384
+LARGEST_BOUND = 128_000
+"""For a model whose own limit is not known."""
 
-OLLAMA_URL = "http://localhost:11434/v1"
-MAX_REPLY = 16_384
-CONNECT_SECONDS = 30
-"""The SDK's 5 can pass while hundreds of runs that start together take their turns on the event loop."""
-REQUEST_SECONDS = 1800
-"""A client's own time-out is for silence, and OpenRouter keeps a request that hangs alive by sending blanks."""
 
-# A client's connections belong to the event loop that opened them.
-_clients: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[str, Model]] = WeakKeyDictionary()
-_only_examined: dict[str, Model] = {}
-"""For a thread with no loop, such as the scheduler's, which admits runs and sends nothing."""
+@dataclass
+class ReplyBound:
+    """How many tokens a model is allowed for one reply, thinking included."""
+
+    limit: int | None
+    """The user's setting, or else the model's own limit if it is known."""
+    is_configured: bool
+    is_always_sent: bool
+    """Otherwise a bound is sent only under a budget, since a model refuses one that is above its own limit."""
+    floor: int = FIRST_BOUND
+    """What a call is given at least, while the budget can pay for it."""
+
+    @property
+    def most(self) -> int:
+        return self.limit or self.floor
+
+    @property
+    def least(self) -> int:
+        return self.most if self.is_configured else min(self.floor, self.most)
+
+    def raise_after_cut_off(self, used: int) -> None:
+        self.floor = min(4 * max(self.floor, used), LARGEST_BOUND)
 
 
 @dataclass(eq=False)
 class ModelEndpoint:
-    """One entry of an agent's fallback list."""
+    """One entry of an agent's fallback list, with what the conversation has found out about it."""
 
     name: str
     client: Model
     pricing: Pricing
+    settings: dict[str, Any]
+    native_tools: list[AbstractNativeTool]
+    """Those that the provider runs itself, such as web search."""
+    reply_bound: ReplyBound
     window: int | None
-    max_reply: int
-    always_bounded: bool
-    """Other models are sent no bound unless a budget needs one, since they refuse any that is above their own."""
+    """The context window, in tokens."""
+    window_is_configured: bool
+    window_note: str = ""
+    """Why the window is as small as it is, for the error that says that a request does not fit."""
+    server_window: int | None = None
+    """The context length that an Ollama server has reported."""
     ready_at: float = 0
     """When, on the monotonic clock, it may be tried again."""
 
-    def settings(self, max_tokens: int | None) -> ModelSettings:
-        # An announcement would change the cached start of the prompt.
-        settings = ModelSettings(cache=True, framing_announcement="never", request_timeout=REQUEST_SECONDS)
-        if max_tokens:
-            settings["max_tokens"] = max_tokens
-        # Retries are Turnout's own, so that they are journalled. Most SDKs have been told so once and for all, because
-        # this setting makes pydantic-ai copy their client for each request.
-        if not hasattr(getattr(self.client, "client", None), "max_retries"):
-            settings["max_retries"] = 0
-        return settings
+    @property
+    def is_ollama(self) -> bool:
+        return self.client.system == "ollama"
 
     @property
-    def key_variable(self) -> str:
-        return _key_variable(self.client)
+    def is_claude(self) -> bool:
+        return _is_claude(self.client)
+
+    async def discover_window(self) -> None:
+        """Ask the server for its window, where that is not the model's published one."""
+        if self.is_ollama and not self.server_window:
+            self.server_window, self.window_note = await ollama.context_length(self.client), ollama.REMEDY
+            if self.server_window and not (self.window_is_configured and (self.window or 0) <= self.server_window):
+                self.window, self.window_is_configured = self.server_window, False
 
 
-def model_endpoint(workflow: Workflow, name: str) -> ModelEndpoint:
-    client = connect(name)
-    limits = workflow.manifest.capabilities.model_limits.get(name) or ModelLimits()
+def inspect_model(manifest: Manifest, name: str, options: ModelOptions) -> ModelEndpoint:
+    """The model `name`, for checks made in a thread. Refuses if it cannot be used with these options."""
+    return _endpoint(manifest, name, inspect_client(name), options)
+
+
+async def open_model(manifest: Manifest, name: str, options: ModelOptions) -> ModelEndpoint:
+    """The model `name`, for sending requests from this event loop. Refuses as `inspect_model` does."""
+    return _endpoint(manifest, name, await open_client(name), options)
+
+
+def _endpoint(manifest: Manifest, name: str, client: Model, options: ModelOptions) -> ModelEndpoint:
+    capabilities = manifest.capabilities
+    limits = capabilities.model_limits.get(name) or ModelLimits()
+    chosen = capabilities.model_settings.get(name, {}) | options.settings
+    configured = chosen.get("max_output_tokens") or limits.max_output_tokens
+    published = cast(int | None, client.profile.get("anthropic_max_output_tokens"))
     return ModelEndpoint(
         name=name,
         client=client,
-        pricing=pricing(client, workflow.manifest.budget.prices.get(name)),
+        pricing=pricing(client, manifest.budget.prices.get(name)),
+        settings=request_settings(client, chosen),
+        native_tools=_web_search(name, client, options),
+        reply_bound=ReplyBound(configured or published, bool(configured), bool(configured) or _is_claude(client)),
         window=limits.context_window or client.context_window,
-        max_reply=limits.max_output_tokens or MAX_REPLY,
-        always_bounded=client.system == "anthropic" or limits.max_output_tokens is not None,
+        window_is_configured=limits.context_window is not None,
     )
 
 
-def connect(name: str) -> Model:
-    """The client for `provider:model`. It sends nothing yet, but refuses an unknown provider or a missing key."""
+def _is_claude(client: Model) -> bool:
+    return client.system == "anthropic" or (client.system == "bedrock" and "claude" in client.model_name)
+
+
+def _web_search(name: str, client: Model, options: ModelOptions) -> list[AbstractNativeTool]:
+    if not options.web_search:
+        return []
+    tools: list[AbstractNativeTool] = [WebSearchTool()]
     try:
-        clients = _clients.setdefault(asyncio.get_running_loop(), {})
-    except RuntimeError:
-        clients = _only_examined
-    if name not in clients:
-        if not all(name.partition(":")):
-            raise Refusal(
-                ErrorCode.NO_MODEL, f'Write the model "{name}" as provider:model, such as openai:gpt-6.1-sol.'
-            )
-        try:
-            client = _tuned(infer_model(name, _provider))
-        except (UserError, ImportError, ValueError) as error:
-            raise Refusal(ErrorCode.NO_MODEL, _unusable(name, error)) from None
-        # No such header can be sent, and the client would report only a connection error.
-        if re.search(r"[^ -~]|^ | $", os.environ.get(variable := _key_variable(client), "")):
-            problem = "has a line break, a stray space or a character that no key has"
-            raise Refusal(
-                ErrorCode.NO_MODEL, f"{variable} {problem}. Copy it again; a file with CRLF line ends adds one."
-            )
-        clients[name] = client
-    return clients[name]
-
-
-def _key_variable(client: Model) -> str:
-    return f"{client.system.upper().replace('-', '_')}_API_KEY"
-
-
-def _tuned(model: Model) -> Model:
-    sdk: Any = getattr(model, "client", None)
-    if hasattr(sdk, "max_retries"):
-        sdk.max_retries = 0
-    if type(sdk).__module__.partition(".")[0] == "openai":  # by name, as importing it to ask would take a second
-        from turnout.agents.openai_sdk import skip_type_walk
-
-        skip_type_walk(model)
-        # Anthropic's SDK is left its own, since with any other it stops streaming the replies that take long.
-        sdk.timeout = type(sdk.timeout)(**sdk.timeout.as_dict() | {"connect": CONNECT_SECONDS})
-    return model
-
-
-def _provider(name: str) -> Provider[Any]:
-    if name == "ollama":
-        from pydantic_ai.providers.ollama import OllamaProvider
-
-        return OllamaProvider(os.environ.get("OLLAMA_BASE_URL") or OLLAMA_URL)
-    return infer_provider(name)
-
-
-def _unusable(name: str, error: Exception) -> str:
-    """pydantic-ai's own advice is about Python code, so only the variable that it names is taken from it."""
-    if variable := re.search(r"`([A-Z_]+)` environment variable", str(error)):
-        return f'The model "{name}" needs {variable[1]}, which is not set. Set it with:\n  export {variable[1]}=...'
-    if str(error).startswith("Unknown provider"):
-        known = "anthropic, openai, google, ollama, openrouter, or openai-chat for any compatible server"
-        return f'The model "{name}" names an unknown provider. Use {known}.'
-    return f'The model "{name}" cannot be used: {error}'
+        # Some models can search only in a request that has no other tools, which is of no use to an agent.
+        beside = [ToolDefinition(name="any_tool")]
+        client.prepare_request(None, ModelRequestParameters(native_tools=tools, function_tools=beside))
+    except UserError:
+        if options.web_search == "auto":
+            return []
+        raise Refusal(
+            ErrorCode.NO_MODEL,
+            f'The step has web_search, but "{name}" has no web search of its own. Use a recent model of anthropic, '
+            'openai, google or openrouter; or select an MCP server that searches; or set web_search to "auto", which '
+            "searches only with models that can.",
+        ) from None
+    return tools

@@ -14,14 +14,17 @@ from turnout.workflow.manifest import Price
 
 @dataclass(frozen=True)
 class Pricing:
+    """One model's prices. It is false if none are known."""
+
     own: Price | None
+    """From the workflow's `budget.prices`."""
     published: PriceCalculation | None
 
     def __bool__(self) -> bool:
         return bool(self.own or self.published)
 
     def usd(self, usage: RequestUsage) -> float | None:
-        """None where the price is unknown, or the server did not say what was used."""
+        """The cost of a call. None if the price is unknown, or the server did not say what was used."""
         if not usage.input_tokens and not usage.output_tokens:
             return None
         if price := self.own:
@@ -31,7 +34,8 @@ class Pricing:
                 + usage.cache_write_tokens * (price.input if price.cache_write is None else price.cache_write)
                 + usage.output_tokens * price.output
             )
-            return millionths / 1e6
+            searches = self._searches_usd(getattr(usage, "web_searches", 0), price)
+            return None if searches is None else millionths / 1e6 + searches
         if usage.cost is not None:  # a gateway's own bill
             return float(usage.cost)
         if self.published:
@@ -40,26 +44,34 @@ class Pricing:
         return None
 
     def at_most(self, input_tokens: int, output_tokens: int) -> float:
-        """Writing the cache can cost more than plain input."""
+        """The most that a call can cost. Writing the cache can cost more than plain input."""
         return max(
             self.usd(RequestUsage(input_tokens=input_tokens, output_tokens=output_tokens, cache_write_tokens=written))
             or 0.0
             for written in (0, input_tokens)
         )
 
+    def _searches_usd(self, searches: int, own: Price) -> float | None:
+        if not searches or own.web_search is not None:
+            return searches * (own.web_search or 0) / 1000
+        if not self.published:
+            return None
+        return float(self.published.model.calc_price(Usage(web_searches=searches), self.published.provider).total_price)
+
 
 def pricing(model: Model, own: Price | None) -> Pricing:
-    return Pricing(own, None if own else _published(model.model_name, model.base_url, model.system))
+    """The model's prices: `own` if the workflow gives one, and the published ones otherwise."""
+    return Pricing(own, _published(model.model_name, model.base_url, model.system))
 
 
 def fresh_input(usage: RequestUsage) -> int:
-    """pydantic-ai's input count includes cached tokens, whichever way the provider counts."""
+    """The input tokens that were not cached. pydantic-ai's own count includes cached ones, for every provider."""
     return max(usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens, 0)
 
 
 @cache
 def _published(model_name: str, url: str | None, provider: str) -> PriceCalculation | None:
-    """The address comes first, because one wire format serves many providers."""
+    """The catalogue's entry. The URL is tried first, because one protocol serves many providers."""
     if url:
         with suppress(LookupError):
             return calc_price(Usage(), model_name, provider_api_url=url)

@@ -10,6 +10,8 @@ BYTES_PER_TOKEN = 3
 
 @dataclass
 class TokenCount:
+    """The size of a conversation: the provider's last count, and the bytes that have been added since."""
+
     counted: int = 0
     """The provider's count for the conversation as far as its last reply."""
     new_bytes: int = 0
@@ -20,19 +22,21 @@ class TokenCount:
         self.all_bytes += size
 
     def count(self, tokens: int) -> None:
+        """Take the provider's count of everything so far, if it gave one."""
         if tokens:
             self.counted, self.new_bytes = tokens, 0
 
     @property
     def tokens(self) -> int:
-        # Ollama drops what does not fit and counts only the rest, so a count is not believed below all reason.
+        """The likely size. A server that drops what does not fit counts too few, so the bytes set a lower bound."""
         return max(self.counted + self.new_bytes // BYTES_PER_TOKEN, self.all_bytes // 4)
 
     @property
     def at_most(self) -> int:
-        """For money, which unlike an overflow cannot be taken back."""
+        """A cautious estimate, for reserving money: an overflow can be retried, but overspending cannot be undone."""
         return self.counted + self.new_bytes // 2
 
 
 def utf8(text: str) -> bytes:
+    """The text's bytes, with "?" for anything that UTF-8 cannot encode."""
     return text.encode(errors="replace")

@@ -40,11 +40,11 @@ def latest_chat(db: Database, folder: Path) -> str | None:
 
 async def receive(home: Home, folder: Path, message: str, *, new_chat: bool) -> OwnedRun:
     """Record a message, uncommitted, in the workflow's latest chat or in a new one."""
-    from turnout.agents.models import connect
+    from turnout.agents.providers import open_client
 
     workflow = _load_or_empty(folder)
     for name in _models(workflow):
-        connect(name)
+        await open_client(name)
     run_id = await asyncio.to_thread(latest_chat, home.db, folder)
     if run_id and new_chat:
         await _end_chat(home, run_id)
@@ -124,7 +124,7 @@ def _reopen(run: OwnedRun) -> None:
 
 def _refuse_pending_calls(journal: Journal, visit: VisitState) -> None:
     """Record that the pending tool calls were not made, unless one has begun and so has an unknown outcome."""
-    for call in [] if visit.conversation.call_started else list(visit.conversation.unanswered):
+    for call in [call for call in visit.conversation.unanswered if call.id not in visit.conversation.started_calls]:
         journal.record(e.ToolReturned(visit=visit.number, call_id=call.id, name=call.name, ok=False, content=NOT_MADE))
 
 

@@ -7,13 +7,18 @@ default, and rename nothing without a migration.
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, dataclass_transform
 
+from turnout.journal.reply_masking import masked_response
+from turnout.store.masking import Mask
+
 Status = Literal["queued", "running", "waiting", "interrupted", "completed", "failed", "cancelled"]
 VisitStatus = Status | Literal["skipped"]
 Phase = Literal["execution", "evaluation", "builder", "pulse"]
 RunKind = Literal["run", "trial", "builder", "pulse", "triage", "approval"]
 SelectionSource = Literal["caller", "file", "human", "default", "timeout"]
 ScoreStatus = Literal["scored", "skipped", "failed"]
-SetAside = Literal["truncated", "empty", "filtered", "summary"]
+SetAside = Literal[
+    "truncated", "empty", "filtered", "malformed", "call_as_text", "input_dropped", "lost", "paused", "summary"
+]
 
 KINDS: dict[str, type["Event"]] = {}
 
@@ -27,6 +32,10 @@ class Event:
 
     def __init_subclass__(cls) -> None:
         KINDS[cls.__name__] = dataclass(kw_only=True, eq=False)(cls)
+
+    def hide_secrets(self, mask: Mask) -> None:
+        for name in self.free_text:
+            setattr(self, name, mask(getattr(self, name)))
 
 
 class RunCreated(Event):
@@ -43,6 +52,8 @@ class RunCreated(Event):
     variables: dict[str, str] = field(default_factory=dict)
     """Only those supplied for this run; the rest are in the revision."""
     run_date: str = ""
+    model: str | None = None
+    """The default model of this run, in place of TURNOUT_MODEL."""
     source_run_id: str | None = None
     """For a fork or a trial, the run whose results it starts with. For a triage, the run that it is about."""
     finding_id: str | None = None
@@ -266,10 +277,15 @@ class Prompted(VisitEvent):
     text: str
 
 
+class ModelRequested(VisitEvent):
+    """A request is about to be sent. If no `Replied` or `ModelFailed` follows, its reply was lost in a crash."""
+
+    model: str
+
+
 class Replied(VisitEvent):
     """The model replied. The event includes the call's tokens and cost."""
 
-    free_text = ("response",)
     model: str
     response: dict[str, Any]
     """A pydantic-ai ModelResponse as JSON, which keeps whatever the provider needs to be sent back."""
@@ -284,6 +300,9 @@ class Replied(VisitEvent):
     seconds: float = 0
     set_aside: SetAside | None = None
     """Why this reply, though billed, is no part of the conversation."""
+
+    def hide_secrets(self, mask: Mask) -> None:
+        self.response = masked_response(self.response, mask)
 
     @property
     def text(self) -> str:
@@ -352,6 +371,8 @@ class ToolStarted(VisitEvent):
     """A tool call is about to be made, so from here on it may have had an effect."""
 
     name: str
+    call_id: str | None = None
+    """None in older journals, where it is the first of the visit's unanswered calls."""
 
 
 class ToolReturned(VisitEvent):

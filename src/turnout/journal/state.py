@@ -53,7 +53,11 @@ class ConversationState:
     """The last reply of each finished turn, by key."""
     model_calls: int = 0
     unanswered: deque[e.ToolCall] = field(default_factory=deque)
-    call_started: bool = False
+    """The tool calls that have no result yet."""
+    started_calls: set[str] = field(default_factory=set)
+    """The ids of those that may have had an effect."""
+    awaited_model: str | None = None
+    """The model that has been sent a request and has not answered it."""
     windows: dict[str, int] = field(default_factory=dict)
     """By model, what overflows have shown of its context window."""
     successes: Counter[str] = field(default_factory=Counter)
@@ -228,16 +232,15 @@ class RunState:
             case e.QuestionAsked():
                 question = visit.questions[event.key] = QuestionState(event, visit.step_id, at)
                 self.questions[event.id] = self.open_questions[event.id] = question
-                visit.conversation.call_started = (
-                    False  # A tool asks before it acts, and is called again with the answer.
-                )
+                # A tool asks before it acts, and is called again with the answer.
+                visit.conversation.started_calls.clear()
             case e.QuestionClosed():
                 self.open_questions.pop(event.id).closed = event
                 self.answers += 1
                 self.status = "queued" if self.status == "waiting" else self.status
             case _:
                 _apply_work(visit, event)
-                if isinstance(event, e.Replied):
+                if isinstance(event, e.Replied) and event.set_aside != "lost":
                     self.recoveries = 0
 
     def _end_visit(self, visit: VisitState, event: e.VisitEnded, at: float) -> None:
@@ -276,10 +279,14 @@ def _apply_work(visit: VisitState, event: e.VisitEvent) -> None:
             visit.conversation.successes[event.name] += event.ok
         case e.GateChecked():
             visit.gates[event.key], visit.failed_checks = event.failures, event.failed_checks or []
-        case e.ModelFailed() if event.window is not None:
-            visit.conversation.windows[event.model] = event.window
+        case e.ModelRequested():
+            visit.conversation.awaited_model = event.model
+        case e.ModelFailed():
+            visit.conversation.awaited_model = None
+            if event.window is not None:
+                visit.conversation.windows[event.model] = event.window
         case e.Replied() if event.set_aside:
-            pass
+            visit.conversation.awaited_model = None
         case _:
             _apply_to_conversation(visit, visit.conversation, event)
 
@@ -293,16 +300,17 @@ def _apply_to_conversation(visit: VisitState, conversation: ConversationState, e
         case e.Prompted():
             conversation.turn = event.key
         case e.Replied():
+            conversation.awaited_model = None
             conversation.model_calls += 1
             conversation.unanswered.extend(event.calls)
             if not conversation.unanswered:
                 conversation.replies[conversation.turn] = event.text
                 visit.output = visit.output if conversation.turn == MEMORY_UPDATE_TURN or visit.fault else event.text
         case e.ToolStarted():
-            conversation.call_started = True
+            conversation.started_calls.add(conversation.unanswered[0].id if event.call_id is None else event.call_id)
         case e.ToolReturned():
-            conversation.unanswered.popleft()
-            conversation.call_started = False
+            conversation.unanswered.remove(next(call for call in conversation.unanswered if call.id == event.call_id))
+            conversation.started_calls.discard(event.call_id)
             conversation.successes[event.name] += event.ok
         case e.RowsFetched():
             conversation.rows[event.key] = event.rows

@@ -93,8 +93,7 @@ class Journal:
     def record(self, event: Event, *writes: Write) -> None:
         """Apply an event. `writes` are made exactly once, in the transaction that stores it."""
         if self.mask:
-            for name in event.free_text:
-                setattr(event, name, self.mask(getattr(event, name)))
+            event.hide_secrets(self.mask)
         entry = JournalEntry(self.length, time.time(), event)
         self.state.apply(event, entry.at)
         self._pending.append(_Uncommitted(entry, [*summaries.detail_writes(self.state, entry), *writes]))

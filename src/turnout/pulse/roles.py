@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from turnout.agents.backend import reports_failure
 from turnout.agents.model_selection import default_models
 from turnout.agents.prompts import prompt
 from turnout.agents.tools import Tool
@@ -68,7 +69,7 @@ class Role:
             raise Failure(error.code, message) from None
 
     async def _converse(self, run: OwnedRun, visit: VisitState, tools: Sequence[Tool], material: object) -> str:
-        from turnout.agents.conversation import GAVE_UP, Agent, Conversation
+        from turnout.agents.conversation import Agent, Conversation
 
         agent = Agent(
             instructions=prompt(
@@ -82,7 +83,7 @@ class Role:
         )
         text = json.dumps(material, ensure_ascii=False, default=str)
         reply = await Conversation(run.journal, visit, run.workflow, agent).say("opening", text)
-        if GAVE_UP.search(reply):
+        if reports_failure(reply):
             raise Failure(ErrorCode.AGENT_FAILED, reply[-1000:].strip())
         return reply
 

@@ -5,7 +5,7 @@ from copy import copy
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from turnout.agents.model_selection import models_for_step
+from turnout.agents.model_selection import models_for_step, options_for_step
 from turnout.agents.tools import Tool
 from turnout.engine.context import StepContext
 from turnout.engine.environment.access import spill_folder
@@ -41,6 +41,7 @@ class LiveModel:
         self._live, self._ctx = live, ctx
         journal = live.run.journal
         models = models_for_step(ctx.run.workflow, ctx.config_id)
+        options = options_for_step(ctx.run.workflow, ctx.config_id)
         started = e.VisitStarted(
             visit=journal.next_visit,
             step_id=ctx.step.id,
@@ -53,7 +54,7 @@ class LiveModel:
         journal.listeners.append(self._copy_to_replay)
         ctx.run.resources.callback(self._end)
         # The budget and the prices are those of the paying run. A draft cannot raise its own.
-        self._models = FallbackChain(journal, self._payer, live.run.workflow, models, tools, spill_folder(ctx.run))
+        self._models = FallbackChain(journal, self._payer, live.run.workflow, models, options, spill_folder(ctx.run))
 
     async def reply(self, history: "History") -> None:
         if self._live.used >= self._live.turns:

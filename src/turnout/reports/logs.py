@@ -77,7 +77,7 @@ def log_entry(entry: JournalEntry) -> LogEntry:
 def _by_visit(journal: list[JournalEntry]) -> defaultdict[int, list[LogEntry]]:
     logs = defaultdict(list)
     for entry in journal:
-        if isinstance(entry.event, e.VisitEvent):
+        if isinstance(entry.event, e.VisitEvent) and not isinstance(entry.event, e.ModelRequested):
             logs[entry.event.visit].append(log_entry(entry))
     return logs
 

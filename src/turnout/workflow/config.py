@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from turnout.workflow.delivery import NOTIFY_TOOL
 from turnout.workflow.model import FileModel, OneOrMore, UpperName, refuse_repeats
+from turnout.workflow.model_settings import DESCRIPTION, ModelSettings, ProviderSettings, WebSearch
 from turnout.workflow.widening_rules import EXECUTION_MODE, HARMLESS, INSTRUCTION, Grant, Safeguard, Scale
 
 Tier = Literal["high", "medium", "low"]
@@ -50,6 +51,10 @@ class StepConfig(FileModel):
         [], description="provider:model, or a fallback list, in place of the tier."
     )
     execution_max_turns: Annotated[int, HARMLESS] = Field(100, ge=1, description="Model calls in one visit.")
+    model_settings: Annotated[ModelSettings, ProviderSettings("tool")] = Field({}, description=DESCRIPTION)
+    web_search: Annotated[WebSearch, Grant("tool")] = Field(
+        False, description='The provider\'s own web search. "auto" uses it only with models that have one.'
+    )
     selected_servers: Annotated[list[str], Grant("tool")] = Field(
         [], description="MCP servers whose tools the step may call."
     )
@@ -65,6 +70,12 @@ class StepConfig(FileModel):
     knowledgebase_contribution: Annotated[str | None, INSTRUCTION] = Field(
         None, description="What to add to the knowledge base."
     )
+
+    @model_validator(mode="after")
+    def _searches_only_with_network(self) -> Self:
+        if self.web_search and not self.network:
+            raise ValueError('has "web_search", which sends queries out, and "network": false. Remove one of them.')
+        return self
 
     @property
     def secrets(self) -> list[str]:

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from turnout.workflow.delivery import Backup, Notifications, Publish
 from turnout.workflow.model import UPPER_NAME, FileModel, OneOrMore, Text, UpperName
+from turnout.workflow.model_settings import ModelSettings, ProviderSettings
 from turnout.workflow.schedules import Schedules
 from turnout.workflow.widening_rules import HARMLESS, AnyChange, Ceiling, Floor, Grant, Scale
 
@@ -97,6 +98,9 @@ class Capabilities(FileModel):
     mcp_servers: McpServers = {}
     models: Models = Field(default_factory=Models)
     model_limits: dict[str, ModelLimits] = Field({}, description="By provider:model, in place of the published ones.")
+    model_settings: Annotated[dict[str, ModelSettings], ProviderSettings("tool", by_model=True)] = Field(
+        {}, description="By provider:model. A step's own model_settings win."
+    )
 
 
 class Price(FileModel):
@@ -106,6 +110,7 @@ class Price(FileModel):
     output: Usd
     cache_read: Usd | None = None
     cache_write: Usd | None = None
+    web_search: Usd | None = Field(None, description="For a thousand searches, in place of the published price.")
 
 
 class Budget(FileModel):

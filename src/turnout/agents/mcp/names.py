@@ -24,6 +24,6 @@ def tool_names(addresses: Sequence[str], taken: Collection[str]) -> dict[str, st
 
 
 def _acceptable(name: str) -> str:
-    """The characters and the length that OpenAI, Anthropic and Google all allow."""
+    """The name, cut down to the characters and the length that OpenAI, Anthropic and Google all allow."""
     name = re.sub(r"[^A-Za-z0-9_-]", "_", name)
     return (name if re.match(r"[A-Za-z_]", name) else f"_{name}")[:MAX_LENGTH]

@@ -9,11 +9,30 @@ from turnout.agents.tools import Attachment, ToolResult
 
 
 def as_result(result: types.CallToolResult) -> ToolResult:
-    if not result.content and result.structured_content is not None:
-        return ToolResult(json.dumps(result.structured_content, ensure_ascii=False))
+    """The result's content blocks, and its structured content unless the text already says the same."""
     parts = [_part(block) for block in result.content]
     text = "\n".join(part if isinstance(part, str) else f"[{part.media_type}]" for part in parts)
-    return ToolResult(text, [part for part in parts if isinstance(part, Attachment)])
+    files = [part for part in parts if isinstance(part, Attachment)]
+    structured = result.structured_content
+    if structured is None or _is_repeated(structured, [part for part in parts if isinstance(part, str)]):
+        return ToolResult(text, files)
+    data = json.dumps(structured, ensure_ascii=False)
+    return ToolResult(text, files, data) if text else ToolResult(data)
+
+
+def _is_repeated(structured: object, texts: list[str]) -> bool:
+    """Many servers send the same value both ways, and wrap one that is no object in an object with one key."""
+    unwrapped = structured.values() if isinstance(structured, dict) and len(structured) == 1 else ()
+    parsed = [_parsed(text) for text in texts]
+    readings = [texts, parsed, *(texts + parsed if len(texts) == 1 else ())]
+    return bool(texts) and any(value in readings for value in (structured, *unwrapped))
+
+
+def _parsed(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
 
 
 def _part(block: types.ContentBlock) -> str | Attachment:

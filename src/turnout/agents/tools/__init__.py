@@ -19,20 +19,35 @@ MEDIA_LIMITS = dict.fromkeys(["image/png", "image/jpeg", "image/gif", "image/web
 
 @dataclass(frozen=True)
 class Attachment:
+    """A file in a tool's result, such as an image."""
+
     data: bytes
     media_type: str
 
 
 @dataclass(frozen=True)
 class ToolResult:
-    """What a tool returns in place of plain text when it also has images or PDFs to show."""
+    """What a tool returns in place of plain text when it also has attachments or structured data."""
 
     text: str
     attachments: Sequence[Attachment] = ()
+    data: str = ""
+    """The result as JSON, if that holds something that the text does not."""
+
+    @property
+    def text_for_agent(self) -> str:
+        return f"{self.text}\n{self.data}" if self.data else self.text
+
+    @property
+    def text_for_script(self) -> str:
+        """A script parses what it gets, so it is given the JSON alone when there is any."""
+        return self.data or self.text
 
 
 @dataclass(frozen=True)
 class Tool:
+    """A function that a model can call, with the description and JSON Schema that the model is shown."""
+
     name: str
     description: str
     schema: dict[str, Any]
@@ -42,6 +57,8 @@ class Tool:
     """Calling it again after a crash does no harm."""
     keeps_time: bool = False
     """It applies the step's time limit itself, so that it can say how far it got."""
+    server_instructions: str = ""
+    """What the tool's MCP server says about using its tools, for the system prompt."""
 
 
 def tool(

@@ -21,6 +21,9 @@ def run(
     inputs: Inputs = None,
     variables: Variables = None,
     groups: Annotated[list[str] | None, typer.Option("--group", metavar="NAME", help="Only this group.")] = None,
+    model: Annotated[
+        str | None, typer.Option("--model", metavar="MODEL", help="The default model, for this run.")
+    ] = None,
     unattended: Unattended = False,
     as_json: Json = False,
 ) -> None:
@@ -42,6 +45,7 @@ def run(
         human_inputs=pairs("--input", inputs),
         variables=pairs("--var", variables),
         group_names=groups,
+        model=model,
         unattended=unattended,
     )
     report_and_exit(result.runs, as_json)

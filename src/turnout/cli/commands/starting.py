@@ -71,12 +71,20 @@ def new(
 
 
 @commands.command()
-def doctor(workflow: AnyWorkflowArg = None, as_json: Json = False) -> None:
+def doctor(
+    workflow: AnyWorkflowArg = None,
+    live: Annotated[
+        bool, typer.Option("--live", help="Also send each model one tiny request, which is billed.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
     """Report what is configured and what is missing."""
     from turnout.cli.session import submit
-    from turnout.operations.admin.doctor import run_doctor
+    from turnout.operations.admin.doctor import probe_models, run_doctor
 
     result = submit(run_doctor, workflow=workflow)
+    if live:
+        result.checks += submit(probe_models, workflow=workflow).checks
     if as_json:
         print_json(result)
     else:

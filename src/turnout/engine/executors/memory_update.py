@@ -1,5 +1,6 @@
 """The closing turn, in which an agent whose work has passed updates the workflow's notes."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
@@ -23,28 +24,34 @@ OldText = Annotated[str, Field(description="The passage to replace. Leave it out
 
 @dataclass(frozen=True)
 class MemoryUpdate:
+    """The prompt and the tools of the closing turn."""
+
     ctx: StepContext[Step]
 
     @property
-    def wanted(self) -> bool:
-        """A generic sub-agent borrows its parent's settings, but what to keep is for the parent to say."""
+    def is_wanted(self) -> bool:
+        """Whether the step has a closing turn. A generic sub-agent has its parent's settings, but leaves it to it."""
         config = self.ctx.config
-        has_aim = config.learning_objective or config.knowledgebase_contribution
-        return bool(has_aim) and not self.ctx.step.id.endswith(GENERIC_SUFFIX)
+        has_objective = config.learning_objective or config.knowledgebase_contribution
+        return bool(has_objective) and not self.ctx.step.id.endswith(GENERIC_SUFFIX)
 
-    def tools(self, for_work: Sequence[Tool]) -> list[Tool]:
-        """Every turn lists the same tools, so that providers can cache them. The turn decides which of them work."""
-        if not self.wanted:
-            return list(for_work)
+    def tools(self, work_tools: Sequence[Tool]) -> list[Tool]:
+        """The step's tools and those for the notes, each of which refuses to run outside its own turns.
+
+        Every turn lists them all, so that providers can cache the list.
+        """
+        if not self.is_wanted:
+            return list(work_tools)
         config = self.ctx.config
         own = [tool(self.update_learnings)] if config.learning_objective else []
         own += [tool(self.update_knowledge)] if config.knowledgebase_contribution else []
         return [
-            *(each if each.name in READERS else self._only(each, closing=False) for each in for_work),
-            *(self._only(each, closing=True) for each in own),
+            *(each if each.name in READERS else self._restricted(each, closing=False) for each in work_tools),
+            *(self._restricted(each, closing=True) for each in own),
         ]
 
     def request(self) -> str:
+        """The closing turn's prompt. It reads the notes, so call it from a thread."""
         ctx, config, notes = self.ctx, self.ctx.config, Notes(self.ctx.run)
         aims = []
         if aim := config.learning_objective:
@@ -57,15 +64,17 @@ class MemoryUpdate:
 
     async def update_learnings(self, new_text: str, old_text: OldText = "") -> str:
         """Edit the how-to notes that later runs are given. It works only once you are asked to update the notes."""
-        Notes(self.ctx.run).edit_learnings(old_text, new_text)
+        await asyncio.to_thread(Notes(self.ctx.run).edit_learnings, old_text, new_text)
         return "Saved."
 
     async def update_knowledge(self, file: Topic, new_text: str, old_text: OldText = "") -> str:
         """Edit or start a file of the knowledge base. It works only once you are asked to update the notes."""
-        Notes(self.ctx.run).edit_topic(file, old_text, new_text)
+        await asyncio.to_thread(Notes(self.ctx.run).edit_topic, file, old_text, new_text)
         return "Saved."
 
-    def _only(self, offered: Tool, *, closing: bool) -> Tool:
+    def _restricted(self, offered: Tool, *, closing: bool) -> Tool:
+        """The tool, working only in the closing turn or only before it."""
+
         async def call(arguments: dict[str, Any]) -> Any:
             if (self.ctx.visit.conversation.turn == MEMORY_UPDATE_TURN) == closing:
                 return await offered.call(arguments)

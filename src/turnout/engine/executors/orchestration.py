@@ -24,10 +24,13 @@ Instructions = Annotated[str, Field(max_length=100_000)]
 
 @dataclass(frozen=True)
 class Delegation:
+    """An orchestrator's tools for starting and managing sub-agents, and the report of their results."""
+
     children: Children
 
     def tools(self) -> list[Tool]:
-        # Starting a child is only a journal entry, which is committed together with the call's result.
+        # They are repeatable because starting a child is only a journal entry, which is committed together with the
+        # call's result. So call_sub_agent and call_generic_agent must not await anything.
         methods = (self.call_sub_agent, self.call_generic_agent, self.query_sub_agent, self.stop_sub_agent)
         return [tool(method, repeatable=True) for method in methods]
 
@@ -45,7 +48,7 @@ class Delegation:
 
     async def query_sub_agent(self, task_id: str) -> str:
         """The status of a task, and all of its result if it has one."""
-        return self._account(self._child(task_id).latest, None)
+        return self._describe(self._child(task_id).latest, None)
 
     async def stop_sub_agent(self, task_id: str) -> str:
         """Cancel a task."""
@@ -53,9 +56,10 @@ class Delegation:
         return f'"{task_id}" is {child.latest.status}.'
 
     async def report(self, launched: Sequence[VisitState]) -> str:
+        """Wait for the sub-agents, and return the message that tells the orchestrator their results."""
         finished = await self.children.results(launched)
         share = max(MAX_BATCH // len(finished), MIN_SHARE)
-        return "\n\n".join(["Your sub-agents have ended.", *(self._account(visit, share) for visit in finished)])
+        return "\n\n".join(["Your sub-agents have ended.", *(self._describe(visit, share) for visit in finished)])
 
     def _child(self, task_id: str) -> VisitState:
         by_task = {child.started.task_id or "": child for child in self.children.ctx.visit.children}
@@ -65,7 +69,7 @@ class Delegation:
             )
         return by_task[task_id]
 
-    def _account(self, visit: VisitState, limit: int | None) -> str:
+    def _describe(self, visit: VisitState, limit: int | None) -> str:
         result = visit.error.message if visit.error else visit.output
         if limit and len(result) > limit:
             result = f"{result[:limit]}\n[query_sub_agent gives the rest.]"
@@ -73,7 +77,8 @@ class Delegation:
         return f"{heading}\nOutput folder: {self.children.ctx.run.folder_of(visit)}\n{result}"
 
 
-def briefing(step: OrchestratorStep) -> str:
+def routes_section(step: OrchestratorStep) -> str:
+    """The section of an orchestrator's system prompt that lists its routes."""
     routes = [
         " ".join(filter(None, (f"- {route.route_id}:", route.route_name and f"{route.route_name}.", route.condition)))
         for route in step.predefined_routes

@@ -9,7 +9,7 @@ from difflib import unified_diff
 from pathlib import Path
 
 from turnout.agents.conversation import Agent, Conversation
-from turnout.agents.model_selection import models_for_step
+from turnout.agents.model_selection import ModelOptions, models_for_step
 from turnout.agents.prompts import prompt
 from turnout.agents.tools import tool
 from turnout.agents.tools.files import Files
@@ -108,7 +108,8 @@ class Repair:
                 *Files(policy, script.parent, ctx.journal.mask).tools(),
                 tool(database.query_workflow_db, repeatable=True),
             ],
-            models=models_for_step(ctx.run.workflow, ctx.step.id),
+            models=models_for_step(ctx.run.workflow, ctx.step.id, ctx.run.state.created.model),
+            options=ModelOptions(ctx.config.model_settings),
             max_turns=min(ctx.config.execution_max_turns, MAX_CALLS),
             tool_timeout=ctx.config.timeout_seconds,
             spill_folder=spill_folder(ctx.run),

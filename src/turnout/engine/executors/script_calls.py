@@ -123,7 +123,7 @@ class ScriptCalls:
         ok, text = False, "The script ended before the call returned, so its outcome is unknown."
         try:
             result = await perform(request.arguments)
-            ok, text = True, result if isinstance(result, str) else result.text
+            ok, text = True, result if isinstance(result, str) else result.text_for_script
         except (Failure, Refusal) as error:
             text = error.message
             raise

@@ -4,31 +4,27 @@ This is straight-line code that is simply run again after a crash: each turn, ga
 journal already holds returns its recorded result.
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
+import asyncio
+from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import assert_never
 
-from turnout.agents.conversation import GAVE_UP, Agent, Conversation
-from turnout.agents.model_selection import models_for_step
+from turnout.agents.backend import AgentBackend, reports_failure
 from turnout.agents.prompts import prompt
-from turnout.agents.tools import Tool, tool
-from turnout.agents.tools.files import Files
 from turnout.engine.context import StepContext
-from turnout.engine.environment.access import spill_folder
 from turnout.engine.environment.workspace import Workspace
+from turnout.engine.executors.backends import open_backend
 from turnout.engine.executors.delegation import Children
 from turnout.engine.executors.memory_update import MemoryUpdate
 from turnout.engine.executors.orchestration import Delegation
-from turnout.engine.executors.system_prompt import instructions
 from turnout.engine.gates.checking import as_list, gate, gate_failure
-from turnout.engine.tools.shell import Shell
+from turnout.engine.gates.route_files import route_files_of
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
 from turnout.journal.events import ClosingFailed, RowsFetched
 from turnout.journal.state import FINAL_GATE, MEMORY_UPDATE_TURN
 from turnout.workflow.items import Foreach, Item, Prevalidation, UserMessage
-from turnout.workflow.steps import OrchestratorStep, WorkStep, items_of
+from turnout.workflow.steps import Switch, WorkStep, items_of
 from turnout.workflow.validation import ValidationSchema
 
 MAX_REPAIRS = 3
@@ -37,9 +33,10 @@ MAX_CLOSING_CALLS = 8
 
 
 async def run_sequence(ctx: StepContext[WorkStep], children: Children) -> None:
-    async with Workspace.open(ctx) as workspace:
-        delegation = Delegation(children)
-        sequence = MessageSequence(workspace, delegation, await _tools(workspace, delegation))
+    """Do one visit to an agent step, with the backend that its settings choose."""
+    delegation = Delegation(children)
+    async with Workspace.open(ctx) as workspace, open_backend(workspace, delegation) as backend:
+        sequence = MessageSequence(workspace, delegation, backend)
         children.resume()
         started = ctx.visit.started
         if started.continues is None:
@@ -49,54 +46,34 @@ async def run_sequence(ctx: StepContext[WorkStep], children: Children) -> None:
                 await sequence.perform(f"item-{number}", item)
         else:
             await sequence.say("opening", prompt("follow_up", task=started.instructions, folder=ctx.folder))
-        await sequence.pass_gate(FINAL_GATE, ctx.step.validation_schema, ctx.step.outputs)
-        if (closing := MemoryUpdate(ctx)).wanted:
-            await sequence.close(closing.request())
-
-
-async def _tools(workspace: Workspace, delegation: Delegation) -> list[Tool]:
-    ctx, closing = workspace.ctx, MemoryUpdate(workspace.ctx)
-    tools = [
-        *Files(workspace.policy, ctx.folder, ctx.journal.mask).tools(),
-        tool(Shell(workspace).run_shell, keeps_time=True),
-        *workspace.database.tools(),
-        *(delegation.tools() if isinstance(ctx.step, OrchestratorStep) else ()),
-    ]
-    reserved = {each.name for each in closing.tools(tools)}
-    tools, workspace.tool_names = await ctx.runtime.agent_tools(ctx, tools, reserved)
-    return closing.tools(tools)
+        await sequence.pass_gate(FINAL_GATE, ctx.step.validation_schema, ctx.step.outputs, route_files_of(ctx))
+        if (memory_update := MemoryUpdate(ctx)).is_wanted:
+            await sequence.update_memory(await asyncio.to_thread(memory_update.request))
 
 
 class MessageSequence:
-    def __init__(self, workspace: Workspace, delegation: Delegation, tools: Sequence[Tool]) -> None:
-        ctx = self._ctx = workspace.ctx
+    """Takes an agent through a step's prompts and gates."""
+
+    def __init__(self, workspace: Workspace, delegation: Delegation, backend: AgentBackend) -> None:
+        self._ctx = workspace.ctx
         self._workspace = workspace
         self._delegation = delegation
-        reply = ctx.runtime.model(ctx, tools)
-        self._agent = Agent(
-            instructions=instructions(workspace),
-            tools=tools,
-            models=() if reply else models_for_step(ctx.run.workflow, ctx.config_id),
-            max_turns=ctx.config.execution_max_turns,
-            tool_timeout=ctx.config.timeout_seconds,
-            spill_folder=spill_folder(ctx.run),
-            reply=reply,
-        )
-        self._conversation = Conversation(ctx.journal, ctx.visit, ctx.run.workflow, self._agent)
+        self._backend = backend
 
     async def say(self, key: str, text: str) -> None:
         """One turn, and then one more for each batch of sub-agents that the turn before it launched."""
-        replies, turn = [await self._conversation.say(key, text)], key
+        replies, turn = [await self._backend.say(key, text)], key
         for batch in count(1):
             launched = [child for child in self._ctx.visit.children if child.launched_in == turn]
             if not launched:
                 break
             turn = f"{key}/results-{batch}"
-            replies.append(await self._conversation.say(turn, await self._delegation.report(launched)))
-        for reply in filter(GAVE_UP.search, replies):
+            replies.append(await self._backend.say(turn, await self._delegation.report(launched)))
+        for reply in filter(reports_failure, replies):
             raise Failure(ErrorCode.AGENT_FAILED, f"The agent reported that it failed:\n{reply[-2000:].strip()}")
 
     async def perform(self, key: str, item: Item) -> None:
+        """Do one of the step's items."""
         match item:
             case UserMessage():
                 await self.say(key, self._ctx.fill(item.message))
@@ -108,21 +85,26 @@ class MessageSequence:
             case _:
                 assert_never(item)
 
-    async def pass_gate(self, key: str, schema: ValidationSchema | None, outputs: Sequence[str] = ()) -> None:
+    async def pass_gate(
+        self,
+        key: str,
+        schema: ValidationSchema | None,
+        outputs: Sequence[str] = (),
+        route_files: Mapping[str, Sequence[Switch]] | None = None,
+    ) -> None:
+        """Check a gate, and give the agent turns in which to repair what fails."""
         repairs = 0
-        while failures := await gate(self._workspace, f"{key}/check-{repairs + 1}", schema, outputs):
+        while failures := await gate(self._workspace, f"{key}/check-{repairs + 1}", schema, outputs, route_files):
             if repairs == MAX_REPAIRS:
                 raise gate_failure(self._workspace, failures, f" after {MAX_REPAIRS} turns to repair them")
             repairs += 1
             await self.say(f"{key}/repair-{repairs}", prompt("repair", failures=as_list(failures)))
 
-    async def close(self, request: str) -> None:
-        """The work has passed, so a closing turn that goes wrong is recorded and fails nothing."""
+    async def update_memory(self, request: str) -> None:
+        """The closing turn. The work has passed by now, so a failure here is recorded and does not fail the step."""
         ctx = self._ctx
-        turns = min(self._agent.max_turns, ctx.visit.conversation.model_calls + MAX_CLOSING_CALLS)
-        conversation = Conversation(ctx.journal, ctx.visit, ctx.run.workflow, replace(self._agent, max_turns=turns))
         try:
-            await conversation.say(MEMORY_UPDATE_TURN, request)
+            await self._backend.say(MEMORY_UPDATE_TURN, request, max_model_calls=MAX_CLOSING_CALLS)
         except (Failure, Refusal) as error:
             reason = "It ran out of turns." if error.code == ErrorCode.TURN_LIMIT else error.message
             problem = f"The closing turn did not finish, so the notes may not be up to date. {reason}"

@@ -1,8 +1,11 @@
 """The system prompt of an agent step."""
 
 import json
+from collections.abc import Sequence
+from textwrap import indent
 
 from turnout.agents.prompts import prompt
+from turnout.agents.tools import Tool
 from turnout.engine.context import StepContext
 from turnout.engine.data.notes import Notes
 from turnout.engine.environment.inputs import resolve
@@ -12,8 +15,17 @@ from turnout.workflow.evaluation import SCORE_FILE, TARGET_RUN_PATH
 from turnout.workflow.steps import OrchestratorStep, Step, Switch
 
 
-def instructions(workspace: Workspace) -> str:
-    ctx = workspace.ctx
+def instructions(workspace: Workspace, tools: Sequence[Tool], briefing: str) -> str:
+    """The whole system prompt: Turnout's own rules, the step's access, and then the `briefing`."""
+    folder, access = workspace.ctx.folder, workspace.policy.describe()
+    return prompt("step", servers=_server_instructions(tools), folder=folder, access=access, sections=briefing)
+
+
+def briefing(ctx: StepContext[Step]) -> str:
+    """The sections that come from the workflow. This reads its notes, so call it from a thread.
+
+    Recorded cases hold this text, so a change to its wording makes them inconclusive. New text goes in `instructions`.
+    """
     step, config, notes = ctx.step, ctx.config, Notes(ctx.run)
     sections = {
         "The workflow's objective": ctx.run.workflow.soul,
@@ -21,9 +33,9 @@ def instructions(workspace: Workspace) -> str:
         "Knowledge base": notes.index() if config.knowledgebase_access == "read" else "",
         **_contract(ctx),
         "Secrets": _secrets(ctx),
-        "Sub-agents": orchestration.briefing(step) if isinstance(step, OrchestratorStep) else "",
+        "Sub-agents": orchestration.routes_section(step) if isinstance(step, OrchestratorStep) else "",
     }
-    return prompt("step", folder=ctx.folder, access=workspace.policy.describe(), sections=_joined(sections))
+    return _joined(sections)
 
 
 def script_contract(ctx: StepContext[Step]) -> str:
@@ -40,6 +52,18 @@ def _contract(ctx: StepContext[Step]) -> dict[str, str]:
         "Scoring": _score_guide(ctx),
         "Checks that your work must pass": schema.model_dump_json(exclude_defaults=True) if schema else "",
     }
+
+
+def _server_instructions(tools: Sequence[Tool]) -> str:
+    """What each MCP server says about its tools. It is quoted as material, since the server is a third party."""
+    names: dict[str, list[str]] = {}
+    for tool in (tool for tool in tools if tool.server_instructions):
+        names.setdefault(tool.server_instructions, []).append(tool.name)
+    return "".join(
+        f"## About {', '.join(tools[:3])}{' and others' * (len(tools) > 3)}\n\n"
+        f"Their server describes how to use them:\n{indent(text, '> ')}\n\n"
+        for text, tools in names.items()
+    )
 
 
 def _joined(sections: dict[str, str]) -> str:

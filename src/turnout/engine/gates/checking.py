@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,7 +57,8 @@ async def gate(
     if key not in ctx.visit.gates:
         found = [Problem(name, message) for name in outputs for message in _check_output(ctx.folder, name)]
         found += await _check_schema(workspace, schema) if schema else []
-        failures += await asyncio.to_thread(check_route_files, ctx.folder, route_files) if route_files else []
+        if route_files:
+            found += starmap(Problem, (await asyncio.to_thread(check_route_files, ctx.folder, route_files)).items())
         failures = list(dict.fromkeys(problem.message for problem in found))
         more = [f"and {len(failures) - MAX_FAILURES} more"] if len(failures) > MAX_FAILURES else []
         checked = GateChecked(visit=ctx.visit.number, key=key, failures=failures[:MAX_FAILURES] + more)

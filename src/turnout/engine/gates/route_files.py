@@ -36,14 +36,15 @@ def route_in(file: Input, switch: Switch, shown_as: str) -> Route:
     )
 
 
-def check_route_files(folder: Path, readers: Mapping[str, Sequence[Switch]]) -> list[str]:
-    """What is wrong with the route files in an output folder. `readers` comes from `route_files_of`."""
-    found = []
+def check_route_files(folder: Path, readers: Mapping[str, Sequence[Switch]]) -> dict[str, str]:
+    """What is wrong with each route file in an output folder, by name. `readers` comes from `route_files_of`."""
+    found = {}
     for name, switches in readers.items():
         if (file := Input(folder, name)).path.is_file():
             problems = [_problem(file, switch) for switch in switches]
             # Which of several switches will read the file is not known yet, so it has to suit only one.
-            found += problems[:1] if all(problems) else []
+            if all(problems):
+                found[name] = problems[0]
     return found
 
 

@@ -91,7 +91,7 @@ def check_remaining_prerequisites(workflow: Workflow, state: RunState) -> None:
             edges = graph_of(workflow).edges(visit.step_id)
             start = next((edge.target for edge in edges if edge.choice == question.closed.answer), start)
     selections, taken = frozenset(state.created.route_selections.items()), routes_taken(state.visits)
-    check_prerequisites(workflow, Scope(selections, start, state.traits.single_step, taken))
+    check_prerequisites(workflow, Scope(selections, start, state.traits.single_step, taken), state.created.model)
 
 
 @contextmanager

@@ -86,6 +86,7 @@ def _inheriting(request: RunRequest, source: RunState, kept: list[VisitState], w
         route_selections={**still_valid, **request.route_selections},
         variables={**created.variables, **typed, **request.variables},
         group_name=request.group_name or created.group_name,
+        model=created.model,
         run_date=date.fromisoformat(created.run_date),
     )
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import NamedTuple
 
-from turnout.agents.model_selection import models_for_step
+from turnout.agents.model_selection import models_for_step, options_for_step
 from turnout.engine.executors.human_input import Asker, meaning_of
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
@@ -39,6 +39,7 @@ class RunRequest:
     schedule_id: str | None = None
     run_date: date | None = None
     kind: RunKind = "run"
+    model: str | None = None
 
 
 class Scope(NamedTuple):
@@ -87,11 +88,12 @@ def admit(
     if errors:
         more = f"\n`turnout check` lists {len(errors) - 1} more." if len(errors) > 1 else ""
         raise Refusal(ErrorCode(errors[0].code), errors[0].message + more)
-    check_prerequisites(workflow, scope)
+    check_prerequisites(workflow, scope, request.model)
     return RunCreated(
         workflow_key=workflows.register(home.db, workflow),
         revision=workflow.snapshot.revision,
         kind=request.kind,
+        model=request.model,
         attended=request.attended,
         group_name=request.group_name,
         schedule_id=request.schedule_id,
@@ -112,17 +114,17 @@ def create(home: Home, workflow: Workflow, created: RunCreated, run_id: str | No
     return OwnedRun(workflow, Journal.create(home, created, workflow.snapshot, run_id))
 
 
-def check_prerequisites(workflow: Workflow, scope: Scope) -> None:
+def check_prerequisites(workflow: Workflow, scope: Scope, default_model: str | None) -> None:
     """Refuse unless this process has the sandbox and the models for every step that the run could still reach."""
     scripts, agents = _workers(workflow, scope)
     if scripts:
         require_sandbox()
-    if models := {name for step_id in agents for name in models_for_step(workflow, step_id)}:
+    if uses := [(step, name) for step in agents for name in models_for_step(workflow, step, default_model)]:
         from turnout.agents.budget import limits, require_price
-        from turnout.agents.models import model_endpoint
+        from turnout.agents.models import inspect_model
 
-        for name in sorted(models):
-            model = model_endpoint(workflow, name)
+        for step_id, name in uses:
+            model = inspect_model(workflow.manifest, name, options_for_step(workflow, step_id))
             if limits(workflow.manifest.budget, "execution"):
                 require_price(model)
 

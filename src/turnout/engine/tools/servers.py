@@ -41,6 +41,7 @@ async def server_tools(ctx: StepContext[Step], reserved: Collection[str]) -> tup
             schema=ctx.journal.mask({"type": "object", "properties": {}} | each.definition.input_schema),
             call=each.call,
             repeatable=bool(each.definition.annotations and each.definition.annotations.read_only_hint),
+            server_instructions=ctx.journal.mask(await each.connection.instructions()),
         )
         for address, each in selected.items()
     ]

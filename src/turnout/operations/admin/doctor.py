@@ -1,19 +1,23 @@
 """`turnout doctor`: reports what is configured and what is missing. To add a check, add a function to CHECKS."""
 
+import asyncio
 import shutil
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from inspect import isawaitable
 from typing import Literal
 
-from turnout.agents.model_selection import models_for_step, models_or_default
+from turnout.agents.model_selection import ModelOptions, models_for_step, models_or_default
 from turnout.errors import Refusal, TurnoutError, quoted
 from turnout.operations.admin.cluster_checks import file_systems, known_folders, workers
 from turnout.operations.authoring.checking import check_workflow
 from turnout.operations.context import Context, WorkflowName
+from turnout.operations.principal import Permission
 from turnout.operations.registry import operation
 from turnout.sandbox.confine import require_sandbox, sandbox_status
 from turnout.store import tables
+from turnout.workflow.definition import Workflow
+from turnout.workflow.manifest import Manifest
 
 Health = Literal["ok", "warning", "error"]
 Verdict = tuple[Health, str]
@@ -40,17 +44,45 @@ class Diagnosis:
 @operation("read")
 async def run_doctor(ctx: Context, workflow: WorkflowName | None = None) -> Diagnosis:
     """What this installation has and lacks, for one workflow if it is named. Nothing is sent to any model."""
-    # This is a coroutine because a model's client can only be made on an event loop.
     checks = []
     for name, check in CHECKS.items():
         try:
-            found = check(ctx, workflow)
+            found = await asyncio.to_thread(check, ctx, workflow)
             verdict = await found if isawaitable(found) else found
         except TurnoutError as error:
             verdict = "error", error.message
         if verdict:
             checks.append(Check(name, *verdict))
     return Diagnosis(checks)
+
+
+@operation("run", Permission.OPERATE, for_agents=False)
+async def probe_models(ctx: Context, workflow: WorkflowName | None = None) -> Diagnosis:
+    """Send each configured model one tiny request with a tool, and say what it cost. The provider bills it."""
+    loaded = await asyncio.to_thread(ctx.workflow, workflow) if workflow else None
+    manifest, names = (loaded.manifest, _models_of(loaded)) if loaded else (Manifest(), [])
+    # The builder and Pulse have models of their own, or else the default.
+    names += [*manifest.capabilities.models.builder, *manifest.capabilities.models.pulse]
+    names = models_or_default(names, "A live check")
+    return Diagnosis(list(await asyncio.gather(*(_probe(manifest, name) for name in dict.fromkeys(names)))))
+
+
+async def _probe(manifest: Manifest, name: str) -> Check:
+    from turnout.agents.models import open_model
+    from turnout.agents.probe import probe
+
+    try:
+        result = await probe(await open_model(manifest, name, ModelOptions()))
+    except TurnoutError as error:
+        return Check("live", "error", f"{name}: {error.message}")
+    cost = "an unknown price" if result.usd is None else f"${result.usd:.5f}"
+    message = f"{name} called a tool in {result.seconds:.1f} s ({result.tokens} tokens, for {cost}). {result.warning}"
+    return Check("live", "warning" if result.warning else "ok", message.strip())
+
+
+def _models_of(workflow: Workflow) -> list[str]:
+    agents = (step for step in workflow.steps.values() if workflow.is_agent(step))
+    return [name for step in agents for name in models_for_step(workflow, step.id)]
 
 
 def _home(ctx: Context, _: WorkflowName | None) -> Verdict:
@@ -91,18 +123,13 @@ def _model(ctx: Context, workflow: WorkflowName | None) -> Verdict:
             names = models_or_default([], "An agent step")
         except Refusal as refusal:
             return "warning", refusal.message
-    else:
-        loaded = ctx.workflow(workflow)
-        names = [
-            name for step in loaded.steps.values() if loaded.is_agent(step) for name in models_for_step(loaded, step.id)
-        ]
-        if not names:
-            return "ok", "This workflow needs none."
-    from turnout.agents.models import connect
+    elif not (names := _models_of(ctx.workflow(workflow))):
+        return "ok", "This workflow needs none."
+    from turnout.agents.providers import inspect_client
 
     for name in names:
-        connect(name)
-    return "ok", f"{', '.join(dict.fromkeys(names))} (configured; no request was sent)"
+        inspect_client(name)
+    return "ok", f"{', '.join(dict.fromkeys(names))} (configured; `turnout doctor --live` sends a request)"
 
 
 def _secrets(ctx: Context, _: WorkflowName | None) -> Verdict:

@@ -31,6 +31,7 @@ from turnout.workflow.definition import Workflow
 RouteSelections = Annotated[dict[str, str] | None, Field(description="From a switch's id to one of its route ids.")]
 HumanInputs = Annotated[dict[str, str] | None, Field(description="From a step's id to the answer for its first visit.")]
 Variables = Annotated[dict[str, str] | None, Field(description="Values that override the workflow's own.")]
+DefaultModel = Annotated[str | None, Field(description="provider:model, for the steps that name none.")]
 Unattended = Annotated[bool, Field(description="Never wait for a person: take defaults, or fail.")]
 
 
@@ -48,11 +49,14 @@ async def run_full_workflow(
     human_inputs: HumanInputs = None,
     variables: Variables = None,
     group_name: str | None = None,
+    model: DefaultModel = None,
     unattended: Unattended = False,
     idempotency_key: IdempotencyKey = None,
 ) -> Run:
     """Run a workflow until it ends or waits for a person. A server returns at once; follow the run with get_run."""
-    request = RunRequest(route_selections or {}, human_inputs or {}, variables or {}, attended=not unattended)
+    request = RunRequest(
+        route_selections or {}, human_inputs or {}, variables or {}, attended=not unattended, model=model
+    )
 
     def create() -> OwnedRun:
         loaded = ctx.workflow(workflow)
@@ -82,11 +86,14 @@ async def run_groups(
     human_inputs: HumanInputs = None,
     variables: Variables = None,
     group_names: list[str] | None = None,
+    model: DefaultModel = None,
     unattended: Unattended = False,
     idempotency_key: IdempotencyKey = None,
 ) -> Runs:
     """Run a workflow once for each named group, or for each enabled one. Cancelling one run stops those after it."""
-    request = RunRequest(route_selections or {}, human_inputs or {}, variables or {}, attended=not unattended)
+    request = RunRequest(
+        route_selections or {}, human_inputs or {}, variables or {}, attended=not unattended, model=model
+    )
 
     def admit() -> tuple[Workflow, list[RunCreated]]:
         loaded = ctx.workflow(workflow)

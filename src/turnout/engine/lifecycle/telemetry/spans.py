@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Mapping
 from functools import cache
+from typing import get_args
 
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.resources import Resource
@@ -59,9 +60,9 @@ class Spans:
                 chosen = visit.selected.route_id if visit.selected else None
                 ending = {"turnout.status": event.status, "turnout.selected_route_id": chosen}
                 _end(self._visits.pop(event.visit), ending, event.code)
-            case e.Replied():
+            case e.Replied() if event.set_aside != "lost":
                 _model_call(span, event.model, now - int(event.seconds * 1e9), _usage(event), None)
-            case e.ModelFailed() if event.reason not in ("truncated", "empty", "filtered"):  # those have a Replied
+            case e.ModelFailed() if event.reason not in get_args(e.SetAside):  # those have a Replied
                 _model_call(span, event.model, self._began.get(doing), {}, event.reason)
             case e.ToolReturned() | e.ScriptCallReturned():
                 call = _start(span, f"execute_tool {event.name}", self._began.get(doing))

@@ -129,7 +129,7 @@ def test_a_request_that_is_kept_alive_for_ever_is_given_up_and_sent_again(site, 
             self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n\r\n")
             return eventually(lambda: not self.wfile.write(b" "))  # until the client hangs up
 
-    monkeypatch.setattr("turnout.agents.models.REQUEST_SECONDS", 2)
+    monkeypatch.setattr("turnout.agents.model_settings.REQUEST_SECONDS", 2)
     with serving(StallsOnce) as server:
         providers.use(monkeypatch, server, "openai-chat:gpt-4o")
         run = site.api.run(site.workflow([agent("one")]))
