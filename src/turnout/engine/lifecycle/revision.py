@@ -49,7 +49,12 @@ def _verify(run: OwnedRun, current: Workflow) -> None:
             f"To go through that: turnout fork {run.id} --from {decision}",
         )
     request = launch.RunRequest(
-        created.route_selections, created.human_inputs, created.variables, created.group_name, kind=created.kind
+        created.route_selections,
+        created.human_inputs,
+        created.variables,
+        created.group_name,
+        kind=created.kind,
+        model=created.model,
     )
     launch.admit(run.home, current, request, start=step_id)
 
