@@ -1,4 +1,4 @@
-"""Gates: a `validation_schema` checked against the files, the database and the journal, never the agent's word."""
+"""Checks a `validation_schema` against the files, the database and the journal, not against what the agent claims."""
 
 import asyncio
 import os
@@ -7,13 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import starmap
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from turnout.engine.environment.workspace import Workspace
+from turnout.engine.gates.durability import sync_output
 from turnout.engine.gates.json_checks import failed_checks
 from turnout.engine.gates.route_files import check_route_files
 from turnout.error_codes import ErrorCode
-from turnout.errors import Failure, FailureDetails, Refusal, StorageError
+from turnout.errors import Failure, FailureDetails, Refusal
 from turnout.journal.events import GateChecked
 from turnout.journal.state import FINAL_GATE
 from turnout.sandbox.files import open_beneath
@@ -24,6 +25,8 @@ from turnout.workflow.validation import DatabaseCheck, FileCheck, ValidationSche
 MAX_JSON_BYTES = 64 * 2**20
 MAX_ROWS = 1_000_000
 MAX_FAILURES = 30
+
+T = TypeVar("T")
 
 _ACROSS_ROWS = re.compile(r"\$\[[-\d*?:]")
 
@@ -37,7 +40,7 @@ class Problem(NamedTuple):
 
 
 async def pass_final_gate(workspace: Workspace) -> None:
-    """For a step that has no conversation in which to repair its work."""
+    """Check the final gate of a step that has no agent to correct its work, and raise if it fails."""
     step = workspace.ctx.step
     if failures := await gate(workspace, FINAL_GATE, step.validation_schema, step.outputs):
         raise gate_failure(workspace, failures)
@@ -50,8 +53,13 @@ async def gate(
     outputs: Sequence[str] = (),
     route_files: Mapping[str, Sequence[Switch]] | None = None,
 ) -> list[str]:
-    """What is wrong. A gate in the journal is not checked again, since later turns have changed its subject."""
+    """Check a gate and return its failures. The final gate also flushes the step's files to disk.
+
+    A gate that is in the journal returns its recorded result, because later turns may have changed the files.
+    """
     ctx = workspace.ctx
+    if key.startswith(FINAL_GATE) and key not in ctx.visit.gates:
+        await asyncio.to_thread(sync_output, ctx.folder)
     if schema is None and not outputs and not route_files:
         return []
     if key not in ctx.visit.gates:
@@ -74,10 +82,12 @@ def gate_failure(workspace: Workspace, failures: Sequence[str], after: str = "")
 
 
 def as_list(failures: Sequence[str]) -> str:
+    """The failures as a Markdown list."""
     return "\n".join(f"- {failure}" for failure in failures)
 
 
 def read_json(folder: Path, name: str) -> object:
+    """Parse a JSON file that a step wrote. This blocks."""
     with open_beneath(folder, name) as file:
         if os.fstat(file.fileno()).st_size > MAX_JSON_BYTES:
             raise Failure(
@@ -89,17 +99,22 @@ def read_json(folder: Path, name: str) -> object:
 async def _check_schema(workspace: Workspace, schema: ValidationSchema) -> list[Problem]:
     ctx = workspace.ctx
     await ctx.journal.commit()
-    failures = [problem for check in schema.files for problem in _check_file(ctx.folder, check)]
+    failures = await _collect(problem for check in schema.files for problem in _check_file(ctx.folder, check))
     for query in schema.db:
         failures += [Problem(query.name or query.sql, message) for message in await _check_database(workspace, query)]
     for calls in schema.tool_calls:
-        if (made := _successes(workspace, calls.tool)) < calls.min_calls:
+        if (made := _count_successful_calls(workspace, calls.tool)) < calls.min_calls:
             message = f"{calls.tool} was called successfully {made} times, and {calls.min_calls} are required."
             failures.append(Problem(calls.tool, message))
     return failures
 
 
-def _successes(workspace: Workspace, tool: str) -> int:
+async def _collect(checks: Iterator[T]) -> list[T]:
+    """Run lazy checks in a thread, since they may read and search large files."""
+    return await asyncio.to_thread(list, checks)
+
+
+def _count_successful_calls(workspace: Workspace, tool: str) -> int:
     """An agent's calls are recorded under the name that it knows, and a script's as "server:tool"."""
     name, made = workspace.tool_names.get(tool, tool), workspace.ctx.visit.conversation.successes
     return sum(count for called, count in made.items() if name in (called, called.partition(":")[2]))
@@ -107,19 +122,10 @@ def _successes(workspace: Workspace, tool: str) -> int:
 
 def _check_output(folder: Path, name: str) -> Iterator[str]:
     try:
-        # The journal is about to call the step finished, so its output must be as safe from a power cut as that is.
-        with suppress(IsADirectoryError), open_beneath(folder, name) as file:
-            _sync(file.fileno(), folder / name)
+        with suppress(IsADirectoryError):
+            open_beneath(folder, name).close()
     except (OSError, Failure) as error:
-        yield _unreadable(name, error)
-
-
-def _sync(descriptor: int, path: Path) -> None:
-    try:
-        os.fsync(descriptor)
-    except OSError as error:  # which says nothing against the step's work
-        remedy = "Check the disk and its free space. The run can then be resumed."
-        raise StorageError(ErrorCode.STORAGE, f"{path} cannot be saved ({error.strerror}). {remedy}") from None
+        yield _describe_read_error(name, error)
 
 
 def _check_file(folder: Path, check: FileCheck) -> Iterator[Problem]:
@@ -132,13 +138,13 @@ def _check_file(folder: Path, check: FileCheck) -> Iterator[Problem]:
     try:
         document = read_json(folder, name)
     except (OSError, Refusal, Failure) as error:
-        yield Problem(name, _unreadable(name, error))
+        yield Problem(name, _describe_read_error(name, error))
         return
     for each in check.json_checks:
         yield from (Problem(f"{name}: {each.path}", f"{name}: {said}") for said in failed_checks(document, [each]))
 
 
-def _unreadable(name: str, error: OSError | Refusal | Failure) -> str:
+def _describe_read_error(name: str, error: OSError | Refusal | Failure) -> str:
     if isinstance(error, FileNotFoundError):
         return f"{name} does not exist in the output folder."
     return f"{name} cannot be read: {error.strerror}." if isinstance(error, OSError) else error.message
@@ -150,7 +156,7 @@ async def _check_database(workspace: Workspace, check: DatabaseCheck) -> list[st
     except Failure as error:
         problems = [error.message]
     else:
-        problems = list(_check_rows(rows, check))
+        problems = await _collect(_check_rows(rows, check))
     return [f'Database check "{check.name or check.sql}": {problem}' for problem in problems]
 
 
