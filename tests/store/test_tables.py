@@ -22,8 +22,8 @@ def explaining(tmp_path_factory):
 
 QUERIES = [
     ("runs_by_workflow", lambda db: tables.runs.newest(db, "key", "run", 1, statuses=["completed"], unpruned=True)),
-    ("runs_by_workflow", lambda db: tables.runs.newest_ids(db, ["key"], 1, 0)),
-    ("runs_unrouted", lambda db: tables.runs.newest(db, "key", "run", 1, unrouted=True)),
+    ("runs_by_workflow", lambda db: tables.runs.search(db, "key", tables.runs.RunFilter(before=0), 1)),
+    ("runs_unrouted", lambda db: tables.runs.search(db, "key", tables.runs.RunFilter(unrouted=True), 1)),
     ("runs_unfinished", lambda db: tables.runs.unfinished(db, "key")),
     ("runs_unfinished", lambda db: tables.runs.due(db, 0)),
     ("runs_unfinished", tables.runs.oldest_queued_at),
