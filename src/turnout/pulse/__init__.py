@@ -1,1 +1,5 @@
-"""Pulse reviews runs apart from them, and keeps only the fixes that it can prove."""
+"""Pulse reviews finished runs in the background, files what is wrong, and applies the fixes that replay proves.
+
+`review` is one pass. `detection` files findings with no model, `fixer` drafts a change, `proof` replays recorded runs
+on it, `authority` decides whether a person must approve it, and `verification` judges it by later real runs.
+"""

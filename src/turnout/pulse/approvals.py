@@ -1,6 +1,7 @@
-"""A fix that waits for a person is a question like any other, in a small run of its own.
+"""Asking a person to approve a fix.
 
-So it is listed and answered with all the rest, and the answer carries that run on, which applies the fix, once.
+The question belongs to a small run of its own, so it is listed and answered like any other. The answer resumes that
+run, which applies the fix exactly once.
 """
 
 from contextlib import suppress
@@ -21,12 +22,12 @@ APPROVE, REJECT = "approve", "reject"
 
 
 def run_id_of(finding: StoredFinding) -> str | None:
-    """The run that asks about the finding's fix, while one should."""
+    """The id of the run that asks about the finding's fix, or None if no fix awaits approval."""
     return f"{finding.fix.pass_id}-{finding.id}" if finding.fix and finding.status == "awaiting_approval" else None
 
 
 async def ask_about_fixes(home: Home, workflow_key: str, workflow: Workflow) -> None:
-    """See that each fix which awaits approval has its question, and that an answer which was cut off is applied."""
+    """Ask about each fix that awaits approval, and act on any answer that a crash left unapplied."""
     findings = FindingStore(home, workflow_key)
     for run_id, finding in _wanted(findings).items():
         if (run := tables.runs.find(home.db, run_id)) is None:
@@ -41,7 +42,7 @@ async def ask_about_fixes(home: Home, workflow_key: str, workflow: Workflow) -> 
 
 
 async def withdraw_questions(home: Home, workflow_key: str) -> None:
-    """Those about fixes that no longer await approval."""
+    """Cancel the questions about fixes that no longer await approval."""
     waiting = {row["id"] for row in tables.runs.waiting(home.db, workflow_key, "approval")}
     for run_id in waiting - _wanted(FindingStore(home, workflow_key)).keys():
         with suppress(Refusal):  # It has just been answered, which applies nothing.
@@ -53,6 +54,7 @@ def _wanted(findings: FindingStore) -> dict[str, StoredFinding]:
 
 
 async def decide(run: OwnedRun) -> None:
+    """The work of an approval run: ask, and then apply the fix or turn it down."""
     journal, findings = run.journal, FindingStore(run.home, run.state.created.workflow_key)
     finding = findings.get(run.state.created.finding_id or "")
     visit = run.state.current or journal.start_visit(

@@ -19,7 +19,7 @@ _PROMPTS = ("description", "message")
 
 
 def reasons_to_hold(workflow: Workflow, changed: Workflow, change: Change) -> list[str]:
-    """Why only a person may apply this change. It lists what is allowed, so that anything unforeseen is held."""
+    """Why only a person may apply this change. The rules list what is allowed, so anything unforeseen is held."""
     reasons = [reason for difference in change.diff for reason in _beyond_authority(workflow, changed, difference)]
     reasons += [f"It widens access: {each}." for each in widenings(change)]
     return list(dict.fromkeys([*reasons, *_through_links(change), *_feeds_secret_holder(changed, change)]))
@@ -46,7 +46,7 @@ def _may_use_database(workflow: Workflow, step_id: str) -> bool:
 
 
 def _through_links(change: Change) -> Iterator[str]:
-    """A file that a link shares may be the code of a locked step too, or of another workflow."""
+    """A linked file may also be the code of a locked step, or of another workflow."""
     places = {name: (change.folder / name).resolve() for name in (*change.before.files, *change.files)}
     uses = Counter(places.values())
     for name in change.files:

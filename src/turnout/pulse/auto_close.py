@@ -1,7 +1,7 @@
-"""Closing the findings that have gone away with no fix of Pulse's."""
+"""Closing findings whose fault has gone away without a fix from Pulse."""
 
 from turnout.journal.reader import entries, fold, run_row, workflow_of
-from turnout.pulse.baselines import shares
+from turnout.pulse.baselines import score_fractions
 from turnout.pulse.detection import COST_REGRESSION, FROM_RUNS, SCORE_REGRESSION
 from turnout.pulse.findings import FindingStore, StoredFinding
 from turnout.reports.route_runs import latest_on
@@ -13,20 +13,20 @@ from turnout.workflow.edits.drift import fingerprint
 CLEAN_RUNS = 10
 
 
-def close_what_has_passed(db: Database, findings: FindingStore, workflow_key: str, workflow: Workflow) -> None:
-    """Call this once the backlog is filed, so that any recurrence is already in the evidence."""
+def close_resolved(db: Database, findings: FindingStore, workflow_key: str, workflow: Workflow) -> None:
+    """Close them. Call this after the backlog is filed, so that any recurrence is already in the evidence."""
     for finding in findings.unclosed():
         if finding.status == "awaiting_verification" or finding.standing:
             continue
         if finding.step_id and finding.step_id not in workflow.steps:
             findings.move(finding.id, "resolved", "The plan no longer has this step.")
-        elif finding.check_id in FROM_RUNS and (why := _has_passed(db, workflow_key, workflow, finding)):
+        elif finding.check_id in FROM_RUNS and (why := _why_resolved(db, workflow_key, workflow, finding)):
             findings.move(finding.id, "resolved", why)
 
 
-def _has_passed(db: Database, workflow_key: str, workflow: Workflow, finding: StoredFinding) -> str | None:
+def _why_resolved(db: Database, workflow_key: str, workflow: Workflow, finding: StoredFinding) -> str | None:
     since = _completed_since(db, workflow_key, finding)
-    if not since or _still_departs(db, finding, since):
+    if not since or _still_regressed(db, finding, since):
         return None
     if len(since) == CLEAN_RUNS:
         return f"It has not recurred in {CLEAN_RUNS} runs."
@@ -36,7 +36,7 @@ def _has_passed(db: Database, workflow_key: str, workflow: Workflow, finding: St
 
 
 def _completed_since(db: Database, workflow_key: str, finding: StoredFinding) -> list[Row]:
-    """Newest first. A run that failed before it took a route is answered by runs of any."""
+    """The completed runs of the finding's route since its last evidence, newest first. With no route, all count."""
     last = finding.evidence[-1]
     if last.route:
         runs = latest_on(db, workflow_key, last.route, CLEAN_RUNS, statuses=["completed"])
@@ -45,18 +45,18 @@ def _completed_since(db: Database, workflow_key: str, finding: StoredFinding) ->
     return [run for run in runs if run["created_at"] > last.ended_at]
 
 
-def _still_departs(db: Database, finding: StoredFinding, runs: list[Row]) -> bool:
-    """A regression that lasts becomes the route's norm, and is then no longer filed. That does not make it cured."""
+def _still_regressed(db: Database, finding: StoredFinding, runs: list[Row]) -> bool:
+    """Compares with the baseline from before the regression, so a long slump never counts as cured."""
     if finding.check_id not in (SCORE_REGRESSION, COST_REGRESSION):
         return False
-    norm = finding.norm(db, runs[0])
+    baseline = finding.baseline(db, runs[0])
     if finding.check_id == COST_REGRESSION:
-        return any(norm.overspend(db, run) for run in runs)
-    return any(finding.step_id in norm.drops(shares(db, run["id"])) for run in runs)
+        return any(baseline.overspend(db, run) for run in runs)
+    return any(finding.step_id in baseline.drops(score_fractions(db, run["id"])) for run in runs)
 
 
 def _tried_an_edit(db: Database, workflow: Workflow, finding: StoredFinding, run: Row) -> bool:
-    """A step that failed must itself have been edited, and have run: it may fail on some inputs only."""
+    """Whether the run tried an edit. After a failure, the failed step itself must have been edited and have run."""
     bad, step_id = run_row(db, finding.evidence[-1].run_id), finding.step_id
     if run["revision"] != workflow.snapshot.revision or run["revision"] == bad["revision"]:
         return False

@@ -9,7 +9,7 @@ MAX_PER_PASS = 10_000
 
 
 def unreviewed(db: Database, workflow_key: str) -> list[Row]:
-    """Oldest first."""
+    """The runs that the next pass takes, oldest first."""
     return tables.runs.unreviewed(db, workflow_key, MAX_PER_PASS)
 
 

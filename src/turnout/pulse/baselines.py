@@ -1,4 +1,4 @@
-"""What is usual for a route, and how a run departs from it."""
+"""Baselines: a route's usual scores, cost and duration, and how far a run is from them."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -14,29 +14,31 @@ from turnout.store.tables.ledger import spent_in_run
 SAMPLE = 20
 MIN_SAMPLE = 3
 SCORE_DROP = 0.2
-"""Of the full score."""
-FAR = 3
+"""A fraction of the full score."""
+OUTLIER_FACTOR = 3
 MIN_USD = 0.01
 MIN_SECONDS = 60
 
 
 def route_of(run: Row) -> Pair | None:
+    """The routing step and the route that a run took, if it took one."""
     return (run["route_step_id"], run["route_id"]) if run["route_id"] else None
 
 
-def shares(db: Database, run_id: str) -> dict[str, float]:
-    """Each score that the run got, as a share of the full score."""
+def score_fractions(db: Database, run_id: str) -> dict[str, float]:
+    """The run's scores from 0 to 1, by evaluation step."""
     rows = tables.scores.of_run(db, run_id, "scored")
     return {row["step_id"]: row["score"] / row["max_score"] for row in rows}
 
 
-def share_of(scored: Scored) -> float:
+def fraction_of(scored: Scored) -> float:
+    """A score from 0 to 1."""
     return (scored.score or 0) / (scored.max_score or 1)
 
 
 @dataclass(frozen=True)
 class Baseline:
-    """Medians of a route's completed runs. Each is missing where there are too few."""
+    """The medians of a route's completed runs. Each is missing if there are too few runs."""
 
     scores: dict[str, float]
     usd: float | None
@@ -44,11 +46,12 @@ class Baseline:
 
     @classmethod
     def before(cls, db: Database, run: Row) -> "Baseline":
+        """The baseline of the run's route, from the runs that began before it."""
         key, then = run["workflow_key"], utc_datetime(run["created_at"])
         earlier = latest_on(db, key, route_of(run), SAMPLE, then, statuses=["completed"])
         scores = defaultdict(list)
-        for step_id, share in (pair for each in earlier for pair in shares(db, each["id"]).items()):
-            scores[step_id].append(share)
+        for step_id, fraction in (pair for each in earlier for pair in score_fractions(db, each["id"]).items()):
+            scores[step_id].append(fraction)
         enough = len(earlier) >= MIN_SAMPLE
         return cls(
             {step_id: median(values) for step_id, values in scores.items() if len(values) >= MIN_SAMPLE},
@@ -57,24 +60,26 @@ class Baseline:
         )
 
     def drops(self, scores: dict[str, float]) -> dict[str, str]:
-        """In words, by evaluation step."""
+        """A description of each score that has regressed, by evaluation step."""
         return {
-            step_id: f"{share:.0%}, where {usual:.0%} is usual"
-            for step_id, share in scores.items()
-            if (usual := self.scores.get(step_id)) is not None and round(usual - share, 6) >= SCORE_DROP
+            step_id: f"{fraction:.0%}, where {usual:.0%} is usual"
+            for step_id, fraction in scores.items()
+            if (usual := self.scores.get(step_id)) is not None and round(usual - fraction, 6) >= SCORE_DROP
         }
 
     def overspend(self, db: Database, run: Row) -> str | None:
+        """A description of the run's cost, if that is far above the baseline."""
         usd = spent_in_run(db, run["id"])
-        far = self.usd is not None and usd >= max(self.usd * FAR, self.usd + MIN_USD)
-        return f"${usd:.3f}, where ${self.usd:.3f} is usual" if far else None
+        is_outlier = self.usd is not None and usd >= max(self.usd * OUTLIER_FACTOR, self.usd + MIN_USD)
+        return f"${usd:.3f}, where ${self.usd:.3f} is usual" if is_outlier else None
 
     def odd_duration(self, run: Row) -> str | None:
+        """A description of the run's duration, if that is far from the baseline in either direction."""
         if self.seconds is None:
             return None
         short, long = sorted([self.seconds, _seconds(run)])
-        far = long >= max(short * FAR, short + MIN_SECONDS)
-        return f"{_seconds(run):.0f} seconds, where {self.seconds:.0f} are usual" if far else None
+        is_outlier = long >= max(short * OUTLIER_FACTOR, short + MIN_SECONDS)
+        return f"{_seconds(run):.0f} seconds, where {self.seconds:.0f} are usual" if is_outlier else None
 
 
 def _seconds(run: Row) -> float:

@@ -1,10 +1,10 @@
-"""What code can establish, filed by every pass with or without a model."""
+"""The findings that need no model: failures, regressions, broken evaluations and faults in the plan."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
 from turnout.errors import error_summary
-from turnout.pulse.baselines import Baseline, route_of, shares
+from turnout.pulse.baselines import Baseline, route_of, score_fractions
 from turnout.pulse.findings import Evidence, FindingStore, Module
 from turnout.pulse.fingerprints import Fingerprints, summary_of
 from turnout.reports.route_runs import Pair
@@ -23,6 +23,7 @@ ROUTE_CHECKS = {"shared-interior": "route_structural_isolation", "unevaluated-ro
 
 
 def file_runs(db: Database, findings: FindingStore, runs: Sequence[Row]) -> None:
+    """File these runs' failures, grouped by cause, and the regressions among those that completed."""
     failures, completed, fingerprints = defaultdict(list), defaultdict(list), Fingerprints(findings)
     for run in runs:
         if run["status"] == "failed":
@@ -33,18 +34,18 @@ def file_runs(db: Database, findings: FindingStore, runs: Sequence[Row]) -> None
         evidence = [Evidence.of(run, summary_of(run)) for run in same]
         findings.file(cause, FAILURE, "technical", same[-1]["error_step_id"], evidence[-1].note, evidence)
     for route, same in completed.items():
-        _file_shifts(db, findings, route, same)
+        _file_regressions(db, findings, route, same)
 
 
-def _file_shifts(db: Database, findings: FindingStore, route: Pair | None, runs: Sequence[Row]) -> None:
-    # With no earlier runs to go by, the first few of these set the norm for the rest.
-    norm = Baseline.before(db, runs[0])
+def _file_regressions(db: Database, findings: FindingStore, route: Pair | None, runs: Sequence[Row]) -> None:
+    # If there are no earlier runs, the first few of these set the baseline for the rest.
+    baseline = Baseline.before(db, runs[0])
     found: dict[tuple[str, str | None], list[Evidence]] = defaultdict(list)
     for number, run in enumerate(runs):
-        norm = Baseline.before(db, run) if norm.usd is None and number < 10 else norm
-        for step_id, drop in norm.drops(shares(db, run["id"])).items():
+        baseline = Baseline.before(db, run) if baseline.usd is None and number < 10 else baseline
+        for step_id, drop in baseline.drops(score_fractions(db, run["id"])).items():
             found[SCORE_REGRESSION, step_id].append(Evidence.of(run, f'"{step_id}" scored {drop}.'))
-        if overspend := norm.overspend(db, run):
+        if overspend := baseline.overspend(db, run):
             found[COST_REGRESSION, None].append(Evidence.of(run, f"A run cost {overspend}."))
         for row in tables.scores.of_run(db, run["id"], "failed"):
             note = f'The evaluation "{row["step_id"]}" gave no score. {error_summary(row["reasoning"])}'
@@ -57,7 +58,7 @@ def _file_shifts(db: Database, findings: FindingStore, route: Pair | None, runs:
 
 
 def file_checks(home: Home, findings: FindingStore, workflow: Workflow) -> None:
-    """The findings of `check`, and the end of those that it no longer has."""
+    """File what `turnout check` finds, and resolve the findings that it no longer reports."""
     grouped = defaultdict(list)
     for found in check(workflow, secrets=home.secrets.names()):
         grouped[ROUTE_CHECKS.get(found.code, found.code), found.routing_step_id or found.step_id].append(found.message)

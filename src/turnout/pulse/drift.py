@@ -1,4 +1,4 @@
-"""Plan drift: which steps are due for review, and the evidence that code can give about each."""
+"""Plan drift: which steps are due for review, and what the reviewer is told about each."""
 
 import time
 from collections.abc import Mapping
@@ -31,7 +31,7 @@ CONTRACT = 1
 
 
 def due_steps(db: Database, workflow_key: str, workflow: Workflow) -> dict[str, str]:
-    """Each with the reason."""
+    """The steps that are due for review, each with the reason."""
     rows = db.rows("SELECT * FROM drift_reviews WHERE workflow_key = ?", [workflow_key])
     records, due = {row["step_id"]: row for row in rows}, {}
     for step_id in workflow.steps:
@@ -44,7 +44,8 @@ def due_steps(db: Database, workflow_key: str, workflow: Workflow) -> dict[str, 
     return due
 
 
-def dossier(workflow: Workflow, findings: FindingStore, step_id: str) -> dict[str, Any]:
+def review_context(workflow: Workflow, findings: FindingStore, step_id: str) -> dict[str, Any]:
+    """What the drift reviewer is told about one step: its best practice, and the results of checks by code."""
     step = workflow.steps[step_id]
     name, practice = _best_practice(step) if step_id in workflow.plan.by_id else _EVALUATION
     checks = {name: practice}
@@ -63,6 +64,7 @@ def record(
     excused: Mapping[str, str],
     actor: str,
 ) -> None:
+    """Store a step's review, and dismiss the failed route checks that the reviewer excused."""
     db, findings = home.db, FindingStore(home, workflow_key)
     if step_id not in workflow.steps:
         raise Refusal(ErrorCode.UNKNOWN_STEP, f'There is no step "{step_id}". {suggestion(step_id, workflow.steps)}')

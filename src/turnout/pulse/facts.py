@@ -1,4 +1,4 @@
-"""What Gate and the reviewers are told. It is computed, and its size does not grow with the backlog."""
+"""The summary that Gate and the reviewers are given. Its size does not grow with the backlog."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -8,9 +8,9 @@ from typing import Any, get_args
 
 from turnout.journal.reader import entries, fold
 from turnout.journal.state import RunState
-from turnout.pulse.baselines import Baseline, route_of, shares
+from turnout.pulse.baselines import Baseline, route_of, score_fractions
 from turnout.pulse.findings import Module, StoredFinding
-from turnout.pulse.passes import Pass
+from turnout.pulse.passes import PassRecord
 from turnout.store.database import Database, Row
 from turnout.store.tables.ledger import spent_in_run
 from turnout.workflow.definition import Workflow
@@ -24,12 +24,12 @@ MAX_TEXT = 400
 def facts(
     db: Database,
     workflow: Workflow,
-    record: Pass,
-    earlier: Sequence[Pass],
+    record: PassRecord,
+    earlier: Sequence[PassRecord],
     runs: Sequence[Row],
     findings: Sequence[StoredFinding],
 ) -> dict[str, Any]:
-    """`earlier` holds the passes before this one, newest first."""
+    """The summary for one pass. `earlier` holds the passes before it, newest first."""
     by_route = defaultdict(list)
     for run in runs:
         by_route[route_of(run)].append(run)
@@ -55,8 +55,8 @@ def _first(values: Iterable[Any]) -> list[Any]:
     return list(islice(values, MAX_LISTED))
 
 
-def _unseen(module: Module, record: Pass, earlier: Sequence[Pass]) -> int:
-    """Gate may pass a module over, and the runs then add up until it is called."""
+def _unseen(module: Module, record: PassRecord, earlier: Sequence[PassRecord]) -> int:
+    """How many runs a reviewer has not seen. They add up over the passes in which Gate skips it."""
     total = len(record.backlog)
     for each in earlier:
         if module in each.finished:
@@ -66,16 +66,18 @@ def _unseen(module: Module, record: Pass, earlier: Sequence[Pass]) -> int:
 
 
 def _route(db: Database, runs: Sequence[Row]) -> dict[str, Any]:
-    norm, latest = Baseline.before(db, runs[0]), runs[-MAX_JOURNALS:]
+    baseline, latest = Baseline.before(db, runs[0]), runs[-MAX_JOURNALS:]
     scores = defaultdict(list)
-    for step_id, share in (pair for run in latest for pair in shares(db, run["id"]).items()):
-        scores[step_id].append(share)
+    for step_id, fraction in (pair for run in latest for pair in score_fractions(db, run["id"]).items()):
+        scores[step_id].append(fraction)
     return {
         "route": route_of(runs[0]),
         "runs": Counter(run["status"] for run in runs),
         "latest_run_ids": [run["id"] for run in runs[-3:]],
-        "usd_per_run": {"now": round(fmean(spent_in_run(db, run["id"]) for run in latest), 4), "usual": norm.usd},
-        "scores": _first({step: round(fmean(now), 2), "usual": norm.scores.get(step)} for step, now in scores.items()),
+        "usd_per_run": {"now": round(fmean(spent_in_run(db, run["id"]) for run in latest), 4), "usual": baseline.usd},
+        "scores": _first(
+            {step: round(fmean(now), 2), "usual": baseline.scores.get(step)} for step, now in scores.items()
+        ),
     }
 
 
@@ -94,11 +96,11 @@ def _did_nothing(state: RunState) -> bool:
 def _answers(state: RunState) -> Iterable[dict[str, Any]]:
     for question in state.questions.values():
         if (closed := question.closed) and closed.answer:
-            said = {"answer": closed.answer[:MAX_TEXT], "note": (closed.note or "")[:MAX_TEXT]}
-            yield {"run_id": state.run_id, "step_id": question.step_id, **said}
+            answer = {"answer": closed.answer[:MAX_TEXT], "note": (closed.note or "")[:MAX_TEXT]}
+            yield {"run_id": state.run_id, "step_id": question.step_id, **answer}
 
 
-def _changes(workflow: Workflow, last: Pass | None) -> list[dict[str, Any]]:
+def _changes(workflow: Workflow, last: PassRecord | None) -> list[dict[str, Any]]:
     since = f"{last.started_at:%Y%m%d-%H%M%S-%f}" if last else ""
     changes = readable_entries(workflow.folder, (each for each in change_ids(workflow.folder)[-10:] if each > since))
     return [{"actor": each.actor, "reason": each.reason[:MAX_TEXT], "step_ids": each.step_ids[:10]} for each in changes]

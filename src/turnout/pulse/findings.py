@@ -1,7 +1,7 @@
-"""Findings. One cause is one finding, however often it recurs.
+"""Findings and their storage. One cause is one finding, however often it recurs.
 
-open -> awaiting_approval -> awaiting_verification -> resolved. Any of them can be dismissed, a fix that fails or is
-turned down leads back to open, and new evidence reopens one that was closed.
+A finding goes from open through awaiting_approval and awaiting_verification to resolved, and can be dismissed at any
+point. A fix that fails or is turned down leads back to open, and new evidence reopens a closed finding.
 """
 
 import os
@@ -28,10 +28,11 @@ KEPT = 20
 
 
 class Evidence(BaseModel):
+    """A run in which a finding's fault showed."""
+
     run_id: str
     route_step_id: str | None
     route_id: str | None
-    """The route that this run took, as its own record says."""
     started_at: float
     ended_at: float
     note: str = ""
@@ -47,15 +48,19 @@ class Evidence(BaseModel):
 
 
 class Note(BaseModel):
+    """An entry in a finding's history."""
+
     at: datetime
     actor: str
     text: str
 
 
 class Fix(BaseModel):
+    """A drafted change to the workflow, with its proof."""
+
     pass_id: str
     account: str
-    """What the Fixer said that it did. Nothing depends on it."""
+    """The Fixer's own description of the change. It is only shown."""
     diff: str
     step_ids: list[str]
     verdict: Verdict
@@ -67,14 +72,16 @@ class Fix(BaseModel):
     change_id: str | None = None
     applied_at: float | None = None
     before: dict[str, str | None]
-    """The digest of each file that it changes, as that was when it was drafted."""
+    """The digest that each changed file had when the fix was drafted."""
     after: dict[str, str | None]
-    """The new text of each."""
+    """The new text of each changed file, or None if it is deleted."""
     fingerprints: dict[str, str]
-    """Of the steps that it changes, once it is applied."""
+    """The fingerprint that each changed step has with the fix applied."""
 
 
 class StoredFinding(BaseModel):
+    """One fault, with its evidence, its history and its latest fix. The field names are a stored format."""
+
     id: str
     cause: str
     check_id: str
@@ -83,19 +90,19 @@ class StoredFinding(BaseModel):
     summary: str
     status: Status = "open"
     standing: bool = False
-    """It is about the plan as that stands, so code closes it when that is no longer so."""
+    """It is a fault in the plan rather than in a run, so it closes when the plan no longer has it."""
     occurrences: int = 0
     routes: list[tuple[str, str]] = []
     """Every route that evidence has come from."""
     evidence: list[Evidence] = []
-    """The latest, last."""
+    """The latest runs that showed it, oldest first."""
     first_run_id: str | None = None
     """The first evidence since it was last closed."""
     history: list[Note] = []
     fix: Fix | None = None
     fix_tries: int = 0
     fix_due: bool = True
-    """Something is known that the last try at a fix did not know."""
+    """There is new evidence since the last attempt at a fix."""
     fix_undone: bool = False
     """A fix for it has been reverted or turned down, so any other waits for a person."""
     first_seen: datetime
@@ -104,19 +111,20 @@ class StoredFinding(BaseModel):
     def changed_at(self) -> datetime:
         return self.history[-1].at if self.history else self.first_seen
 
-    def norm(self, db: Database, run: Row) -> Baseline:
-        """What is usual for the run's route. Where this finding began on that route, what was usual until then."""
+    def baseline(self, db: Database, run: Row) -> Baseline:
+        """The baseline of the run's route, from before this finding began if it began on that route."""
         first = run_row(db, self.first_run_id) if self.first_run_id else run
-        norm = Baseline.before(db, first if route_of(first) == route_of(run) else run)
-        return norm if norm.usd is not None else Baseline.before(db, run)
+        baseline = Baseline.before(db, first if route_of(first) == route_of(run) else run)
+        return baseline if baseline.usd is not None else Baseline.before(db, run)
 
     def move(self, status: Status, text: str, actor: str = "pulse") -> None:
+        """Set the status, and add a note to the history."""
         self.status = status
         self.history = [*self.history[1 - KEPT :], Note(at=datetime.now(UTC), actor=actor, text=text)]
 
 
 class FindingStore:
-    """One workflow's."""
+    """The findings of one workflow."""
 
     def __init__(self, home: Home, workflow_key: str) -> None:
         self._home = home
@@ -143,6 +151,7 @@ class FindingStore:
 
     @contextmanager
     def changing(self, finding_id: str) -> Iterator[StoredFinding]:
+        """Read a finding, and save it when the block ends, in one transaction."""
         with self._db.transaction():
             yield (finding := self.get(finding_id))
             self._save(finding)
@@ -162,7 +171,7 @@ class FindingStore:
         *,
         standing: bool = False,
     ) -> StoredFinding:
-        """Filing what is already known changes nothing, so a pass that is resumed can file it all again."""
+        """Create a finding, or add evidence to it. Filing the same again changes nothing, so a pass can be resumed."""
         summary = self._home.secrets.mask()(summary)
         with self._db.transaction():
             known = self.by_cause(cause)
@@ -205,6 +214,7 @@ class FindingStore:
 
 
 def _recurs(finding: StoredFinding, summary: str, new: Sequence[Evidence]) -> bool:
+    """Whether this evidence reopens a closed finding."""
     if finding.status not in CLOSED:
         return False
     if finding.standing:
@@ -213,7 +223,7 @@ def _recurs(finding: StoredFinding, summary: str, new: Sequence[Evidence]) -> bo
         # A run that began before the fix did not have it, however late it ends.
         fixed_at = (finding.fix and finding.fix.applied_at) or 0
         return any(each.started_at >= fixed_at for each in new) or not finding.evidence
-    # A run that had already ended when a person dismissed the finding is no news to them.
+    # A run that had already ended when a person dismissed the finding does not reopen it.
     return any(each.ended_at > finding.changed_at.timestamp() for each in new)
 
 

@@ -1,4 +1,4 @@
-"""The Fixer drafts a change in memory. Code then proves it, and decides what becomes of it."""
+"""The Fixer drafts a change in memory. Code then proves it, and applies it or holds it for a person."""
 
 from collections.abc import Iterator
 
@@ -11,7 +11,7 @@ from turnout.journal.state import VisitState
 from turnout.pulse import fixes, reverts
 from turnout.pulse.authority import reasons_to_hold
 from turnout.pulse.findings import FindingStore, Fix, StoredFinding
-from turnout.pulse.proof import Trial
+from turnout.pulse.proof import Prover
 from turnout.pulse.roles import Edit, Role, Toolbox, calls_left, finish, reading_tools, visit_for
 from turnout.replay import LiveTurns
 from turnout.workflow.definition import Workflow, load
@@ -25,10 +25,12 @@ MAX_ACCOUNT = 2000
 
 
 def wants_fix(finding: StoredFinding) -> bool:
+    """Whether the finding is open, has news since the last attempt, and has attempts left."""
     return finding.status == "open" and finding.fix_due and finding.fix_tries < MAX_TRIES
 
 
 async def try_to_fix(run: OwnedRun, toolbox: Toolbox, findings: FindingStore, finding_id: str) -> None:
+    """Make one attempt to fix a finding. After a crash it carries on from the journal."""
     visit = visit_for(run, f"fixer-{finding_id}")
     if visit.status == "completed":
         return
@@ -39,18 +41,18 @@ async def try_to_fix(run: OwnedRun, toolbox: Toolbox, findings: FindingStore, fi
         try:
             fix = await _draft_and_prove(run, visit, toolbox, workflow, finding)
         except Failure as failure:
-            # A Fixer that gets nowhere has had its try. One that an outage or the budget stopped has not.
+            # This counts as an attempt, unless an outage or the budget stopped it.
             if failure.code not in OUTSIDE_CAUSES and calls_left(run) > 0:
                 _record_try(findings, finding_id, None, f"The Fixer did not finish. {error_summary(failure.message)}")
             raise
         # The new fix takes the old one's place in the finding, so this is the last chance to see that it was undone.
         reverts.notice_reverts(findings, load(run.workflow.folder))
         _record_try(findings, finding_id, fix, "The Fixer changed nothing.")
-    settle(run, findings, findings.get(finding_id))
+    apply_or_hold(run, findings, findings.get(finding_id))
     finish(run, visit)
 
 
-def settle(run: OwnedRun, findings: FindingStore, finding: StoredFinding) -> None:
+def apply_or_hold(run: OwnedRun, findings: FindingStore, finding: StoredFinding) -> None:
     """Apply the finding's pending fix, or hold it for a person, as the oversight mode now says."""
     if finding.status != "open" or not (finding.fix and finding.fix.pending):
         return
@@ -95,22 +97,22 @@ async def _draft_and_prove(
 
     edits = toolbox.edits(lambda edit: f"Drafted. The draft changes: {', '.join(drafted(edit).files) or 'nothing'}.")
     names = {tool.name for tool in edits}
-    material = finding.model_dump(mode="json", exclude={"fix": {"before", "after", "fingerprints"}, "cause": True})
-    account = await FIXER.play(run, visit, [*reading_tools(run, toolbox), *edits], material)
+    context = finding.model_dump(mode="json", exclude={"fix": {"before", "after", "fingerprints"}, "cause": True})
+    account = await FIXER.play(run, visit, [*reading_tools(run, toolbox), *edits], context)
     change = drafted()
     if not change.diff:
         return None
     changed = change.workflow
     await run.journal.commit()
     live = LiveTurns(run, visit, calls_left(run))
-    trial = Trial(run.home, run.state.created.workflow_key, workflow, changed, touched(change), live)
-    proof, held = await trial.prove(finding), reasons_to_hold(workflow, changed, change)
+    prover = Prover(run.home, run.state.created.workflow_key, workflow, changed, touched(change), live)
+    proof, held = await prover.prove(finding), reasons_to_hold(workflow, changed, change)
     fix = fixes.describe(change, changed, run.id, account[:MAX_ACCOUNT], proof, held)
     return fix.model_copy(update=run.journal.mask({"diff": fix.diff, "proof": fix.proof}))
 
 
 def _without_secrets(run: OwnedRun, change: Change) -> Change:
-    """The Fixer sees a secret only as a placeholder, which it would write back. And a fix is stored whole."""
+    """Refuse a change to a file that holds a secret: the Fixer would write back the placeholder that it saw."""
     for name in change.files:
         if run.journal.mask(text := text_of(change.before.files.get(name, b""), "replace")) != text:
             raise Refusal(ErrorCode.SECRET_IN_EDIT, f"{name} holds a secret's value, so only a person can change it.")
@@ -118,9 +120,9 @@ def _without_secrets(run: OwnedRun, change: Change) -> Change:
 
 
 def _accepted(visit: VisitState, names: set[str]) -> Iterator[Edit]:
-    """The draft is the edits that the journal shows as accepted, so a crash loses none and a claim adds none.
+    """The edits that the journal shows as accepted, from which the draft is rebuilt after a crash.
 
-    Calls are answered one at a time and in order, so a call's place finds its result. A model may repeat an id.
+    Calls are answered in order, so results are matched by position. A model may repeat an id.
     """
     calls = (call for message in visit.conversation.messages if isinstance(message, Replied) for call in message.calls)
     results = (message for message in visit.conversation.messages if isinstance(message, ToolReturned))

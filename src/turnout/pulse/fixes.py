@@ -1,4 +1,4 @@
-"""Applying a fix, and taking it back."""
+"""Applying a fix to the workflow's folder, and reverting it."""
 
 import time
 from datetime import datetime
@@ -21,6 +21,7 @@ from turnout.workflow.parsing import parse_json, text_of
 
 
 def describe(change: Change, changed: Workflow, pass_id: str, account: str, proof: Proof, held: list[str]) -> Fix:
+    """The stored form of a drafted change and its proof."""
     before, step_ids = change.before.files, touched(change)
     after = {name: None if data is None else text_of(data) for name, data in change.files.items()}
     diffs = (_diff(name, text_of(before.get(name, b"")), text or "") for name, text in after.items())
@@ -30,7 +31,7 @@ def describe(change: Change, changed: Workflow, pass_id: str, account: str, proo
         diff="".join(diffs),
         step_ids=step_ids,
         verdict=proof.verdict,
-        proof=[said for _, said in proof.points],
+        proof=[text for _, text in proof.steps],
         held_because=held,
         before={name: _digest(before.get(name)) for name in after},
         after=after,
@@ -39,17 +40,17 @@ def describe(change: Change, changed: Workflow, pass_id: str, account: str, proo
 
 
 def apply(home: Home, findings: FindingStore, folder: Path, finding_id: str, approver: str | None = None) -> None:
-    """Write the finding's fix, once. If its files have changed since it was proved, the finding is open again."""
+    """Write the finding's fix, exactly once. If its files have changed since the proof, the finding is reopened."""
     finding = findings.get(finding_id)
     fix = _fix_of(finding).model_copy(update={"pending": False})
     actor = f"pulse, approved by {approver}" if approver else "pulse"
     marker = f"[{finding.id} in {fix.pass_id}]"
     try:
         with editing(folder) as draft:
-            # A crash may have come between the edit and the note of it.
+            # A crash may have come after the edit was written, but before the finding was saved.
             recent = readable_entries(folder, reversed(change_ids(folder)[-50:]))
             if (entry := next((entry for entry in recent if entry.reason.endswith(marker)), None)) is None:
-                _redo(draft, fix)
+                _write_into(draft, fix)
                 author = Author(actor, home.secrets.mask(), person=approver is not None, may_feed_secrets=True)
                 entry = author.write(draft.change(), f"Fix: {error_summary(finding.summary)} {marker}")
     except (Refusal, OSError) as error:
@@ -61,19 +62,20 @@ def apply(home: Home, findings: FindingStore, folder: Path, finding_id: str, app
     fix.applied_at = datetime.fromisoformat(entry.time).timestamp() if entry else time.time()
     with findings.changing(finding_id) as finding:
         finding.fix, finding.fix_due = fix, False
-        finding.move("awaiting_verification", "The fix was applied. A real run has yet to bear it out.", actor)
+        finding.move("awaiting_verification", "The fix was applied. No real run has tried it yet.", actor)
 
 
-def take_back(
+def revert_applied(
     home: Home, findings: FindingStore, folder: Path, finding_id: str, why: str, actor: str = "pulse"
 ) -> None:
+    """Revert the finding's applied fix, and reopen the finding."""
     fix, why = _fix_of(findings.get(finding_id)), home.secrets.mask()(why)
     if not fix.change_id:
         raise Refusal(ErrorCode.NO_FIX, f"No fix for {finding_id} is in the workflow, so there is nothing to revert.")
     with editing(folder) as draft:
         if any(_digest(draft.base.files.get(name)) != digest for name, digest in fix.before.items()):
             revert(draft, fix.change_id)
-            # Putting back what was there grants nothing new, whatever the fix had taken away.
+            # Restoring the earlier files grants nothing new, so it needs no approval.
             Author(actor, home.secrets.mask(), person=True).write(draft.change(), f"Revert {fix.change_id}: {why}")
     with findings.changing(finding_id) as finding:
         finding.fix = fix.model_copy(update={"change_id": None, "applied_at": None})
@@ -81,7 +83,7 @@ def take_back(
         finding.move("open", f"The fix was reverted. {why}", actor)
 
 
-def _redo(draft: Draft, fix: Fix) -> None:
+def _write_into(draft: Draft, fix: Fix) -> None:
     for name, text in fix.after.items():
         if _digest(draft.base.files.get(name)) != fix.before[name]:
             raise Refusal(

@@ -1,4 +1,4 @@
-"""The record of each pass: what it took on, and how far it got."""
+"""The stored record of each pass: which runs it took, and how far it got."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +15,9 @@ from turnout.store.database import Database
 KEPT = 100
 
 
-class Pass(BaseModel):
+class PassRecord(BaseModel):
+    """The progress of one pass, from which it is resumed. The field names are a stored format."""
+
     id: str
     started_at: datetime
     ended_at: datetime | None = None
@@ -39,7 +41,7 @@ class Pass(BaseModel):
     problems: list[str] = []
 
 
-def save(db: Database, workflow_key: str, record: Pass) -> None:
+def save(db: Database, workflow_key: str, record: PassRecord) -> None:
     db.execute(
         "INSERT INTO passes (run_id, workflow_key, started_at, body) VALUES (?, ?, ?, ?) "
         "ON CONFLICT (run_id) DO UPDATE SET body = excluded.body",
@@ -47,25 +49,26 @@ def save(db: Database, workflow_key: str, record: Pass) -> None:
     )
 
 
-def find(db: Database, workflow_key: str, pass_id: str) -> Pass | None:
+def find(db: Database, workflow_key: str, pass_id: str) -> PassRecord | None:
     row = db.row("SELECT body FROM passes WHERE workflow_key = ? AND run_id = ?", [workflow_key, pass_id])
-    return Pass.model_validate_json(row["body"]) if row else None
+    return PassRecord.model_validate_json(row["body"]) if row else None
 
 
-def recent(db: Database, workflow_key: str, limit: int) -> list[Pass]:
-    """Newest first."""
+def recent(db: Database, workflow_key: str, limit: int) -> list[PassRecord]:
+    """The workflow's latest passes, newest first."""
     sql = "SELECT body FROM passes WHERE workflow_key = ? ORDER BY started_at DESC LIMIT ?"
-    return [Pass.model_validate_json(row["body"]) for row in db.rows(sql, [workflow_key, limit])]
+    return [PassRecord.model_validate_json(row["body"]) for row in db.rows(sql, [workflow_key, limit])]
 
 
 def forget_old(db: Database, workflow_key: str) -> None:
-    """Every backup reads these records in full."""
+    """Delete all but the latest records, since every backup reads them in full."""
     latest = "SELECT run_id FROM passes WHERE workflow_key = ? ORDER BY started_at DESC LIMIT ?"
     db.execute(f"DELETE FROM passes WHERE workflow_key = ? AND run_id NOT IN ({latest})", [*[workflow_key] * 2, KEPT])
 
 
 @contextmanager
-def changing(db: Database, workflow_key: str, pass_id: str) -> Iterator[Pass]:
+def changing(db: Database, workflow_key: str, pass_id: str) -> Iterator[PassRecord]:
+    """Read a running pass's record, and save it when the block ends, in one transaction."""
     with db.transaction():
         if (record := find(db, workflow_key, pass_id)) is None or record.status != "running":
             raise Refusal(

@@ -1,4 +1,4 @@
-"""Deciding by replay whether a change is a fix. No model has a say in this."""
+"""Proving a fix by replaying recorded runs on it. No model has a say in the verdict."""
 
 import asyncio
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,7 @@ from itertools import chain
 
 from turnout.errors import Refusal
 from turnout.journal.reader import run_row
-from turnout.pulse.baselines import SCORE_DROP, Baseline, share_of
+from turnout.pulse.baselines import SCORE_DROP, Baseline, fraction_of
 from turnout.pulse.detection import FAILURE, SCORE_REGRESSION
 from turnout.pulse.findings import StoredFinding, Verdict
 from turnout.replay import Case, LiveTurns, ReplayOutcome, calibrate, capture, replay, saved_cases
@@ -21,35 +21,39 @@ from turnout.workflow.snapshot import script_path
 from turnout.workflow.validation import ValidationSchema
 
 GOOD_RUNS = 3
-LOOKED_AT = 40
-PASSING_SHARE = 0.8
+RUNS_SEARCHED = 40
+PASSING_FRACTION = 0.8
 """For an evaluation that has no usual score, or one too low to fall from."""
 
-_IDLE = """\
+_EMPTY_SCRIPT = """\
 from pathlib import Path
 for path in map(Path, {names!r}):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch()
 """
 
-Point = tuple[Verdict, str]
+ProofStep = tuple[Verdict, str]
 GoodCase = tuple[Case, str | None]
 """A case, and its run unless it is a saved one."""
 
 
 @dataclass
 class Proof:
-    points: list[Point] = field(default_factory=list)
+    """The checks that a fix went through, each with its verdict and a sentence about it."""
+
+    steps: list[ProofStep] = field(default_factory=list)
 
     @property
     def verdict(self) -> Verdict:
-        """That of its weakest point."""
-        found = {verdict for verdict, _ in self.points}
+        """The worst verdict among the steps."""
+        found = {verdict for verdict, _ in self.steps}
         return "rejected" if "rejected" in found else "proved" if found == {"proved"} else "unproved"
 
 
 @dataclass(frozen=True)
-class Trial:
+class Prover:
+    """Proves one change: the plan still checks, the bad run is cured, and good runs are unharmed."""
+
     home: Home
     workflow_key: str
     workflow: Workflow
@@ -63,19 +67,19 @@ class Trial:
         if proof.verdict != "rejected":
             unusable: list[str] = []
             good = await asyncio.to_thread(lambda: list(self._good_cases(finding, unusable)))
-            proof.points.append(cure := await self._check_cure(finding, [case for case, _ in good]))
+            proof.steps.append(cure := await self._check_cure(finding, [case for case, _ in good]))
             if cure[0] != "rejected":
-                proof.points += await self._check_good_cases(good, unusable)
+                proof.steps += await self._check_good_cases(good, unusable)
         return proof
 
-    def _new_errors(self) -> Iterator[Point]:
+    def _new_errors(self) -> Iterator[ProofStep]:
         secrets = self.home.secrets.names()
         known = {(found.code, found.step_id) for found in check(self.workflow, secrets=secrets)}
         for found in check(self.changed, secrets=secrets):
             if found.severity == "error" and (found.code, found.step_id) not in known:
                 yield "rejected", f"The plan no longer checks: {found.message}"
 
-    async def _check_cure(self, finding: StoredFinding, good: Sequence[Case]) -> Point:
+    async def _check_cure(self, finding: StoredFinding, good: Sequence[Case]) -> ProofStep:
         """Whether the change cures the finding's latest bad run."""
         if finding.check_id not in (FAILURE, SCORE_REGRESSION) or not finding.step_id:
             return "unproved", "No recorded failure or score can show that this is cured."
@@ -90,36 +94,41 @@ class Trial:
         if before.status != "passed":
             return "unproved", f"Run {run['id']} does not replay as it happened, even with no change. {_why(before)}"
         after = await replay(self.home, case, self.changed, live=self.live, good_cases=good)
-        norm = finding.norm(self.home.db, run)
-        verdict, said = self._judge(finding, after, norm)
-        idle = self._idle(finding.step_id) if verdict == "proved" and finding.check_id == FAILURE else None
-        if idle and self._judge(finding, await replay(self.home, case, idle, good_cases=good), norm)[0] == "proved":
-            verdict, said = "unproved", f"{said} But so it would with a script that does nothing."
+        baseline = finding.baseline(self.home.db, run)
+        verdict, text = self._judge(finding, after, baseline)
+        emptied = (
+            self._with_empty_script(finding.step_id) if verdict == "proved" and finding.check_id == FAILURE else None
+        )
+        if (
+            emptied
+            and self._judge(finding, await replay(self.home, case, emptied, good_cases=good), baseline)[0] == "proved"
+        ):
+            verdict, text = "unproved", f"{text} But so it would with a script that does nothing."
         for request, source in after.borrowed.items():
-            said += f" The run never reached {request}, so that was answered as it was in {source}."
-        return verdict, f"Replaying run {run['id']}: {said}"
+            text += f" The run never reached {request}, so that was answered as it was in {source}."
+        return verdict, f"Replaying run {run['id']}: {text}"
 
-    def _idle(self, step_id: str) -> Workflow | None:
-        """The workflow with a script that only leaves empty files. A check which that passes vouches for nothing."""
+    def _with_empty_script(self, step_id: str) -> Workflow | None:
+        """The workflow with a script that only makes empty files. A check that this passes proves nothing."""
         step = self.changed.steps[step_id]
         if not self.changed.is_scripted(step):
             return None
         names = [*step.outputs, *(file.file_name for file in (step.validation_schema or ValidationSchema()).files)]
         draft = Draft(self.changed.folder, self.changed.snapshot)
-        draft.write(script_path(step_id), _IDLE.format(names=names))
+        draft.write(script_path(step_id), _EMPTY_SCRIPT.format(names=names))
         return draft.change().workflow
 
-    def _judge(self, finding: StoredFinding, after: ReplayOutcome, norm: Baseline) -> Point:
+    def _judge(self, finding: StoredFinding, after: ReplayOutcome, baseline: Baseline) -> ProofStep:
         state, step_id = after.state, finding.step_id or ""
         if doubt := next((after.doubts[name] for name in (step_id, *self.step_ids) if name in after.doubts), None):
             return "unproved", doubt
         if state.error and not after.doubts:
             return "rejected", f"it fails. {state.error.message}"
-        # Only a gate or an evaluation that was there before, and that the change leaves alone, can vouch for it.
-        scores = {name: share for name, share in _scores(after).items() if name not in self.step_ids}
-        if low := norm.drops(scores):
+        # Only a gate or an evaluation that was there before, and that the change leaves alone, counts as proof.
+        scores = {name: fraction for name, fraction in _scores(after).items() if name not in self.step_ids}
+        if low := baseline.drops(scores):
             return "rejected", "; ".join(f'"{name}" scores {drop}.' for name, drop in low.items())
-        passing = [name for name, share in scores.items() if share >= _bar(norm, name)]
+        passing = [name for name, fraction in scores.items() if fraction >= _passing_score(baseline, name)]
         if finding.check_id == SCORE_REGRESSION:
             cured = step_id in passing
             return ("proved", f'"{step_id}" scores as usual again.') if cured else ("unproved", "it was not scored.")
@@ -138,8 +147,8 @@ class Trial:
         return schema == after.validation_schema and _judges_content(schema)
 
     def _good_cases(self, finding: StoredFinding, unusable: list[str]) -> Iterator[GoodCase]:
-        """Saved cases, and the latest completed runs, that came to a step which the change touches."""
-        yield from ((case, None) for case in saved_cases(self.workflow.folder) if self._concerns(case))
+        """The saved cases, and the latest completed runs, that reach a step which the change touches."""
+        yield from ((case, None) for case in saved_cases(self.workflow.folder) if self._reaches_change(case))
         found = 0
         for run_id in self._good_runs(finding):
             try:
@@ -147,37 +156,37 @@ class Trial:
             except Refusal as refusal:
                 unusable.append(refusal.message)
                 continue
-            if self._concerns(case):
+            if self._reaches_change(case):
                 yield case, run_id
                 if (found := found + 1) == GOOD_RUNS:
                     return
 
     def _good_runs(self, finding: StoredFinding) -> list[str]:
-        """Those of the finding's own route come first, since a busier one would crowd them out."""
+        """Completed runs, with those of the finding's route first so that a busier route cannot crowd them out."""
         db, key, completed = self.home.db, self.workflow_key, ["completed"]
         own = [latest_on(db, key, each.route, GOOD_RUNS, statuses=completed) for each in finding.evidence[-1:]]
-        others = tables.runs.newest(db, key, "run", LOOKED_AT, statuses=completed, unpruned=True)
+        others = tables.runs.newest(db, key, "run", RUNS_SEARCHED, statuses=completed, unpruned=True)
         bad = {evidence.run_id for evidence in finding.evidence}
         return list(dict.fromkeys(run["id"] for run in chain(*own, others) if run["id"] not in bad))
 
-    def _concerns(self, case: Case) -> bool:
+    def _reaches_change(self, case: Case) -> bool:
         return not self.step_ids or not set(self.step_ids).isdisjoint(case.step_ids)
 
-    async def _check_good_cases(self, good: Sequence[GoodCase], unusable: list[str]) -> list[Point]:
-        points = []
+    async def _check_good_cases(self, good: Sequence[GoodCase], unusable: list[str]) -> list[ProofStep]:
+        steps = []
         for case, run_id in good:
-            if (point := await self._compare(case, run_id)) is None:
+            if (result := await self._compare(case, run_id)) is None:
                 unusable.append(f"{case.name} gives other results when it is replayed, with or without this change.")
                 continue
-            points.append(point)
-            if point[0] == "rejected":
+            steps.append(result)
+            if result[0] == "rejected":
                 break
-        if unusable and not points:
+        if unusable and not steps:
             return [("unproved", f"Nothing shows that good runs are unharmed. {unusable[0]}")]
-        return points
+        return steps
 
-    async def _compare(self, case: Case, run_id: str | None) -> Point | None:
-        """None for a case that cannot tell: it is from an earlier plan, or its results vary from run to run."""
+    async def _compare(self, case: Case, run_id: str | None) -> ProofStep | None:
+        """Whether a good case still passes. None if it fails without the change too, and so cannot tell."""
         if run_id:
             case, _ = await calibrate(self.home, run_id, case)
         turns = self.live.used
@@ -188,7 +197,7 @@ class Trial:
             return "proved", f"{case.name} still passes."
         before = await replay(self.home, case, self.workflow)
         if after.status == "passed":
-            # A live agent's outputs are not compared, so the scores have to speak for them.
+            # A live agent's outputs are not compared, so its scores are compared instead.
             now = dict.fromkeys(_scores(before), 0.0) | _scores(after)
             for name, drop in Baseline(_scores(before), None, None).drops(now).items():
                 return "rejected", f'In {case.name}, "{name}" scores {drop}.'
@@ -200,16 +209,16 @@ class Trial:
 
 def _scores(outcome: ReplayOutcome) -> dict[str, float]:
     scored = outcome.state.scores.items() if not outcome.doubts else ()
-    return {name: share_of(score) for name, score in scored if score.status == "scored"}
+    return {name: fraction_of(score) for name, score in scored if score.status == "scored"}
 
 
-def _bar(norm: Baseline, step_id: str) -> float:
-    usual = norm.scores.get(step_id, 0)
-    return usual - SCORE_DROP if usual > SCORE_DROP else PASSING_SHARE
+def _passing_score(baseline: Baseline, step_id: str) -> float:
+    usual = baseline.scores.get(step_id, 0)
+    return usual - SCORE_DROP if usual > SCORE_DROP else PASSING_FRACTION
 
 
 def _judges_content(schema: ValidationSchema) -> bool:
-    """A script that swallows its error passes a gate that only asks for a file, or for the calls that came before."""
+    """Whether a gate checks content. A script that swallows its error passes one that only asks for a file."""
     required = (check for file in schema.files if file.must_exist for check in file.json_checks)
     return bool(schema.db) or any(check.must_exist for check in required)
 

@@ -1,4 +1,4 @@
-"""A pass as people see it, and its finalizer: backup, the `pulse` page, and one digest."""
+"""The report of a pass, and its delivery: a backup, the `pulse` page and one notification."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -29,6 +29,8 @@ MAX_SECTIONS = 20
 
 @dataclass
 class PassReport:
+    """A pass as the console and the command show it."""
+
     pass_id: str
     status: Literal["queued", "running", "completed", "incomplete"]
     """A pass that did not get through all of its reviews is incomplete, however it stopped."""
@@ -80,19 +82,20 @@ def _was_complete(home: Home, pass_id: str) -> bool:
 
 
 async def finalize(home: Home, run_id: str) -> None:
-    digest, news = await in_thread(partial(_summed_up, home, run_row(home.db, run_id)))
+    """Back up, publish and notify after a pass, if it has news."""
+    digest, news = await in_thread(partial(_summarize, home, run_row(home.db, run_id)))
     html = page(digest.title, as_html(masked(home, digest)))
     await deliver(home, run_id, digest, {"index.html": html.encode()}, news=news)
 
 
-def _summed_up(home: Home, run: Row) -> tuple[Digest, bool]:
+def _summarize(home: Home, run: Row) -> tuple[Digest, bool]:
     """The digest, and whether it holds any news."""
     report, findings = pass_report(home, run), FindingStore(home, run["workflow_key"])
     # Only so many fit, and those that wait for a person come first.
     unclosed = sorted(findings.unclosed(), key=lambda each: each.status != "awaiting_approval")
-    told = [*unclosed, *(each for each in findings.closed() if each.changed_at >= report.started_at)]
-    moved = any(each.changed_at >= report.started_at for each in told)
-    return _digest(home, run, report, told), bool(report.reviewed_run_ids or report.problems or moved)
+    reported = [*unclosed, *(each for each in findings.closed() if each.changed_at >= report.started_at)]
+    moved = any(each.changed_at >= report.started_at for each in reported)
+    return _digest(home, run, report, reported), bool(report.reviewed_run_ids or report.problems or moved)
 
 
 def _digest(home: Home, run: Row, report: PassReport, findings: Sequence[StoredFinding]) -> Digest:
@@ -129,12 +132,12 @@ def _digest(home: Home, run: Row, report: PassReport, findings: Sequence[StoredF
     )
 
 
-def _standing(findings: Sequence[StoredFinding]) -> int:
+def _count_unclosed(findings: Sequence[StoredFinding]) -> int:
     return sum(finding.status not in ("resolved", "dismissed") for finding in findings)
 
 
 def _headline(findings: Sequence[StoredFinding], incomplete: bool) -> str:
-    count = _standing(findings)
+    count = _count_unclosed(findings)
     found = f"{count} finding{'s' * (count != 1)}"
     return f"Review incomplete, {found} so far" if incomplete else found if count else "Nothing found"
 
@@ -142,7 +145,7 @@ def _headline(findings: Sequence[StoredFinding], incomplete: bool) -> str:
 def _health(findings: Sequence[StoredFinding], incomplete: bool) -> Health:
     if any(finding.status == "awaiting_approval" for finding in findings):
         return "waiting"
-    return "attention" if incomplete or _standing(findings) else "ok"
+    return "attention" if incomplete or _count_unclosed(findings) else "ok"
 
 
 def _sections(findings: Sequence[StoredFinding]) -> list[Section]:

@@ -1,6 +1,6 @@
-"""One pass: file what code can establish, let a model judge the rest, and fix what can be proved.
+"""One pass: file what code can establish, let models judge the rest, and fix what can be proved.
 
-Like a step's executor this is simply run again after a crash. What it has decided is in the pass's record.
+Like a step's executor, it is run again after a crash, and skips what the pass's record shows as done.
 """
 
 from collections.abc import Awaitable, Callable, Iterator
@@ -15,14 +15,14 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal, quoted
 from turnout.journal.reader import run_row
 from turnout.pulse import approvals, backlog, detection, drift, passes
-from turnout.pulse.auto_close import close_what_has_passed
+from turnout.pulse.auto_close import close_resolved
 from turnout.pulse.facts import facts
 from turnout.pulse.findings import FindingStore, Module, StoredFinding
-from turnout.pulse.fixer import settle, try_to_fix, wants_fix
-from turnout.pulse.passes import Pass
+from turnout.pulse.fixer import apply_or_hold, try_to_fix, wants_fix
+from turnout.pulse.passes import PassRecord
 from turnout.pulse.reverts import notice_reverts
 from turnout.pulse.roles import Role, Toolbox, finish, models_of, reading_tools, visit_for
-from turnout.pulse.verification import Watch
+from turnout.pulse.verification import FixVerifier
 from turnout.reports.runs import utc_datetime
 from turnout.scheduling import pulse_timing
 from turnout.store.database import Row
@@ -39,6 +39,7 @@ NOTHING_NEW = "Nothing is new since the last pass, so no model was called."
 
 
 async def review(run: OwnedRun, toolbox: Toolbox) -> None:
+    """The work of a Pulse run. A workflow has one pass at a time."""
     await run.journal.commit()
     async with named_lock(run.home, f"pulse-{run.state.created.workflow_key}"):
         await _Review(run, toolbox).execute()
@@ -58,8 +59,8 @@ class _Review:
             return
         await in_thread(self._file_runs)
         await in_thread(lambda: notice_reverts(self._findings, self._current()))
-        await self._watch_fixes()
-        await in_thread(self._file_the_rest)
+        await self._verify_fixes()
+        await in_thread(self._file_checks_and_close)
         if not self._record.judged:
             self._note(NO_MODEL)
         elif self._record.worklist is None and not self._has_news():
@@ -80,11 +81,11 @@ class _Review:
                 pulse_timing.request(self._db, self._key, record.notes[-1])
         passes.forget_old(self._db, self._key)
 
-    def _begin(self) -> Pass:
+    def _begin(self) -> PassRecord:
         workflow = self._run.workflow
         due = list(drift.due_steps(self._db, self._key, workflow))
         with self._db.transaction():
-            record = Pass(
+            record = PassRecord(
                 id=self._run.id,
                 started_at=utc_datetime(self._run.state.updated_at),
                 revision=workflow.snapshot.revision,
@@ -98,23 +99,25 @@ class _Review:
         return record
 
     def _file_runs(self) -> None:
-        """A run that has been resumed since this pass took it on is left for a later one."""
+        """File the backlog. A run that has been resumed since this pass took it is left for a later pass."""
         runs = (run_row(self._db, run_id) for run_id in self._record.backlog)
         self._runs = [run for run in runs if run["updated_at"] == self._record.backlog[run["id"]]]
         detection.file_runs(self._db, self._findings, self._runs)
 
-    async def _watch_fixes(self) -> None:
+    async def _verify_fixes(self) -> None:
         for finding in await in_thread(self._findings.unclosed):
             with suppress(Refusal):  # The finding's history says why.
-                settle(self._run, self._findings, finding)
+                apply_or_hold(self._run, self._findings, finding)
         for finding in await in_thread(self._findings.unclosed):
             if finding.fix and finding.status == "awaiting_verification":
-                await Watch(self._run.home, self._findings, finding, finding.fix).judge(self._current(), self._runs)
+                await FixVerifier(self._run.home, self._findings, finding, finding.fix).judge(
+                    self._current(), self._runs
+                )
 
-    def _file_the_rest(self) -> None:
+    def _file_checks_and_close(self) -> None:
         workflow = self._current()
         detection.file_checks(self._run.home, self._findings, workflow)
-        close_what_has_passed(self._db, self._findings, self._key, workflow)
+        close_resolved(self._db, self._findings, self._key, workflow)
 
     def _current(self) -> Workflow:
         try:
@@ -123,18 +126,19 @@ class _Review:
             raise Failure(refusal.code, refusal.message) from None
 
     def _has_news(self) -> bool:
+        """Whether anything has changed since the last pass that is worth a model call."""
         record, last = self._record, next(iter(self._earlier), None)
         if record.backlog or last is None or (since := last.ended_at) is None:
             return True
-        # What the last pass put to Gate is not put again, unless its review was called for and has more to do.
-        unheard = not last.judged or (last.worklist is None and bool(last.problems))
+        # Gate is not asked about the same findings twice, unless it called for their review and that has work left.
+        gate_missed_them = not last.judged or (last.worklist is None and bool(last.problems))
         called = last.worklist or {}
 
         def is_news(finding: StoredFinding) -> bool:
-            return wants_fix(finding) and (unheard or finding.module in called or finding.changed_at > since)
+            return wants_fix(finding) and (gate_missed_them or finding.module in called or finding.changed_at > since)
 
         changed = (last.revision, last.contract) != (record.revision, record.contract)
-        drifted = bool(record.due_steps) and (unheard or changed or "drift" in called)
+        drifted = bool(record.due_steps) and (gate_missed_them or changed or "drift" in called)
         return drifted or any(map(is_news, self._findings.unclosed()))
 
     async def _judge(self) -> None:
@@ -163,28 +167,28 @@ class _Review:
 
     async def _review(self, module: Module, known: dict[str, Any]) -> None:
         run, steps = self._run, self._record.due_steps[:MAX_DRIFT_STEPS] if module == "drift" else []
-        material: dict[str, object] = {"why": (self._record.worklist or {})[module], "facts": known}
+        context: dict[str, object] = {"why": (self._record.worklist or {})[module], "facts": known}
         if module == "drift":
-            material["steps"] = [drift.dossier(run.workflow, self._findings, step_id) for step_id in steps]
+            context["steps"] = [drift.review_context(run.workflow, self._findings, step_id) for step_id in steps]
         names = ["record_pulse_finding", "record_pulse_result", *["record_plan_drift_review"] * (module == "drift")]
         tools = [*reading_tools(run, self._toolbox), *self._toolbox.operations(names, module=module)]
         visit = visit_for(run, f"{module}-review")
-        said = await REVIEWERS[module].play(run, visit, tools, material)
+        text = await REVIEWERS[module].play(run, visit, tools, context)
         finish(run, visit)
         if left := steps and drift.due_steps(self._db, self._key, self._current()).keys() & steps:
             raise Failure(ErrorCode.UNREVIEWED, f"It recorded no review of {quoted(sorted(left))}.")
         with self._changing() as record:
-            record.results.setdefault(module, said[:2000])
+            record.results.setdefault(module, text[:2000])
             record.finished = list(dict.fromkeys([*record.finished, module]))
 
-    def _fixable(self, record: Pass) -> list[str]:
+    def _fixable(self, record: PassRecord) -> list[str]:
         wanted = [each for each in self._findings.unclosed() if wants_fix(each) and each.module in record.finished]
         return [
             each.id for each in sorted(wanted, key=lambda each: (each.check_id != detection.FAILURE, -each.occurrences))
         ]
 
     async def _attempt(self, what: str, work: Callable[[], Awaitable[None]]) -> None:
-        """What does not finish is reported, and holds up nothing else."""
+        """Run one stage. If it fails, that is reported and the other stages still run."""
         try:
             await work()
         except (Failure, Refusal) as error:
@@ -196,7 +200,7 @@ class _Review:
             record.notes = list(dict.fromkeys([*record.notes, text]))
 
     @contextmanager
-    def _changing(self) -> Iterator[Pass]:
-        """The record is read afresh, since the agents' tools write to it too."""
+    def _changing(self) -> Iterator[PassRecord]:
+        """Change the record. It is read again first, because the agents' tools write to it too."""
         with passes.changing(self._db, self._key, self._run.id) as self._record:
             yield self._record

@@ -1,4 +1,4 @@
-"""Whether a scheduled run is reason to bring the next pass forward. A routine run costs no model call."""
+"""Deciding whether a scheduled run should bring the next pass forward. A routine run costs no model call."""
 
 import time
 
@@ -8,7 +8,7 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.journal.events import RunCreated, VisitEnded
 from turnout.journal.reader import run_row
-from turnout.pulse.baselines import Baseline, route_of, shares
+from turnout.pulse.baselines import Baseline, route_of, score_fractions
 from turnout.pulse.findings import FindingStore
 from turnout.pulse.fingerprints import Fingerprints, summary_of
 from turnout.pulse.roles import Role, Toolbox, models_of, visit_for
@@ -23,7 +23,7 @@ MAX_PER_HOUR = 6
 
 
 def triage_for(ended: OwnedRun) -> OwnedRun | None:
-    """Request a pass where that needs no judgment. Where it does, return the run that asks a model."""
+    """Request a pass if code can decide that. Otherwise return the run that asks a model, if one is needed."""
     home, workflow, db = ended.home, ended.workflow, ended.home.db
     run = run_row(db, ended.id)
     key = run["workflow_key"]
@@ -52,13 +52,14 @@ def triage_for(ended: OwnedRun) -> OwnedRun | None:
 
 
 async def triage(run: OwnedRun, toolbox: Toolbox) -> None:
+    """The work of a triage run: one model turn, which may request a pass."""
     db, visit = run.home.db, visit_for(run, "triage")
     subject = run_row(db, run.state.created.source_run_id or "")
-    material = {"run_id": subject["id"], "route": route_of(subject), "signals": _signals(db, subject)}
+    context = {"run_id": subject["id"], "route": route_of(subject), "signals": _signals(db, subject)}
     try:
-        await TRIAGE.play(run, visit, toolbox.operations(["record_pulse_fast_request"]), material)
+        await TRIAGE.play(run, visit, toolbox.operations(["record_pulse_fast_request"]), context)
     except Failure as failure:
-        # Its one turn ends at the limit if it calls the tool. With no verdict at all, a failure is reason enough.
+        # Calling the tool uses up its one turn. If the model gave no answer, a failed run requests a pass anyway.
         if failure.code != ErrorCode.TURN_LIMIT and subject["status"] == "failed":
             pulse_timing.request(db, subject["workflow_key"], summary_of(subject))
     run.journal.record(VisitEnded(visit=visit.number, status="completed"))
@@ -76,12 +77,15 @@ def _tries_a_fix(run: OwnedRun, findings: FindingStore) -> bool:
 
 
 def _signals(db: Database, run: Row) -> list[str]:
+    """What is unusual about a run, in sentences."""
     if run["status"] == "failed":
         return [f"Run {run['id']} failed. {summary_of(run)}"]
-    norm = Baseline.before(db, run)
-    signals = [f'"{step_id}" scored {drop}.' for step_id, drop in norm.drops(shares(db, run["id"])).items()]
-    signals += [f"It cost {cost}." for cost in [norm.overspend(db, run)] if cost]
-    signals += [f"It took {took}." for took in [norm.odd_duration(run)] if took]
+    baseline = Baseline.before(db, run)
+    signals = [
+        f'"{step_id}" scored {drop}.' for step_id, drop in baseline.drops(score_fractions(db, run["id"])).items()
+    ]
+    signals += [f"It cost {cost}." for cost in [baseline.overspend(db, run)] if cost]
+    signals += [f"It took {took}." for took in [baseline.odd_duration(run)] if took]
     previous = latest_on(db, run["workflow_key"], route_of(run), 1, utc_datetime(run["created_at"]))
     changed = previous and previous[0]["revision"] != run["revision"]
     return signals + ["It is the first run of its route since the workflow was changed."] * bool(changed)

@@ -11,7 +11,7 @@ from turnout.errors import Refusal
 from turnout.journal.reader import entries, fold, workflow_of
 from turnout.journal.state import VisitState
 from turnout.pulse import fixes
-from turnout.pulse.baselines import Baseline, route_of, shares
+from turnout.pulse.baselines import Baseline, route_of, score_fractions
 from turnout.pulse.detection import evaluation_cause
 from turnout.pulse.findings import FindingStore, Fix, StoredFinding
 from turnout.pulse.fingerprints import Fingerprints, summary_of
@@ -24,40 +24,47 @@ from turnout.workflow.definition import Workflow
 from turnout.workflow.edits.draft import Draft
 from turnout.workflow.edits.reverting import revert
 
-BLAMELESS = OUTSIDE_CAUSES | {ErrorCode.RESTORED, ErrorCode.CUT_OFF, ErrorCode.INSTALL_FAILED, ErrorCode.OS_ERROR}
+UNRELATED_FAILURES = OUTSIDE_CAUSES | {
+    ErrorCode.RESTORED,
+    ErrorCode.CUT_OFF,
+    ErrorCode.INSTALL_FAILED,
+    ErrorCode.OS_ERROR,
+}
 """Failures that say nothing about a fix."""
 MAX_REPLAYS = 3
-"""Of the runs with one cause of failure, in one pass."""
+"""How many runs with one cause of failure are replayed in one pass."""
 
 
-class Watch:
+class FixVerifier:
+    """Resolves a finding when a real run shows that its fix works, and reverts a fix that does harm."""
+
     def __init__(self, home: Home, findings: FindingStore, finding: StoredFinding, fix: Fix) -> None:
         self._home, self._findings, self._finding, self._fix = home, findings, finding, fix
-        self._norms: dict[Pair | None, Baseline] = {}
+        self._baselines: dict[Pair | None, Baseline] = {}
         self._fingerprints = Fingerprints(findings)
         self._replayed: Counter[str] = Counter()
 
     async def judge(self, workflow: Workflow, runs: Sequence[Row]) -> None:
-        """One regression outweighs any number of successes."""
-        finding, witness = self._finding, None
+        """Judge the fix by these runs. One regression outweighs any number of successes."""
+        finding, verified_by = self._finding, None
         for run in (run for run in runs if run["created_at"] >= (self._fix.applied_at or 0)):
             if (visits := await in_thread(partial(self._exercised, run))) is None:
                 continue
             if harm := await self._harm(run, visits):
                 return await in_thread(partial(self._revert, workflow, harm))
             if run["status"] == "completed" and (not finding.routes or route_of(run) in finding.routes):
-                witness = witness or run["id"]
-        if witness:
-            self._findings.move(finding.id, "resolved", f"Run {witness} bore the fix out.")
+                verified_by = verified_by or run["id"]
+        if verified_by:
+            self._findings.move(finding.id, "resolved", f"Run {verified_by} shows that the fix works.")
         elif not is_in(self._fix, workflow):
-            self._findings.move(finding.id, "open", "The fixed step was edited before any run had borne the fix out.")
+            self._findings.move(finding.id, "open", "The fixed step was edited before any run had tried the fix.")
         return None
 
     def _exercised(self, run: Row) -> list[VisitState] | None:
-        """The run's visits. None if it did not try the fix."""
+        """The run's visits, or None if it did not try the fix."""
         db, steps = self._home.db, self._fix.fingerprints
         if not (journal := entries(db, run["id"])):
-            return [] if run["error_step_id"] in steps else None  # That is all that is left of a pruned run.
+            return [] if run["error_step_id"] in steps else None  # A pruned run has only its row.
         if not is_in(self._fix, workflow_of(db, run)):
             return None
         every = fold(run["id"], journal).visits
@@ -65,6 +72,7 @@ class Watch:
         return visits if not steps or any(visit.step_id in steps for visit in visits) else None
 
     async def _harm(self, run: Row, visits: Sequence[VisitState]) -> str | None:
+        """How the run shows that the fix did harm or did not work, if it does."""
         if run["status"] == "failed":
             blamed = await self._is_to_blame(run)
             return f"Run {run['id']} failed with it. {summary_of(run)}" if blamed else None
@@ -73,19 +81,19 @@ class Watch:
         # A run can complete though a sub-agent or an evaluator failed, or a script had to be repaired.
         for visit in visits:
             error = visit.fault or (None if visit.retry else visit.error)
-            if error and error.code not in BLAMELESS and self._answers_for(visit):
+            if error and error.code not in UNRELATED_FAILURES and self._is_responsible_for(visit):
                 return f'In run {run["id"]}, "{visit.step_id}" failed. {error.summary}'
-        return await in_thread(partial(self._shortfall, run))
+        return await in_thread(partial(self._regression, run))
 
-    def _answers_for(self, visit: VisitState) -> bool:
+    def _is_responsible_for(self, visit: VisitState) -> bool:
         newly_broken = visit.started.phase == "evaluation" and not self._was_known(evaluation_cause(visit.step_id))
         return newly_broken or visit.step_id in self._fix.fingerprints
 
-    def _shortfall(self, run: Row) -> str | None:
+    def _regression(self, run: Row) -> str | None:
         db, route = self._home.db, route_of(run)
-        if route not in self._norms:
-            self._norms[route] = self._finding.norm(db, run)
-        for step_id, drop in self._norms[route].drops(shares(db, run["id"])).items():
+        if route not in self._baselines:
+            self._baselines[route] = self._finding.baseline(db, run)
+        for step_id, drop in self._baselines[route].drops(score_fractions(db, run["id"])).items():
             return f'In run {run["id"]}, "{step_id}" scored {drop}.'
         for evidence in self._finding.evidence:
             if evidence.run_id == run["id"]:
@@ -93,11 +101,11 @@ class Watch:
         return None
 
     async def _is_to_blame(self, run: Row) -> bool:
-        """For a failure. Where a replay cannot tell, the fix is blamed for any that is new since it was applied."""
+        """Whether the fix caused a failure. If a replay cannot tell, it is blamed for any new kind of failure."""
         cause = self._fingerprints.cause_of(run)
         if cause == self._finding.cause:
             return True
-        if run["error_code"] in BLAMELESS or self._replayed[cause] == MAX_REPLAYS:
+        if run["error_code"] in UNRELATED_FAILURES or self._replayed[cause] == MAX_REPLAYS:
             return False
         self._replayed[cause] += 1
         without = await self._without_the_fix(run)
@@ -126,6 +134,6 @@ class Watch:
 
     def _revert(self, workflow: Workflow, harm: str) -> None:
         try:
-            fixes.take_back(self._home, self._findings, workflow.folder, self._finding.id, harm)
+            fixes.revert_applied(self._home, self._findings, workflow.folder, self._finding.id, harm)
         except (Refusal, OSError) as error:
             self._findings.move(self._finding.id, "open", f"{harm} The fix could not be reverted: {error}")

@@ -146,7 +146,7 @@ async def dismiss_finding(ctx: Context, finding_id: str, *, reason: Why = "Dismi
 def revert_fix(ctx: Context, finding_id: str, *, reason: Why = "A person asked for it.") -> PulseFinding:
     """Take a finding's applied fix out of the workflow, and reopen the finding."""
     findings, _, folder = _find_finding(ctx, finding_id)
-    fixes.take_back(ctx.home, findings, folder, finding_id, reason, ctx.actor)
+    fixes.revert_applied(ctx.home, findings, folder, finding_id, reason, ctx.actor)
     return get_finding(ctx, finding_id)
 
 
