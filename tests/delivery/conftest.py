@@ -10,7 +10,8 @@ from aiosmtpd.controller import Controller
 
 from turnout.delivery import finalize
 from turnout.engine.lifecycle import launch
-from turnout.engine.lifecycle.interpreter import drive, follow_plan
+from turnout.engine.lifecycle.driver import drive
+from turnout.engine.lifecycle.interpreter import follow_plan
 from turnout.engine.tools.runtime import LiveRuntime
 from turnout.store.home import Home
 from turnout.workflow.definition import load

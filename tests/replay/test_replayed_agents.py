@@ -8,7 +8,7 @@ from support.model import Status, call
 from support.servers import declaring, kit
 from support.site import agent, save, script, writes
 from turnout.engine.lifecycle import launch
-from turnout.engine.lifecycle.interpreter import drive
+from turnout.engine.lifecycle.driver import drive
 from turnout.journal.events import RunCreated, VisitEnded, VisitStarted
 from turnout.replay import LiveTurns, replay, saved_cases
 from turnout.store import workflows

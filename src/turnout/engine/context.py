@@ -5,18 +5,21 @@ from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from turnout.agents.tools import Tool, ToolResult
 from turnout.engine.run import OwnedRun
-from turnout.journal.state import VisitState
+from turnout.journal.events import RunCreated
+from turnout.journal.state import Error, VisitState
 from turnout.journal.writer import Journal
 from turnout.sandbox.files import open_beneath
 from turnout.sandbox.policy import Policy
 from turnout.workflow.config import StepConfig
+from turnout.workflow.definition import Workflow
 from turnout.workflow.evaluation import TARGET_RUN_PATH
-from turnout.workflow.steps import Step
+from turnout.workflow.steps import Step, WorkflowStep
 from turnout.workflow.variables import fill
 
 if TYPE_CHECKING:
@@ -61,7 +64,16 @@ class StepContext(Generic[S]):
     def variables(self) -> dict[str, str]:
         evaluating = self.visit.started.phase == "evaluation"
         target = {TARGET_RUN_PATH: str(self.run.outputs)} if evaluating else {}
-        return self.run.defined_variables | self.run.state.variables | target
+        return self.run.defined_variables | self.run.supplied_variables | target
+
+    @property
+    def idempotency_key(self) -> str:
+        """The same for every try of this visit. In a `once_per_key` item it is also the same in every run."""
+        state, origin = self.run.state, self.visit.origin
+        if not (shared := state.created.idempotency_key):
+            return f"{self.run.id}-{origin}"
+        earlier = sum(v.step_id == self.step.id and v.origin == v.number for v in state.visits[:origin])
+        return f"{shared}-{sha256(self.step.id.encode()).hexdigest()[:8]}-{earlier}"
 
     def fill(self, text: str, row: Mapping[str, str] | None = None) -> str:
         return fill(text, self.variables, row)
@@ -73,7 +85,7 @@ class StepContext(Generic[S]):
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 
-    def write_outputs(self, content: Mapping[str, object]) -> None:
+    def write_outputs(self, content: object) -> None:
         for name in self.step.outputs:
             with open_beneath(self.folder, name, "wb") as file:
                 file.write(json.dumps(content, indent=2, ensure_ascii=False).encode(errors="replace"))
@@ -88,12 +100,36 @@ class ProcessExtras:
     read: Sequence[Path] = ()
 
 
+class ChildRunner(Protocol):
+    """Where a run's children are executed."""
+
+    def admit(self, ctx: StepContext[WorkflowStep], files: Collection[str]) -> tuple[Workflow, RunCreated]:
+        """The workflow that a step calls and the first event of its run, or a refusal. This blocks."""
+
+    async def execute(self, run_id: str, workflow_key: str) -> Error | None:
+        """See a queued child to its end or its next wait, and return its error if it failed."""
+
+    def slot_released(self, parent: OwnedRun) -> AbstractAsyncContextManager[None]:
+        """Within the block the parent takes up none of the room for runs, which its children may need."""
+
+
 class Runtime(Protocol):
     """How steps reach the world outside their run: for real, or from a recording."""
 
     @property
     def repairs_scripts(self) -> bool:
         """Whether a script that fails may be rewritten. A replay or a trial shows what the saved one does."""
+
+    @property
+    def waits(self) -> bool:
+        """Whether timers take any time."""
+
+    @property
+    def claims_keys(self) -> bool:
+        """Whether `once_per_key` skips and records keys."""
+
+    @property
+    def children(self) -> ChildRunner | None: ...
 
     def policy(self, ctx: StepContext[Step]) -> Policy:
         """What the step may touch."""

@@ -1,4 +1,4 @@
-"""A run that this process owns."""
+"""A run as the engine holds it: its workflow, its state and its folders."""
 
 import asyncio
 from contextlib import AsyncExitStack
@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from turnout.journal import inbox
 from turnout.journal.events import Phase, VisitStarted
-from turnout.journal.state import VisitState
+from turnout.journal.state import RunState, VisitState
 from turnout.journal.writer import Journal
 from turnout.store.database import Row
+from turnout.store.tables.inbox import CANCEL
 from turnout.workflow.definition import Workflow
 from turnout.workflow.steps import Step
 
@@ -18,18 +19,46 @@ if TYPE_CHECKING:
     from turnout.agents.mcp.connection import Connection
 
 
+CHILD_SEPARATOR = "."
+INPUTS = "inputs"
+
+
 def run_folder(workflow_folder: Path | str, run_id: str) -> Path:
-    return Path(workflow_folder, "runs", run_id)
+    """An item or a branch has its folder within its parent's, so one grant and one removal cover a whole batch."""
+    return Path(workflow_folder, "runs", run_id.replace(CHILD_SEPARATOR, "/children/"))
 
 
-class OwnedRun:
+class RunView:
+    """A run's state together with its workflow, for finding its files."""
+
+    def __init__(self, workflow: Workflow, state: RunState) -> None:
+        self.workflow = workflow.scoped(state.created.scope)
+        self.state = state
+        self.id = state.run_id
+        self.folder = run_folder(workflow.folder, self.id)
+
+    @cached_property
+    def outputs(self) -> Path:
+        return self.folder / "execution"
+
+    @cached_property
+    def inputs(self) -> Path:
+        """The files that the run was given, such as `item.json` or a webhook's payload."""
+        return self.folder / INPUTS
+
+    def folder_of(self, visit: VisitState) -> Path:
+        return self.outputs / self.state.folder_name(visit)
+
+
+class OwnedRun(RunView):
+    """A run that this process owns, and so may execute."""
+
     def __init__(self, workflow: Workflow, journal: Journal) -> None:
-        self.workflow = workflow
+        super().__init__(workflow, journal.state)
         self.journal = journal
         self.home = journal.home
-        self.state = journal.state
-        self.id = journal.state.run_id
-        self.folder = run_folder(workflow.folder, self.id)
+        self.item_fields: dict[str, str] = {}
+        """The values of `{{.field}}`, once the run's item has been loaded."""
         self.resources = AsyncExitStack()
         """Closed when the owner stops, however it stops."""
         self.servers: dict[str, Connection] = {}
@@ -44,14 +73,10 @@ class OwnedRun:
 
     def receive(self, message: Row) -> None:
         """Act on a message from the inbox. It stays there until the event that it causes is stored."""
-        if (answer := inbox.answer_in(message)) is None:
+        if message["key"] == CANCEL:
             self.cancel()
-        elif answer.id in self.state.open_questions:
+        elif (answer := inbox.answer_in(message)) and answer.id in self.state.open_questions:
             self.journal.record(answer)
-
-    @cached_property
-    def outputs(self) -> Path:
-        return self.folder / "execution"
 
     @cached_property
     def kept(self) -> Path:
@@ -65,8 +90,16 @@ class OwnedRun:
         group = next((group for group in variables.groups if group.name == created.group_name), None)
         return variables.values(group) | {"RUN_DATE": created.run_date, "GROUP_NAME": created.group_name or ""}
 
-    def folder_of(self, visit: VisitState) -> Path:
-        return self.outputs / self.state.folder_name(visit)
+    @property
+    def supplied_variables(self) -> dict[str, str]:
+        """Those that a caller, a person or an item gave, which may be anything."""
+        return self.state.variables | self.item_fields
+
+    @property
+    def timezone(self) -> str | None:
+        """That of the schedule which started the run."""
+        schedules = self.workflow.manifest.schedules
+        return next((each.timezone for each in schedules if each.id == self.state.created.started_by), None)
 
     async def move_earlier_output_aside(self, visit: VisitState) -> None:
         """Safe to repeat after a crash at any point: a displaced visit has been dealt with once its folder exists."""
@@ -87,9 +120,10 @@ class OwnedRun:
         started = VisitStarted(visit=self.journal.next_visit, step_id=step.id, type=step.type, phase=phase)
         return self.journal.start_visit(started)
 
-    def begin_again(self, visit: VisitState) -> VisitState:
+    def begin_again(self, visit: VisitState, attempt: int | None = None) -> VisitState:
         """Another try at a visit. The record and the output of the first are kept."""
         changes: dict[str, Any] = {"visit": self.journal.next_visit, "retry_of": visit.number}
+        changes["attempt"] = attempt or visit.started.attempt
         if step := self.workflow.steps.get(visit.step_id):
             changes["type"] = step.type  # which can differ in a run that was resumed on a newer definition
         return self.journal.start_visit(VisitStarted(**vars(visit.started) | changes))

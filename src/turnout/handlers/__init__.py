@@ -11,7 +11,8 @@ from turnout.scheduling.retention import prune_after
 async def execute_run(run: OwnedRun, runner: Runner) -> None:
     """Execute a run until it ends or waits, and then do whatever follows that."""
     await _handler(run)(run, runner)
-    await prune_after(run)
+    if not run.state.created.ancestors:  # A child is kept as long as its parent.
+        await prune_after(run)
 
 
 def _handler(run: OwnedRun) -> Execute:
@@ -21,6 +22,8 @@ def _handler(run: OwnedRun) -> Execute:
             return plan.execute_plan
         case "trial":
             return plan.execute_trial
+        case "child":
+            return plan.execute_child
         case "builder":
             from turnout.handlers import builder
 

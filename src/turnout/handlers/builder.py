@@ -8,7 +8,7 @@ from typing import Any
 from turnout.agents.tools import Tool, ToolResult
 from turnout.builder import chat
 from turnout.builder.consent import remarks, require_consent
-from turnout.engine.lifecycle.interpreter import drive
+from turnout.engine.lifecycle.driver import drive
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal

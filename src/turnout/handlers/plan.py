@@ -2,16 +2,18 @@
 
 from functools import partial
 
-from turnout.engine.lifecycle.interpreter import drive, follow_plan
+from turnout.engine.lifecycle.calls import admit_call
+from turnout.engine.lifecycle.driver import drive
+from turnout.engine.lifecycle.interpreter import follow_plan
 from turnout.engine.run import OwnedRun
 from turnout.engine.tools.runtime import LiveRuntime
+from turnout.journal.kinds import TRAITS
 from turnout.runners.base import Runner
 
 
 async def execute_plan(run: OwnedRun, runner: Runner) -> None:
     """An ordinary run. A scheduled one is then backed up, published and notified, and may bring Pulse forward."""
-    runtime = LiveRuntime(send=partial(_send, run), repairs_scripts=True)
-    await drive(run, partial(follow_plan, runtime=runtime))
+    await _follow(run, runner, reported=True)
     if run.state.created.schedule_id:
         from turnout.delivery import finalize
         from turnout.handlers.pulse import consider_early_pass
@@ -22,7 +24,27 @@ async def execute_plan(run: OwnedRun, runner: Runner) -> None:
 
 async def execute_trial(run: OwnedRun, runner: Runner) -> None:
     """One step with its real effects, but with no notification and no repair."""
-    await drive(run, partial(follow_plan, runtime=LiveRuntime()))
+    await _follow(run, runner, reported=False)
+
+
+async def execute_child(run: OwnedRun, runner: Runner) -> None:
+    """An item, a branch or a called workflow, which may do what the run at the top may."""
+    await _follow(run, runner, reported=TRAITS[run.state.created.root_kind or "run"].reported)
+
+
+async def _follow(run: OwnedRun, runner: Runner, *, reported: bool) -> None:
+    send = partial(_send, run) if reported else None
+    runtime = LiveRuntime(send, repairs_scripts=reported, children=_Children(runner))
+    await drive(run, partial(follow_plan, runtime=runtime))
+
+
+class _Children:
+    """The `ChildRunner` that hands children to the runner of their parent."""
+
+    def __init__(self, runner: Runner) -> None:
+        self.admit = admit_call
+        self.execute = runner.execute_child
+        self.slot_released = runner.slot_released
 
 
 async def _send(run: OwnedRun, notification_id: str) -> str:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from turnout.agents.tools import Tool
-from turnout.engine.lifecycle.interpreter import drive
+from turnout.engine.lifecycle.driver import drive
 from turnout.engine.run import OwnedRun
 from turnout.journal.writer import acquire
 from turnout.operations.agent_tools import as_tool

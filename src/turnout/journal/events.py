@@ -13,7 +13,7 @@ from turnout.store.masking import Mask
 Status = Literal["queued", "running", "waiting", "interrupted", "completed", "failed", "cancelled"]
 VisitStatus = Status | Literal["skipped"]
 Phase = Literal["execution", "evaluation", "builder", "pulse"]
-RunKind = Literal["run", "trial", "builder", "pulse", "triage", "approval"]
+RunKind = Literal["run", "trial", "child", "builder", "pulse", "triage", "approval"]
 SelectionSource = Literal["caller", "file", "human", "default", "timeout"]
 ScoreStatus = Literal["scored", "skipped", "failed"]
 SetAside = Literal[
@@ -58,10 +58,48 @@ class RunCreated(Event):
     """For a fork or a trial, the run whose results it starts with. For a triage, the run that it is about."""
     finding_id: str | None = None
     """For an approval, the finding whose fix it asks about."""
+    # The rest describe a child run.
+    ancestors: list[str] = field(default_factory=list)
+    """The ids of the runs above it, from the root down to its parent."""
+    root_kind: RunKind | None = None
+    callers: list[str] = field(default_factory=list)
+    """The keys of the workflows whose `workflow` steps led here."""
+    parent_visit: int | None = None
+    position: int | None = None
+    """Its number among that visit's children, from 1."""
+    scope: str | None = None
+    """Which of `Plan.scopes` it executes. A called workflow's run executes the whole plan."""
+    item_key: str | None = None
+    """The item's key, the branch's id, or the called workflow's."""
+    once_per_key: bool = False
+    item_file: str | None = None
+    item_offset: int = 0
+    """Where the item's line starts in `item_file`. Paths here are relative to the workflow's folder."""
+    inherited: dict[str, str] = field(default_factory=dict)
+    """The paths of the parent's files that its steps depend on, by name."""
+    idempotency_key: str | None = None
+    """Takes the place of the run's id in its steps' keys, so that they are the same whenever the item is tried."""
+    tag: list[str] | None = None
+    branches: dict[str, str] = field(default_factory=dict)
+    """With `tag`, the routes that its parent was on."""
+
+    root_schedule_id: str | None = None
+
+    @property
+    def started_by(self) -> str | None:
+        """The schedule that started the run or its root."""
+        return self.schedule_id or self.root_schedule_id
+
+    @property
+    def parent_run_id(self) -> str | None:
+        return self.ancestors[-1] if self.ancestors else None
 
 
 class RunQueued(Event):
     """A failed or waiting run was queued to continue."""
+
+    keep_definition: bool | None = None
+    """Set by `resume`: whether children that are tried again keep the definition that they had."""
 
 
 class RunRevised(Event):
@@ -77,7 +115,9 @@ class RunStarted(Event):
 
 
 class RunParked(Event):
-    """The owner left, because nothing can go on until a question is answered."""
+    """The owner left, because nothing can go on until a question is answered or a wait is over."""
+
+    wakes_at: float | None = None
 
 
 class RunEnded(Event):
@@ -91,6 +131,16 @@ class RunEnded(Event):
     """The fields of `FailureDetails`."""
     traceback: str | None = None
     """For an internal error."""
+
+
+class FailurePathStarted(Event):
+    """Nothing handled a failure, so the plan's own failure path runs before the run fails with it."""
+
+    free_text = ("message", "details")
+
+    code: str
+    message: str
+    details: dict[str, Any] | None = None
 
 
 class Scored(Event):
@@ -116,6 +166,8 @@ class VisitStarted(VisitEvent):
     type: str
     phase: Phase = "execution"
     retry_of: int | None = None
+    attempt: int = 1
+    """Which attempt of the step's `retry` this is."""
     reused: bool | None = None
     """Its result was copied from the source run."""
     # The rest describe a sub-agent.
@@ -137,6 +189,47 @@ class VisitEnded(VisitEvent):
 
 class VisitReopened(VisitEvent):
     """A visit that failed for an outside reason, such as a provider's outage, continues where it stopped."""
+
+
+class FailureHandled(VisitEvent):
+    """The visit failed, and the run goes on with another attempt or with the step's failure path."""
+
+    by: Literal["retry", "failure-path"]
+
+
+class WaitStarted(VisitEvent):
+    until: float
+
+
+class WaitEnded(VisitEvent):
+    """The visit's timer has run out, or a person has cut it short."""
+
+
+class ChildrenStarted(VisitEvent):
+    count: int
+    """Items that are skipped count too."""
+
+
+class ChildrenRetried(ChildrenStarted):
+    """This try of the visit has the children of the first, and repeats those that failed."""
+
+
+class ChildrenCounted(VisitEvent):
+    statuses: dict[str, int]
+    """How many children have each status by now."""
+
+
+class ChildFailed(VisitEvent):
+    free_text = ("message",)
+
+    run_id: str
+    key: str
+    code: str
+    message: str
+
+
+class ChildrenEnded(VisitEvent):
+    """All of the visit's children have ended."""
 
 
 class RouteSelected(VisitEvent):

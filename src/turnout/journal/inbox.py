@@ -1,8 +1,9 @@
-"""A run's inbox. Only the owner may write the journal, so answers and cancels are posted here for it to read.
+"""A run's inbox. Only the owner may write the journal, so answers, cancels and wake-ups are posted here for it to read.
 
 A run that has a message is never left `waiting`: posting queues it, and so does parking it with a message unread.
 """
 
+import json
 from functools import partial
 
 from turnout.journal.events import Event, QuestionClosed, RunEnded, RunParked, VisitEnded
@@ -10,7 +11,7 @@ from turnout.journal.reader import decode, encode, entries, fold
 from turnout.journal.state import RunState
 from turnout.store import tables
 from turnout.store.database import Database, Row
-from turnout.store.tables.inbox import CANCEL
+from turnout.store.tables.inbox import CANCEL, RETRY, WAKE
 from turnout.store.writer import Write
 
 
@@ -19,8 +20,27 @@ def post_answer(db: Database, run_id: str, answer: QuestionClosed) -> bool:
     if not tables.questions.close_if_open(db, answer.id):
         return False
     tables.inbox.insert(db, run_id, answer.id, encode(answer))
-    tables.runs.queue_if_waiting(db, run_id)
+    queue_with_ancestors(db, run_id)
     return True
+
+
+def post_wake(db: Database, run_id: str) -> None:
+    """Ask a run to end its wait now."""
+    tables.inbox.insert(db, run_id, WAKE)
+    queue_with_ancestors(db, run_id)
+
+
+def post_retry(db: Database, run_id: str, revision: str | None) -> None:
+    """Ask a failed child to try again. `revision` is its parent's, or None if it is to keep its own definition."""
+    tables.inbox.insert(db, run_id, RETRY, json.dumps({"revision": revision}))
+    tables.runs.requeue_child(db, run_id)
+    queue_with_ancestors(db, run_id)
+
+
+def queue_with_ancestors(db: Database, run_id: str | None) -> None:
+    """Queue a waiting run, and the parked runs above it, since only a parent starts its children."""
+    while run_id:
+        run_id = tables.runs.queue_if_waiting(db, run_id)
 
 
 def writes_for(state: RunState, event: Event) -> list[Write]:
@@ -37,8 +57,8 @@ def writes_for(state: RunState, event: Event) -> list[Write]:
 
 
 def _queue_if_unread(run_id: str, db: Database) -> None:
-    if tables.inbox.of_runs(db, [run_id]):
-        tables.runs.queue_if_waiting(db, run_id)
+    if tables.inbox.of_runs(db, [run_id]) or tables.runs.has_active_child(db, run_id):
+        queue_with_ancestors(db, run_id)
 
 
 def _drop_answers(run_id: str, closed: set[str], db: Database) -> None:
@@ -47,7 +67,7 @@ def _drop_answers(run_id: str, closed: set[str], db: Database) -> None:
 
 
 def answer_in(message: Row) -> QuestionClosed | None:
-    if message["key"] == CANCEL:
+    if message["key"] in (CANCEL, WAKE, RETRY):
         return None
     answer = decode(message["run_id"], QuestionClosed.__name__, message["body"])
     assert isinstance(answer, QuestionClosed)

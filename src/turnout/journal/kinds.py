@@ -19,6 +19,7 @@ class Traits:
 TRAITS: dict[RunKind, Traits] = {
     "run": Traits(executes_plan=True, reported=True),
     "trial": Traits(executes_plan=True, single_step=True),
+    "child": Traits(executes_plan=True),
     "builder": Traits(),
     "pulse": Traits(),
     "triage": Traits(),

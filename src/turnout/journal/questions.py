@@ -19,7 +19,10 @@ MAX_ANSWER = 100_000
 
 
 class Waiting(Exception):
-    """Unwinds a run that cannot go on until a question is answered."""
+    """Unwinds a run that cannot go on until a question is answered, or until `wakes_at`."""
+
+    def __init__(self, wakes_at: float | None = None) -> None:
+        self.wakes_at = wakes_at
 
 
 def ask(

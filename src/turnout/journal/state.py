@@ -65,6 +65,23 @@ class ConversationState:
 
 
 @dataclass(eq=False)
+class Batch:
+    """How far the child runs of one visit have got."""
+
+    count: int
+    statuses: dict[str, int] = field(default_factory=dict)
+    failures: list[e.ChildFailed] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class UnhandledFailure:
+    """What a run will fail with once the plan's failure path has ended."""
+
+    error: Error
+    visit: "VisitState | None"
+
+
+@dataclass(eq=False)
 class VisitState:
     """The state of one visit, which is one execution of a step."""
 
@@ -90,6 +107,12 @@ class VisitState:
     gates: dict[str, list[str]] = field(default_factory=dict)
     failed_checks: list[str] = field(default_factory=list)
     """Those of the latest gate."""
+    handled_by: str | None = None
+    """What the run went on with after this visit failed."""
+    wakes_at: float | None = None
+    waited: bool = False
+    """Whether it has had a timer."""
+    batch: Batch | None = None
     script_started: bool = False
     version: int | None = None
     """The visit whose rewritten script this one ran."""
@@ -142,7 +165,15 @@ class RunState:
         """The visits of the main flow, without sub-agents or evaluators."""
         self.current: VisitState | None = None
         """The latest visit of the main flow."""
-        self.tag: tuple[str, str] | None = None
+        self.tag = (created.tag[0], created.tag[1]) if created.tag else None
+        self.wakes_at: float | None = None
+        self.batches: dict[int, Batch] = {}
+        """The latest batch of each visit that has started child runs, by the number of its first try."""
+        self.awaits_children = False
+        self.keeps_definition = False
+        self.failing: UnhandledFailure | None = None
+        self.failure_to_handle: tuple[str | None, Error] | None = None
+        """The step and the error that `error.json` describes."""
         self.entries: Counter[str] = Counter()
         """How often the flow has come to each step. Retries do not count."""
         self.last_done: dict[str, VisitState] = {}
@@ -161,6 +192,14 @@ class RunState:
         self.recoveries = 0
         """Owners that have died since the run last made progress."""
 
+    @property
+    def due_at(self) -> float | None:
+        """When a waiting run goes on by itself. A child's includes its questions' deadlines, for its parent to see."""
+        if self.status != "waiting":
+            return None
+        deadlines = [each.asked.deadline for each in self.open_questions.values() if self.created.ancestors]
+        return min(filter(None, [self.wakes_at, *deadlines]), default=None)
+
     def folder_name(self, visit: VisitState) -> str:
         """The name of a visit's output folder: the step's id for its latest visit, and numbered for the others."""
         holds = self.folder_holders.get(visit.step_id) is visit
@@ -171,8 +210,18 @@ class RunState:
         match event:
             case e.VisitStarted():
                 self._start_visit(event, at)
+            case e.ChildrenStarted() | e.ChildrenCounted() | e.ChildFailed() | e.ChildrenEnded():
+                self._apply_to_batch(self.visits[event.visit], event)
+            case e.WaitStarted() | e.WaitEnded():
+                visit = self.visits[event.visit]
+                visit.wakes_at, visit.waited = event.until if isinstance(event, e.WaitStarted) else None, True
             case e.VisitEvent():
                 self._apply_to_visit(self.visits[event.visit], event, at)
+            case _:
+                self._apply_to_run(event, at)
+
+    def _apply_to_run(self, event: e.Event, at: float) -> None:
+        match event:
             case e.RunStarted():
                 self.recoveries = self.recoveries + 1 if self.status == "running" else 0
                 self.status, self.error = "running", None
@@ -181,15 +230,29 @@ class RunState:
                 self.repaired.clear()
             case e.RunQueued():
                 self.status, self.error = "queued", None
+                if event.keep_definition is not None:
+                    self.keeps_definition = event.keep_definition
+            case e.FailurePathStarted():
+                self._start_failure_path(event)
             case e.RunParked():
-                self.status = "waiting"
+                self.status, self.wakes_at = "waiting", event.wakes_at
             case e.RunEnded():
-                self.endings += 1
-                self.traceback = event.traceback
-                self.status, self.error = event.status, _error(event)
-                self._abandon(self.visits, at, "failed" if event.status == "failed" else "cancelled")
+                self._end(event, at)
             case e.Scored():
                 self.scores[event.step_id] = event
+
+    def _start_failure_path(self, event: e.FailurePathStarted) -> None:
+        error, visit = Error(event.code, event.message, FailureDetails.from_stored(event.details)), self.current
+        self.failing = UnhandledFailure(error, visit)
+        self.failure_to_handle = (visit.step_id, visit.error or error) if visit else (None, error)
+
+    def _end(self, event: e.RunEnded, at: float) -> None:
+        self.endings += 1
+        self.status, self.error, self.traceback = event.status, _error(event), event.traceback
+        self.awaits_children = False
+        self._abandon(self.visits, at, "failed" if event.status == "failed" else "cancelled")
+        if self.failing:  # Resuming goes back to the step that failed, and not to the failure path.
+            self.current, self.failing = self.failing.visit, None
 
     def _start_visit(self, event: e.VisitStarted, at: float) -> None:
         visit = VisitState(event, at, self.tag, event.visit)
@@ -222,7 +285,10 @@ class RunState:
                 if visit.started.type == "routing":
                     self.tag = (visit.step_id, event.route_id)
             case e.VisitReopened():
-                visit.status, visit.error, visit.ended_at = "running", None, None
+                visit.status, visit.error, visit.ended_at, visit.batch = "running", None, None, None
+                visit.questions = {key: each for key, each in visit.questions.items() if each.closed}  # ask again
+            case e.FailureHandled():
+                self._handle_failure(visit, event)
             case e.ScriptRepaired():
                 self.repaired[visit.step_id] = self.visits[event.version].rewrite
             case e.InputUsed():
@@ -242,6 +308,23 @@ class RunState:
                 _apply_work(visit, event)
                 if isinstance(event, e.Replied) and event.set_aside != "lost":
                     self.recoveries = 0
+
+    def _handle_failure(self, visit: VisitState, event: e.FailureHandled) -> None:
+        visit.handled_by = event.by
+        if event.by == "failure-path" and visit.error:
+            self.failure_to_handle = visit.step_id, visit.error
+
+    def _apply_to_batch(self, visit: VisitState, event: e.VisitEvent) -> None:
+        match event:
+            case e.ChildrenStarted():
+                visit.batch = self.batches[visit.origin] = Batch(event.count)
+                self.awaits_children = True
+            case e.ChildrenCounted():
+                self.batches[visit.origin].statuses, self.recoveries = event.statuses, 0
+            case e.ChildFailed():
+                self.batches[visit.origin].failures.append(event)
+            case e.ChildrenEnded():
+                self.awaits_children = False
 
     def _end_visit(self, visit: VisitState, event: e.VisitEnded, at: float) -> None:
         visit.status, visit.ended_at = event.status, at

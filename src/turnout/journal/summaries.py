@@ -7,8 +7,8 @@ import json
 from collections.abc import Callable
 from functools import partial
 
+from turnout.journal import children, inbox
 from turnout.journal import events as e
-from turnout.journal import inbox
 from turnout.journal.failures import failure_writes, record_fork
 from turnout.journal.ledger import call_write
 from turnout.journal.reader import JournalEntry
@@ -25,7 +25,7 @@ def run_write(state: RunState, epoch: int) -> Callable[[Database, bool], bool]:
     if state.error:
         error = step_id, state.error.code, _storable(state.error.message), json.dumps(state.error.details.stored())
     route_step_id, route_id = state.tag or (None, None)
-    progress = tables.runs.RunProgress(state.updated_at, state.status, route_step_id, route_id, *error)
+    progress = tables.runs.RunProgress(state.updated_at, state.status, route_step_id, route_id, *error, state.due_at)
     origin = tables.runs.RunOrigin(
         run.workflow_key, run.kind, run.revision, run.group_name, run.schedule_id, state.created_at
     )
@@ -41,7 +41,12 @@ def run_write(state: RunState, epoch: int) -> Callable[[Database, bool], bool]:
 
 def detail_writes(state: RunState, entry: JournalEntry) -> list[Write]:
     """The writes that go with an event which has just been applied to `state`."""
-    return [*_report_writes(state, entry), *failure_writes(state, entry), *inbox.writes_for(state, entry.event)]
+    return [
+        *_report_writes(state, entry),
+        *failure_writes(state, entry),
+        *inbox.writes_for(state, entry.event),
+        *children.writes_for(state, entry.event),
+    ]
 
 
 def _report_writes(state: RunState, entry: JournalEntry) -> list[Write]:

@@ -70,18 +70,21 @@ class Journal:
     async def claim(cls, home: Home, run_id: str, timeout: float = 0.1) -> Self:
         """Become the run's owner. Even a free lock can take a moment, since readers probe it."""
         deadline = time.monotonic() + timeout
-        while not (journal := await acquire(partial(cls.try_claim, home, run_id), cls.release)):
-            if time.monotonic() > deadline:
-                raise _busy(run_id)
+        while True:
+            try:
+                return await acquire(partial(cls.claim_now, home, run_id), cls.release)
+            except Refusal as refusal:
+                if refusal.code != ErrorCode.RUN_BUSY or time.monotonic() > deadline:
+                    raise
             await asyncio.sleep(0.01)
-        return journal
 
     @classmethod
-    def try_claim(cls, home: Home, run_id: str) -> Self | None:
-        """Become the run's owner, unless it has one. Call it from a thread."""
+    def claim_now(cls, home: Home, run_id: str) -> Self:
+        """Become the run's owner, or refuse because it has one. Call it from a thread."""
         run_row(home.db, run_id)
-        claim = home.owners.claim(run_id)
-        return cls.open(home, run_id, claim) if claim else None
+        if not (claim := home.owners.claim(run_id)):
+            raise _busy(run_id)
+        return cls.open(home, run_id, claim)
 
     @classmethod
     def open(cls, home: Home, run_id: str, claim: Claim) -> Self:

@@ -7,7 +7,7 @@ run, which applies the fix exactly once.
 from contextlib import suppress
 
 from turnout.engine.lifecycle import control, launch
-from turnout.engine.lifecycle.interpreter import drive
+from turnout.engine.lifecycle.driver import drive
 from turnout.engine.run import OwnedRun
 from turnout.errors import Failure, Refusal, error_summary
 from turnout.journal.events import RunCreated, VisitEnded, VisitStarted

@@ -39,7 +39,8 @@ _JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", 
 class Playback:
     """The `Runtime` of a replay."""
 
-    repairs_scripts = False
+    repairs_scripts = waits = claims_keys = False
+    children = None
 
     def __init__(self, verdict: Verdict, real_home: Path, live: LiveTurns | None, good_cases: Sequence[Case]) -> None:
         self._good_cases = good_cases

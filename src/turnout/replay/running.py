@@ -11,7 +11,8 @@ from tempfile import mkdtemp
 from turnout.engine.data.contents import why
 from turnout.engine.environment.access import spill_folder
 from turnout.engine.lifecycle import control, launch
-from turnout.engine.lifecycle.interpreter import drive, follow_plan
+from turnout.engine.lifecycle.driver import drive
+from turnout.engine.lifecycle.interpreter import follow_plan
 from turnout.engine.run import OwnedRun
 from turnout.errors import Failure, Refusal
 from turnout.journal.events import QuestionClosed, RunCreated

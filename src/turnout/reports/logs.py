@@ -9,7 +9,7 @@ from turnout.journal import events as e
 from turnout.journal.reader import JournalEntry, entries, fold, workflow_of
 from turnout.journal.state import RunState
 from turnout.reports.routes import verify_route, visits_on
-from turnout.reports.runs import RunSummary, Visit, describe_stored, describe_visit, utc_datetime
+from turnout.reports.runs import HandledFailure, RunSummary, Visit, describe_stored, describe_visit, utc_datetime
 from turnout.store.database import Row
 from turnout.store.home import Home
 
@@ -39,6 +39,7 @@ class RunLog(RunSummary):
 
     steps: list[LoggedVisit]
     evaluation_steps: list[LoggedVisit]
+    handled_failures: list[HandledFailure]
     revised: bool
     traceback: str | None
     """Turnout's own, if the run failed with an internal error."""

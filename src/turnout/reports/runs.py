@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,6 +17,14 @@ from turnout.store import tables
 from turnout.store.database import Row
 from turnout.store.home import Home
 from turnout.store.tables.runs.searching import RunFilter
+
+
+@dataclass
+class ChildCounts:
+    """How many child runs a visit has, in all and by status. Skipped items have none, and count only in `total`."""
+
+    total: int
+    statuses: dict[str, int]
 
 
 @dataclass
@@ -37,6 +46,21 @@ class Visit:
     started_at: datetime
     ended_at: datetime | None
     error: Error | None
+    attempt: int
+    children: ChildCounts | None
+    """For a for_each, parallel or workflow step."""
+
+
+@dataclass
+class HandledFailure:
+    """A failure that the run went on from."""
+
+    step_id: str
+    handled_by: str
+    """It is "retry", "failure-path", or "allowed" for an item of a batch."""
+    code: str
+    message: str
+    item_key: str | None = None
 
 
 @dataclass
@@ -91,6 +115,11 @@ class RunSummary:
     """Retention has removed its folder and journal."""
     needs_attention: bool
     """It failed, and has not been resumed, forked or dismissed, nor followed by a success of its schedule and group."""
+    wakes_at: datetime | None
+    """When a waiting run goes on by itself."""
+    parent_run_id: str | None
+    item_key: str | None
+    """For a child run: its item's key, its branch's id, or the called workflow's."""
 
 
 @dataclass
@@ -98,6 +127,7 @@ class Run(RunSummary):
     """A run with its visits."""
 
     steps: list[Visit]
+    handled_failures: list[HandledFailure]
     revised: bool
     """Whether it failed, and was resumed on a newer definition than it began with."""
 
@@ -121,6 +151,10 @@ def describe(state: RunState, workflow_id: str, workflow_folder: Path | str, sta
         updated_at=utc_datetime(state.updated_at),
         questions=[_asked(question, state, workflow_id) for question in state.open_questions.values()],
         evaluation=[Score(s.step_id, s.status, s.score, s.max_score, s.reasoning) for s in state.scores.values()],
+        wakes_at=utc_datetime(state.wakes_at) if status == "waiting" and state.wakes_at else None,
+        parent_run_id=state.created.parent_run_id,
+        item_key=state.created.item_key,
+        handled_failures=list(handled_failures(state)),
         revised=state.revision != state.created.revision,
         pruned=False,
         needs_attention=status == "failed" and state.created.kind == "run",
@@ -130,9 +164,22 @@ def describe(state: RunState, workflow_id: str, workflow_folder: Path | str, sta
 
 def describe_stored(home: Home, row: Row, state: RunState) -> Run:
     """Report a run that the caller does not own. If its owner has died, it is reported as interrupted."""
-    run = describe(state, row["workflow"], row["folder"], live_status(home, row["id"], state.status))
+    # Its row is queued as soon as there is news for it, and its journal only once it has an owner.
+    status = "queued" if row["status"] == "queued" and state.status in ("waiting", "failed") else state.status
+    run = describe(state, row["workflow"], row["folder"], live_status(home, row["id"], status))
+    if state.awaits_children:
+        run.questions += map(_question, tables.questions.open_of_descendants(home.db, run.run_id))
     run.needs_attention = run.needs_attention and bool(tables.failures.among(home.db, [run.run_id]))
     return run
+
+
+def handled_failures(state: RunState) -> Iterator[HandledFailure]:
+    for visit in state.visits:
+        if visit.handled_by and visit.error:
+            yield HandledFailure(visit.step_id, visit.handled_by, visit.error.code, visit.error.summary)
+        elif visit.batch and visit.status == "completed":
+            for child in visit.batch.failures:
+                yield HandledFailure(visit.step_id, "allowed", child.code, child.message, child.key)
 
 
 def error_of(run: Row) -> Error | None:
@@ -160,6 +207,8 @@ def describe_visit(state: RunState, visit: folded.VisitState, run_status: Status
         started_at=utc_datetime(visit.started_at),
         ended_at=utc_datetime(visit.ended_at) if visit.ended_at else None,
         error=visit.error,
+        attempt=started.attempt,
+        children=ChildCounts(visit.batch.count, visit.batch.statuses) if visit.batch else None,
     )
 
 
@@ -174,6 +223,8 @@ def summaries(home: Home, run_ids: list[str]) -> list[RunSummary]:
     questions, scores = defaultdict(list), defaultdict(list)
     for row in tables.questions.open_of_runs(home.db, run_ids):
         questions[row["run_id"]].append(_question(row))
+    for row in tables.questions.open_under_roots(home.db, run_ids):
+        questions[row["root_run_id"]].append(_question(row))
     for row in tables.scores.of_runs(home.db, run_ids):
         score = Score(row["step_id"], row["status"], row["score"], row["max_score"], row["reasoning"] or None)
         scores[row["run_id"]].append(score)
@@ -215,6 +266,9 @@ def _summary(home: Home, row: Row, questions: list[Question], scores: list[Score
         evaluation=scores,
         pruned=bool(row["pruned"]),
         needs_attention=unresolved,
+        wakes_at=utc_datetime(row["wakes_at"]) if row["status"] == "waiting" and row["wakes_at"] else None,
+        parent_run_id=row["parent_run_id"],
+        item_key=row["item_key"],
     )
 
 

@@ -4,10 +4,12 @@ import asyncio
 import logging
 import time
 from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
 
 from turnout.engine.lifecycle import control
 from turnout.engine.run import OwnedRun
 from turnout.errors import TurnoutError
+from turnout.journal.state import Error
 from turnout.runners.base import RETRY_SECONDS, Execute, ServingRunner, commit_as_queued
 from turnout.runners.slots import Slots
 from turnout.store.home import Home
@@ -37,6 +39,13 @@ class BackgroundRunner(ServingRunner):
         unknown = [run_id for run_id in due if run_id not in known]
         for run_id in await asyncio.to_thread(self._unowned, unknown) if unknown else ():
             self._start(run_id, due[run_id])
+
+    async def execute_child(self, run_id: str, workflow_key: str) -> Error | None:
+        async with self._slots.held(workflow_key):
+            return await super().execute_child(run_id, workflow_key)
+
+    def slot_released(self, parent: OwnedRun) -> AbstractAsyncContextManager[None]:
+        return self._slots.released(parent.state.created.workflow_key)
 
     async def drain(self, grace: float) -> None:
         self._draining = True

@@ -29,6 +29,9 @@ class InlineRunner(Runner):
         self._listeners = listeners
 
     async def submit(self, run: OwnedRun) -> None:
+        await self.execute_until_stopped(run)
+
+    async def _execute_once(self, run: OwnedRun) -> None:
         run.journal.listeners += self._listeners
         self.active.add(run)
         try:
@@ -40,14 +43,14 @@ class InlineRunner(Runner):
         """A server has the models' keys, which the shell of someone who only answers a question may lack."""
         return not (TRAITS[run["kind"]].reported and is_served(self.home, Path(run["folder"])))
 
-    async def continue_after(self, run: Row, key: str) -> None:
-        """A run that was waiting is followed to its next stop, whoever executes it. One that was busy is left alone."""
-        here, was_waiting = await asyncio.to_thread(self.executes_here, run), run["status"] == "waiting"
-        if here and (owned := await control.claim_unless_read(self.home, run["id"], key)):
+    async def continue_run(self, run: Row) -> None:
+        """A run that had stopped is followed to its next stop, whoever executes it. One that was busy is left alone."""
+        here, was_stopped = await asyncio.to_thread(self.executes_here, run), run["status"] != "running"
+        if here and (owned := await control.claim_if_due(self.home, run["id"])):
             return await self.submit(owned)
         past = await asyncio.to_thread(entries, self.home.db, run["id"])
         past = [entry for entry in past if entry.at <= run["updated_at"]]
-        if was_waiting or not await asyncio.to_thread(self.home.owners.is_owned, run["id"]):
+        if was_stopped or not await asyncio.to_thread(self.home.owners.is_owned, run["id"]):
             async for _ in self.follow(fold(run["id"], past), len(past)):
                 if not await asyncio.to_thread(self._has_executor, run):
                     break

@@ -33,6 +33,17 @@ class Slots:
         finally:
             self.release(workflow_key)
 
+    @asynccontextmanager
+    async def released(self, workflow_key: str) -> AsyncIterator[None]:
+        """Give a held slot up for the block. One that ends with an exception is unwinding, and does not queue again."""
+        self.release(workflow_key)
+        try:
+            yield
+            await self.acquire(workflow_key)
+        except BaseException:
+            self._take(workflow_key)
+            raise
+
     async def acquire(self, workflow_key: str) -> None:
         granted = asyncio.get_running_loop().create_future()
         self._waiting.setdefault(workflow_key, deque()).append(granted)
@@ -49,6 +60,10 @@ class Slots:
         self._held[workflow_key] -= 1
         self._grant()
 
+    def _take(self, workflow_key: str) -> None:
+        self._free -= 1
+        self._held[workflow_key] += 1
+
     def _grant(self) -> None:
         while self._waiting and self.has_room(key := min(self._waiting, key=self._held.__getitem__)):
             # Taking the key out and putting it back makes workflows with equal shares take turns.
@@ -56,6 +71,5 @@ class Slots:
             if queue:
                 self._waiting[key] = queue
             if not granted.cancelled():
-                self._free -= 1
-                self._held[key] += 1
+                self._take(key)
                 granted.set_result(None)

@@ -8,7 +8,15 @@ from typing import Annotated
 from pydantic import Field
 
 from turnout.workflow.model import END, FileModel, InnerPath
-from turnout.workflow.steps import DelegatingStep, NestingStep, PredefinedRoute, SequentialStep, Step, TaggedStep
+from turnout.workflow.steps import (
+    DelegatingStep,
+    NestingStep,
+    ParallelStep,
+    PredefinedRoute,
+    SequentialStep,
+    Step,
+    TaggedStep,
+)
 from turnout.workflow.widening_rules import FLOW, HARMLESS
 
 MAX_STEPS = 50_000
@@ -59,6 +67,18 @@ class Plan(FileModel):
         return {
             name: Plan.model_construct(steps=steps, orphan_steps=self.orphan_steps) for name, steps in inner.items()
         }
+
+    @cached_property
+    def parallel_around(self) -> dict[str, str]:
+        """For each step within a parallel step of the flow, at any depth, that step's id."""
+        parallel = (step for step in self.steps if isinstance(step, ParallelStep))
+        return {inner.id: step.id for step in parallel for inner in _with_inline_steps([step]) if inner is not step}
+
+    @cached_property
+    def files_named(self) -> list[str]:
+        """The names of all the files that its steps read: dependencies, route files and lists of items."""
+        sources = (getattr(step, key, None) for step in self.walk() for key in ("route_source_file", "items_file"))
+        return sorted({*(name for step in self.walk() for name in step.context_dependencies), *filter(None, sources)})
 
     def in_flow(self, step_id: str) -> bool:
         return step_id in self._next_entries

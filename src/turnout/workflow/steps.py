@@ -20,6 +20,8 @@ SELECTION_FILE = "route_selection.json"
 RESPONSE_FILE = "response.json"
 ERROR_FILE = "error.json"
 ITEM_FILE = "item.json"
+ITEM_PATH = "{{.path}}"
+"""As a dependency in an `items_glob` batch, the item's own file."""
 RESULTS_FILE = "results.json"
 
 Minutes = Annotated[float, Field(gt=0, le=10_000_000)]

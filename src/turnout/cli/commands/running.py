@@ -69,13 +69,14 @@ def answer(
 def resume(
     run_id: RunArg,
     original: Annotated[bool, typer.Option("--original", help="Keep a failed run on the version that it had.")] = False,
+    now: Annotated[bool, typer.Option("--now", help="End the run's wait early.")] = False,
     as_json: Json = False,
 ) -> None:
     """Carry a run on after a crash or a failure. A failed run uses the workflow as it is now."""
     from turnout.cli.outcome import report_and_exit, watch
     from turnout.operations.runs.running import resume_run
 
-    report_and_exit([watch(resume_run, as_json, run_id=run_id, original=original)], as_json)
+    report_and_exit([watch(resume_run, as_json, run_id=run_id, original=original, now=now)], as_json)
 
 
 @commands.command()

@@ -1,6 +1,7 @@
 """What a step may touch: the one policy behind its file tools, shell commands, script and prompt."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from turnout.workflow import snapshot as layout
 from turnout.workflow.config import StepConfig
 from turnout.workflow.definition import Workflow
 from turnout.workflow.memo import memoized
-from turnout.workflow.steps import Step
+from turnout.workflow.steps import ITEM_PATH, Step
 from turnout.workflow.variables import PLACEHOLDER, fill
 
 DEFINITION = (layout.MANIFEST, "planning", "variables", "evaluation", "soul", layout.LEARNINGS, "tests")
@@ -35,7 +36,7 @@ def policy_for(ctx: StepContext[Step], config: StepConfig) -> Policy:
     """The step's policy under `config`. This blocks: it queries the database and creates granted paths."""
     run, root = ctx.run, ctx.run.workflow.folder
     (root / "db").mkdir(exist_ok=True)
-    read = [run.outputs, spill_folder(run), code_folder(run) / ctx.config_id, root / "soul"]
+    read = [run.outputs, run.folder / "children", spill_folder(run), code_folder(run) / ctx.config_id, root / "soul"]
     read += [root / layout.GLOBAL_LEARNINGS] if config.learnings_access == "read" else []
     read += [root / layout.KNOWLEDGEBASE] if config.knowledgebase_access == "read" else []
     return build_policy(
@@ -86,7 +87,9 @@ def dependency_paths(ctx: StepContext[Step]) -> Iterable[Path]:
     """The files in the step's `context_dependencies`. Links are left out, since another step may have made them."""
     found = (resolve(ctx.run, name) for name in ctx.step.context_dependencies)
     paths = (Path(os.path.normpath(each.path)) for each in found if each)
-    return (path for path in paths if _real(path) == path and path.is_relative_to(ctx.run.workflow.folder))
+    inside = [path for path in paths if _real(path) == path and path.is_relative_to(ctx.run.workflow.folder)]
+    own_item = resolve(ctx.run, ITEM_PATH) if ITEM_PATH in ctx.run.state.created.inherited else None
+    return [*inside, own_item.path] if own_item else inside
 
 
 def _protected_paths(run: OwnedRun) -> Iterable[Path]:
@@ -98,22 +101,26 @@ def _protected_paths(run: OwnedRun) -> Iterable[Path]:
 
 def granted_path(run: OwnedRun, template: str) -> Path:
     """Fill in and resolve a granted path. Raises Denied if a caller's variable or a step's link would redirect it."""
-    workflow, supplied = run.workflow, run.state.variables
+    workflow, supplied = run.workflow, run.supplied_variables
     path = os.path.normpath(_absolute_path(workflow, template, fill(template, run.defined_variables | supplied)))
-    first = next((match for match in PLACEHOLDER.finditer(template) if match[1] in supplied), None)
+    first = next((match for match in PLACEHOLDER.finditer(template) if _name_in(match) in supplied), None)
     real = real_path(Path(path))
     if first:
         prefix = _absolute_path(workflow, template, fill(template[: first.start()], run.defined_variables))
         folder, start = os.path.split(prefix)
         if not f"{real}/".startswith(os.path.join(real_path(Path(folder)), start)):
             raise Denied(
-                f'The value of {first[1]} moves the granted path "{template}" to {real}, outside "{prefix}". '
+                f'The value of {_name_in(first)} moves the granted path "{template}" to {real}, outside "{prefix}". '
                 "Give a value that stays inside, or widen the path in planning/step_config.json."
             )
     for root in writable_roots(workflow):
         if path != root and within(path, root) and not within(real, real_path(Path(root))):
             raise Denied(f'The granted path "{template}" is a link out of {root}, where steps write. Grant its target.')
     return Path(real)
+
+
+def _name_in(placeholder: re.Match[str]) -> str:
+    return placeholder[1] or f".{placeholder[2]}"
 
 
 def _absolute_path(workflow: Workflow, template: str, filled: str) -> str:

@@ -5,9 +5,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from turnout.engine.run import OwnedRun
+from turnout.engine.run import RunView
 from turnout.journal.state import VisitState
-from turnout.sandbox.files import open_beneath
+from turnout.sandbox.files import open_beneath, real_path
 
 
 @dataclass(frozen=True)
@@ -28,22 +28,50 @@ class Input:
             return file.read(limit)
 
 
-def resolve(run: OwnedRun, name: str) -> Input | None:
+def resolve(run: RunView, name: str) -> Input | None:
     """The file that a dependency's name stands for, or None if this path has not produced it."""
-    done = run.state.last_done
     step_id, _, inner = name.partition("/")
     if inner and step_id in run.workflow.steps:
-        visit = done.get(step_id)
-    else:
-        writers = [done[writer] for writer in run.workflow.plan.writers.get(name, ()) if writer in done]
-        visit, inner = max(writers, key=lambda writer: _completion_order(run, writer), default=None), name
-        if visit is None:
-            return _existing(Input(run.workflow.folder, name))
-    # A skipped visit may have left half a file, and what the visit before it left is stale.
-    return _existing(Input(run.folder_of(visit), inner)) if visit and visit.status == "completed" else None
+        return _output(run, step_id, inner)
+    visits = {
+        writer: visit for writer in run.workflow.plan.writers.get(name, ()) if (visit := _last_visit(run, writer))
+    }
+    # A parallel step's visit stands for all the steps of its branches, including those that did not run.
+    written = [writer for writer, visit in visits.items() if visit.step_id == writer or _output(run, writer, name)]
+    if written:
+        return _output(run, max(written, key=lambda writer: _completion_order(run, visits[writer])), name)
+    return _supplied(run, name) or _existing(Input(run.workflow.folder, name))
 
 
-def _completion_order(run: OwnedRun, visit: VisitState) -> list[float]:
+def output_folder(run: RunView, step_id: str) -> Path | None:
+    """Where a step's latest visit left its files. A skipped visit may have left half of one, so it has none."""
+    if not (visit := _last_visit(run, step_id)) or visit.status != "completed":
+        return None
+    return run.folder_of(visit) if visit.step_id == step_id else run.folder_of(visit) / step_id
+
+
+def _output(run: RunView, step_id: str, name: str) -> Input | None:
+    return _existing(Input(folder, name)) if (folder := output_folder(run, step_id)) else None
+
+
+def _last_visit(run: RunView, step_id: str) -> VisitState | None:
+    """The step's own, or that of the parallel step which ran it in a branch."""
+    done = run.state.last_done
+    return done.get(step_id) or done.get(run.workflow.plan.parallel_around.get(step_id, ""))
+
+
+def _supplied(run: RunView, name: str) -> Input | None:
+    """A file that the run was given, or that it has from its parent."""
+    if not name.startswith(("/", "..")) and (given := _existing(Input(run.inputs, name))):
+        return given
+    if (path := run.state.created.inherited.get(name)) is None:
+        return None
+    # The parent's steps could have left a link anywhere on that path, so none is followed.
+    whole = Path(os.path.normpath(run.workflow.folder / path))
+    return _existing(Input(whole.parent, whole.name)) if real_path(whole) == str(whole) else None
+
+
+def _completion_order(run: RunView, visit: VisitState) -> list[float]:
     """Sorts visits by when they began, except that a parent comes after its sub-agents, as it ends after them."""
     order = [visit.number, math.inf]
     while (parent := visit.started.parent) is not None:

@@ -110,14 +110,14 @@ class Workspace:
             "STEP_OUTPUT_DIR": str(ctx.folder),
             "DB_PATH": str(self.database.path),
             "RUN_DATE": variables["RUN_DATE"],
-            "TURNOUT_IDEMPOTENCY_KEY": f"{ctx.run.id}-{ctx.visit.origin}",
+            "TURNOUT_IDEMPOTENCY_KEY": ctx.idempotency_key,
             TARGET_RUN_PATH: variables.get(TARGET_RUN_PATH),
             "TASK_ID": ctx.visit.started.task_id,
             "TASK_INSTRUCTIONS": ctx.visit.started.instructions,
         }
         return (
             inherited_environment(config.pass_env, network=config.network)
-            | {f"VAR_{name}": value for name, value in variables.items()}
+            | {f"VAR_{name}": value for name, value in variables.items() if not name.startswith(".")}
             | {name: value for name, value in fixed.items() if value is not None}
             | {f"SECRET_{name}": secrets[name] for name in config.selected_secrets}
             | {f"SECRET_FILE_{name}": _write_secret(private, name, secrets[name]) for name in config.secret_files}

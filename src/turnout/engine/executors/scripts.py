@@ -10,6 +10,7 @@ from turnout.engine.environment.output import BoundedOutput
 from turnout.engine.environment.workspace import Workspace
 from turnout.engine.executors import step_code
 from turnout.engine.executors.delegation import Children
+from turnout.engine.executors.retries import has_attempts_left
 from turnout.engine.executors.tracebacks import details_of
 from turnout.engine.gates.checking import pass_final_gate
 from turnout.error_codes import ErrorCode
@@ -26,7 +27,8 @@ REPAIRABLE = frozenset({ErrorCode.SCRIPT_FAILED, ErrorCode.GATE_FAILED, ErrorCod
 
 
 async def run_script(ctx: StepContext[RegularStep], children: Children) -> None:
-    if not (ctx.config.repair and ctx.runtime.repairs_scripts):
+    # A failure that another attempt may cure is no reason to rewrite the script.
+    if not (ctx.config.repair and ctx.runtime.repairs_scripts) or has_attempts_left(ctx):
         return await _attempt(ctx, children)
     if not ctx.visit.fault:
         try:

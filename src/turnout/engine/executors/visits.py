@@ -5,10 +5,15 @@ from typing import Any, assert_never
 from turnout.engine.context import GENERIC_SUFFIX, Retry, Runtime, Skip, StepContext
 from turnout.engine.data.snapshots import snapshot_before
 from turnout.engine.environment.workspace import Workspace
+from turnout.engine.executors.child_runs.for_each import run_for_each
+from turnout.engine.executors.child_runs.parallel import run_parallel
+from turnout.engine.executors.child_runs.workflow_call import run_workflow_call
 from turnout.engine.executors.delegation import Children
 from turnout.engine.executors.human_input import run_human_input
+from turnout.engine.executors.retries import next_attempt
 from turnout.engine.executors.scripts import run_script
 from turnout.engine.executors.switches import run_switch
+from turnout.engine.executors.waits import run_wait, wait_for_timer
 from turnout.engine.gates.checking import pass_final_gate
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
@@ -33,9 +38,22 @@ from turnout.workflow.steps import (
 
 async def perform(run: OwnedRun, runtime: Runtime, visit: VisitState) -> VisitState:
     """Take a running visit to its end, and return its last try. Only a wait or a stop leaves it unfinished."""
-    ended = VisitEnded(visit=visit.number, status="completed")
+    while True:
+        ctx = StepContext(run, visit, _step_of(run, visit), runtime)
+        run.journal.record(await _try(ctx))
+        if visit.status == "interrupted" or visit.rewrite:
+            visit = run.begin_again(visit)
+        elif attempt := next_attempt(ctx):
+            visit = attempt
+        else:
+            return visit
+
+
+async def _try(ctx: StepContext[Step]) -> VisitEnded:
+    ended = VisitEnded(visit=ctx.visit.number, status="completed")
     try:
-        ended.next_step_id = await _execute(StepContext(run, visit, _step_of(run, visit), runtime))
+        await wait_for_timer(ctx)
+        ended.next_step_id = await _execute(ctx)
     except Skip:
         ended.status = "skipped"
     except Retry:
@@ -45,10 +63,7 @@ async def perform(run: OwnedRun, runtime: Runtime, visit: VisitState) -> VisitSt
         ended.details = error.details.stored()
     except OSError as error:
         ended.status, ended.code, ended.message = "failed", ErrorCode.OS_ERROR, str(error)
-    run.journal.record(ended)
-    if ended.status == "interrupted" or visit.rewrite:
-        return await perform(run, runtime, run.begin_again(visit))
-    return visit
+    return ended
 
 
 async def _execute(ctx: StepContext[Any]) -> str | None:
@@ -64,8 +79,12 @@ async def _execute(ctx: StepContext[Any]) -> str | None:
         case RegularStep() | MessageSequenceStep() | OrchestratorStep():
             await _work(ctx)
             return None
-        case WaitStep() | ForEachStep() | ParallelStep() | WorkflowStep():
-            raise Failure(ErrorCode.INVALID_FILE, f'A step of type "{step.type}" can be checked, but not yet run.')
+        case WaitStep():
+            await run_wait(ctx)
+            return await _gated(ctx, None)
+        case ForEachStep() | ParallelStep() | WorkflowStep():
+            await _run_children(ctx)
+            return await _gated(ctx, None)
         case _:
             assert_never(step)
 
@@ -80,6 +99,14 @@ async def _gated(ctx: StepContext[Step], choice: str | None) -> str | None:
         async with Workspace.open(ctx) as workspace:
             await pass_final_gate(workspace)
     return choice
+
+
+async def _run_children(ctx: StepContext[Any]) -> None:
+    await snapshot_before(ctx.run)
+    if isinstance(ctx.step, ForEachStep):
+        await run_for_each(ctx)
+    else:
+        await (run_parallel if isinstance(ctx.step, ParallelStep) else run_workflow_call)(ctx)
 
 
 async def _work(ctx: StepContext[Any]) -> None:

@@ -10,21 +10,21 @@ from turnout.engine.environment.workspace import clear_leftovers
 from turnout.engine.executors.human_input import STEP_QUESTION
 from turnout.engine.lifecycle.launch import Scope, check_prerequisites, routes_taken
 from turnout.engine.lifecycle.revision import on_current_definition
+from turnout.engine.lifecycle.wakeups import end_waits, receive_on_claim
 from turnout.engine.run import OwnedRun, run_folder
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
-from turnout.journal.events import RunEnded
-from turnout.journal.questions import is_overdue
+from turnout.journal.events import RunEnded, RunQueued
 from turnout.journal.reader import run_row, workflow_of
 from turnout.journal.state import FINISHED, RunState
 from turnout.journal.writer import Journal, acquire
 from turnout.store import tables
+from turnout.store.database import Database, Row
 from turnout.store.home import Home
 from turnout.store.tables.inbox import CANCEL
 from turnout.workflow.definition import Workflow
 from turnout.workflow.graph import graph_of
 
-READ_TIMEOUT = 5
 CANCEL_TIMEOUT = 60
 WORKER_TIMEOUT = 5
 
@@ -34,32 +34,37 @@ async def own(prepare: Callable[[], OwnedRun]) -> OwnedRun:
     return await acquire(prepare, _release)
 
 
-async def resume(home: Home, run_id: str, *, original: bool = False) -> OwnedRun:
+async def resume(home: Home, run_id: str, *, original: bool = False, now: bool = False) -> OwnedRun:
     """Own a run that has stopped. A failed one moves to the current definition, unless `original` is set."""
-    return await _then(await Journal.claim(home, run_id), partial(_resumed, original=original))
+    return await _then(await Journal.claim(home, run_id), partial(_resumed, original=original, now=now))
 
 
 async def claim_if_due(home: Home, run_id: str, timeout: float = 0.1) -> OwnedRun | None:
     """Own a run that was seen to need an owner. Returns None if someone else has got to it since."""
-    try:
-        run = await _then(await Journal.claim(home, run_id, timeout), _with_workflow)
-    except Refusal as refusal:
-        if refusal.code != ErrorCode.RUN_BUSY:
-            raise
-        return None
-    overdue = any(is_overdue(question.asked, time.time()) for question in run.state.open_questions.values())
-    if overdue or run.state.status in ("queued", "running"):
-        return run
-    run.journal.release()
-    return None
-
-
-async def claim_unless_read(home: Home, run_id: str, key: str) -> OwnedRun | None:
-    """Own a run that was just sent a message, unless its owner reads that. An owner that is leaving would not."""
-    deadline = time.monotonic() + READ_TIMEOUT
-    while not (run := await claim_if_due(home, run_id, 0.02)):
-        if time.monotonic() > deadline or not await asyncio.to_thread(tables.inbox.has, home.db, run_id, key):
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            return await acquire(partial(_claim_if_due, home, run_id), _release)
+        except Refusal as refusal:
+            if refusal.code != ErrorCode.RUN_BUSY:
+                raise
+        if time.monotonic() > deadline:
             return None
+        await asyncio.sleep(0.01)
+
+
+def _claim_if_due(home: Home, run_id: str) -> OwnedRun | None:
+    with owning(Journal.claim_now(home, run_id)) as run:
+        if tables.runs.find_if_due(home.db, run_id, time.time()):
+            return run
+        run.journal.release()
+        return None
+
+
+def topmost(db: Database, run: Row) -> Row:
+    """The run that has to go on for this one to: itself, or the highest of the parents that are waiting for it."""
+    while run["awaited"]:
+        run = run_row(db, run["parent_run_id"])
     return run
 
 
@@ -75,9 +80,21 @@ async def cancel(home: Home, run_id: str) -> None:
             await home.writer.write(row["workflow_key"], lambda db: tables.inbox.delete(db, run_id, CANCEL))
         else:
             await asyncio.to_thread(clear_leftovers, run_id)
+            await cancel_running_children(journal)
             journal.record(RunEnded(status="cancelled"))
     finally:
         await journal.close()
+
+
+async def cancel_running_children(parent: Journal) -> None:
+    """Stop the children that may have processes. Those that are queued or waiting end together with their parent."""
+    if not parent.state.awaits_children:
+        return
+    db, run_id = parent.home.db, parent.state.run_id
+    running = await asyncio.to_thread(tables.runs.due_children, db, run_id, 0, 0)
+    for outcome in await asyncio.gather(*(cancel(parent.home, row["id"]) for row in running), return_exceptions=True):
+        if isinstance(outcome, BaseException) and not isinstance(outcome, Refusal):  # a refusal: it has just ended
+            raise outcome
 
 
 def check_remaining_prerequisites(workflow: Workflow, state: RunState) -> None:
@@ -102,7 +119,7 @@ def owning(journal: Journal) -> Iterator[OwnedRun]:
         run = OwnedRun(workflow_of(db, run_row(db, run_id)), journal)
         require_folder(run.state, run.workflow)
         for message in tables.inbox.of_runs(db, [run_id]):
-            run.receive(message)
+            run = receive_on_claim(run, message)
         yield run
     except BaseException:
         journal.release()
@@ -129,7 +146,7 @@ def _with_workflow(journal: Journal) -> OwnedRun:
         return run
 
 
-def _resumed(journal: Journal, *, original: bool) -> OwnedRun:
+def _resumed(journal: Journal, *, original: bool, now: bool) -> OwnedRun:
     with owning(journal) as run:
         if run.state.status in ("completed", "cancelled"):
             raise Refusal(
@@ -138,8 +155,11 @@ def _resumed(journal: Journal, *, original: bool) -> OwnedRun:
         if run.cancelling:  # by a request that was cut off, and is now overruled
             tables.inbox.delete(run.home.db, run.id, CANCEL)
             run.cancelling = False
-        if run.state.status == "failed" and run.state.traits.reported and not original:
-            run = on_current_definition(run)
+        if run.state.status == "failed":
+            run = on_current_definition(run) if run.state.traits.reported and not original else run
+            run.journal.record(RunQueued(keep_definition=original))
+        elif now:
+            end_waits(run)
         check_remaining_prerequisites(run.workflow, run.state)
         return run
 

@@ -1,129 +1,82 @@
 """Moving through a plan. A new run and a resumed one take the same path: both go on from the journal's state."""
 
 import asyncio
-import os
-from collections.abc import Awaitable, Callable
-from functools import partial
-from traceback import format_exception
+from contextlib import suppress
 from typing import cast
 
 from turnout.engine.context import Runtime
-from turnout.engine.data.snapshots import snapshot_after
-from turnout.engine.environment.workspace import clear_leftovers
+from turnout.engine.environment.supplied_files import load_item, write_error
 from turnout.engine.executors.visits import perform
-from turnout.engine.lifecycle.telemetry import traced
-from turnout.engine.lifecycle.watcher import watched
+from turnout.engine.lifecycle.evaluation import evaluate
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
-from turnout.errors import Failure, Refusal, StorageError
-from turnout.journal.events import RunEnded, RunParked, RunStarted, VisitReopened
-from turnout.journal.questions import Waiting, until_unanswered
-from turnout.journal.state import VisitState
+from turnout.errors import Failure
+from turnout.journal.events import FailureHandled, FailurePathStarted, VisitReopened
+from turnout.journal.state import Error, VisitState
 from turnout.workflow.model import END
 from turnout.workflow.steps import SequentialStep
 
-MAX_RECOVERIES = 3
 OUTSIDE_CAUSES = frozenset({ErrorCode.MODEL_ERROR, ErrorCode.NO_MODEL, ErrorCode.BUDGET_EXCEEDED, ErrorCode.MCP_ERROR})
 """Failures that say nothing against a visit's work so far. Resuming carries on with the same conversation."""
 
 
 async def follow_plan(run: OwnedRun, runtime: Runtime) -> None:
-    visit = _starting_point(run)
-    while visit:
-        if visit.status == "running":
-            visit = await perform(run, runtime, visit)
-        if visit.error:
-            message = f'Step "{visit.step_id}" failed. {visit.error.message}'
-            raise Failure(ErrorCode(visit.error.code), message, visit.error.details)
-        if run.state.traits.single_step:
-            return
-        await asyncio.sleep(0)  # decisions await nothing, and a long row of them would hold up the event loop
-        step = cast(SequentialStep, run.workflow.steps[visit.step_id])
-        visit = _enter(run, visit.next_step_id or run.workflow.plan.after(step))
-    if run.workflow.evaluation.steps:
-        from turnout.engine.lifecycle.evaluation import evaluate
-
+    """Visit steps until the plan ends, and then score the run. Raises Failure if the run fails."""
+    load_item(run)
+    if not run.state.failing:
+        try:
+            await _follow(run, runtime, _starting_point(run))
+        except Failure as error:
+            if not (handler := run.workflow.plan.on_failure_step_id) or run.state.traits.single_step:
+                raise
+            started = FailurePathStarted(code=error.code, message=error.message, details=error.details.stored())
+            run.journal.record(started)
+            run.begin(run.workflow.steps[handler])
+    if failing := run.state.failing:
+        with suppress(Failure):  # which is in its own visit, and must not hide the first
+            await _follow(run, runtime, run.state.current)
+        raise Failure(ErrorCode(failing.error.code), failing.error.message, failing.error.details)
+    if run.workflow.evaluation.steps and not run.state.traits.single_step:
         await evaluate(run, runtime)
 
 
-async def drive(run: OwnedRun, work: Callable[[OwnedRun], Awaitable[None]]) -> None:
-    """Run until the run ends or waits, and then give up ownership."""
-    try:
-        with traced(run):
-            await _begin(run)
-            outcome = await _outcome(run, work)
-            if isinstance(outcome, RunEnded) and outcome.status != "cancelled" and os.path.isdir(run.kept):
-                await snapshot_after(run)
-            run.journal.record(outcome)
-    finally:
-        await run.journal.close()
+async def _follow(run: OwnedRun, runtime: Runtime, visit: VisitState | None) -> None:
+    write_error(run)
+    while visit:
+        if visit.status == "running":
+            visit = await perform(run, runtime, visit)
+        step = cast(SequentialStep, run.workflow.steps[visit.step_id])
+        if visit.error:
+            visit = _handle_failure(run, visit, visit.error)
+        elif run.state.traits.single_step:
+            return
+        else:
+            await asyncio.sleep(0)  # decisions await nothing, and a long row of them would hold up the event loop
+            visit = _enter(run, visit.next_step_id or run.workflow.plan.after(step))
 
 
-async def _begin(run: OwnedRun) -> None:
-    if run.state.status == "running":
-        await asyncio.to_thread(clear_leftovers, run.id)
-    run.journal.record(RunStarted())
-    if run.state.recoveries:
-        await run.journal.commit()  # or a run that kills its owner at once would never be seen to have been tried
-
-
-async def _outcome(run: OwnedRun, work: Callable[[OwnedRun], Awaitable[None]]) -> RunEnded | RunParked:
-    try:
-        _prepare(run)
-        async with run.resources:
-            with watched(run):
-                await until_unanswered(run.state, partial(work, run))
-    except Waiting:
-        return RunEnded(status="cancelled") if run.cancelling else RunParked()
-    except (Failure, Refusal) as error:
-        return RunEnded(status="failed", code=error.code, message=error.message, details=error.details.stored())
-    except asyncio.CancelledError:
-        if not run.cancelling:
-            raise
-        if task := asyncio.current_task():
-            task.uncancel()
-        return RunEnded(status="cancelled")
-    except StorageError:
-        raise
-    except Exception as error:
-        return _internal_error(run, error)
-    return RunEnded(status="completed")
-
-
-def _internal_error(run: OwnedRun, error: Exception) -> RunEnded:
-    """A bug would only strike again, so the run fails rather than look interrupted and be picked up once more."""
-    message = (
-        f"Turnout met an internal error ({type(error).__name__}: {error}). Please report it, with the traceback in: "
-        f"turnout logs {run.id} --json"
-    )
-    traceback = "".join(format_exception(error))
-    return RunEnded(status="failed", code=ErrorCode.INTERNAL_ERROR, message=message, traceback=traceback)
-
-
-def _prepare(run: OwnedRun) -> None:
-    if run.state.recoveries > MAX_RECOVERIES:
-        raise Failure(
-            ErrorCode.RECOVERY_LIMIT,
-            f"The run was interrupted {run.state.recoveries} times at the same point. "
-            f"Find what ends its process, such as a lack of memory, and then: turnout resume {run.id}",
-        )
-    try:
-        os.makedirs(run.folder, exist_ok=True)
-    except OSError as error:
-        raise Failure(
-            ErrorCode.OS_ERROR, f"{run.folder} cannot be made: {error.strerror}. Make the folder writable."
-        ) from None
+def _handle_failure(run: OwnedRun, visit: VisitState, error: Error) -> VisitState | None:
+    """Go down the step's failure path, or raise its failure."""
+    handler = run.workflow.steps[visit.step_id].on_failure_step_id
+    if not handler or run.state.traits.single_step:
+        raise Failure(ErrorCode(error.code), f'Step "{visit.step_id}" failed. {error.message}', error.details)
+    run.journal.record(FailureHandled(visit=visit.number, by="failure-path"))
+    following = _enter(run, handler)
+    write_error(run)
+    return following
 
 
 def _starting_point(run: OwnedRun) -> VisitState | None:
     visit = run.state.current
     if visit is None:
         return _enter(run, run.workflow.plan.entry)
+    if visit.handled_by:  # The run was cut off on its way to "end", or failed on entering the failure path.
+        return _enter(run, run.workflow.steps[visit.step_id].on_failure_step_id or END)
     # A visit that the run's end cut short has no error of its own. Its executor knows what may be repeated.
     step_changed = run.state.revised and run.state.revised.step_changed and visit.conversation.messages
     if visit.status == "failed" and (visit.error is None or visit.error.code in OUTSIDE_CAUSES) and not step_changed:
         run.journal.record(VisitReopened(visit=visit.number))
-    return run.begin_again(visit) if visit.status == "failed" else visit
+    return run.begin_again(visit, attempt=1) if visit.status == "failed" else visit
 
 
 def _enter(run: OwnedRun, step_id: str) -> VisitState | None:

@@ -39,6 +39,8 @@ class RunRequest:
     schedule_id: str | None = None
     run_date: date | None = None
     kind: RunKind = "run"
+    file_names: Collection[str] = ()
+    """The files that the run is given, for the plan's `inputs`."""
     model: str | None = None
 
 
@@ -80,6 +82,8 @@ def admit(
         group_names(workflow, [request.group_name])
     selections, inputs = choices_of(home, workflow, request)
     _verify_variables(home, workflow, request.variables)
+    if not start:
+        _verify_files(workflow, request.file_names)
     errors = blocking(workflow, selections=selections, secrets=home.secrets.names(), variables=request.variables)
     scope = Scope(frozenset(selections.items()), start, TRAITS[request.kind].single_step, routes_taken(earlier))
     if start:
@@ -172,7 +176,7 @@ def _selection(workflow: Workflow, step_id: str, value: str) -> tuple[str, str]:
 
 
 def _input(home: Home, workflow: Workflow, step_id: str, answer: str) -> tuple[str, str]:
-    askers = {step.id: step for step in workflow.plan.steps if isinstance(step, Asker) and step.asks_person}
+    askers = {step.id: step for step in workflow.plan.walk() if isinstance(step, Asker) and step.asks_person}
     if step_id not in askers:
         raise Refusal(
             ErrorCode.UNKNOWN_STEP, f'No step "{step_id}" of the plan asks a person. {suggestion(step_id, askers)}'
@@ -196,6 +200,16 @@ def _verify_variables(home: Home, workflow: Workflow, variables: Mapping[str, st
         if not fits_environment(value):
             raise Refusal(ErrorCode.INVALID_VARIABLE, f"{name} {VALUE_RULE}")
         refuse_secret(home, name, value)
+
+
+def _verify_files(workflow: Workflow, names: Collection[str]) -> None:
+    declared = workflow.plan.inputs
+    for name in (name for name in names if name not in declared):
+        problem = f'The plan of {workflow.id} declares no input "{name}". {suggestion(name, declared)}'
+        raise Refusal(ErrorCode.MISSING_INPUT, f'{problem} Inputs are listed in "inputs", beside "steps".')
+    for name in (name for name in declared if name not in names):
+        remedy = f"Give it with --file {name}=PATH, or as a dependency of the step that calls this workflow."
+        raise Refusal(ErrorCode.MISSING_INPUT, f'The plan of {workflow.id} needs the input "{name}". {remedy}')
 
 
 def _declared(workflow: Workflow) -> set[str]:

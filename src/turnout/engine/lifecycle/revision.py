@@ -9,7 +9,7 @@ from turnout.journal.state import RunState
 from turnout.store import tables
 from turnout.store.database import Database
 from turnout.workflow.decisions import is_decision
-from turnout.workflow.definition import Workflow, load
+from turnout.workflow.definition import Workflow, load, parse
 from turnout.workflow.graph import graph_of
 from turnout.workflow.steps import Switch
 from turnout.workflow.traversal import search
@@ -25,6 +25,23 @@ def on_current_definition(run: OwnedRun) -> OwnedRun:
     except Refusal as refusal:
         remedy = f"To resume on the version that the run had: turnout resume {run.id} --original"
         raise Refusal(refusal.code, f"{refusal.message}\n{remedy}") from None
+    return _revised(run, current)
+
+
+def child_on_current_definition(run: OwnedRun, parent_revision: str) -> OwnedRun:
+    """A failed child on its parent's revision; or, for a called workflow's run, on that workflow as it is now."""
+    if not (scope := run.state.created.scope):
+        return on_current_definition(run)
+    if parent_revision == run.state.revision:
+        return run
+    current = parse(run.workflow.folder, tables.revisions.pinned(run.home.db, parent_revision))
+    if scope not in current.plan.scopes:
+        raise Refusal(ErrorCode.UNKNOWN_STEP, f'The plan no longer has "{scope}". Resume its parent with --original.')
+    _verify_step(run.state, current.scoped(scope))
+    return _revised(run, current)
+
+
+def _revised(run: OwnedRun, current: Workflow) -> OwnedRun:
     old, new, visit = run.state.revision, current.snapshot, run.state.current
 
     def repin(db: Database) -> None:
@@ -39,24 +56,30 @@ def on_current_definition(run: OwnedRun) -> OwnedRun:
 
 
 def _verify(run: OwnedRun, current: Workflow) -> None:
+    _verify_step(run.state, current)
     created, step_id = run.state.created, run.state.current.step_id if run.state.current else None
-    if step_id and not current.plan.in_flow(step_id):
-        raise Refusal(ErrorCode.UNKNOWN_STEP, f'The run stopped at step "{step_id}", which the plan no longer has.')
-    if step_id and (decision := _decision_not_passed(run.state, current, step_id)):
-        raise Refusal(
-            ErrorCode.NEEDS_PERSON,
-            f'Step "{step_id}" now lies behind "{decision}", and this run has not made the choice that leads to it. '
-            f"To go through that: turnout fork {run.id} --from {decision}",
-        )
     request = launch.RunRequest(
         created.route_selections,
         created.human_inputs,
         created.variables,
         created.group_name,
         kind=created.kind,
+        file_names=current.plan.inputs,
         model=created.model,
     )
     launch.admit(run.home, current, request, start=step_id)
+
+
+def _verify_step(state: RunState, current: Workflow) -> None:
+    step_id = state.current.step_id if state.current else None
+    if step_id and not current.plan.in_flow(step_id):
+        raise Refusal(ErrorCode.UNKNOWN_STEP, f'The run stopped at step "{step_id}", which the plan no longer has.')
+    if step_id and (decision := _decision_not_passed(state, current, step_id)):
+        raise Refusal(
+            ErrorCode.NEEDS_PERSON,
+            f'Step "{step_id}" now lies behind "{decision}", and this run has not made the choice that leads to it. '
+            f"To go through that: turnout fork {state.run_id} --from {decision}",
+        )
 
 
 def _decision_not_passed(state: RunState, workflow: Workflow, step_id: str) -> str | None:

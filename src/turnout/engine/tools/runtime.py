@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
 from turnout.agents.tools import Tool
-from turnout.engine.context import ProcessExtras, StepContext, ToolFunction
+from turnout.engine.context import ChildRunner, ProcessExtras, StepContext, ToolFunction
 from turnout.engine.environment.access import policy_for
 from turnout.engine.http.recorder import recording
 from turnout.engine.tools.notifying import Send, notify_tool
@@ -20,6 +20,9 @@ class LiveRuntime:
 
     send: Send | None = None
     repairs_scripts: bool = False
+    children: ChildRunner | None = None
+    waits: bool = True
+    claims_keys: bool = True
 
     def policy(self, ctx: StepContext[Step]) -> Policy:
         return policy_for(ctx, ctx.config)

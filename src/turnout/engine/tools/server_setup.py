@@ -54,7 +54,7 @@ class _StdioServer:
         self._cache = _cache_folder(run, name)
         self._environment = self._build_environment(python, secrets)
         self._executable = self._find_executable(entry.command or "")
-        self._arguments = [fill(argument, run.defined_variables | run.state.variables) for argument in entry.args]
+        self._arguments = [fill(argument, run.defined_variables | run.supplied_variables) for argument in entry.args]
         self._policy = build_policy(
             run,
             read=[*python.read, *_installation_paths(self._executable)],

@@ -9,6 +9,7 @@ from typing import Annotated
 from pydantic import Field
 
 from turnout.engine.lifecycle import answers, control, launch
+from turnout.engine.lifecycle.child_resume import resume_child
 from turnout.engine.lifecycle.launch import RunRequest
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
@@ -114,30 +115,32 @@ def get_run(ctx: Context, run_id: str) -> Run:
 
 @operation("decide", Permission.ANSWER)
 async def answer_question(ctx: Context, question_id: str, value: str, *, note: str | None = None) -> Run:
-    """Answer a question with an option's name or number, or with text, and carry its run on."""
+    """Answer a question with an option's name or number, or with text, and carry its run on. For an item of a batch,
+    the run that is returned is the batch's."""
 
-    def post() -> Row:
+    def post() -> tuple[Row, Row]:
         row = ctx.run(answers.run_of_question(ctx.home, question_id))
-        answers.post(ctx.home, row["id"], question_id, value, note, ctx.actor, partial(_verify_can_go_on, ctx, row))
-        return row
+        top = control.topmost(ctx.home.db, row)
+        verify = partial(_verify_can_go_on, ctx, row, top)
+        answers.post(ctx.home, row["id"], question_id, value, note, ctx.actor, verify)
+        return row, top
 
     def outcome() -> Run:
-        state = read_state(ctx.home.db, row["id"])
-        answers.verify_taken(state, question_id)
-        return describe_stored(ctx.home, ctx.run(row["id"]), state)
+        answers.verify_taken(read_state(ctx.home.db, row["id"]), question_id)
+        return get_run(ctx, (top if top["workflow_key"] == row["workflow_key"] else row)["id"])
 
-    row = await asyncio.to_thread(post)
+    row, top = await asyncio.to_thread(post)
     # Deciding on a fix only writes it, and even a server's caller has to learn whether that worked.
     runner = InlineRunner(ctx.home, ctx.runner.execute) if TRAITS[row["kind"]].decides_fix else ctx.runner
-    await runner.continue_after(row, question_id)
+    await runner.continue_run(top)
     return await asyncio.to_thread(outcome)
 
 
-def _verify_can_go_on(ctx: Context, row: Row, answered: RunState) -> None:
+def _verify_can_go_on(ctx: Context, row: Row, top: Row, answered: RunState) -> None:
     workflow = workflow_of(ctx.home.db, row)
     control.require_folder(answered, workflow)
-    if ctx.runner.executes_here(row) and not ctx.home.owners.is_owned(row["id"]):
-        control.check_remaining_prerequisites(workflow, answered)
+    if ctx.runner.executes_here(top) and not ctx.home.owners.is_owned(top["id"]):
+        control.check_remaining_prerequisites(workflow.scoped(answered.created.scope), answered)
 
 
 @operation("run", Permission.OPERATE)
@@ -146,13 +149,17 @@ async def resume_run(
     run_id: str,
     *,
     original: Annotated[bool, Field(description="Keep a failed run on the definition that it had.")] = False,
+    now: Annotated[bool, Field(description="End the run's wait early.")] = False,
     idempotency_key: IdempotencyKey = None,
 ) -> Run:
     """Carry on after a crash or a failure, repeating nothing that finished. A failed run moves to the workflow's
     current definition; a waiting or interrupted one keeps its own."""
-    await asyncio.to_thread(ctx.run, run_id)
-    keyed = KeyedRequest.of(idempotency_key, "resume_run", run_id, original)
-    return await submit_once(ctx, keyed, partial(control.resume, ctx.home, run_id, original=original))
+    row = await asyncio.to_thread(ctx.run, run_id)
+    if row["awaited"] or (row["parent_run_id"] and row["status"] == "failed"):
+        await ctx.runner.continue_run(await asyncio.to_thread(resume_child, ctx.home, row, original=original, now=now))
+        return await asyncio.to_thread(get_run, ctx, run_id)
+    keyed = KeyedRequest.of(idempotency_key, "resume_run", run_id, original, now)
+    return await submit_once(ctx, keyed, partial(control.resume, ctx.home, run_id, original=original, now=now))
 
 
 @operation("run", Permission.OPERATE, destructive=True)
@@ -162,13 +169,18 @@ async def cancel_run(ctx: Context, run_id: str) -> Run:
     if TRAITS[row["kind"]].decides_fix and not ctx.principal.may(Permission.ADMINISTER):
         code = ErrorCode.FORBIDDEN if ctx.principal.is_person else ErrorCode.NEEDS_PERSON
         raise Refusal(code, f"Cancelling {run_id} would turn down one of Pulse's fixes. Ask a person who is an admin.")
+    top = await asyncio.to_thread(control.topmost, ctx.home.db, row)
     await control.cancel(ctx.home, run_id)
+    if row["awaited"]:
+        await ctx.runner.continue_run(top)
     return await asyncio.to_thread(get_run, ctx, run_id)
 
 
 async def submit(ctx: Context, run: OwnedRun) -> Run:
     """Hand a run to the caller's runner, and describe it as it is when that returns."""
     await ctx.runner.submit(run)
+    if run.state.status == "waiting":  # Its children's questions are not in its own state, and it may have gone on.
+        return await asyncio.to_thread(get_run, ctx, run.id)
     return await asyncio.to_thread(describe, run.state, run.workflow.id, run.workflow.folder)
 
 

@@ -27,6 +27,14 @@ def after(db: Database, run_id: str, seq: int = -1) -> list[Row]:
     return db.rows("SELECT seq, at, kind, body FROM events WHERE run_id = ? AND seq > ? ORDER BY seq", [run_id, seq])
 
 
+def first(db: Database, run_id: str) -> Row:
+    return db.rows("SELECT kind, body FROM events WHERE run_id = ? AND seq = 0", [run_id])[0]
+
+
+def count(db: Database, run_id: str) -> int:
+    return int(db.rows("SELECT count(*) FROM events WHERE run_id = ?", [run_id])[0][0])
+
+
 def any_after(db: Database, run_id: str, seq: int) -> bool:
     return db.row("SELECT 1 FROM events WHERE run_id = ? AND seq > ? LIMIT 1", [run_id, seq]) is not None
 

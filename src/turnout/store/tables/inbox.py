@@ -6,7 +6,9 @@ from turnout.store.database import Database, Row
 from turnout.store.tables.sql import insert_into, placeholders
 
 CANCEL = "cancel"
-"""The key of a request to cancel. An answer's key is its question's id."""
+WAKE = "wake"
+RETRY = "retry"
+"""The keys of requests to cancel, to end a wait early, and to retry a failed child. An answer has its question's id."""
 
 _INSERT = insert_into("inbox", ("run_id", "key", "body")) + " ON CONFLICT DO NOTHING"
 

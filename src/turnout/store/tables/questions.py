@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from turnout.store.database import Database, Row
+from turnout.store.tables.runs.children import DESCENDANTS
 from turnout.store.tables.sql import insert_into, placeholders
 
 _OPEN = """
-    SELECT questions.*, workflows.id AS workflow, workflow_key, kind
+    SELECT questions.*, workflows.id AS workflow, workflow_key, kind, root_run_id, item_key
     FROM questions JOIN runs ON runs.id = run_id JOIN workflows ON key = workflow_key WHERE open = 1"""
 
 
@@ -59,6 +60,17 @@ def all_open(db: Database) -> list[Row]:
 def open_of_runs(db: Database, run_ids: Sequence[str]) -> list[Row]:
     """The open questions of these runs, in the same form and order as `all_open`."""
     return db.rows(f"{_OPEN} AND run_id IN ({placeholders(run_ids)}) ORDER BY asked_at", run_ids)
+
+
+def open_of_descendants(db: Database, run_id: str) -> list[Row]:
+    """The open questions of the children that a run is waiting for, at any depth, in the same form as `all_open`."""
+    sql = f"{DESCENDANTS} {_OPEN} AND run_id IN (SELECT id FROM descendants) ORDER BY position, asked_at"
+    return db.rows(sql, [run_id])
+
+
+def open_under_roots(db: Database, run_ids: Sequence[str]) -> list[Row]:
+    """The open questions of all the child runs below these top-level runs."""
+    return db.rows(f"{_OPEN} AND root_run_id IN ({placeholders(run_ids)}) ORDER BY position, asked_at", run_ids)
 
 
 def count_open(db: Database) -> int:

@@ -59,14 +59,18 @@ def waiting(db: Database, workflow_key: str, kind: str) -> list[Row]:
 
 
 def due(db: Database, now: float) -> list[Row]:
-    """The `id`, `workflow_key` and `folder` of the runs that are queued, running or past a deadline, oldest first."""
-    sql = f"""
+    """The `id`, `workflow_key` and `folder` of the runs that have work to do, oldest first.
+
+    A child that its parent is waiting for is left to that parent.
+    """
+    sql = """
         SELECT runs.id, workflow_key, folder FROM runs JOIN workflows ON key = workflow_key
-        WHERE runs.id IN (
-            SELECT id FROM runs WHERE {UNFINISHED} AND status IN ('queued', 'running')
+        WHERE awaited = 0 AND runs.id IN (
+            SELECT id FROM runs WHERE awaited = 0 AND status IN ('queued', 'running')
+            UNION ALL SELECT id FROM runs WHERE status = 'waiting' AND wakes_at IS NOT NULL AND wakes_at <= ?
             UNION ALL SELECT run_id FROM questions WHERE open = 1 AND deadline <= ?
         ) ORDER BY created_at"""
-    return db.rows(sql, [now])
+    return db.rows(sql, [now, now])
 
 
 def epochs(db: Database, run_ids: Sequence[str]) -> dict[str, int]:

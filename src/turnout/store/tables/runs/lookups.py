@@ -17,13 +17,13 @@ def find(db: Database, run_id: str) -> Row | None:
 
 
 def find_if_due(db: Database, run_id: str, now: float) -> Row | None:
-    """The run's row if it has work to do: it is queued or running, or one of its questions is overdue."""
+    """The run's row if it has work to do: it is queued or running, its wait is over, or a question is overdue."""
     sql = """
         SELECT * FROM runs WHERE id = ? AND (
-            status IN ('queued', 'running')
+            status IN ('queued', 'running') OR (status = 'waiting' AND wakes_at <= ?)
             OR EXISTS (SELECT 1 FROM questions WHERE run_id = runs.id AND open = 1 AND deadline <= ?)
         )"""
-    return db.row(sql, [run_id, now])
+    return db.row(sql, [run_id, now, now])
 
 
 def is_on_worker(db: Database, run_id: str) -> bool:

@@ -30,6 +30,7 @@ class RunProgress(NamedTuple):
     error_code: str | None
     error_message: str | None
     error_details: str | None
+    wakes_at: float | None
 
 
 _INSERT = insert_into("runs", ("id", "epoch", *RunOrigin._fields, *RunProgress._fields)) + " ON CONFLICT DO NOTHING"
@@ -46,11 +47,14 @@ def update(db: Database, run_id: str, epoch: int, progress: RunProgress) -> bool
     return db.execute(_UPDATE, [*progress, run_id, epoch]) == 1
 
 
-def queue_if_waiting(db: Database, run_id: str) -> None:
-    """Queue a waiting run. The row is locked in any case, so an owner that is parking the run cannot miss a message."""
-    db.execute(
-        "UPDATE runs SET status = CASE status WHEN 'waiting' THEN 'queued' ELSE status END WHERE id = ?", [run_id]
-    )
+def queue_if_waiting(db: Database, run_id: str) -> str | None:
+    """Queue a waiting run, and return the id of the parent that waits for it, if one does.
+
+    The row is locked whatever its status, so an owner that is parking the run at this moment cannot miss the news.
+    """
+    queued = "status = CASE status WHEN 'waiting' THEN 'queued' ELSE status END"
+    row = db.row(f"UPDATE runs SET {queued} WHERE id = ? RETURNING awaited, parent_run_id", [run_id])
+    return row["parent_run_id"] if row and row["awaited"] else None
 
 
 def set_revision(db: Database, run_id: str, revision: str) -> None:

@@ -1,0 +1,54 @@
+"""What a child run takes from its parent."""
+
+import os
+from typing import Any
+
+from turnout.engine.context import StepContext
+from turnout.engine.environment.inputs import resolve
+from turnout.engine.run import CHILD_SEPARATOR
+from turnout.journal.branches import current_branches
+from turnout.journal.events import RunCreated
+from turnout.workflow.steps import Step
+
+
+def lineage(ctx: StepContext[Step]) -> dict[str, Any]:
+    """The fields of `RunCreated` that place a child under this visit."""
+    run, created = ctx.run, ctx.run.state.created
+    return {
+        "kind": "child",
+        "ancestors": [*created.ancestors, run.id],
+        "root_kind": created.root_kind or created.kind,
+        "parent_visit": ctx.visit.origin,
+        "attended": created.attended,
+        "root_schedule_id": created.started_by,
+        "callers": created.callers,
+    }
+
+
+def inner_child(ctx: StepContext[Step], scope: str) -> RunCreated:
+    """The first event of a child that executes one of the step's own lists of steps, as yet without its position."""
+    run, state = ctx.run, ctx.run.state
+    own: dict[str, Any] = {
+        "scope": scope,
+        "revision": state.revision,
+        "variables": dict(state.variables),
+        "tag": list(state.tag) if state.tag else None,
+        "branches": {**state.created.branches, **current_branches(state, run.workflow)},
+        "inherited": _inherited_files(ctx, scope),
+        "once_per_key": False,
+        "schedule_id": None,
+        "source_run_id": None,
+    }
+    return RunCreated(**vars(state.created) | lineage(ctx) | own)
+
+
+def inner_child_id(ctx: StepContext[Step], position: int) -> str:
+    return f"{ctx.run.id}{CHILD_SEPARATOR}{ctx.visit.origin}-{position}"
+
+
+def _inherited_files(ctx: StepContext[Step], scope: str) -> dict[str, str]:
+    """Where the parent has each file that the inner steps name, so that a child need not load its parent's journal."""
+    workflow = ctx.run.workflow
+    names = workflow.scoped(scope).plan.files_named
+    found = {name: file for name in names if (file := resolve(ctx.run, name)) and file.root != workflow.folder}
+    return {name: os.path.relpath(file.path, workflow.folder) for name, file in found.items()}
