@@ -106,8 +106,10 @@ def test_a_run_ends_the_same_whichever_write_goes_wrong(sweep, model):
         starts = Counter(trail(flow))
 
         # Only a request that was in flight is sent again, and no more than two are in flight at once.
-        assert billed.calls <= len(model.requests) <= billed.calls + 2 * bool(turnout.fault)
-        assert round(billed.usd / 0.003, 6) == billed.calls == sum(entry.kind == "Replied" for entry in entries)
+        replies = billed.calls - billed.unpriced_calls
+        assert replies <= len(model.requests) <= billed.calls <= replies + 2 * bool(turnout.fault)
+        assert round(billed.usd / 0.003, 6) == replies
+        assert billed.calls == sum(entry.kind == "Replied" for entry in entries)
         assert starts - Counter(visit.step_id for visit in visits) == {"posted": 1}
         done = [visit for visit in run.steps if visit.status in ("completed", "skipped")]
         outputs = Path(run.folder, "execution")
@@ -119,7 +121,7 @@ def test_a_run_ends_the_same_whichever_write_goes_wrong(sweep, model):
             "effects": {name: times for name, times in starts.items() if name not in IDEMPOTENT},
             "keys": len(list((flow / "db/keys").iterdir())),
             "learnings": (flow / "learnings/_global/SKILL.md").read_text(),
-            "calls": billed.calls - checks,
+            "calls": replies - checks,
         }
 
     clean = sweep(story)

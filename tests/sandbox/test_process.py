@@ -38,7 +38,7 @@ async def start_family(step):
 
 def test_output_is_merged_and_the_status_returned(step):
     assert asyncio.run(step.run("sh", "-c", "cat; echo out; echo err >&2; printf 'last\\377'; exit 3")) == 3
-    assert "".join(step.output) == "out\nerr\nlast\ufffd"
+    assert "".join(step.output) == "out\nerr\nlast\\xff"
     assert asyncio.run(step.run("sh", "-c", "kill $$")) == -15
 
 

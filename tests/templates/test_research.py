@@ -1,10 +1,15 @@
 import json
 import threading
 
+import pytest
+
 from support.cases import keep, replayed
 from support.model import JsonHandler, call, serving
 from support.site import output, processes_under, save
 from turnout import templates
+from turnout.agents.model_selection import options_for_step
+from turnout.agents.models import inspect_model
+from turnout.workflow.definition import load
 
 SPECIALISTS = ("background", "evidence", "objections")
 FACT = "The bridge is 412 metres long."
@@ -52,3 +57,16 @@ def test_specialists_read_a_page_in_parallel_through_the_real_fetch_server(site,
     assert processes_under(folder) == []
     keep(site, folder, run)
     assert replayed(site, folder) == ("passed", "")
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["anthropic:claude-sonnet-5-5", "openai:gpt-6.1-sol", "google:gemini-3.8-flash", "openrouter:openai/gpt-6.1-sol"],
+)
+def test_specialists_have_web_search_with_each_hosted_provider(site, monkeypatch, name):
+    monkeypatch.setenv(f"{name.partition(':')[0].upper()}_API_KEY", "made-up")  # nothing is sent
+    templates.copy("research", folder := site.flows / "research")
+    workflow = load(folder)
+    for step in SPECIALISTS:
+        model = inspect_model(workflow.manifest, name, options_for_step(workflow, step))
+        assert [tool.kind for tool in model.native_tools] == ["web_search"]

@@ -1,11 +1,8 @@
 """Images and PDFs in tool results. Their bytes go to a file, and the journal holds only its path."""
 
 import asyncio
-import os
-import re
-import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
+from io import BytesIO
 from mimetypes import guess_extension
 from pathlib import Path
 
@@ -14,13 +11,12 @@ from pydantic_ai.messages import BinaryContent
 from turnout.agents.spill import spill
 from turnout.agents.token_count import BYTES_PER_TOKEN
 from turnout.agents.tools import MEDIA_LIMITS, Attachment, ToolResult
+from turnout.errors import Failure
 from turnout.store.masking import Mask
+from turnout.store.secret_search import contains_secret
 
 NOT_SHOWN = "[The attached file cannot be shown to this model. Examine it with other tools.]"
 IMAGE_TOKENS = 1600
-MAX_INFLATED_BYTES = 64 * 2**20
-
-_PDF_STREAM = re.compile(rb"stream\r?\n(.*?)(?:endstream|\Z)", re.DOTALL)
 
 
 async def store(result: ToolResult, folder: Path, mask: Mask) -> tuple[str, list[dict[str, str]]]:
@@ -28,8 +24,8 @@ async def store(result: ToolResult, folder: Path, mask: Mask) -> tuple[str, list
     lines, stored = [result.text_for_agent], []
     for attachment in result.attachments:
         kind, size = attachment.media_type, len(attachment.data)
-        if await asyncio.to_thread(_holds_secret, attachment, mask):
-            lines.append(f"[This {kind} file is not shown, because it holds a secret.]")
+        if await asyncio.to_thread(_may_hold_secret, attachment, mask):
+            lines.append(f"[This {kind} file is not shown, because it holds a secret or is too large to check.]")
             continue
         path = await asyncio.to_thread(spill, folder, attachment.data, guess_extension(kind) or "")
         if 0 < size <= MEDIA_LIMITS.get(kind, 0):
@@ -39,22 +35,12 @@ async def store(result: ToolResult, folder: Path, mask: Mask) -> tuple[str, list
     return "\n".join(lines), stored
 
 
-def _holds_secret(attachment: Attachment, mask: Mask) -> bool:
-    """Masking would corrupt such a file, so it has to be withheld whole."""
-    if not mask:
-        return False
-    inflated = _inflated_streams(attachment.data) if attachment.media_type == "application/pdf" else ()
-    return any(mask(text) != text for text in map(os.fsdecode, (attachment.data, *inflated)))
-
-
-def _inflated_streams(pdf: bytes) -> Iterator[bytes]:
-    """A PDF's pages are usually compressed."""
-    room = MAX_INFLATED_BYTES
-    for stream in _PDF_STREAM.finditer(pdf):
-        with suppress(zlib.error):
-            yield (data := zlib.decompressobj().decompress(stream[1], room))
-            if not (room := room - len(data)):
-                return
+def _may_hold_secret(attachment: Attachment, mask: Mask) -> bool:
+    """Masking would corrupt such a file, so it has to be withheld whole. So does one that is too large to search."""
+    try:
+        return contains_secret(mask, BytesIO(attachment.data))
+    except Failure:
+        return True
 
 
 def load(stored: Mapping[str, str]) -> BinaryContent | str:

@@ -37,6 +37,7 @@ CLOCK_TICK = 0.01
 """How far a file's time may lag behind the clock."""
 
 _AGENT_SETTINGS = {"execution_tier", "execution_llm", "selected_servers", "selected_tools", "network", "pass_env"}
+_AGENT_SETTINGS |= {"model_settings", "web_search"}
 _AGENT_SETTINGS |= {"additional_read_paths", "additional_write_paths"}
 _HEADING = re.compile(r"^(?=## )", re.MULTILINE)
 
@@ -83,7 +84,8 @@ def settings_of(workflow: Workflow, step_id: str) -> str:
     """A digest of the settings that affect what the step's agent does."""
     config = workflow.config(step_id.removesuffix(GENERIC_SUFFIX))
     models = getattr(workflow.manifest.capabilities.models, config.execution_tier)
-    settings = f"{config.model_dump_json(include=_AGENT_SETTINGS, exclude_defaults=True)}{models}"
+    tuning = workflow.manifest.capabilities.model_settings or ""
+    settings = f"{config.model_dump_json(include=_AGENT_SETTINGS, exclude_defaults=True)}{models}{tuning}"
     return sha256(settings.encode()).hexdigest()[:16]
 
 

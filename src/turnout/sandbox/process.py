@@ -204,7 +204,7 @@ class _LineBuffer:
 
     def __init__(self, deliver: Callable[[str], None]) -> None:
         self._deliver = deliver
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
         self._buffer = ""
 
     def feed(self, data: bytes) -> None:

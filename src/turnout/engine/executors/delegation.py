@@ -19,7 +19,11 @@ Perform = Callable[[OwnedRun, Runtime, VisitState], Awaitable[VisitState]]
 
 
 class Children:
-    """Each parent has a limit of its own, so a parent never holds anything that its descendants wait for."""
+    """Runs one visit's sub-agents as tasks, and ends them when its `async with` block is left.
+
+    Each parent has its own limit on how many run at once. With one shared limit, parents that wait for their
+    descendants could take every place and deadlock.
+    """
 
     def __init__(self, ctx: StepContext[Step], perform: Perform) -> None:
         self.ctx = ctx
@@ -34,9 +38,9 @@ class Children:
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         try:
-            # Work that is under way has been paid for and may have effects, so it is seen through and recorded.
+            # Work that is under way has been paid for and may have effects, so it is allowed to finish.
             if isinstance(error, Failure | Waiting):
-                await self._settle(list(self._tasks))
+                await self._wait_for(list(self._tasks))
         finally:
             self.ctx.journal.listeners.remove(self._on_event)
             for task in self._tasks.values():
@@ -44,12 +48,13 @@ class Children:
             await asyncio.gather(*self._tasks.values(), return_exceptions=True)
 
     def resume(self) -> None:
-        """Carry on with those that an earlier owner left unfinished."""
+        """Carry on with the sub-agents that an earlier owner left unfinished."""
         for child in self.ctx.visit.children:
             if child.latest.status == "running":
                 self._spawn(child)
 
     def route(self, route_id: str) -> Step:
+        """The step that a route runs. Raises Failure if there is no such route."""
         if route_id not in self.routes:
             raise Failure(
                 ErrorCode.UNKNOWN_ROUTE, f'There is no route "{route_id}". {suggestion(route_id, self.routes)}'
@@ -57,10 +62,12 @@ class Children:
         return self.routes[route_id]
 
     def require_room(self, more: int) -> None:
+        """Raise Failure unless the visit may start this many more sub-agents."""
         if len(self.ctx.visit.children) + more > MAX_CHILDREN:
             raise Failure(ErrorCode.TOO_MANY_SUB_AGENTS, f"One visit can start at most {MAX_CHILDREN} sub-agents.")
 
     def launch_route(self, route_id: str, task_id: str, instructions: str, *, restart: bool = False) -> VisitState:
+        """Start a route's sub-agent, which continues that route's last conversation if it can."""
         step = self.route(route_id)
         earlier = (child.latest for child in reversed(self.ctx.visit.children) if child.step_id == step.id)
         last = None if restart or not self.ctx.run.workflow.is_agent(step) else next(earlier, None)
@@ -70,6 +77,7 @@ class Children:
     def launch(
         self, step_id: str, type: str, task_id: str, instructions: str, continues: int | None = None
     ) -> VisitState:
+        """Record the start of a sub-agent, and schedule it. `continues` is the visit whose conversation it takes up."""
         parent, journal = self.ctx.visit, self.ctx.journal
         self.require_room(1)
         child = journal.start_visit(
@@ -89,15 +97,16 @@ class Children:
 
     async def results(self, children: Sequence[VisitState]) -> list[VisitState]:
         """The last try of each, once all have ended. Raises Waiting if one of them has a question."""
-        await self._settle([child for child in children if child in self._tasks])
+        await self._wait_for([child for child in children if child in self._tasks])
         if any(child.latest.status == "running" for child in children):
             raise Waiting
         return [child.latest for child in children]
 
     async def stop(self, child: VisitState) -> None:
+        """Cancel a sub-agent, and wait until it has stopped."""
         if task := self._tasks.get(child):
             task.cancel()
-            await self._settle([child])
+            await self._wait_for([child])
         if child.latest.status == "running":
             await self.ctx.run.move_earlier_output_aside(child.latest)  # in case it was stopped before it began
             self.ctx.journal.record(VisitEnded(visit=child.latest.number, status="cancelled"))
@@ -117,7 +126,7 @@ class Children:
 
         self._tasks[child] = asyncio.create_task(until_unanswered(self.ctx.run.state, perform))
 
-    async def _settle(self, children: Sequence[VisitState]) -> None:
+    async def _wait_for(self, children: Sequence[VisitState]) -> None:
         """Wait until each of these has ended or stopped to wait."""
         if not children:
             return
@@ -132,7 +141,11 @@ class Children:
 
 
 def _can_continue(last: VisitState, step: Step) -> bool:
-    """Not while it is busy. Nor if it stopped among its items, since a follow-up goes straight to the final gate."""
+    """Whether a new task can continue this visit's conversation.
+
+    It cannot while the visit is running. Nor can it if the visit stopped among its items, because a follow-up goes
+    straight to the final gate and would skip the rest of them.
+    """
     if last.status == "running" or not last.conversation.messages:
         return False
     at_final_gate = any(key.startswith(FINAL_GATE) for key in last.gates)

@@ -73,9 +73,11 @@ def get_workflow(ctx: Context, workflow: WorkflowName, step_id: str | None = Non
         step_config=mask(draft.document(layout.STEP_CONFIG)),
         variables=mask(draft.document(layout.VARIABLES)),
         evaluation_plan=mask(draft.document(layout.EVALUATION_PLAN)),
-        soul=mask(text_of(snapshot.files.get(layout.SOUL, b""), "replace")),
+        soul=mask(text_of(snapshot.files.get(layout.SOUL, b""), "backslashreplace")),
         scripts={owner: sorted(files) for owner, files in sorted(snapshot.code.items())},
-        code={name: mask(text_of(data, "replace")) for name, data in snapshot.code.get(step_id or "", {}).items()},
+        code={
+            name: mask(text_of(data, "backslashreplace")) for name, data in snapshot.code.get(step_id or "", {}).items()
+        },
     )
 
 
