@@ -151,6 +151,7 @@ class ErrorCode(StrEnum):
     UNKNOWN_TASK = "unknown-task"
     UNKNOWN_TEMPLATE = "unknown-template"
     UNKNOWN_TOOL = "unknown-tool"
+    UNKNOWN_USER = "unknown-user"
     UNKNOWN_VARIABLE = "unknown-variable"
     UNKNOWN_WEBHOOK = "unknown-webhook"
     UNPRICED_MODEL = "unpriced-model"
