@@ -10,6 +10,7 @@ class ErrorCode(StrEnum):
     AGENT_FAILED = "agent-failed"
     ALREADY_ANSWERED = "already-answered"
     ALREADY_EXISTS = "already-exists"
+    AMBIGUOUS_INPUT = "ambiguous-input"
     AMBIGUOUS_WORKFLOW = "ambiguous-workflow"
     BAD_DATABASE = "bad-database"
     BAD_DESTINATION = "bad-destination"
