@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from turnout.journal.answerers import Answerers
+from turnout.store.users import Role, User
+
 
 class Permission(StrEnum):
     """Each operation needs one of these."""
@@ -11,20 +14,44 @@ class Permission(StrEnum):
     ANSWER = "answer"
     """Answer questions."""
     OPERATE = "operate"
-    """Start, cancel, resume and fork runs."""
+    """Start, cancel, resume and fork runs, pause and fire schedules, and dismiss failures."""
     EDIT = "edit"
     """Change and test workflows."""
     ADMINISTER = "administer"
-    """Manage secrets, webhooks and backups, and decide on Pulse's fixes."""
+    """Manage a workflow's webhooks, and decide on Pulse's fixes."""
+    MANAGE_HOME = "manage-home"
+    """Manage what all workflows share: users, secrets and backups. No user who is confined to workflows has it."""
+
+
+_LEAST_ROLES: dict[Permission, Role] = {
+    Permission.READ: "viewer",
+    Permission.ANSWER: "approver",
+    Permission.OPERATE: "operator",
+    Permission.EDIT: "admin",
+    Permission.ADMINISTER: "admin",
+    Permission.MANAGE_HOME: "admin",
+}
 
 
 @dataclass(frozen=True)
 class Principal:
+    """The caller of an operation: a user, the owner of the home, or an agent."""
+
     name: str
-    """It is recorded with each edit and answer."""
+    """It is recorded with each run, edit and answer."""
     permissions: frozenset[Permission]
     is_person: bool
     """False for an agent, whose edits cannot change locked code, or widen access without a person's approval."""
+    user: User | None = None
+    """The account, if the caller has one. An agent has that of the user whom it works for."""
+
+    @classmethod
+    def of(cls, user: User) -> "Principal":
+        """A user, with the permissions of their role."""
+        permissions = {permission for permission, least in _LEAST_ROLES.items() if user.has_role(least)}
+        if user.workflow_keys is not None:
+            permissions.discard(Permission.MANAGE_HOME)
+        return cls(user.name, frozenset(permissions), is_person=True, user=user)
 
     @classmethod
     def admin(cls, name: str) -> "Principal":
@@ -39,3 +66,13 @@ class Principal:
 
     def may(self, permission: Permission) -> bool:
         return permission in self.permissions
+
+    @property
+    def is_confined(self) -> bool:
+        return self.user is not None and self.user.workflow_keys is not None
+
+    def sees(self, workflow_key: str | None) -> bool:
+        return self.user is None or self.user.sees(workflow_key)
+
+    def may_answer(self, answerers: Answerers) -> bool:
+        return self.may(Permission.ANSWER) and (self.user is None or answerers.include(self.user))

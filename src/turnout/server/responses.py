@@ -10,13 +10,20 @@ from turnout.operations.results import to_json
 
 _STATUSES = {
     401: (ErrorCode.UNAUTHORIZED,),
-    403: (ErrorCode.ACCESS_DENIED, ErrorCode.BAD_HOST, ErrorCode.BAD_ORIGIN, ErrorCode.OUTSIDE_ROOT),
+    403: (
+        ErrorCode.ACCESS_DENIED,
+        ErrorCode.BAD_HOST,
+        ErrorCode.BAD_ORIGIN,
+        ErrorCode.FORBIDDEN,
+        ErrorCode.OUTSIDE_ROOT,
+    ),
     404: (
         ErrorCode.NOT_FOUND,
         ErrorCode.UNKNOWN_OPERATION,
         ErrorCode.NO_WORKFLOW,
         ErrorCode.NO_RUN,
         ErrorCode.NO_QUESTION,
+        ErrorCode.UNKNOWN_USER,
     ),
     405: (ErrorCode.METHOD_NOT_ALLOWED,),
     409: (

@@ -1,0 +1,17 @@
+CREATE TABLE users (
+    name TEXT PRIMARY KEY,
+    role TEXT NOT NULL,
+    -- As JSON, the keys of the workflows that the user is confined to. NULL stands for all.
+    workflow_keys TEXT,
+    notify TEXT,
+    slack_id TEXT UNIQUE,
+    email TEXT UNIQUE,
+    token_digest TEXT NOT NULL UNIQUE
+);
+
+-- Browsers that are signed in. A session lasts only while the token that opened it is valid.
+CREATE TABLE sessions (
+    digest TEXT PRIMARY KEY,
+    token_digest TEXT NOT NULL,
+    created_at DOUBLE PRECISION NOT NULL
+);
