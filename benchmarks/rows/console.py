@@ -42,7 +42,8 @@ def browsing(api):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium)
         page = browser.new_page(base_url=f"http://127.0.0.1:{api.port}", viewport={"width": 1440, "height": 900})
-        page.request.post("/api/sign-in", headers={"Authorization": f"Bearer {api.token}"})
+        page.goto(f"/#token={api.token}")
+        page.get_by_role("heading", name="Home").wait_for()
         page.add_init_script(CLOCKS)
         yield page
 

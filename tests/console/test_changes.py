@@ -1,10 +1,11 @@
 """Changing a workflow from the console: the builder, schedules and the changelog."""
 
 import json
+import re
 
 from playwright.sync_api import expect
 
-from support.model import call
+from support.model import Status, call
 from support.plans import routing
 from support.site import script, trail
 
@@ -30,12 +31,38 @@ def test_the_builder_edits_a_new_workflow_beside_the_canvas_and_asks_before_it_r
     builder.get_by_role("button", name="Allow").click()
     expect(builder.locator(".markdown")).to_have_text("It ran.")
     assert trail(console.site.flows / "greeter") == ["greet"]
+    [run] = console.server.call("list_runs", workflow="greeter")["runs"]
+    expect(builder.get_by_role("link", name="Follow run")).to_have_attribute("href", f"/runs/{run['run_id']}")
 
     console.model.says("Hello again.")
     builder.get_by_label("New chat").click()
     builder.get_by_label("Message to the builder").fill("Start over.")
     page.keyboard.press("Enter")
     expect(builder.get_by_role("log")).to_have_text("Start over.Hello again.")
+
+
+def test_the_builder_shows_retries_keeps_errors_and_leaves_no_question_behind(console):
+    name = console.workflow([script("greet")])
+    page = console.open(f"/workflows/{name}?builder=open")
+    log = page.get_by_role("log")
+
+    def send(message, *replies):
+        console.model.says(*replies)
+        page.get_by_label("Message to the builder").fill(message)
+        console.press(page.get_by_role("button", name="Send"))
+
+    send("One.", Status(401, "Bad key"))
+    expect(log.get_by_role("alert")).to_contain_text("Bad key")
+    send("Two.", Status(429, "Slow down", {"Retry-After": "50"}))
+    expect(log).to_contain_text(re.compile("Trying again.*Slow down"))
+    console.press(page.get_by_role("button", name="Stop"))
+    expect(log).to_contain_text(re.compile(r"One\..*Bad key.*Two\.Stopped"))
+    send("Three.", call("run_full_workflow"))
+    expect(log.get_by_role("button", name="Allow")).to_be_visible()
+    console.check_layouts()
+    with page.expect_response("**/cancel_run"):
+        page.get_by_label("New chat").click()
+    assert console.server.call("list_questions", workflow=name)["questions"] == []
 
 
 def test_a_schedule_is_added_paused_and_brought_back_by_the_changelog(console):
@@ -67,6 +94,17 @@ def test_a_schedule_is_added_paused_and_brought_back_by_the_changelog(console):
     console.confirm("Revert", "Revert it")
     expect(page.get_by_text("Reverted: Paused the schedule yearly")).to_be_visible()
     assert saved() == ({"mode": "two"}, True)
+
+    oldest = min((console.site.flows / name / "planning/changelog").iterdir())
+    oldest.write_text("<<<<<<< HEAD\n{}")
+    page.reload()
+    expect(page.get_by_text("One entry cannot be read")).to_contain_text(oldest.name)
+    reverted = page.get_by_role("listitem").last
+    console.press(reverted.locator("summary"))
+    expect(reverted.locator(".badge")).to_contain_text(["Reverted"])
+    expect(reverted.locator(".diff")).to_be_visible()
+    expect(reverted.get_by_role("button", name="Revert")).to_have_count(0)
+    console.check_layouts()
 
 
 def test_run_now_is_in_the_history_with_how_its_run_ended(console):

@@ -47,6 +47,8 @@ def test_a_route_filter_follows_from_tab_to_tab_and_survives_a_reload(office, co
     subtotal = console.server.call("get_costs", workflow=office.desk, route={"desk": "research"})["total"]
     expect(rows(page, "Costs by route")).to_have_text([re.compile(f"Research{subtotal['calls']}")])
     expect(page.locator("dl > div", has_text="Route subtotal")).to_contain_text(f"${subtotal['usd']:g}")
+    amounts = page.locator("td[data-label=Cost]").all_inner_texts()
+    assert len({len(amount.partition(".")[2]) for amount in amounts}) == 1
 
     tab(page, "Evaluation")
     page.reload()

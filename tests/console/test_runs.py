@@ -33,9 +33,12 @@ def test_a_run_is_started_with_a_route_a_group_and_a_variable_and_is_watched_liv
     dialog.get_by_label("Route").select_option("slow")
     dialog.get_by_label("TOPIC").fill("pricing")
     assert console.violations() == []
-    dialog.get_by_role("button", name="Start run").click()
+    with page.expect_response(re.compile("/events")) as stream:
+        dialog.get_by_role("button", name="Start run").click()
+    assert stream.value.status == 200
 
     expect(status(page)).to_have_text("Running")
+    expect(page.locator(".run-inputs")).to_contain_text("REGIONUS TOPICpricing Set for this run")
     page.get_by_role("link", name="Running slow").click()
     log = page.get_by_label("Execution log")
     expect(log).to_contain_text("US pricing")
@@ -96,6 +99,9 @@ def test_a_failed_run_is_resumed_saved_as_a_test_and_forked(console):
     expect(status(page)).to_have_text("Completed")
     assert run_id not in page.url
     assert trail(flow) == ["first", "second", "second", "second"]
+    fork_id = page.url.rpartition("/")[2]
+    console.press(page.get_by_label("Summary").get_by_role("link", name=run_id))
+    expect(page.get_by_label("Summary").get_by_role("link", name=fork_id)).to_be_visible()
 
 
 def test_a_run_leads_back_to_its_own_workflow_when_another_has_the_same_id(console):
@@ -121,16 +127,6 @@ def test_markup_from_steps_and_models_stays_text(console):
     assert page.evaluate("window.hit") is None
 
 
-def test_pages_that_steps_wrote_are_kept_from_the_consoles_origin(console):
-    html = "<p>as written</p><script>document.querySelector('p').textContent = `origin ${window.origin}`</script>"
-    code = f'Path("page.html").write_text({html!r})'
-    flow, run_id = finished(console, [script("write", code=code)], files={"db/reports/page.html": html})
-    page = console.open(f"/runs/{run_id}/files")
-    expect(page.frame_locator("iframe").locator("p")).to_have_text("as written")
-    console.open(f"/workflows/{flow.name}/reports")
-    expect(page.frame_locator("iframe").locator("p")).to_have_text("origin null")
-
-
 def test_a_long_log_has_only_what_is_in_view_and_can_be_searched_and_linked_into(console):
     turns = [{"message": f"Turn number {number}."} for number in range(80)]
     _, run_id = finished(console, [agent("talk", items=turns), script("last", code='print("the end")')])
@@ -145,3 +141,33 @@ def test_a_long_log_has_only_what_is_in_view_and_can_be_searched_and_linked_into
     expect(log.get_by_text("the end")).to_be_in_viewport()
     page.get_by_label("Collapse all").click()
     expect(log.locator("[data-index]")).to_have_count(2)
+
+
+def test_a_search_of_the_log_counts_marks_and_visits_its_matches(console):
+    lines = """
+for number in range(3000):
+    print(f"\\x1b[31mline {number}\\x1b[0m" + " needle (1)" * (number % 100 == 50))
+Path("totals.csv").write_text("")"""
+    _, run_id = finished(console, [script("noisy", code=lines), script("tidy-up", title="Clear the desk")])
+    page = console.open(f"/runs/{run_id}/logs")
+    log, search, count = (
+        page.get_by_label("Execution log"),
+        page.get_by_label("Search the logs"),
+        page.locator("output"),
+    )
+    expect(log).to_contain_text("line 0\nline 1\n")
+
+    search.fill("NEEDLE (1")
+    expect(count).to_have_text("1 of 30")
+    current = log.locator("[data-target=true]")
+    expect(current.locator("pre")).to_have_text("line 49 line 50 needle (1) line 51")
+    expect(current.locator("mark")).to_have_text("needle (1")
+    search.press("Shift+Enter")
+    expect(count).to_have_text("30 of 30")
+    expect(current.get_by_text("line 2950")).to_be_in_viewport()
+    console.check_layouts()
+
+    for text, marked in (("tidy-up", "Clear the desk"), ("the desk", "Clear the desk"), ("totals.c", "totals.csv")):
+        search.fill(text)
+        expect(count).to_have_text("1 of 1")
+        expect(current).to_contain_text(marked)

@@ -1,8 +1,11 @@
 import os
+import time
 from pathlib import Path
 
 from support.server import Server
 from support.site import save, script
+from turnout.server.auth import Access
+from turnout.server.file_links import LinkedFolder
 
 PAGE = "<script>fetch('/api/ops/list_runs')</script>"
 
@@ -45,3 +48,18 @@ def test_report_pages_run_in_an_origin_of_their_own_and_never_lead_elsewhere(sit
     (flow / "db/reports").symlink_to(site.root / "elsewhere")
     assert get("index.html").status_code == 404
     assert server.call("list_report_pages", workflow="flow")["files"] == []
+
+
+def test_a_file_link_opens_one_folder_without_signing_in_and_expires(site, monkeypatch):
+    flow = site.workflow([script("a")], files={"db/reports/style.css": "p {}", "db/private": "private"})
+    server = Server(site)
+    assert server.stranger.post("/api/file-link", params={"workflow": "flow"}).status_code == 401
+    url = server.http.post("/api/file-link", params={"workflow": "flow"}).json()["url"]
+    assert server.stranger.get(f"{url}style.css", headers={"Origin": "null"}).text == "p {}"
+    assert server.stranger.get(f"{url}%2e%2e/private").status_code == 404
+    assert server.stranger.get(f"{url[:30]}{url[31:]}style.css").status_code == 401
+
+    with monkeypatch.context() as patched:
+        patched.setattr(time, "time", lambda: 1e9)
+        old = Access(server.token).file_links.issue(LinkedFolder(workflow=str(flow))).url
+    assert server.stranger.get(f"{old}style.css").status_code == 401

@@ -63,9 +63,13 @@ def test_only_the_servers_own_names_are_taken_as_host_and_origin(site):
 def test_the_cookie_is_good_only_from_the_servers_own_pages(site):
     server = Server(site)
     browser, own = server.stranger, {"Origin": server.url}
-    cookie = browser.post("/api/sign-in", headers={"Authorization": f"Bearer {server.token}"}).headers["set-cookie"]
+    signed_in = browser.post("/api/sign-in", headers={"Authorization": f"Bearer {server.token}"}).headers
+    cookie, key = signed_in["set-cookie"], signed_in["turnout-session-key"]
     assert {"HttpOnly", "SameSite=strict"} <= set(cookie.split("; "))
-    assert server.token not in cookie
+    assert server.token not in cookie + key
+    # A program on another port is sent the cookie, but never the key.
+    assert browser.post(RUNS, headers=own).status_code == browser.post("/api/sign-in", headers=own).status_code == 401
+    browser.headers["Turnout-Session-Key"] = key
     assert browser.post(RUNS, headers=own).status_code == browser.get("/api/openapi.json").status_code == 200
     assert refusal(browser.post(RUNS)) == (403, "bad-origin")
     assert refusal(browser.post(RUNS, headers={"Origin": "http://127.0.0.1:1"})) == (403, "bad-origin")

@@ -30,13 +30,23 @@ def environment(site, model):
     }
 
 
+def _signed_in(server):
+    """A browser's cookie and localStorage, as they are after signing in."""
+    reply, header = server.http.post("/api/sign-in"), "Turnout-Session-Key"
+    [(name, value)] = reply.cookies.items()
+    cookie = {"name": name, "value": value, "domain": "127.0.0.1", "path": "/api", "httpOnly": True}
+    storage = {"origin": server.url, "localStorage": [{"name": header, "value": reply.headers[header]}]}
+    return {"cookies": [cookie | {"sameSite": "Strict"}], "origins": [storage]}
+
+
 class Console:
     def __init__(self, browser, site, server, model, **options):
         self.site, self.server, self.model = site, server, model
         self.problems = []
         options = {"viewport": DESKTOP, "locale": "en-GB", "timezone_id": "UTC"} | options
-        context = browser.new_context(base_url=server.url, reduced_motion="reduce", **options)
-        context.request.post("/api/sign-in", headers={"Authorization": f"Bearer {server.token}"})
+        context = browser.new_context(
+            base_url=server.url, storage_state=_signed_in(server), reduced_motion="reduce", **options
+        )
         context.on("request", self._note_request)
         self.page = context.new_page()
         self.page.on("pageerror", lambda error: self.problems.append(str(error)))

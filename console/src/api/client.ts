@@ -19,8 +19,13 @@ export class ApiError extends Error {
   }
 }
 
-async function post(path: string, init: RequestInit): Promise<Response> {
-  const reply = await fetch(`/api/${path}`, { method: "POST", ...init }).catch(() => null);
+/** The cookie counts only with this header. Unlike a cookie, localStorage is not shared with the host's other ports. */
+const SESSION_KEY = "Turnout-Session-Key";
+const sessionKey = () => localStorage.getItem(SESSION_KEY) ?? "";
+
+async function post(path: string, headers?: Record<string, string>, json?: string): Promise<Response> {
+  const init = { method: "POST", headers: { [SESSION_KEY]: sessionKey(), ...headers }, body: json };
+  const reply = await fetch(`/api/${path}`, init).catch(() => null);
   if (reply?.ok) return reply;
   const body: Schemas["ErrorReply"] | null = await reply?.json().catch(() => null);
   if (body?.error) throw new ApiError(body.error.code, body.error.message);
@@ -30,9 +35,27 @@ async function post(path: string, init: RequestInit): Promise<Response> {
 
 /** Calls an operation, and throws an `ApiError` if it is refused. */
 export async function call<Name extends Operation>(name: Name, args: Arguments<Name>): Promise<Result<Name>> {
-  const headers = { "Content-Type": "application/json" };
-  return (await post(`ops/${name}`, { headers, body: JSON.stringify(args) })).json();
+  return (await post(`ops/${name}`, { "Content-Type": "application/json" }, JSON.stringify(args))).json();
 }
 
-export const signIn = (token: string) => post("sign-in", { headers: { Authorization: `Bearer ${token}` } });
-export const signOut = () => post("sign-out", {});
+export async function signIn(token: string) {
+  const reply = await post("sign-in", { Authorization: `Bearer ${token}` });
+  localStorage.setItem(SESSION_KEY, reply.headers.get(SESSION_KEY) ?? "");
+}
+
+export async function signOut() {
+  await post("sign-out");
+  localStorage.removeItem(SESSION_KEY);
+}
+
+export type LinkedFolder = { workflow: string } | { run_id: string };
+
+/** The URL, ending in a slash, under which a workflow's reports or a run's files can be read for an hour. */
+export async function fileLink(folder: LinkedFolder): Promise<string> {
+  const link: Schemas["FileLink"] = await (await post(`file-link?${new URLSearchParams(folder)}`)).json();
+  return link.url;
+}
+
+export function eventsUrl(runId: string, after: string): string {
+  return `/api/runs/${encodeURIComponent(runId)}/events?${new URLSearchParams({ after, session_key: sessionKey() })}`;
+}

@@ -18,6 +18,10 @@ export const queryClient = new QueryClient({
   },
 });
 
+/** Reads everything on the page again. File links are kept, since a new one would reload the page that is shown. */
+export const refreshAll = () =>
+  queryClient.invalidateQueries({ predicate: ({ queryKey }) => queryKey[0] !== "file-link" });
+
 interface Options {
   enabled?: boolean;
   refetchInterval?: number | false;
@@ -75,5 +79,5 @@ export function useAction<Name extends Operation>(name: Name) {
     calls.set(request, pending);
     return pending;
   }
-  return useMutation({ mutationFn, onSettled: () => void queryClient.invalidateQueries() });
+  return useMutation({ mutationFn, onSettled: () => void refreshAll() });
 }

@@ -1,4 +1,5 @@
 import { Route, Switch } from "wouter";
+import { workflowInUrl } from "../lib/links";
 import { HomePage } from "../pages/home/HomePage";
 import { InboxPage } from "../pages/inbox/InboxPage";
 import { RunPage } from "../pages/run/RunPage";
@@ -18,7 +19,7 @@ export function Pages() {
       </Route>
       <Route path="/runs/:runId/:page?">{({ runId, page }) => <RunPage key={runId} runId={runId} page={page} />}</Route>
       <Route path="/workflows/:workflow/:page?">
-        {({ workflow, page }) => <WorkflowPage key={workflow} workflow={decodeURIComponent(workflow)} page={page} />}
+        {({ workflow, page }) => <WorkflowPage key={workflow} workflow={workflowInUrl()} page={page} />}
       </Route>
       <Route component={NoSuchPage} />
     </Switch>

@@ -49,15 +49,22 @@ export const plural = (count: number, noun: string) => `${formatCount(count)} ${
 export const sentenceCase = (word: string) => word.charAt(0).toUpperCase() + word.slice(1).replaceAll("_", " ");
 export const bytes = (size: number) => (size < 1000 ? `${size} B` : `${compact(size).replace(/(\D)$/, " $1")}B`);
 
-export function usd(amount: number): string {
-  const digits = amount > 0 && amount < 0.1 ? 4 : 2;
-  return amount.toLocaleString("en", { style: "currency", currency: "USD", maximumFractionDigits: digits });
+/** The number of decimals that shows each of these amounts: four if any is under ten cents, and otherwise two. */
+export const decimalsFor = (...amounts: number[]) => (amounts.some((amount) => amount > 0 && amount < 0.1) ? 4 : 2);
+
+export function usd(amount: number, decimals = decimalsFor(amount)): string {
+  return amount.toLocaleString("en", {
+    style: "currency",
+    currency: "USD",
+    minimumFractionDigits: decimals,
+    maximumFractionDigits: decimals,
+  });
 }
 
 /** Formats a cost, and says how many calls had no price so that they do not look free. */
-export function cost({ usd: amount, calls, unpriced_calls }: Schemas["Usage"]): string {
-  if (!unpriced_calls) return usd(amount);
-  return unpriced_calls === calls ? "Unpriced" : `${usd(amount)} + ${formatCount(unpriced_calls)} unpriced`;
+export function cost({ usd: amount, calls, unpriced_calls }: Schemas["Usage"], decimals?: number): string {
+  if (!unpriced_calls) return usd(amount, decimals);
+  return unpriced_calls === calls ? "Unpriced" : `${usd(amount, decimals)} + ${formatCount(unpriced_calls)} unpriced`;
 }
 
 export const asText = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));

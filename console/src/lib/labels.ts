@@ -1,4 +1,5 @@
 import { useQuery } from "@tanstack/react-query";
+import { useCallback } from "react";
 import { read } from "../api/queries";
 
 // Many components on a page ask for a label, and none of them should poll.
@@ -12,7 +13,10 @@ export function useOutline(workflow: string, runId?: string) {
 /** A function from a step's id to its title, or to the id if it has none. */
 export function useStepTitle(workflow: string, runId?: string) {
   const titles = useOutline(workflow, runId).data?.titles;
-  return (stepId: string) => (titles && Object.hasOwn(titles, stepId) && titles[stepId]) || stepId;
+  return useCallback(
+    (stepId: string) => (titles && Object.hasOwn(titles, stepId) && titles[stepId]) || stepId,
+    [titles],
+  );
 }
 
 export function useWorkflows() {

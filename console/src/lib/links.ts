@@ -12,14 +12,14 @@ export function runLink(runId: string, page = ""): string {
 
 export const runFileLink = (runId: string, path: string) => runLink(runId, `files?${new URLSearchParams({ path })}`);
 
-const encodePath = (path: string) => path.split("/").map(encodeURIComponent).join("/");
-
-export function runFileUrl(runId: string, path: string): string {
-  return `/api/runs/${encodeURIComponent(runId)}/files/${encodePath(path)}`;
-}
-
-export function reportUrl(workflow: string, path: string): string {
-  return `/api/reports/${encodePath(path)}?${new URLSearchParams({ workflow })}`;
+/** The workflow that the URL names. Wouter's own parameter is already half decoded, which garbles a "%". */
+export function workflowInUrl(): string {
+  const segment = location.pathname.split("/")[2] ?? "";
+  try {
+    return decodeURIComponent(segment);
+  } catch {
+    return segment;
+  }
 }
 
 /** The name to give operations for the workflow in this folder: its id, or the folder if the id is ambiguous. */

@@ -17,7 +17,7 @@ interface Props<Row> {
   rowKey: (row: Row) => string;
 }
 
-/** A table with one row for each item. A column that is `false` is left out, and an empty cell shows a dash. */
+/** A table with one row for each item. A column that is `false` is left out, and on a phone each row wraps. */
 export function Table<Row>({ label, columns, rows, rowKey }: Props<Row>) {
   const shown = columns.filter((column) => column !== false);
   return (
@@ -37,8 +37,8 @@ export function Table<Row>({ label, columns, rows, rowKey }: Props<Row>) {
           {rows.map((row) => (
             <tr key={rowKey(row)}>
               {shown.map(({ name, cell, kind, desktopOnly }) => (
-                <td key={name} data-kind={kind} data-desktop-only={desktopOnly}>
-                  {cell(row) || <span className="muted">–</span>}
+                <td key={name} data-kind={kind} data-label={name} data-desktop-only={desktopOnly}>
+                  {cell(row) || <span className="muted table-empty">–</span>}
                 </td>
               ))}
             </tr>

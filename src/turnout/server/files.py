@@ -17,12 +17,12 @@ from turnout.store.masking import Mask
 from turnout.store.secret_search import contains_secret
 
 # Without allow-same-origin a page has an origin of its own, so it can use neither the console nor its cookie.
-_SELF_CONTAINED = (
-    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:; media-src data:; "
-    "base-uri 'none'; form-action 'none'; frame-ancestors 'self'"
+_RESOURCES = (
+    "default-src 'none'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; font-src 'self' data:; "
+    "media-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'self'"
 )
-OUTPUT_POLICY = f"sandbox; {_SELF_CONTAINED}"
-REPORT_POLICY = f"sandbox allow-scripts; script-src 'unsafe-inline'; {_SELF_CONTAINED}"
+OUTPUT_POLICY = f"sandbox; {_RESOURCES}"
+REPORT_POLICY = f"sandbox allow-scripts; script-src 'self' 'unsafe-inline'; {_RESOURCES}"
 
 _CHUNK = 2**18
 

@@ -11,6 +11,7 @@ from pydantic.json_schema import JsonSchemaMode
 
 from turnout.operations.registry import Operation, all_operations
 from turnout.reports.logs import LogEntry
+from turnout.server.file_links import FileLink
 from turnout.server.responses import ErrorReply
 from turnout.server.routes import api
 
@@ -24,7 +25,7 @@ def document() -> Json:
     types: list[tuple[str, JsonSchemaMode, Any]] = [
         *((name, "validation", operation.arguments) for name, operation in operations.items()),
         *((name, "serialization", operation.result) for name, operation in operations.items()),
-        *((each.__name__, "serialization", each) for each in (ErrorReply, LogEntry)),
+        *((each.__name__, "serialization", each) for each in (ErrorReply, FileLink, LogEntry)),
     ]
     # Made together, so that two classes of one name are told apart.
     schemas, shared = TypeAdapter.json_schemas(

@@ -28,6 +28,7 @@ _STATUSES = {
     405: (ErrorCode.METHOD_NOT_ALLOWED,),
     409: (
         ErrorCode.STALE_REVISION,
+        ErrorCode.KEY_REUSED,
         ErrorCode.RUN_BUSY,
         ErrorCode.RUN_FINISHED,
         ErrorCode.ALREADY_ANSWERED,

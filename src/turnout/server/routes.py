@@ -1,16 +1,18 @@
-"""The HTTP routes under /api/."""
+"""The HTTP routes under /api/, and the one that serves file links."""
 
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
+from fastapi.responses import JSONResponse
 
 from turnout.engine.run import run_folder
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.operations.context import Context
 from turnout.operations.registry import find
-from turnout.server.auth import Access
+from turnout.server.auth import SESSION_KEY_HEADER, Access
 from turnout.server.events import event_stream
+from turnout.server.file_links import LINK_PREFIX, FileLink, LinkedFolder
 from turnout.server.files import OUTPUT_POLICY, REPORT_POLICY, untrusted_file
 from turnout.server.responses import json_reply
 from turnout.workflow.parsing import parse_json_as_typed
@@ -19,6 +21,7 @@ MAX_BODY_BYTES = 8 * 2**20
 MAX_SEQ = 2**53
 
 api = APIRouter(prefix="/api", default_response_class=Response, generate_unique_id_function=lambda route: route.name)
+linked_files = APIRouter()
 
 
 async def _context(request: Request) -> Any:
@@ -28,6 +31,7 @@ async def _context(request: Request) -> Any:
 Ctx = Annotated[Context, Depends(_context)]
 
 _FILE: dict[int | str, dict[str, Any]] = {200: {"description": "The file.", "content": {"*/*": {}}}}
+_FOR_SANDBOXED_PAGES = {"Cross-Origin-Resource-Policy": "cross-origin", "Access-Control-Allow-Origin": "*"}
 _EVENTS: dict[int | str, dict[str, Any]] = {
     200: {"description": "Each event's data is a LogEntry, and its id the seq.", "content": {"text/event-stream": {}}},
     204: {"description": "The run has finished, and there is nothing more."},
@@ -64,12 +68,32 @@ def get_report_page(path: str, workflow: str, ctx: Ctx) -> Response:
     return untrusted_file(ctx.folder(workflow) / "db", f"reports/{path}", REPORT_POLICY, ctx.home.secrets.mask())
 
 
+@api.post("/file-link", response_class=JSONResponse)
+def create_file_link(request: Request, ctx: Ctx, workflow: str | None = None, run_id: str | None = None) -> FileLink:
+    """A link to a run's files or to a workflow's report pages, through which a page can load the files beside it."""
+    access: Access = request.app.state.access
+    if run_id:
+        return access.file_links.issue(LinkedFolder(run_id=ctx.run(run_id)["id"]))
+    if workflow:
+        return access.file_links.issue(LinkedFolder(workflow=str(ctx.folder(workflow))))
+    raise Refusal(ErrorCode.INVALID_ARGUMENTS, "Give a workflow or a run_id.")
+
+
+@linked_files.get(LINK_PREFIX + "{ticket}/{path:path}")
+def get_linked_file(ticket: str, path: str, request: Request, ctx: Ctx) -> Response:
+    folder = request.app.state.access.file_links.folder_of(ticket)
+    reply = get_run_file(folder.run_id, path, ctx) if folder.run_id else get_report_page(path, folder.workflow, ctx)
+    reply.headers.update(_FOR_SANDBOXED_PAGES)
+    return reply
+
+
 @api.post("/sign-in", status_code=204)
 def sign_in(request: Request, reply: Response) -> None:
-    """Exchange the token for a cookie."""
+    """Exchange the token for a cookie, and for the Turnout-Session-Key header that must be sent with it."""
     access: Access = request.app.state.access
     secure = request.headers.get("origin", "").startswith("https:")
     reply.set_cookie(access.cookie_name, access.cookie, path="/api", secure=secure, httponly=True, samesite="strict")
+    reply.headers[SESSION_KEY_HEADER] = access.session_key
 
 
 @api.post("/sign-out", status_code=204)

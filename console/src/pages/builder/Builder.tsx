@@ -13,6 +13,7 @@ import { Button } from "../../ui/Button";
 import { Empty } from "../../ui/Empty";
 import { ErrorNotice } from "../../ui/Notice";
 import { PageFill, Split } from "../../ui/Page";
+import { showError } from "../../ui/Toasts";
 import { Transcript } from "./Transcript";
 
 export function BuilderToggle({ workflow }: { workflow: string }) {
@@ -52,6 +53,12 @@ function Builder({ workflow, onClose }: { workflow: string; onClose: () => void 
   // Any call may have been an edit, which the canvas should show at once.
   useEffect(() => void (lastCall && queryClient.invalidateQueries()), [lastCall]);
   const shown = !newChat && chat?.run_id ? chat : undefined;
+  const cancel = useAction("cancel_run");
+  function startNewChat() {
+    // The old chat's question must not stay in the inbox, where it could still be allowed.
+    if (shown?.run_id && shown.status === "waiting") cancel.mutate({ run_id: shown.run_id }, { onError: showError });
+    setNewChat(true);
+  }
   return (
     <aside className="builder" aria-label="Builder">
       <header className="row">
@@ -62,7 +69,8 @@ function Builder({ workflow, onClose }: { workflow: string; onClose: () => void 
           icon={SquarePen}
           aria-label="New chat"
           disabled={!shown || isActive(shown.status)}
-          onClick={() => setNewChat(true)}
+          busy={cancel.isPending}
+          onClick={startNewChat}
         />
         <Button variant="quiet" icon={X} aria-label="Close the builder" onClick={onClose} />
       </header>

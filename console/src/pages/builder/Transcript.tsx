@@ -1,15 +1,17 @@
 import { Check, LoaderCircle, StepForward, X } from "lucide-react";
+import { Link } from "wouter";
 import type { Schemas } from "../../api/client";
 import { sentenceCase } from "../../lib/format";
+import { runLink } from "../../lib/links";
 import { isActive } from "../../lib/status";
 import { ActionButton } from "../../ui/ActionButton";
 import { Markdown } from "../../ui/Markdown";
-import { ErrorNotice } from "../../ui/Notice";
+import { Notice } from "../../ui/Notice";
 import { QuestionCard } from "../inbox/QuestionCard";
 
 /** The messages and tool calls of a builder chat. */
 export function Transcript({ chat }: { chat: Schemas["Chat"] }) {
-  const { run_id, status, error, lines = [], partial, calling, questions = [] } = chat;
+  const { run_id, status, lines = [], partial, calling, retrying, questions = [] } = chat;
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: it has to take the focus to be scrolled by keyboard
     <div className="transcript" role="log" aria-label="Chat" tabIndex={0}>
@@ -21,14 +23,12 @@ export function Transcript({ chat }: { chat: Schemas["Chat"] }) {
         {isActive(status) && !partial && (
           <div className="row muted small">
             <LoaderCircle className="spin" />
-            {calling ? sentenceCase(calling) : "Thinking"}
+            {calling ? sentenceCase(calling) : retrying ? `Trying again. ${retrying}` : "Thinking"}
           </div>
         )}
         {questions.map((question) => (
           <QuestionCard key={question.id} question={question} inPlace />
         ))}
-        {status === "failed" && <ErrorNotice error={error} />}
-        {status === "cancelled" && <span className="muted small">Stopped</span>}
         {run_id && (status === "failed" || status === "interrupted") && (
           <ActionButton operation="resume_run" args={{ run_id }} icon={StepForward}>
             Carry on with this reply
@@ -42,6 +42,22 @@ export function Transcript({ chat }: { chat: Schemas["Chat"] }) {
 function Line({ line: { role, text, tool, ok } }: { line: Schemas["ChatLine"] }) {
   if (role === "person") return <p className="user-message">{text}</p>;
   if (role === "builder") return <Markdown>{text}</Markdown>;
+  if (role === "error") return <Notice tone="bad">{text}</Notice>;
+  if (role === "run") {
+    return (
+      <p className="small">
+        <Link href={runLink(text)}>Follow run {text}</Link>
+      </p>
+    );
+  }
+  if (role === "stopped") {
+    return (
+      <>
+        {text && <Markdown>{text}</Markdown>}
+        <span className="muted small">Stopped</span>
+      </>
+    );
+  }
   const Icon = ok ? Check : X;
   return (
     <details className="tool-call small" data-tone={ok ? "good" : "bad"}>

@@ -7,6 +7,7 @@ import { plural } from "../../lib/format";
 import { useWorkflowLabel } from "../../lib/labels";
 import { runLink, workflowLink } from "../../lib/links";
 import { RouteChip } from "../../routes/RouteChip";
+import { Confirm } from "../../ui/ActionDialog";
 import { Badge, type Tone } from "../../ui/Badge";
 import { Card } from "../../ui/Card";
 import { Notice } from "../../ui/Notice";
@@ -85,7 +86,13 @@ function WorkflowAlerts({ summary }: { summary: Schemas["WorkflowSummary"] }) {
           label={LABELS[kind]}
           workflow={workflow}
           at={at}
-          action={kind === "failed" && run_id && <DismissFailure runId={run_id} compact />}
+          action={
+            kind === "paused" ? (
+              <AdoptCopy workflow={workflow} reason={message} />
+            ) : (
+              kind === "failed" && run_id && <DismissFailure runId={run_id} compact />
+            )
+          }
         >
           {route_id && <RouteChip workflow={workflow} stepId={routing_step_id} routeId={route_id} />}
           {group_name && <Badge title="Group">{group_name}</Badge>}
@@ -100,6 +107,21 @@ function WorkflowAlerts({ summary }: { summary: Schemas["WorkflowSummary"] }) {
         </li>
       )}
     </>
+  );
+}
+
+function AdoptCopy({ workflow, reason }: { workflow: string; reason: string }) {
+  return (
+    <Confirm
+      label="Adopt"
+      title="Adopt this copy?"
+      submitLabel="Adopt it"
+      operation="adopt_workflow"
+      args={{ workflow }}
+    >
+      <p>{reason}</p>
+      <p>Once it is adopted, its schedules and webhooks run, with the same secrets as the original's.</p>
+    </Confirm>
   );
 }
 

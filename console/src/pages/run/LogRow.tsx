@@ -8,6 +8,7 @@ import { runFileLink, runLink } from "../../lib/links";
 import { endTime } from "../../lib/status";
 import { RouteChip } from "../../routes/RouteChip";
 import { Badge } from "../../ui/Badge";
+import { Highlight } from "../../ui/Highlight";
 import { Markdown } from "../../ui/Markdown";
 import { STATUSES, Status } from "../../ui/Status";
 import { stepType } from "../../ui/stepTypes";
@@ -21,10 +22,11 @@ interface VisitProps {
   visit: Schemas["LoggedVisit"];
   evaluating: boolean;
   open: boolean;
+  search: string;
   onToggle: (visit: number) => void;
 }
 
-export function VisitRow({ run, visit, evaluating, open, onToggle }: VisitProps) {
+export function VisitRow({ run, visit, evaluating, open, search, onToggle }: VisitProps) {
   const place = { workflow: run.workflow, runId: run.run_id };
   const titleOf = useStepTitle(run.workflow, run.run_id);
   const scripted = useOutline(run.workflow, run.run_id).data?.scripted.includes(visit.step_id) ?? true;
@@ -34,7 +36,9 @@ export function VisitRow({ run, visit, evaluating, open, onToggle }: VisitProps)
       <span className="row wrap">
         {open ? <ChevronDown className="muted" /> : <ChevronRight className="muted" />}
         <Status status={visit.status} compact />
-        <strong>{titleOf(visit.step_id)}</strong>
+        <strong>
+          <Highlight search={search}>{titleOf(visit.step_id)}</Highlight>
+        </strong>
         <span className="row toned small log-type" data-tone={type.tone} title={`Ran as ${visit.type}`}>
           <type.icon />
           {type.label}
@@ -71,9 +75,15 @@ function TimelineBar({ run, visit }: Pick<VisitProps, "run" | "visit">) {
   );
 }
 
-export const LineRow = memo(function LineRow({ line, at, searched }: { line: Line; at?: string; searched: boolean }) {
+interface LineProps {
+  line: Line;
+  at?: string;
+  search: string;
+}
+
+export const LineRow = memo(function LineRow({ line, at, search }: LineProps) {
   const [expanded, setExpanded] = useState(false);
-  const uncut = searched || line.label === "Failed";
+  const uncut = line.label === "Failed";
   const full = line.text.trimEnd();
   const start = line.folded ? "" : full.slice(0, SHOWN.characters).split("\n", SHOWN.lines).join("\n");
   const text = expanded || uncut ? full : start;
@@ -83,8 +93,19 @@ export const LineRow = memo(function LineRow({ line, at, searched }: { line: Lin
         {line.label}
       </span>
       <div>
-        {line.name && <code className="log-name">{line.name}</code>}
-        {text && (line.form === "markdown" ? <Markdown>{text}</Markdown> : <pre>{text}</pre>)}
+        {line.name && (
+          <code className="log-name">
+            <Highlight search={search}>{line.name}</Highlight>
+          </code>
+        )}
+        {text &&
+          (line.form === "markdown" && !search ? (
+            <Markdown>{text}</Markdown>
+          ) : (
+            <pre>
+              <Highlight search={search}>{text}</Highlight>
+            </pre>
+          ))}
         {start !== full && !uncut && (
           <button type="button" className="muted small link-button" onClick={() => setExpanded(!expanded)}>
             {expanded ? "Show less" : `Show all ${formatCount(full.length)} characters`}
@@ -97,14 +118,16 @@ export const LineRow = memo(function LineRow({ line, at, searched }: { line: Lin
   );
 });
 
-export function FilesRow({ runId, files }: { runId: string; files: Schemas["File"][] }) {
+export function FilesRow({ runId, files, search }: { runId: string; files: Schemas["File"][]; search: string }) {
   return (
     <div className="log-line">
       <span className="muted small log-label">Files</span>
       <div className="row wrap">
         {files.slice(0, SHOWN.files).map(({ path }) => (
           <Link key={path} href={runFileLink(runId, path)}>
-            <Badge icon={FileText}>{path.split("/").slice(2).join("/")}</Badge>
+            <Badge icon={FileText}>
+              <Highlight search={search}>{path.split("/").slice(2).join("/")}</Highlight>
+            </Badge>
           </Link>
         ))}
         {files.length > SHOWN.files && (

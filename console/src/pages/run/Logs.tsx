@@ -5,7 +5,7 @@ import { ChevronsDownUp, ChevronsUpDown, ScrollText } from "lucide-react";
 import { type ReactNode, useCallback, useDeferredValue, useEffect, useMemo, useRef, useState } from "react";
 import type { Schemas } from "../../api/client";
 import { read, useRead } from "../../api/queries";
-import { useOutline } from "../../lib/labels";
+import { useOutline, useStepTitle } from "../../lib/labels";
 import { useParams } from "../../lib/params";
 import { isFinished } from "../../lib/status";
 import { RouteFilter, useRouteFilter } from "../../routes/RouteFilter";
@@ -13,7 +13,9 @@ import { Button } from "../../ui/Button";
 import { Empty } from "../../ui/Empty";
 import { QueryResult } from "../../ui/QueryResult";
 import { FilesRow, LineRow, VisitRow } from "./LogRow";
-import { type Row, rowsOf, sectionsOf } from "./logRows";
+import { LogSearchBox } from "./LogSearchBox";
+import { allRows, type Row, sectionsOf } from "./logRows";
+import { searchRows } from "./logSearch";
 
 export function Logs({ run }: { run: Schemas["Run"] }) {
   const { workflow, run_id } = run;
@@ -34,8 +36,21 @@ export function Logs({ run }: { run: Schemas["Run"] }) {
     () => query.data && sectionsOf(query.data, files ?? [], outline),
     [query.data, files, outline],
   );
-  const words = useDeferredValue(search);
-  const rows = useMemo(() => sections && rowsOf(sections, isOpen, words), [sections, isOpen, words]);
+  const searched = useDeferredValue(search).trim();
+  const titleOf = useStepTitle(workflow, run_id);
+  const rows = useMemo(
+    () => sections && (searched ? searchRows(sections, searched, titleOf) : allRows(sections, isOpen)),
+    [sections, searched, titleOf, isOpen],
+  );
+  const matches = useMemo(() => rows?.filter(({ match }) => match) ?? [], [rows]);
+  const [matchIndex, setMatchIndex] = useState(0);
+  const linkedVisit = useParams()[0].get("visit");
+  const target = searched ? matches[matchIndex]?.key : linkedVisit;
+
+  function onSearch(text: string) {
+    setSearch(text);
+    setMatchIndex(0);
+  }
 
   function toggle(number: number) {
     const except = new Set(folding.except);
@@ -44,10 +59,18 @@ export function Logs({ run }: { run: Schemas["Run"] }) {
   }
 
   function draw(row: Row) {
-    if (row.kind === "line") return <LineRow line={row.line} at={row.at} searched={Boolean(words)} />;
-    if (row.kind === "files") return <FilesRow runId={run_id} files={row.files} />;
+    if (row.kind === "line") return <LineRow line={row.line} at={row.at} search={searched} />;
+    if (row.kind === "files") return <FilesRow runId={run_id} files={row.files} search={searched} />;
+    const open = Boolean(searched) || isOpen(row.visit);
     return (
-      <VisitRow run={run} visit={row.visit} evaluating={row.evaluating} open={isOpen(row.visit)} onToggle={toggle} />
+      <VisitRow
+        run={run}
+        visit={row.visit}
+        evaluating={row.evaluating}
+        open={open}
+        search={searched}
+        onToggle={toggle}
+      />
     );
   }
 
@@ -56,12 +79,12 @@ export function Logs({ run }: { run: Schemas["Run"] }) {
       <div className="log-tools">
         <RouteFilter workflow={workflow} runId={run_id}>
           <div className="row push">
-            <input
-              type="search"
-              aria-label="Search the logs"
-              placeholder="Search the logs"
-              value={search}
-              onChange={({ target }) => setSearch(target.value)}
+            <LogSearchBox
+              text={search}
+              onText={onSearch}
+              count={matches.length}
+              current={matchIndex}
+              onCurrent={setMatchIndex}
             />
             <Button
               icon={folding.open ? ChevronsDownUp : ChevronsUpDown}
@@ -74,12 +97,12 @@ export function Logs({ run }: { run: Schemas["Run"] }) {
       <QueryResult query={{ data: rows, error: query.error }}>
         {(rows) =>
           rows.length ? (
-            <LogList rows={rows} draw={draw} follow={openedLive && !words} />
+            <LogList rows={rows} draw={draw} target={target} follow={openedLive && !searched} />
           ) : (
             <Empty
               icon={ScrollText}
               title={
-                words ? "Nothing matches" : route ? "This run did not take that route" : "Nothing has happened yet"
+                searched ? "Nothing matches" : route ? "This run did not take that route" : "Nothing has happened yet"
               }
             />
           )
@@ -92,12 +115,14 @@ export function Logs({ run }: { run: Schemas["Run"] }) {
 interface ListProps {
   rows: Row[];
   draw: (row: Row) => ReactNode;
+  /** The key of the row to scroll to and mark: a linked visit, or the current match. */
+  target: string | null | undefined;
   /** If the list is scrolled to its end, it stays there as rows are added. */
   follow: boolean;
 }
 
 /** A virtualized list: only the rows in view are in the DOM. */
-function LogList({ rows, draw, follow }: ListProps) {
+function LogList({ rows, draw, target, follow }: ListProps) {
   const scroller = useRef<HTMLElement>(null);
   const list = useVirtualizer({
     count: rows.length,
@@ -109,12 +134,11 @@ function LogList({ rows, draw, follow }: ListProps) {
     followOnAppend: follow,
     scrollEndThreshold: 80,
   });
-  const linked = useParams()[0].get("visit");
   // biome-ignore lint/correctness/useExhaustiveDependencies: it goes there once, and not whenever the rows change
   useEffect(() => {
-    const index = rows.findIndex(({ key }) => key === linked);
-    if (index > 0) list.scrollToIndex(index, { align: "start" });
-  }, [linked]);
+    const index = rows.findIndex(({ key }) => key === target);
+    if (index >= 0) list.scrollToIndex(index, { align: rows[index]?.kind === "visit" ? "start" : "center" });
+  }, [target]);
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: it has to take the focus to be scrolled by keyboard
     <section ref={scroller} className="log" aria-label="Execution log" tabIndex={0}>
@@ -127,7 +151,7 @@ function LogList({ rows, draw, follow }: ListProps) {
               ref={list.measureElement}
               data-index={index}
               data-child={Boolean(row.visit.parent_step_id)}
-              data-linked={row.key === linked}
+              data-target={row.key === target}
               style={{ translate: `0 ${start}px` }}
             >
               {draw(row)}

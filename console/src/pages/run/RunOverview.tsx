@@ -3,26 +3,24 @@ import { Link } from "wouter";
 import type { Schemas } from "../../api/client";
 import { useRead } from "../../api/queries";
 import { RunCanvas } from "../../canvas";
-import { cost, dateTime, sentenceCase } from "../../lib/format";
+import { sentenceCase } from "../../lib/format";
 import { useStepTitle } from "../../lib/labels";
 import { runLink } from "../../lib/links";
 import { endTime } from "../../lib/status";
 import { RouteChip } from "../../routes/RouteChip";
 import { Badge } from "../../ui/Badge";
-import { Facts } from "../../ui/Card";
 import { Notice } from "../../ui/Notice";
 import { PageFill, Split } from "../../ui/Page";
 import { Status } from "../../ui/Status";
 import { Elapsed } from "../../ui/Time";
 import { QuestionCard } from "../inbox/QuestionCard";
-import { ScoreBadge } from "../workflow/ScoreBadge";
+import { RunFacts, RunInputs, RunScores } from "./RunFacts";
 
 const SHOWN_VISITS = 60;
 
 type Props = { run: Schemas["Run"] };
 
 export function RunOverview({ run }: Props) {
-  const total = useRead("get_costs", { workflow: run.workflow, run_id: run.run_id }).data?.total;
   return (
     <Split>
       <PageFill>
@@ -36,17 +34,10 @@ export function RunOverview({ run }: Props) {
         {run.questions.map((question) => (
           <QuestionCard key={question.id} question={question} inPlace />
         ))}
-        <Facts
-          facts={[
-            ["Started", dateTime(run.created_at)],
-            ["Took", <Elapsed key="took" from={run.created_at} to={endTime(run)} />],
-            ["Cost", total?.calls ? cost(total) : null],
-            ["Group", run.group_name],
-            ["Schedule", run.schedule_id],
-          ]}
-        />
+        <RunFacts run={run} />
         <Visits run={run} />
-        <Scores run={run} />
+        <RunInputs run={run} />
+        <RunScores run={run} />
         <Delivery run={run} />
       </aside>
     </Split>
@@ -93,27 +84,6 @@ function Visits({ run }: Props) {
           </li>
         ))}
       </ol>
-    </section>
-  );
-}
-
-function Scores({ run }: Props) {
-  const titleOf = useStepTitle(run.workflow, run.run_id);
-  if (!run.evaluation.length) return null;
-  return (
-    <section>
-      <h2>Evaluation</h2>
-      {run.evaluation.map((score) => (
-        <div key={score.step_id}>
-          <div className="row">
-            {titleOf(score.step_id)}
-            <span className="push">
-              <ScoreBadge score={score} />
-            </span>
-          </div>
-          {score.status !== "skipped" && <p className="muted small">{score.reasoning}</p>}
-        </div>
-      ))}
     </section>
   );
 }

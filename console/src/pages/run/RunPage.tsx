@@ -1,52 +1,78 @@
-import { useQuery } from "@tanstack/react-query";
 import { ChevronRight } from "lucide-react";
-import { useMemo } from "react";
+import { type ReactNode, useMemo } from "react";
 import { Link } from "wouter";
 import type { Schemas } from "../../api/client";
-import { read } from "../../api/queries";
+import { useRunEvents } from "../../api/events";
+import { useRead } from "../../api/queries";
 import { useWorkflowLabel, useWorkflows } from "../../lib/labels";
 import { runLink, workflowLink, workflowName } from "../../lib/links";
 import { isActive } from "../../lib/status";
 import { RouteChip } from "../../routes/RouteChip";
 import { useRouteFilter } from "../../routes/RouteFilter";
+import { Badge } from "../../ui/Badge";
 import { NoSuchPage } from "../../ui/NoSuchPage";
 import { PageBody, PageHeader, Tabs } from "../../ui/Page";
 import { QueryResult } from "../../ui/QueryResult";
 import { Status } from "../../ui/Status";
+import { DismissFailure } from "../runs/DismissFailure";
 import { CostsPage } from "../workflow/CostsPage";
 import { RunFiles } from "./FileBrowser";
 import { Logs } from "./Logs";
+import { PrunedRun } from "./PrunedRun";
 import { RunActions } from "./RunActions";
 import { RunOverview } from "./RunOverview";
 
+type Tab = [path: string, name: string, content: ReactNode];
+
 export function RunPage({ runId, page = "" }: { runId: string; page?: string }) {
-  const query = useQuery({
-    ...read("get_run", { run_id: runId }),
-    refetchInterval: ({ state }) => (isActive(state.data?.status) ? 500 : 3000),
-  });
-  const { data } = query;
-  // Two workflows can have one id, and then only the run's folder says which is its own.
-  const workflow = workflowName(data?.folder.replace(/\/runs\/[^/]+$/, "") ?? "", useWorkflows());
-  const run = useMemo(() => data && { ...data, workflow }, [data, workflow]);
-  if (run) return <Run run={run} page={page} />;
+  // Polling catches what the event stream cannot tell, such as the death of the run's process.
+  const query = useRead("get_run", { run_id: runId }, { refetchInterval: 3000 });
+  const pruned = query.error?.code === "run-pruned";
+  const details = useRead("get_run_details", { run_id: runId }, { enabled: pruned });
+  const [run, summary] = [useWithWorkflowName(query.data), useWithWorkflowName(details.data)];
+  useRunEvents(runId, isActive(run?.status));
+  if (summary?.pruned) {
+    const actions = summary.needs_attention && <DismissFailure runId={runId} />;
+    const tabs: Tab[] = [
+      ["", "Overview", <PrunedRun key="overview" run={summary} />],
+      ["costs", "Costs", <CostsPage key="costs" workflow={summary.workflow} runId={runId} />],
+    ];
+    return <RunTabs run={summary} page={page === "costs" ? page : ""} tabs={tabs} actions={actions} />;
+  }
+  if (run) {
+    const tabs: Tab[] = [
+      ["", "Overview", <RunOverview key="overview" run={run} />],
+      ["logs", "Logs", <Logs key="logs" run={run} />],
+      ["files", "Files", <RunFiles key="files" runId={runId} />],
+      ["costs", "Costs", <CostsPage key="costs" workflow={run.workflow} runId={runId} />],
+    ];
+    return <RunTabs run={run} page={page} tabs={tabs} actions={<RunActions run={run} />} />;
+  }
   return (
     <>
       <PageHeader title={runId} />
       <PageBody>
-        <QueryResult query={query}>{() => null}</QueryResult>
+        <QueryResult query={{ data: undefined, error: pruned ? details.error : query.error }}>{() => null}</QueryResult>
       </PageBody>
     </>
   );
 }
 
-function Run({ run, page }: { run: Schemas["Run"]; page: string }) {
-  const { workflow, run_id: runId } = run;
-  const pages = [
-    ["", "Overview", <RunOverview key="overview" run={run} />],
-    ["logs", "Logs", <Logs key="logs" run={run} />],
-    ["files", "Files", <RunFiles key="files" runId={runId} />],
-    ["costs", "Costs", <CostsPage key="costs" workflow={workflow} runId={runId} />],
-  ] as const;
+/** Two workflows can have one id, and then only the run's folder says which is its own. */
+function useWithWorkflowName<Run extends Schemas["RunSummary"]>(run: Run | undefined): Run | undefined {
+  const workflow = workflowName(run?.folder.replace(/\/runs\/[^/]+$/, "") ?? "", useWorkflows());
+  return useMemo(() => run && { ...run, workflow }, [run, workflow]);
+}
+
+interface TabsProps {
+  run: Schemas["RunSummary"];
+  page: string;
+  tabs: Tab[];
+  actions: ReactNode;
+}
+
+function RunTabs({ run, page, tabs, actions }: TabsProps) {
+  const { workflow, run_id: runId, pruned } = run;
   return (
     <>
       <PageHeader
@@ -63,18 +89,24 @@ function Run({ run, page }: { run: Schemas["Run"]; page: string }) {
             <span role="status">
               <Status status={run.status} />
             </span>
-            <RouteChip workflow={workflow} runId={runId} stepId={run.route_step_id} routeId={run.route_id} />
+            <RouteChip
+              workflow={workflow}
+              runId={pruned ? undefined : runId}
+              stepId={run.route_step_id}
+              routeId={run.route_id}
+            />
+            {pruned && <Badge>Pruned</Badge>}
           </>
         }
-        actions={<RunActions run={run} />}
+        actions={actions}
       >
         <Tabs
           label="Run"
-          tabs={pages.map(([path, name]) => [name, runLink(runId, path)])}
+          tabs={tabs.map(([path, name]) => [name, runLink(runId, path)])}
           search={useRouteFilter().search}
         />
       </PageHeader>
-      {pages.find(([path]) => path === page)?.[2] ?? <NoSuchPage />}
+      {tabs.find(([path]) => path === page)?.[2] ?? <NoSuchPage />}
     </>
   );
 }

@@ -1,3 +1,4 @@
+import stripAnsi from "strip-ansi";
 import type { Schemas } from "../../api/client";
 import { asText, compact, duration, usd } from "../../lib/format";
 import type { Tone } from "../../ui/Badge";
@@ -95,7 +96,7 @@ const LINES: Record<string, (details: Details) => Line[]> = {
   VisitEnded: ({ message }) => (message ? [code("Failed", message, { tone: "bad" })] : []),
 };
 
-/** The lines to show for one journal entry. Bookkeeping events have none. */
+/** The lines to show for one journal entry. Bookkeeping events have none. Terminal colour codes are removed. */
 export function linesOf({ kind, details }: Schemas["LogEntry"]): Line[] {
-  return LINES[kind]?.(details) ?? [];
+  return (LINES[kind]?.(details) ?? []).map((line) => ({ ...line, text: stripAnsi(line.text) }));
 }

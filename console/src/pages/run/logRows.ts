@@ -3,14 +3,19 @@ import { type Line, linesOf } from "./logLines";
 
 type Visit = Schemas["LoggedVisit"];
 
-export type Row = { key: string; visit: Visit } & (
+export type Row = { key: string; visit: Visit; match?: boolean } & (
   | { kind: "visit"; evaluating: boolean }
   | { kind: "line"; line: Line; at?: string }
   | { kind: "files"; files: Schemas["File"][] }
 );
 
-/** Each visit's heading, with the rows that go under it. */
-export function sectionsOf(log: Schemas["RunLog"], files: Schemas["File"][], outline?: Schemas["Outline"]) {
+/** A visit's heading, with the rows that go under it. */
+export interface Section {
+  heading: Row;
+  body: Row[];
+}
+
+export function sectionsOf(log: Schemas["RunLog"], files: Schemas["File"][], outline?: Schemas["Outline"]): Section[] {
   const byFolder = Map.groupBy(files, ({ path }) => /^execution\/([^/]+)\//.exec(path)?.[1]);
   const questions = new Map(outline?.steps.map(({ id, question }) => [id, question]));
   return [...log.steps, ...log.evaluation_steps].map((visit, index) => {
@@ -29,18 +34,7 @@ export function sectionsOf(log: Schemas["RunLog"], files: Schemas["File"][], out
   });
 }
 
-/** With a search, only the lines that match it, under their headings. */
-export function rowsOf(
-  sections: ReturnType<typeof sectionsOf>,
-  isOpen: (visit: Visit) => boolean,
-  search: string,
-): Row[] {
-  const words = search.trim().toLowerCase();
-  const matches = (row: Row) =>
-    row.kind === "line" && `${row.line.name ?? ""} ${row.line.text}`.toLowerCase().includes(words);
-  return sections.flatMap(({ heading, body }) => {
-    const shown = words ? body.filter(matches) : body;
-    if (words && !shown.length) return [];
-    return isOpen(heading.visit) ? [heading, ...shown] : [heading];
-  });
+/** The whole log, with only the headings of the visits that are collapsed. */
+export function allRows(sections: Section[], isOpen: (visit: Visit) => boolean): Row[] {
+  return sections.flatMap(({ heading, body }) => (isOpen(heading.visit) ? [heading, ...body] : [heading]));
 }

@@ -1,36 +1,45 @@
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { List } from "lucide-react";
 import { Link } from "wouter";
 import type { Schemas } from "../../api/client";
-import { useRead } from "../../api/queries";
+import { read } from "../../api/queries";
+import { dateTime } from "../../lib/format";
 import { useWorkflowLabel } from "../../lib/labels";
 import { runLink } from "../../lib/links";
-import { useParams } from "../../lib/params";
 import { endTime } from "../../lib/status";
 import { RouteChip } from "../../routes/RouteChip";
 import { RouteFilter, useRouteFilter } from "../../routes/RouteFilter";
+import { Badge } from "../../ui/Badge";
 import { Empty } from "../../ui/Empty";
 import { PageBody } from "../../ui/Page";
 import { Pager } from "../../ui/Pager";
 import { QueryResult } from "../../ui/QueryResult";
 import { Status } from "../../ui/Status";
 import { Table } from "../../ui/Table";
-import { Elapsed, Time } from "../../ui/Time";
+import { Elapsed } from "../../ui/Time";
+import { RunFilters, useRunFilters } from "./RunFilters";
 
 const PAGE = 50;
 
 /** One workflow's runs, or those of all. */
 export function RunsPage({ workflow }: { workflow?: string }) {
   const { route } = useRouteFilter();
-  const before = useParams()[0].get("before");
-  const query = useRead("list_runs", { workflow, route, before, limit: PAGE + 1 }, { refetchInterval: 2000 });
+  const { filters, filtered } = useRunFilters();
+  const query = useQuery({
+    ...read("list_runs", { workflow, route, ...filters, limit: PAGE + 1 }, { refetchInterval: 2000 }),
+    placeholderData: keepPreviousData,
+  });
   return (
     <PageBody>
       {workflow && <RouteFilter workflow={workflow} />}
+      <RunFilters workflow={workflow} />
       <QueryResult query={query}>
         {({ runs }) => (
           <>
             {runs.length ? (
               <RunTable runs={runs.slice(0, PAGE)} named={!workflow} />
+            ) : filtered ? (
+              <Empty icon={List} title="No run matches these filters" />
             ) : (
               <Empty icon={List} title={route ? "No run has taken this route" : "No runs yet"}>
                 Start one with a workflow's Run button, from a schedule, or with <code>turnout run</code>.
@@ -55,25 +64,24 @@ function RunTable({ runs, named }: { runs: Schemas["RunSummary"][]; named: boole
           {
             name: "Status",
             cell: (run) => (
-              <Link href={runLink(run.run_id)} className="row-link">
+              <Link href={runLink(run.run_id)} className="row-link row">
                 <Status status={run.status} />
+                {run.pruned && <Badge title="Its files and logs are gone">Pruned</Badge>}
               </Link>
             ),
           },
           named && { name: "Workflow", cell: (run) => <Label workflow={run.workflow} /> },
           runs.some((run) => run.route_id) && {
             name: "Route",
-            desktopOnly: named,
             cell: (run) =>
               run.route_id && <RouteChip workflow={run.workflow} stepId={run.route_step_id} routeId={run.route_id} />,
           },
           {
             name: "Outcome",
             kind: "wide",
-            desktopOnly: true,
-            cell: (run) => <span className="muted">{outcome(run)}</span>,
+            cell: (run) => outcome(run) && <span className="muted">{outcome(run)}</span>,
           },
-          runs.some((run) => run.group_name) && { name: "Group", desktopOnly: true, cell: (run) => run.group_name },
+          runs.some((run) => run.group_name) && { name: "Group", cell: (run) => run.group_name },
           runs.some((run) => run.schedule_id) && {
             name: "Schedule",
             desktopOnly: true,
@@ -86,7 +94,7 @@ function RunTable({ runs, named }: { runs: Schemas["RunSummary"][]; named: boole
             desktopOnly: true,
             cell: (run) => <Elapsed from={run.created_at} to={endTime(run)} />,
           },
-          { name: "Started", kind: "number", cell: (run) => <Time at={run.created_at} /> },
+          { name: "Started", cell: (run) => <time dateTime={run.created_at}>{dateTime(run.created_at)}</time> },
         ]}
       />
     </div>

@@ -10,6 +10,7 @@ import { Badge } from "../../ui/Badge";
 import { TextDiff } from "../../ui/Diff";
 import { Empty } from "../../ui/Empty";
 import { FileCard } from "../../ui/FileCard";
+import { Notice } from "../../ui/Notice";
 import { PageBody } from "../../ui/Page";
 import { Pager } from "../../ui/Pager";
 import { QueryResult } from "../../ui/QueryResult";
@@ -23,15 +24,26 @@ export function ChangelogPage({ workflow }: { workflow: string }) {
   return (
     <PageBody>
       <QueryResult query={useRead("get_changelog", { workflow, before_change_id: before, limit: PAGE })}>
-        {({ entries, earlier }) =>
-          entries.length ? (
+        {({ entries, earlier, reverted_by, unreadable }) =>
+          entries.length || Object.keys(unreadable).length ? (
             <>
+              {Object.entries(unreadable).map(([changeId, problem]) => (
+                <Notice key={changeId} tone="warn">
+                  One entry cannot be read, and is left out. {problem}
+                </Notice>
+              ))}
               <ul className="rows framed">
                 {entries.toReversed().map((entry, index) => (
-                  <Change key={entry.change_id} workflow={workflow} entry={entry} first={index === 0} />
+                  <Change
+                    key={entry.change_id}
+                    workflow={workflow}
+                    entry={entry}
+                    reverted={entry.change_id in reverted_by}
+                    first={index === 0}
+                  />
                 ))}
               </ul>
-              <Pager older={earlier ? entries[0]?.change_id : undefined} />
+              <Pager older={earlier ? [entries[0]?.change_id, ...Object.keys(unreadable)].sort()[0] : undefined} />
             </>
           ) : (
             <Empty icon={History} title="No changes yet">
@@ -45,7 +57,15 @@ export function ChangelogPage({ workflow }: { workflow: string }) {
   );
 }
 
-function Change({ workflow, entry, first }: { workflow: string; entry: Schemas["ChangelogEntry"]; first: boolean }) {
+interface ChangeProps {
+  workflow: string;
+  entry: Schemas["ChangelogEntry"];
+  reverted: boolean;
+  /** The newest entry starts open. */
+  first: boolean;
+}
+
+function Change({ workflow, entry, reverted, first }: ChangeProps) {
   const { change_id, reason, actor, time, diff, revertible } = entry;
   const [open, setOpen] = useState(first);
   const text = (value: unknown) => (value === null ? "" : asText(value));
@@ -55,6 +75,11 @@ function Change({ workflow, entry, first }: { workflow: string; entry: Schemas["
         <summary>
           <strong className="change-reason">{reason}</strong>
           <Badge>{actor}</Badge>
+          {reverted && (
+            <Badge tone="warn" icon={Undo2}>
+              Reverted
+            </Badge>
+          )}
           <span className="push muted">
             {plural(diff.length, "difference")} · <Time at={time} />
           </span>
@@ -71,7 +96,7 @@ function Change({ workflow, entry, first }: { workflow: string; entry: Schemas["
             })}
             <div className="row">
               <code className="muted truncate">{change_id}</code>
-              {revertible && (
+              {revertible && !reverted && (
                 <span className="push">
                   <Confirm
                     label="Revert"

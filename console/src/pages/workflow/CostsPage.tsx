@@ -3,7 +3,7 @@ import { type ReactNode, useState } from "react";
 import type { Schemas } from "../../api/client";
 import { useRead } from "../../api/queries";
 import { BarChart, Meter } from "../../charts";
-import { compact, cost, formatCount, percent, plural, sentenceCase, usd, utcDay } from "../../lib/format";
+import { compact, cost, decimalsFor, formatCount, percent, plural, sentenceCase, usd, utcDay } from "../../lib/format";
 import { useStepTitle } from "../../lib/labels";
 import { RouteName } from "../../routes/RouteChip";
 import { RouteFilter, useRouteFilter } from "../../routes/RouteFilter";
@@ -42,12 +42,17 @@ export function CostsPage({ workflow, runId }: Props) {
 
 function Costs({ workflow, runId, costs, filtered }: Props & { costs: Schemas["Costs"]; filtered: boolean }) {
   const { total } = costs;
+  // One precision for the whole page, so that rows can be added up by eye.
+  const decimals = decimalsFor(
+    ...[costs.by_route, costs.by_step, costs.by_model, costs.by_phase].flat().map(({ usd }) => usd),
+  );
+  const shared = { total, decimals };
   const titleOf = useStepTitle(workflow, runId);
   return (
     <>
       <Stats>
         <Stat label={filtered ? "Route subtotal" : "Total"} note={!runId && "Since the first run"}>
-          {cost(total)}
+          {cost(total, decimals)}
         </Stat>
         <Stat label="Model calls">{formatCount(total.calls)}</Stat>
         <Stat label="Input tokens" note={`${percent(total.cache_read_tokens / (inputOf(total) || 1))} read from cache`}>
@@ -64,22 +69,17 @@ function Costs({ workflow, runId, costs, filtered }: Props & { costs: Schemas["C
       {!runId && <Daily days={costs.by_day} />}
       <div className="cards">
         <div className="stack">
-          <Breakdown
-            by="Route"
-            rows={costs.by_route}
-            total={total}
-            id={(row) => `${row.route_step_id}=${row.route_id}`}
-          >
+          <Breakdown by="Route" rows={costs.by_route} {...shared} id={(row) => `${row.route_step_id}=${row.route_id}`}>
             {(row) => <RouteName workflow={workflow} runId={runId} stepId={row.route_step_id} routeId={row.route_id} />}
           </Breakdown>
-          <Breakdown by="Model" rows={costs.by_model} total={total} id={(row) => row.model}>
+          <Breakdown by="Model" rows={costs.by_model} {...shared} id={(row) => row.model}>
             {(row) => <code>{row.model}</code>}
           </Breakdown>
-          <Breakdown by="Phase" rows={costs.by_phase} total={total} id={(row) => row.phase}>
+          <Breakdown by="Phase" rows={costs.by_phase} {...shared} id={(row) => row.phase}>
             {(row) => sentenceCase(row.phase)}
           </Breakdown>
         </div>
-        <Breakdown by="Step" rows={costs.by_step} total={total} id={(row) => row.step_id}>
+        <Breakdown by="Step" rows={costs.by_step} {...shared} id={(row) => row.step_id}>
           {(row) => titleOf(row.step_id)}
         </Breakdown>
       </div>
@@ -90,10 +90,11 @@ function Costs({ workflow, runId, costs, filtered }: Props & { costs: Schemas["C
 function Daily({ days }: { days: Schemas["DayUsage"][] }) {
   const [span, setSpan] = useState(30);
   const byDay = new Map(days.map((usage) => [usage.day, usage]));
+  const decimals = decimalsFor(...days.map(({ usd }) => usd));
   const points = Array.from({ length: span }, (_, index) => {
     const day = new Date(Date.now() - (span - 1 - index) * 86_400_000).toISOString().slice(0, 10);
     const usage = byDay.get(day);
-    const tip = usage ? `${cost(usage)}, ${plural(usage.calls, "call")}` : "No calls";
+    const tip = usage ? `${cost(usage, decimals)}, ${plural(usage.calls, "call")}` : "No calls";
     return { label: utcDay(day), value: usage?.usd ?? 0, tip };
   });
   const picker = (
@@ -105,7 +106,7 @@ function Daily({ days }: { days: Schemas["DayUsage"][] }) {
   );
   return (
     <Card title="Spend by day" beside={<span className="muted small">UTC</span>} actions={picker}>
-      <BarChart label="Spend by day" points={points} format={usd} />
+      <BarChart label="Spend by day" points={points} format={(amount) => usd(amount, decimals)} />
     </Card>
   );
 }
@@ -114,11 +115,12 @@ interface BreakdownProps<Row> {
   by: string;
   rows: Row[];
   total: Usage;
+  decimals: number;
   id: (row: Row) => string;
   children: (row: Row) => ReactNode;
 }
 
-function Breakdown<Row extends Usage>({ by, rows, total, id, children }: BreakdownProps<Row>) {
+function Breakdown<Row extends Usage>({ by, rows, total, decimals, id, children }: BreakdownProps<Row>) {
   return (
     <div className="framed">
       <Table
@@ -134,7 +136,7 @@ function Breakdown<Row extends Usage>({ by, rows, total, id, children }: Breakdo
             desktopOnly: true,
             cell: (row) => compact(inputOf(row) + row.output_tokens),
           },
-          { name: "Cost", kind: "number", cell: cost },
+          { name: "Cost", kind: "number", cell: (row) => cost(row, decimals) },
           { name: "Share", desktopOnly: true, cell: (row) => <Meter share={row.usd / (total.usd || 1)} /> },
         ]}
       />

@@ -12,6 +12,7 @@ import { RouteFilter, useRouteFilter } from "../../routes/RouteFilter";
 import { Badge } from "../../ui/Badge";
 import { Card } from "../../ui/Card";
 import { Empty } from "../../ui/Empty";
+import { Notice } from "../../ui/Notice";
 import { PageBody } from "../../ui/Page";
 import { QueryResult } from "../../ui/QueryResult";
 import { Table } from "../../ui/Table";
@@ -81,7 +82,9 @@ function Summary({ workflow, lines }: { workflow: string; lines: Line[] }) {
             name: "Applies to",
             kind: "wide",
             desktopOnly: true,
-            cell: ({ trend }) => <AppliesTo workflow={workflow} gates={trend.scores.at(-1)?.applies_to_routes ?? []} />,
+            cell: ({ trend }) => (
+              <AppliesTo workflow={workflow} routes={trend.scores.at(-1)?.applies_to_routes ?? []} />
+            ),
           },
           { name: "Scored", kind: "number", desktopOnly: true, cell: ({ trend }) => trend.scored },
           { name: "Skipped", kind: "number", desktopOnly: true, cell: ({ trend }) => trend.skipped },
@@ -94,11 +97,11 @@ function Summary({ workflow, lines }: { workflow: string; lines: Line[] }) {
 }
 
 /** A step's routes, and whether the latest run took each. */
-function AppliesTo({ workflow, gates }: { workflow: string; gates: Schemas["ApplicableRoute"][] }) {
-  if (!gates.length) return <span className="muted">Every run</span>;
+function AppliesTo({ workflow, routes }: { workflow: string; routes: Schemas["ApplicableRoute"][] }) {
+  if (!routes.length) return <span className="muted">Every run</span>;
   return (
     <span className="row wrap applies-to">
-      {gates.map(({ routing_step_id, route_id, taken }) => (
+      {routes.map(({ routing_step_id, route_id, taken }) => (
         <span key={`${routing_step_id}=${route_id}`} className="row small toned" data-tone={taken ? "good" : "neutral"}>
           <RouteChip workflow={workflow} stepId={routing_step_id} routeId={route_id} />
           {taken ? <Check /> : <Minus />}
@@ -126,16 +129,22 @@ function TrendCard({ workflow, route, trend }: Line & { workflow: string }) {
             <Badge
               tone={change > 0 ? "good" : "bad"}
               icon={change > 0 ? TrendingUp : TrendingDown}
-              title="The later half of the scores against the earlier half"
+              title="The latest score against the mean of the five before it"
             >
               {`${change > 0 ? "+" : "−"}${Math.abs(change)} points`}
             </Badge>
           )}
           <span className="muted">Latest</span>
-          <strong>{percent(trend.latest)}</strong>
+          {trend.failed_in_a_row ? <Badge tone="bad">Failed</Badge> : <strong>{percent(trend.latest)}</strong>}
         </>
       }
     >
+      {trend.failed_in_a_row > 0 && (
+        <Notice tone="warn">
+          The evaluator has failed on the last {trend.failed_in_a_row > 1 ? `${trend.failed_in_a_row} runs` : "run"}, so
+          these scores are out of date. {trend.scores.findLast(({ status }) => status === "failed")?.reasoning}
+        </Notice>
+      )}
       <ShareChart points={points} />
       <details>
         <summary className="muted">Scores and reasoning</summary>
@@ -144,12 +153,12 @@ function TrendCard({ workflow, route, trend }: Line & { workflow: string }) {
             <li key={score.run_id}>
               <div className="row wrap">
                 <ScoreBadge score={score} />
-                <AppliesTo workflow={workflow} gates={score.applies_to_routes} />
+                <AppliesTo workflow={workflow} routes={score.applies_to_routes} />
                 <Link href={runLink(score.run_id)} className="push muted">
                   <Time at={score.at} />
                 </Link>
               </div>
-              {score.reasoning && <p>{score.reasoning}</p>}
+              {score.reasoning && <p className="multiline">{score.reasoning}</p>}
             </li>
           ))}
         </ul>
