@@ -15,9 +15,9 @@ def caller_runner(home: Home, listeners: Sequence[Listener] = ()) -> InlineRunne
     if not home.temporal_address:
         return InlineRunner(home, execute_run, listeners)
     home.require_cluster()
-    from turnout.cluster.dispatch import Follower
+    from turnout.cluster.dispatch import FollowingRunner
 
-    return Follower(home, listeners)
+    return FollowingRunner(home, listeners)
 
 
 def serving_runner(home: Home, limit: int) -> ServingRunner:

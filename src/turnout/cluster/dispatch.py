@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from temporalio.common import WorkflowIDConflictPolicy
 
-from turnout.cluster.workflows import SILENCE, RunWorkflow
+from turnout.cluster.workflows import HEARTBEAT_TIMEOUT, RunWorkflow
 from turnout.engine.lifecycle import control
 from turnout.engine.run import OwnedRun
 from turnout.errors import Refusal, TurnoutError
@@ -54,8 +54,9 @@ class Dispatcher(ServingRunner):
                 self.offer(run_id)
 
     def offer(self, run_id: str, *, wake: bool = False) -> None:
+        """Offer a run in the background."""
         self._not_before[run_id] = math.inf
-        self._tasks.add(task := asyncio.create_task(self._offer(run_id, wake)))
+        self._tasks.add(task := asyncio.create_task(self.offer_now(run_id, wake=wake)))
         task.add_done_callback(self._tasks.discard)
 
     async def drain(self, grace: float) -> None:
@@ -67,7 +68,8 @@ class Dispatcher(ServingRunner):
         for task in self._tasks:
             task.cancel()
 
-    async def _offer(self, run_id: str, wake: bool) -> None:
+    async def offer_now(self, run_id: str, *, wake: bool) -> None:
+        """Start the run's Temporal workflow. With `wake`, one that is just ending executes the run once more."""
         try:
             async with self._room, self._temporal.client() as client:
                 await client.start_workflow(
@@ -75,7 +77,7 @@ class Dispatcher(ServingRunner):
                     run_id,
                     id=run_id,
                     task_queue=self._task_queue,
-                    task_timeout=SILENCE,
+                    task_timeout=HEARTBEAT_TIMEOUT,
                     id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
                     start_signal="wake" if wake else None,
                 )
@@ -87,7 +89,7 @@ class Dispatcher(ServingRunner):
             self._failing, self._not_before[run_id] = False, time.monotonic() + AGAIN_SECONDS
 
 
-class Follower(InlineRunner):
+class FollowingRunner(InlineRunner):
     """A command's runner. Workers execute the run, and go on with it if the command is ended."""
 
     def __init__(self, home: Home, listeners: Sequence[Listener] = ()) -> None:

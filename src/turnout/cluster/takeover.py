@@ -1,8 +1,6 @@
 """How a worker comes to own the run that Temporal has given it."""
 
-import asyncio
 import shutil
-import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
@@ -14,15 +12,12 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.journal.writer import Journal
 from turnout.sandbox.files import remove_tree
-from turnout.store import tables
 from turnout.store.database import Row
 from turnout.store.home import Home
 
 
-async def take(home: Home, run_id: str, worker: str, confirm: Callable[[], Awaitable[None]]) -> OwnedRun | None:
-    """None if the run needs no owner by now. `confirm` raises unless Temporal still means this worker to have it."""
-    if not (row := await asyncio.to_thread(tables.runs.find_if_due, home.db, run_id, time.time())):
-        return None
+async def take(home: Home, row: Row, worker: str, confirm: Callable[[], Awaitable[None]]) -> OwnedRun:
+    """Own the run whose row was just read. `confirm` raises unless Temporal still means this worker to have it."""
     if displacing := row["worker"] is not None and row["status"] == "running":
         await confirm()  # or a worker that wakes would act on old orders, and displace its successor
     return await control.own(partial(_assign, home, row, worker, displacing=displacing))

@@ -1,12 +1,13 @@
-"""All that Temporal knows of a run: its id, and that some worker must carry it until it ends or waits."""
+"""All that Temporal knows of a run: its id, and that some worker must execute it until it ends or waits."""
 
 from datetime import timedelta
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
 
-STRETCH = "stretch"
-SILENCE = timedelta(seconds=5)
+EXECUTE_ACTIVITY = "stretch"
+"""Temporal stores this name in the histories of runs that are under way."""
+HEARTBEAT_TIMEOUT = timedelta(seconds=5)
 """How long a worker may go unheard before its runs are given to another."""
 
 _RETRY = RetryPolicy(initial_interval=timedelta(seconds=1), backoff_coefficient=1)
@@ -24,14 +25,14 @@ class RunWorkflow:
         while self._woken:
             self._woken = False
             await workflow.execute_activity(
-                STRETCH,
+                EXECUTE_ACTIVITY,
                 run_id,
                 start_to_close_timeout=timedelta(days=365),
-                heartbeat_timeout=SILENCE,
+                heartbeat_timeout=HEARTBEAT_TIMEOUT,
                 retry_policy=_RETRY,
             )
 
     @workflow.signal
     def wake(self) -> None:
-        """An answer can come before the stretch that asked is over."""
+        """An answer can come before the activity that asked has ended."""
         self._woken = True

@@ -73,7 +73,7 @@ def writes_for(state: RunState, event: Event) -> list[Write]:
     if not isinstance(event, RunEnded):
         return []
     writes: list[Write] = []
-    if state.awaits_children:
+    if state.batches:
         ending = ending_of_children(event)
         writes.append(lambda db: end_descendants(run_id, ending, db))
     if key and event.status == "completed":
