@@ -203,7 +203,7 @@ def test_a_variable_needs_a_value_wherever_it_is_filled_in(step, config):
 
 def test_declared_grouped_and_built_in_variables_are_known_and_other_braces_are_text():
     variables = {"variables": [{"name": "A"}], "groups": [{"name": "g", "values": {"B": 1}}]}
-    step = work("a", description='{{A}} {{B}} {{RUN_DATE}} {{lower}} {{.column}} {"A": {"B": 1}}')
+    step = work("a", description='{{A}} {{B}} {{RUN_DATE}} {{lower}} {"A": {"B": 1}}')
     assert found(workflow_of([step], files={"variables/variables.json": variables})) == []
 
 

@@ -68,7 +68,7 @@ def test_an_empty_plan_is_drawn():
 
 def test_each_route_has_its_own_lanes_and_the_join_is_below_them_all():
     workflow = workflow_of(six_routes())
-    cells, graph = layout(workflow).cells, graph_of(workflow)
+    cells, graph = layout(graph_of(workflow), {}).cells, graph_of(workflow)
     members = [trace(graph, "mode", edge.target) - {"report", "notify"} for edge in graph.edges("mode")]
     routes = [[cells[step] for step in route] for route in members]
     assert all(max(left).column < min(right).column for left, right in pairwise(routes))
@@ -80,7 +80,7 @@ def test_each_route_has_its_own_lanes_and_the_join_is_below_them_all():
 def test_any_plan_shows_each_step_once_and_no_line_crosses_a_step(steps):
     workflow = workflow_of(steps)
     assert sorted(re.findall(r"(s\d+) \[", as_tree(workflow))) == sorted(step["id"] for step in steps)
-    assert len(set(layout(workflow).cells.values())) == len(steps)
+    assert len(set(layout(graph_of(workflow), {}).cells.values())) == len(steps)
     picture = ElementTree.fromstring(as_svg(workflow))
     boxes = [
         [int(rect.get(key)) for key in ("x", "y", "width", "height")]

@@ -40,7 +40,7 @@ def test_a_nest_far_deeper_than_the_stack_is_checked_and_drawn():
     assert check(workflow, secrets=()) == []
     assert graph_of(workflow).join("s0") == "j0"
     assert len(as_tree(workflow)) < 1000 * depth
-    assert layout(workflow).columns == 2 * (depth + 1) + 1
+    assert layout(graph_of(workflow), {}).columns == 2 * (depth + 1) + 1
 
 
 def test_old_revisions_of_a_large_plan_are_let_go():

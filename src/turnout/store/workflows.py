@@ -9,6 +9,7 @@ from turnout.store import tables
 from turnout.store.database import Database
 from turnout.store.identity import find_moved, follow_move
 from turnout.store.identity import register as register
+from turnout.workflow.definition import Workflow, load
 from turnout.workflow.snapshot import PLAN
 
 
@@ -41,3 +42,9 @@ def locate(db: Database, name: str, base: Path | None = None) -> Path:
         )
     known = suggestion(name, {row["id"] for row in present}) if present else "Start one with: turnout new FOLDER"
     raise Refusal(ErrorCode.NO_WORKFLOW, f'"{name}" is no folder with a {PLAN}, and no known workflow\'s id. {known}')
+
+
+def load_called(db: Database, caller: Path, name: str) -> Workflow:
+    """The workflow that a `workflow` step names. A path is taken from the caller's folder, never the current one."""
+    base = caller if os.path.isfile(os.path.join(caller, os.path.expanduser(name), PLAN)) else Path(caller.root)
+    return load(locate(db, name, base))

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from turnout.workflow.definition import Workflow
-from turnout.workflow.geometry import Box, Geometry, Line, Point
+from turnout.workflow.geometry import Box, Line, Point
 from turnout.workflow.graph import Graph, graph_of
-from turnout.workflow.labels import one_line, summary
-from turnout.workflow.layout import layout
+from turnout.workflow.labels import attempts, one_line, purpose, summary
 from turnout.workflow.memo import memoized
 from turnout.workflow.model import END
+from turnout.workflow.scene import scene
 from turnout.workflow.steps import HumanInputStep, Step, Switch
 from turnout.workflow.traces import file_dependencies, trace
 
@@ -34,6 +34,8 @@ class StepCard:
     choices: dict[str, str]
     """The label of each route id or answer."""
     default_choice: str | None
+    attempts: int
+    """How often it is tried at most."""
 
 
 @dataclass
@@ -46,6 +48,10 @@ class CanvasNode:
     sub_agents: list[str]
     rows: int
     """How many of its choices or sub-agents it has room to list."""
+    parent: str | None
+    """The batch or parallel step whose box it is in."""
+    handles_failures: bool
+    """It is the plan's on_failure_step_id."""
 
 
 @dataclass
@@ -65,10 +71,22 @@ class CanvasEdge:
 
     source: str
     target: str | None
-    """Null where the run ends."""
+    """Null where the run ends, or the item or branch."""
     points: list[Point]
     loops: bool
     choice: CanvasChoice | None
+    failure_label: Point | None
+    """Set only on a failure path: where its label goes."""
+
+
+@dataclass
+class CanvasFrame:
+    """The area of a batch's steps, or of one branch's, within the box of the step that has them."""
+
+    step_id: str
+    label: str
+    """For a parallel step, the id of the branch."""
+    box: Box
 
 
 @dataclass
@@ -96,31 +114,40 @@ class Diagram:
     width: int
     height: int
     nodes: list[CanvasNode]
-    """In successor order."""
+    """In successor order, with a step's inner steps straight after it."""
     edges: list[CanvasEdge]
     dependencies: list[CanvasDependency]
     lanes: list[CanvasLane]
+    frames: list[CanvasFrame]
 
 
 @memoized
 def diagram(workflow: Workflow) -> Diagram:
     """Lay out a plan for the canvas. The result is shared, so do not change it."""
-    graph, grid = graph_of(workflow), layout(workflow)
-    called = {step: list(dict.fromkeys(sub.id for sub in graph.delegates.get(step, ()))) for step in grid.cells}
-    choices = {step: [edge.choice for edge in graph.edges(step) if edge.choice] for step in grid.cells}
-    rows = {step: min(len(called[step] or choices[step]), MAX_ROWS) for step in grid.cells}
-    heights = {step: HEAD_HEIGHT + (n and n * ROW_HEIGHT + LIST_PADDING) for step, n in rows.items()}
-    drawn = Geometry(grid, heights)
+    graph = graph_of(workflow)
+    flows, reachable = graph.flow_of, graph.reachable({})
+    called = {step: list(dict.fromkeys(sub.id for sub in flow.delegates.get(step, ()))) for step, flow in flows.items()}
+    choices = {step: [edge.choice for edge in graph.edges(step) if edge.choice] for step in flows}
+    rows = {step: min(len(called[step] or choices[step]), MAX_ROWS) for step in flows}
+    drawn = scene(graph, lambda step: HEAD_HEIGHT + (rows[step] and rows[step] * ROW_HEIGHT + LIST_PADDING))
+    position = {step: index for index, step in enumerate(drawn.boxes)}
     files: dict[tuple[str, str], list[str]] = {}
-    for writer, reader, file in file_dependencies(graph):
+    for writer, reader, file in (each for flow in graph.flows for each in file_dependencies(flow)):
         files.setdefault((writer, reader), []).append(file)
+
+    def node(step: str, box: Box) -> CanvasNode:
+        parent = next((container.id for container in graph.containers(step)), None)
+        is_handler = step == workflow.plan.on_failure_step_id
+        return CanvasNode(step, box, step in reachable, called[step], rows[step], parent, is_handler)
+
     return Diagram(
         drawn.width,
         drawn.height,
-        [CanvasNode(step, drawn.boxes[step], step in graph.reached_from, called[step], rows[step]) for step in rows],
-        [_edge(graph, line, choices[line.link.source]) for line in drawn.lines],
+        [node(step, box) for step, box in drawn.boxes.items()],
+        [_edge(flows[line.link.source], line, choices[line.link.source], position) for line in drawn.lines],
         [CanvasDependency(*pair, names) for pair, names in files.items()],
-        [CanvasLane(lane.switch_id, lane.route_id, drawn.band(lane)) for lane in grid.lanes],
+        [CanvasLane(lane.switch_id, lane.route_id, band) for lane, band in drawn.lanes],
+        [CanvasFrame(*frame) for frame in drawn.frames],
     )
 
 
@@ -134,7 +161,7 @@ def card(workflow: Workflow, step: Step, mask: Mask) -> StepCard:
         labels = {route.route_id: route.label for route in step.routes}
     else:
         labels = {answer: answer for answer in step.jumps} if isinstance(step, HumanInputStep) else {}
-    detail = step.question if isinstance(step, Switch | HumanInputStep) else step.description
+    detail = (purpose(step) if step.title or step.asks_person else "") or step.description
     return StepCard(
         id=step.id,
         type=step.type,
@@ -144,15 +171,19 @@ def card(workflow: Workflow, step: Step, mask: Mask) -> StepCard:
         asks_human=step.asks_person,
         choices={choice: caption(label) for choice, label in labels.items()},
         default_choice=step.default_route_id if isinstance(step, Switch) else None,
+        attempts=attempts(step),
     )
 
 
-def _edge(graph: Graph, line: Line, choices: list[str]) -> CanvasEdge:
+def _edge(flow: Graph, line: Line, choices: list[str], position: dict[str, int]) -> CanvasEdge:
     source, edge, choice = line.link.source, line.link.edge, None
     if edge.choice:
-        positions = map(graph.shape.rank.__getitem__, trace(graph, source, edge.target))
-        choice = CanvasChoice(edge.choice, choices.index(edge.choice) + 1, line.label, _ranges(positions))
-    return CanvasEdge(source, None if edge.target == END else edge.target, line.points, line.loops, choice)
+        traced = trace(flow, source, edge.target)
+        traced |= flow.with_parts(flow.inner.keys() & traced) & position.keys()
+        ranges = _ranges(map(position.__getitem__, traced))
+        choice = CanvasChoice(edge.choice, choices.index(edge.choice) + 1, line.label, ranges)
+    target = None if edge.target == END else edge.target
+    return CanvasEdge(source, target, line.points, line.loops, choice, line.label if edge.on_failure else None)
 
 
 def _ranges(numbers: Iterable[int]) -> list[tuple[int, int]]:

@@ -6,9 +6,10 @@ from itertools import count
 
 from turnout.workflow.graph import Graph
 from turnout.workflow.model import END
-from turnout.workflow.steps import BranchStep, HumanInputStep, Step
+from turnout.workflow.steps import BranchStep, HumanInputStep, NestingStep, Step
 from turnout.workflow.traversal import search
 
+_Way = tuple[str, list[tuple[str | None, ...]]]
 _Bits = defaultdict[tuple[str | None, ...], int]
 
 
@@ -23,13 +24,17 @@ def guarded(graph: Graph) -> set[str]:
 
 
 def reached_without_decision(graph: Graph, start: str) -> set[str]:
-    """The steps, sub-agents and END that a run can go on to from `start` without a person's answer."""
+    """The steps, sub-agents and END that a run can go on to from `start` without a person's answer.
+
+    From inside a batch or a branch that includes what follows it, which runs whatever a person says inside.
+    """
 
     def onward(step_id: str) -> Iterator[str]:
         ways = _ways_on(graph, graph.plan.by_id[step_id]) if step_id != END else ()
         return (target for target, facts in ways if ("answered",) not in facts)
 
-    return {step_id for step_id, _ in search([start], onward)}
+    after = (target for container in graph.containers(start) for target, _ in _edge_facts(graph, container))
+    return {step_id for step_id, _ in search([start, *after, *graph.starts[1:]], onward)}
 
 
 def less_guarded(before: Graph, after: Graph) -> list[str]:
@@ -49,7 +54,7 @@ def _numbering() -> _Bits:
 
 def _guards(graph: Graph, bits: _Bits) -> dict[str, int]:
     """For each step that can be reached, what holds on every way to it, with one bit of an int for each fact."""
-    guards, pending = {graph.plan.entry: 0}, [graph.plan.entry]
+    guards, pending = dict.fromkeys(graph.starts, 0), [*graph.starts]
     for step_id in (step_id for step_id in pending if step_id != END):
         for target, facts in _ways_on(graph, graph.plan.by_id[step_id]):
             holding = (guards[step_id] | sum(bits[fact] for fact in facts)) & guards.get(target, -1)
@@ -60,11 +65,20 @@ def _guards(graph: Graph, bits: _Bits) -> dict[str, int]:
     return guards
 
 
-def _ways_on(graph: Graph, step: Step) -> Iterator[tuple[str, list[tuple[str | None, ...]]]]:
+def _ways_on(graph: Graph, step: Step) -> Iterator[_Way]:
     """Each step that can follow, with what has happened by then: at some decision, and at this one."""
     yield from ((child.id, []) for child in graph.plan.sub_agents(step).values())
+    if isinstance(step, NestingStep):
+        yield from ((steps[0].id, []) for steps in step.scopes.values())
+    yield from _edge_facts(graph, step)
+
+
+def _edge_facts(graph: Graph, step: Step) -> Iterator[_Way]:
+    is_inner = not graph.plan.in_flow(step.id)
     for edge in graph.edges(step.id):
-        if not is_decision(step):
+        if edge.target == END and is_inner:
+            continue
+        if edge.on_failure or not is_decision(step):  # a decision can fail before anybody has seen it
             yield edge.target, []
             continue
         facts = [("asked",), ("asked", step.id), ("chose", step.id, edge.choice, *_wording(step, edge.choice))]

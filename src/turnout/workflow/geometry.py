@@ -15,6 +15,7 @@ from turnout.workflow.layout import Cell, Lane, Layout, Link
 WIDTH, GUTTER, LANE_GAP, MARGIN = 220, 48, 68, 24
 END_HEIGHT, LABEL_HEIGHT = 24, 44
 CLEARANCE, TRACK, PORT_GAP, MAX_TRACKS = 20, 14, 18, 5
+FAILURE_PORT = 72
 CHANNEL_OFFSETS = (0, 9, -9)
 
 Point = tuple[int, int]
@@ -38,7 +39,7 @@ class Line:
     link: Link
     points: list[Point]
     label: Point
-    """The middle of its label, if it is a choice."""
+    """The middle of its label, if it is a choice or a failure path."""
     loops: bool
 
 
@@ -69,7 +70,7 @@ class _Tracks:
 class Geometry:
     """The pixel positions of a layout's boxes and lines."""
 
-    def __init__(self, grid: Layout, heights: Mapping[str, int]) -> None:
+    def __init__(self, grid: Layout, heights: Mapping[str, int], widths: Mapping[str, int]) -> None:
         self._grid = grid
         self._borders = {lane.left for lane in grid.lanes[1:]}
         self._fans = dict(self._fan_out())
@@ -83,7 +84,7 @@ class Geometry:
         self._tops, self._bottoms = self._place_rows(heights)
         self.width, self.height = self._xs[-1] + MARGIN, self._tops[-1]
         self.boxes = {
-            step: Box(self._xs[column] - WIDTH // 2, self._tops[row], WIDTH, heights[step])
+            step: Box(self._xs[column] - widths[step] // 2, self._tops[row], widths[step], heights[step])
             for step, (column, row) in grid.cells.items()
         }
         self.lines = [self._line(link) for link in grid.links]
@@ -97,6 +98,9 @@ class Geometry:
     def _target(self, link: Link) -> Cell:
         return self._grid.cells.get(link.edge.target, link.via)
 
+    def _has_label(self, link: Link) -> bool:
+        return link.edge.is_labelled and link.via != self._grid.cells[link.source]
+
     def _loops(self, link: Link) -> bool:
         return self._target(link).row <= self._grid.cells[link.source].row
 
@@ -106,7 +110,7 @@ class Geometry:
     def _fan_out(self) -> Iterable[tuple[Link, tuple[int, int]]]:
         """Where each choice leaves its switch, from the middle, and its track. The outermost turns first."""
         for source, links in groupby(self._grid.links, lambda link: link.source):
-            choices, middle = [link for link in links if link.edge.choice], self._grid.cells[source].column
+            choices, middle = [link for link in links if self._has_label(link)], self._grid.cells[source].column
             for side in (-1, 1):
                 inward = [link for link in choices if (link.via.column - middle) * side > 0][::-side]
                 tracks = min(len(inward), MAX_TRACKS)
@@ -130,7 +134,7 @@ class Geometry:
         tallest, extra = [END_HEIGHT] * (grid.rows + 1), [0] * (grid.rows + 1)
         for step, cell in grid.cells.items():
             tallest[cell.row] = max(tallest[cell.row], heights[step])
-        for link in (link for link in grid.links if link.edge.choice):
+        for link in (link for link in grid.links if self._has_label(link)):
             room = self._fans.get(link, (0, 0))[1] * TRACK + LABEL_HEIGHT
             extra[link.via.row] = max(extra[link.via.row], room)
         for lane in grid.lanes[:1]:
@@ -158,8 +162,13 @@ class Geometry:
         source, target, box = self._grid.cells[link.source], self._target(link), self.boxes[link.source]
         port, track = self._fans.get(link, (0, 0))
         start, x = self._xs[source.column] + port, self._xs[link.via.column]
+        if link.edge.on_failure and link.via == source:
+            start += FAILURE_PORT
+            x = x if link.channel is None else start
         fan = self._bottoms[source.row] + CLEARANCE + track * TRACK
         points, label = [(start, box.y + box.height), (start, fan), (x, fan)], (x, self._label_y(source.row + 1))
+        if not self._has_label(link):
+            label = (start, box.y + box.height + CLEARANCE * 2 // 3)
         if link.channel is not None:
             leave = self._across_y(source.row + 1, link)
             points.append((x, leave))

@@ -1,9 +1,21 @@
 """The words and colours that all drawings of a plan share."""
 
-from turnout.workflow.steps import HumanInputStep, Step, Switch
+from turnout.workflow.steps import (
+    ForEachStep,
+    HumanInputStep,
+    NestingStep,
+    ParallelStep,
+    RetryableStep,
+    Step,
+    Switch,
+    WaitStep,
+    WorkflowStep,
+)
 
 COLOURS = {"routing": ("#0f766e", "#ccfbf1"), "branch": ("#6d28d9", "#ede9fe")}
 """The line and fill colours: teal for routing, violet for a branch."""
+FAILURE_COLOUR = "#b91c1c"
+ON_FAILURE, ON_ANY_FAILURE = "on failure", "on any failure"
 
 
 def one_line(text: str, limit: int) -> str:
@@ -13,8 +25,33 @@ def one_line(text: str, limit: int) -> str:
 
 
 def summary(step: Step) -> str:
-    """A step's title, or else its question, or else nothing."""
-    return step.title or (step.question if isinstance(step, Switch | HumanInputStep) else "")
+    """A step's title, or else what `purpose` says of it."""
+    return step.title or purpose(step)
+
+
+def purpose(step: Step) -> str:
+    """What a step asks, waits for, goes through or calls. Empty for a script or an agent."""
+    match step:
+        case WaitStep():
+            unit, value = step.time
+            return f"Wait until {value}" if unit == "until" else f"Wait {value} {unit[:-1] if value == '1' else unit}"
+        case ForEachStep():
+            return f"For each of {step.items_file or step.items_glob or step.items_sql}"
+        case ParallelStep():
+            return "Side by side"
+        case WorkflowStep():
+            return f"Run {step.workflow}"
+    return step.question if isinstance(step, Switch | HumanInputStep) else ""
+
+
+def attempts(step: Step) -> int:
+    """How often a step is tried at most."""
+    return step.retry.attempts if isinstance(step, RetryableStep) and step.retry else 1
+
+
+def flow_labels(step: NestingStep) -> list[str]:
+    """What to write above each of a step's inner flows."""
+    return ["each item"] if isinstance(step, ForEachStep) else [branch.id for branch in step.branches]
 
 
 def choice_labels(step: Step) -> dict[str, str]:

@@ -5,12 +5,12 @@ either side of it.
 """
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
 
-from turnout.workflow.definition import Workflow
-from turnout.workflow.graph import Edge, Graph, graph_of
+from turnout.workflow.graph import Edge, Graph
 from turnout.workflow.model import END
 from turnout.workflow.steps import RoutingStep
 
@@ -63,10 +63,12 @@ class _Size(NamedTuple):
     rows: int
 
 
-def layout(workflow: Workflow) -> Layout:
-    """Place a plan on a grid. Below each step come its routes, side by side, and then the steps where they join."""
-    graph = graph_of(workflow)
-    shape, sizes = graph.shape, _block_sizes(graph)
+def layout(graph: Graph, reaches: Mapping[str, int]) -> Layout:
+    """Place a flow on a grid. Below each step come its routes, side by side, and then the steps where they join.
+
+    `reaches` has the steps that are wider than usual, with the columns that they need to each side of their middle.
+    """
+    shape, sizes = graph.shape, _block_sizes(graph, reaches)
     router = next((step for step in graph.order if isinstance(graph.plan.by_id[step], RoutingStep)), None)
     cells: dict[str, Cell] = {}
 
@@ -92,16 +94,17 @@ def layout(workflow: Workflow) -> Layout:
                 lanes.append(Lane(step, edge.choice, left, right, below.row, bottom))
             left = right
         stack(shape.merges.get(step, []), top.column, bottom + 1)
-    return Layout({step: cells[step] for step in graph.order}, _links(cells, starts), lanes, 2 * middle + 1, rows)
+    links = _links(cells, starts, reaches)
+    return Layout({step: cells[step] for step in graph.order}, links, lanes, 2 * middle + 1, rows)
 
 
-def _block_sizes(graph: Graph) -> dict[str, _Size]:
+def _block_sizes(graph: Graph, reaches: Mapping[str, int]) -> dict[str, _Size]:
     sizes: dict[str, _Size] = {}
     for step in reversed(graph.order):
         routes = _route_sizes(graph, step, sizes)
         merges = [sizes[merge] for merge in graph.shape.merges.get(step, [])]
         sizes[step] = _Size(
-            reach=max([sum(size.reach for size in routes), *(size.reach for size in merges)]),
+            reach=max([reaches.get(step, 1), sum(size.reach for size in routes), *(size.reach for size in merges)]),
             rows=1 + max(size.rows for size in routes) + sum(size.rows for size in merges),
         )
     return sizes
@@ -109,18 +112,28 @@ def _block_sizes(graph: Graph) -> dict[str, _Size]:
 
 def _route_sizes(graph: Graph, step: str, sizes: dict[str, _Size]) -> list[_Size]:
     return [
-        sizes[edge.target]
-        if graph.shape.follows_only(step, edge.target)
-        else _Size(reach=1, rows=1 if edge.choice or edge.target == END else 0)
+        sizes[edge.target] if graph.shape.follows_only(step, edge.target) else _bare_size(edge)
         for edge in graph.edges(step)
     ]
 
 
-def _links(cells: dict[str, Cell], starts: list[tuple[str, Edge, Cell]]) -> list[Link]:
+def _bare_size(edge: Edge) -> _Size:
+    """A failure path takes no room of its own, so that a row of steps with one handler stays straight."""
+    if edge.choice or edge.target == END:
+        return _Size(reach=1, rows=1)
+    return _Size(reach=0 if edge.on_failure else 1, rows=0)
+
+
+def _links(cells: dict[str, Cell], starts: list[tuple[str, Edge, Cell]], reaches: Mapping[str, int]) -> list[Link]:
     taken: dict[int, list[int]] = {}
     # A choice's label hangs above its first cell, so nothing may come down through the cell over that either.
     overhead = (Cell(via.column, cells[step].row) for step, _, via in starts)
-    for column, row in sorted({*cells.values(), *overhead, *(via for _, _, via in starts)}):
+    covered = (
+        Cell(cells[step].column + offset, cells[step].row)
+        for step, reach in reaches.items()
+        for offset in range(1 - reach, reach)
+    )
+    for column, row in sorted({*cells.values(), *covered, *overhead, *(via for _, _, via in starts)}):
         taken.setdefault(column, []).append(row)
 
     def is_free(column: int, first: int, last: int) -> bool:

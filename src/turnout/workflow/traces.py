@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from turnout.workflow.checks.dataflow import Fact
 from turnout.workflow.checks.inputs import names_read, source_of
+from turnout.workflow.checks.nesting import sources
 from turnout.workflow.graph import Graph
 from turnout.workflow.model import END
 from turnout.workflow.traversal import search
@@ -31,16 +32,17 @@ def trace(graph: Graph, switch_id: str, target: str) -> set[str]:
 
 
 def file_dependencies(graph: Graph) -> Iterator[FileDependency]:
-    """Each file that a step reads, from each step that can write it last. A step stands for its sub-agents."""
-    with_sub_agents = {step: [graph.plan.by_id[step], *graph.delegates.get(step, ())] for step in graph.order}
+    """Each file that a step of a flow reads, from each one that can write it last. A step stands for all within it."""
+    steps = graph.plan.by_id
     suppliers: dict[Fact, set[str]] = defaultdict(set)
-    for step, members in with_sub_agents.items():
-        for member in members:
+    for step in graph.order:
+        for member in sources(graph, steps[step]):
             suppliers["visit", member.id].add(step)
             for name in member.outputs:
                 suppliers["output", name].add(step)
-    for reader, members in with_sub_agents.items():
-        for name in dict.fromkeys(name for member in members for name in names_read(member)):
+    for reader in graph.order:
+        members = [reader, *sorted(graph.with_parts([reader]) - {reader})]
+        for name in dict.fromkeys(name for member in members for name in names_read(steps[member])):
             writers = suppliers[source_of(graph, name)]
             yield from (FileDependency(writer, reader, name) for writer in _latest(graph, reader, writers))
 

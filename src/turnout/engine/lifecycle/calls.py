@@ -1,9 +1,7 @@
 """Admitting the run that a `workflow` step asks for."""
 
-import os
 from collections.abc import Collection
 from datetime import date
-from pathlib import Path
 
 from turnout.engine.context import StepContext
 from turnout.engine.lifecycle import launch
@@ -12,15 +10,14 @@ from turnout.errors import Refusal
 from turnout.journal.events import RunCreated
 from turnout.store import workflows
 from turnout.workflow.decisions import is_decision
-from turnout.workflow.definition import Workflow, load
-from turnout.workflow.snapshot import PLAN
+from turnout.workflow.definition import Workflow
 from turnout.workflow.steps import WorkflowStep
 
 
 def admit_call(ctx: StepContext[WorkflowStep], files: Collection[str]) -> tuple[Workflow, RunCreated]:
     """The called workflow as it is now, and the first event of its run; or a refusal. This blocks."""
     step, caller = ctx.step, ctx.run.state.created
-    called = _load(ctx)
+    called = workflows.load_called(ctx.run.home.db, ctx.run.workflow.folder, step.workflow)
     for name in step.route_selections:
         if name in called.steps and is_decision(called.steps[name]):
             problem = f'"{name}" of {called.id} is a person\'s decision, which no calling workflow can make.'
@@ -39,10 +36,3 @@ def admit_call(ctx: StepContext[WorkflowStep], files: Collection[str]) -> tuple[
         problem = f"The workflow {called.id} would call itself, directly or through others."
         raise Refusal(ErrorCode.RECURSIVE_WORKFLOW, f"{problem} Use a loop or a for_each step instead.")
     return called, created
-
-
-def _load(ctx: StepContext[WorkflowStep]) -> Workflow:
-    """A path is taken from the caller's folder, and never from the folder that the command was given in."""
-    name, folder = ctx.step.workflow, ctx.run.workflow.folder
-    base = folder if os.path.isfile(folder / os.path.expanduser(name) / PLAN) else Path(folder.root)
-    return load(workflows.locate(ctx.run.home.db, name, base))

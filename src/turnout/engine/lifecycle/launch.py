@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
+from functools import partial
 from typing import NamedTuple
 
 from turnout.agents.model_selection import models_for_step, options_for_step
@@ -18,14 +19,14 @@ from turnout.journal.writer import Journal
 from turnout.sandbox.confine import require_sandbox
 from turnout.store import workflows
 from turnout.store.home import Home
-from turnout.workflow.checks import blocking
+from turnout.workflow.calls import CallChecker, calls_of
+from turnout.workflow.checks import Finding, blocking
 from turnout.workflow.definition import Workflow
 from turnout.workflow.graph import graph_of
 from turnout.workflow.memo import memoized
 from turnout.workflow.model import UPPER_NAME
 from turnout.workflow.snapshot import PLAN, VARIABLES
 from turnout.workflow.steps import HumanInputStep, Switch
-from turnout.workflow.traversal import search
 from turnout.workflow.variables import BUILT_IN, VALUE_RULE, fits_environment
 
 
@@ -89,6 +90,7 @@ def admit(
     if start:
         ahead = _reached(workflow, scope)
         errors = [error for error in errors if error.step_id in ahead]
+    errors = errors or _call_errors(home, workflow, scope)
     if errors:
         more = f"\n`turnout check` lists {len(errors) - 1} more." if len(errors) > 1 else ""
         raise Refusal(ErrorCode(errors[0].code), errors[0].message + more)
@@ -106,6 +108,13 @@ def admit(
         variables=dict(request.variables),
         run_date=(request.run_date or date.today()).isoformat(),  # noqa: DTZ011 (the user's own date is meant)
     )
+
+
+def _call_errors(home: Home, workflow: Workflow, scope: Scope) -> list[Finding]:
+    if not calls_of(workflow):
+        return []
+    checker = CallChecker(partial(workflows.load_called, home.db), home.secrets.names())
+    return list(checker.errors(workflow, _reached(workflow, scope)))
 
 
 def choices_of(home: Home, workflow: Workflow, request: RunRequest) -> tuple[dict[str, str], dict[str, str]]:
@@ -143,18 +152,16 @@ def _workers(workflow: Workflow, scope: Scope) -> tuple[bool, list[str]]:
 
 def _reached(workflow: Workflow, scope: Scope) -> set[str]:
     plan = workflow.plan
-    foregone = {step.id: route for step in plan.steps if isinstance(step, Switch) and (route := _foregone_route(step))}
+    foregone = {step.id: route for step in plan.walk() if isinstance(step, Switch) and (route := _foregone_route(step))}
     graph = graph_of(workflow).given(foregone | dict(scope.selections))
     start = scope.start or plan.entry
     if scope.one_step:
-        return {start, *(step.id for step in plan.delegates(plan.by_id[start]))}
-    flow = dict(search([start], graph.successors.__getitem__))
+        return graph.flow_of.get(start, graph).with_parts([start]) | {
+            step.id for step in plan.delegates(plan.by_id[start])
+        }
+    flow = graph.reachable_from(start)
     routes = scope.taken | {(step_id, edge.choice or "") for step_id in flow for edge in graph.edges(step_id)}
-    return {
-        *flow,
-        *(step.id for caller in flow for step in graph.delegates.get(caller, ())),
-        *(evaluator.id for evaluator in workflow.evaluation.steps if evaluator.applies_to(routes)),
-    }
+    return flow | {evaluator.id for evaluator in workflow.evaluation.steps if evaluator.applies_to(routes)}
 
 
 def _foregone_route(step: Switch) -> str | None:
@@ -165,7 +172,7 @@ def _foregone_route(step: Switch) -> str | None:
 def _selection(workflow: Workflow, step_id: str, value: str) -> tuple[str, str]:
     step = workflow.plan.by_id.get(step_id)
     if not isinstance(step, Switch):
-        switches = (step.id for step in workflow.plan.steps if isinstance(step, Switch))
+        switches = (step.id for step in workflow.plan.walk() if isinstance(step, Switch))
         raise Refusal(
             ErrorCode.UNKNOWN_STEP, f'The plan has no routing or branch "{step_id}". {suggestion(step_id, switches)}'
         )

@@ -1,12 +1,15 @@
 """The operation that checks a workflow without running it."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
 from turnout.store.identity import pause_reason, register
+from turnout.store.workflows import load_called
+from turnout.workflow.calls import CallChecker
 from turnout.workflow.checks import Finding, check
 from turnout.workflow.definition import Workflow, load
 from turnout.workflow.references import LoadError
@@ -39,5 +42,12 @@ def findings_of(ctx: Context, outcome: Workflow | Refusal) -> list[Finding]:
         step_id = outcome.step_id if isinstance(outcome, LoadError) else None
         return [Finding(outcome.code, "error", step_id, outcome.message)]
     paused = pause_reason(ctx.home.db, register(ctx.home.db, outcome))
-    findings = check(outcome, secrets=ctx.home.secrets.names())
+    findings = check_with_calls(ctx, outcome)
     return [*findings, Finding(ErrorCode.WORKFLOW_IS_COPY, "warning", None, paused)] if paused else findings
+
+
+def check_with_calls(ctx: Context, workflow: Workflow) -> list[Finding]:
+    """A workflow's own findings and those about the workflows that it calls, with errors first."""
+    secrets = ctx.home.secrets.names()
+    calls = CallChecker(partial(load_called, ctx.home.db), secrets).findings(workflow)
+    return sorted([*check(workflow, secrets=secrets), *calls], key=lambda found: found.severity != "error")

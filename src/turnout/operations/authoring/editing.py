@@ -9,14 +9,14 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
-from turnout.operations.authoring.checking import findings_of
+from turnout.operations.authoring.checking import check_with_calls, findings_of
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.principal import Permission
 from turnout.operations.registry import all_operations, checked, find, operation
 from turnout.scheduling import cursors
 from turnout.signatures import fields
 from turnout.store.workflows import key_of
-from turnout.workflow.checks import Finding, check
+from turnout.workflow.checks import Finding
 from turnout.workflow.definition import Workflow
 from turnout.workflow.edits.changelog import ChangelogEntry
 from turnout.workflow.edits.differences import Difference
@@ -143,9 +143,7 @@ def _previewed(ctx: Context, change: Change, reason: str) -> Edited:
         needs_approval=[author.mask(str(each)) for each in author.approvals_needed(change)],
     )
     # `findings_of` would register the workflow under an id that it may never get.
-    findings = (
-        check(after, secrets=ctx.home.secrets.names()) if isinstance(after, Workflow) else findings_of(ctx, after)
-    )
+    findings = check_with_calls(ctx, after) if isinstance(after, Workflow) else findings_of(ctx, after)
     return Edited(None, change.after.revision, findings, change.notes, preview=preview)
 
 

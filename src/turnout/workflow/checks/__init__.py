@@ -6,6 +6,7 @@ from turnout.workflow.checks.destinations import unset_destination_secrets
 from turnout.workflow.checks.finding import ConditionalFinding, Finding
 from turnout.workflow.checks.flow import endless_loops, fall_throughs, unreachable_steps
 from turnout.workflow.checks.inputs import input_findings
+from turnout.workflow.checks.nesting import nesting_findings
 from turnout.workflow.checks.prerequisites import missing_prerequisites
 from turnout.workflow.checks.routing import routing_findings
 from turnout.workflow.checks.unattended import schedule_findings
@@ -24,7 +25,7 @@ def check(workflow: Workflow, *, secrets: Collection[str]) -> list[Finding]:
         *fall_throughs(graph, reached_only=False),
         *(each.finding for each in _conditional_findings(workflow) if each.applies(workflow.folder, secrets, (), {})),
         *unreachable_steps(graph),
-        *routing_findings(workflow, graph),
+        *routing_findings(workflow, graph.without_failures),
         *schedule_findings(workflow, graph),
         *unused_settings(workflow),
     ]
@@ -48,6 +49,7 @@ def _conditional_findings(workflow: Workflow) -> list[ConditionalFinding]:
     return [
         *endless_loops(graph),
         *input_findings(graph),
+        *nesting_findings(graph),
         *missing_prerequisites(workflow, graph),
         *unset_destination_secrets(workflow),
     ]

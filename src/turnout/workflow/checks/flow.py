@@ -1,7 +1,7 @@
 """Findings about control flow: falling through into another route, endless loops and unreachable steps."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from turnout.error_codes import ErrorCode
 from turnout.workflow.checks.finding import ConditionalFinding, Finding, error, path_back, path_text, warning
@@ -13,7 +13,27 @@ from turnout.workflow.traversal import search
 
 
 def fall_throughs(graph: Graph, *, reached_only: bool) -> list[Finding]:
-    """Report each step that runs on into a sibling route, following only the edges of this graph."""
+    """Report each step that runs on into a sibling route or the failure handler, by the edges of this graph."""
+    flows = (flow for flow in graph.flows if not reached_only or flow.plan.entry in graph.reachable({}))
+    return [*_into_handler(graph), *(found for flow in flows for found in _into_routes(flow, reached_only))]
+
+
+def _into_handler(graph: Graph) -> Iterator[Finding]:
+    if not (handler := graph.plan.on_failure_step_id):
+        return
+    if handler == graph.plan.entry:
+        problem = "is the plan's on_failure_step_id, but it is also where every run starts. Move it to the end."
+        yield error(ErrorCode.FALL_THROUGH, handler, problem)
+    for step in dict.fromkeys(graph.predecessors[handler]):
+        if step in graph.reached_from and any(edge.implicit and edge.target == handler for edge in graph.edges(step)):
+            problem = (
+                f'has no next_step_id, so a run that succeeds would go on into "{handler}", the plan\'s failure '
+                f'handler ({path_text(chain([handler], graph.path_back(step)))}). Set its next_step_id to "end".'
+            )
+            yield error(ErrorCode.FALL_THROUGH, step, problem)
+
+
+def _into_routes(graph: Graph, reached_only: bool) -> list[Finding]:
     steps = graph.plan.steps
     position = {step.id: index for index, step in enumerate(steps)}
     runs_into = {b.id: a.id for a, b in pairwise(steps) if any(edge.implicit for edge in graph.edges(a.id))}
@@ -22,7 +42,7 @@ def fall_throughs(graph: Graph, *, reached_only: bool) -> list[Finding]:
     for switch in steps:
         if not isinstance(switch, Switch) or (reached_only and switch.id not in graph.reached_from):
             continue
-        taken = {edge.target: edge.choice for edge in reversed(graph.edges(switch.id))}
+        taken = {edge.target: edge.choice for edge in reversed(graph.edges(switch.id)) if edge.choice}
         for entry, sibling in {route.next_step_id: route.route_id for route in reversed(switch.routes)}.items():
             step = runs_into.get(entry)
             if not step or step in found or position[entry] <= position[switch.id]:
@@ -40,7 +60,7 @@ def fall_throughs(graph: Graph, *, reached_only: bool) -> list[Finding]:
 
 
 def _path_from_another_route(
-    graph: Graph, level: dict[str, int], switch: str, entries: dict[str, str | None], step: str, own_entry: str
+    graph: Graph, level: dict[str, int], switch: str, entries: dict[str, str], step: str, own_entry: str
 ) -> list[str]:
     """Search back from the step, never through the switch nor into what comes before it and its loop."""
 
@@ -57,6 +77,11 @@ def _path_from_another_route(
 
 def endless_loops(graph: Graph) -> Iterator[ConditionalFinding]:
     """Report each loop that has no exit. The steps that lead into it need no finding of their own."""
+    for flow in graph.flows:
+        yield from _endless_loops_in(flow)
+
+
+def _endless_loops_in(graph: Graph) -> Iterator[ConditionalFinding]:
     can_end = dict(search([END], graph.predecessors.__getitem__))
     for loop in graph.components:
         first = loop[0]
@@ -76,17 +101,22 @@ def unreachable_steps(graph: Graph) -> Iterator[Finding]:
     plan, reachable = graph.plan, graph.reachable({})
     if not plan.steps:
         yield Finding("empty-plan", "warning", None, f'{PLAN}: "steps" is empty, so a run does nothing. Add a step.')
-    last_reached = plan.entry
-    for step in plan.steps:
-        if step.id in reachable:
-            last_reached = step.id
-            continue
-        past = path_text([graph.successors[last_reached][0], *path_back(last_reached, graph.reached_from)])
-        problem = (
-            f"is never reached, because runs skip it ({past}). Name it in a next_step_id or a route, or remove it."
-        )
-        yield warning("unreachable", step.id, problem)
+    for flow in graph.flows:
+        yield from _skipped(flow)
     for step in plan.orphan_steps:
         if step.id not in reachable:
             problem = "is an orphan that no reachable step calls. Name it in an orphan_step_ref, or remove it."
             yield warning("unreachable", step.id, problem)
+
+
+def _skipped(flow: Graph) -> Iterator[Finding]:
+    last_reached = flow.plan.entry
+    for step in flow.plan.steps:
+        if step.id in flow.reached_from:
+            last_reached = step.id
+            continue
+        past = path_text(chain([flow.successors[last_reached][0]], path_back(last_reached, flow.reached_from)))
+        problem = (
+            f"is never reached, because runs skip it ({past}). Name it in a next_step_id or a route, or remove it."
+        )
+        yield warning("unreachable", step.id, problem)

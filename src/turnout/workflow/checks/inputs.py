@@ -7,10 +7,17 @@ from dataclasses import dataclass
 from turnout.error_codes import ErrorCode
 from turnout.errors import quoted
 from turnout.workflow.checks.dataflow import Dataflow, Fact
-from turnout.workflow.checks.finding import ConditionalFinding, error, path_back, path_text, warning
+from turnout.workflow.checks.finding import ConditionalFinding, error, path_text, warning
 from turnout.workflow.graph import Graph
 from turnout.workflow.snapshot import STEP_CONFIG
-from turnout.workflow.steps import BranchStep, Step, Switch
+from turnout.workflow.steps import ERROR_FILE, ITEM_FILE, ITEM_PATH, BranchStep, ForEachStep, Step, Switch
+
+PAYLOAD_FILE = "payload.json"
+_SUPPLIED_ONLY = {
+    ITEM_FILE: "inside a for_each step",
+    ITEM_PATH: "inside a for_each step that has items_glob",
+    ERROR_FILE: "after an on_failure_step_id has been followed",
+}
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,8 @@ def input_findings(graph: Graph) -> Iterator[ConditionalFinding]:
         for name, selects_route in names_read(step).items():
             if posixpath.isabs(name) or posixpath.normpath(name).split("/")[0] == "..":
                 yield _outside(step, name)
+            elif _is_supplied(graph, step, name):
+                continue
             elif step.id in reachable and not (selects_route and _can_ask_instead(step, name)):
                 inputs.append(InputUse(step, name, source_of(graph, name), selects_route))
     dataflow = Dataflow(graph, (needed.fact for needed in inputs))
@@ -49,7 +58,15 @@ def input_findings(graph: Graph) -> Iterator[ConditionalFinding]:
 def names_read(step: Step) -> dict[str, bool]:
     """The files that a step reads, each with whether it is read only to select a route."""
     selecting = step.selection_files if isinstance(step, Switch) else []
-    return dict.fromkeys(step.context_dependencies, False) | dict.fromkeys(selecting, True)
+    items = [step.items_file] if isinstance(step, ForEachStep) and step.items_file else []
+    return dict.fromkeys([*step.context_dependencies, *items], False) | dict.fromkeys(selecting, True)
+
+
+def _is_supplied(graph: Graph, step: Step, name: str) -> bool:
+    """Whether the file comes with the run or with the item, and not from a step."""
+    if name in (ITEM_FILE, ITEM_PATH):
+        return any(name == ITEM_FILE or batch.items_glob for batch in graph.batches_of(step.id))
+    return name == PAYLOAD_FILE or name in graph.plan.inputs
 
 
 def _can_ask_instead(step: Step, name: str) -> bool:
@@ -72,19 +89,38 @@ def _outside(step: Step, name: str) -> ConditionalFinding:
 
 def _missing(graph: Graph, needed: InputUse, writers: list[str]) -> ConditionalFinding:
     step_id = needed.step.id
-    path = f" ({path_text(path_back(step_id, graph.reached_from))})" if step_id in graph.reached_from else ""
-    if writers := writers if needed.file else [needed.fact[1]]:
-        reason = f"no path reaches this step after {quoted(writers[:3])}{path}. Move that work earlier"
-    else:
-        reason = (
-            f"no step writes that and it is not in the workflow folder{path}. "
-            "Add it to an earlier step's context_output, create the file"
-        )
+    path = f" ({path_text(graph.path_back(step_id))})" if step_id in graph.flow_of else ""
+    reason = _why_missing(graph, needed, writers if needed.file else [needed.fact[1]], path)
+    is_items = isinstance(needed.step, ForEachStep) and needed.name == needed.step.items_file
+    problem = (
+        f'reads "{needed.name}", but {reason}, or {"correct items_file" if is_items else "remove the dependency"}.'
+    )
     return ConditionalFinding(
-        error(ErrorCode.MISSING_INPUT, step_id, f'reads "{needed.name}", but {reason}, or remove the dependency.'),
+        error(ErrorCode.MISSING_INPUT, step_id, problem),
         blocks_steps=[step_id],
         unless_file=needed.file,
         unless_selected=step_id if needed.selects_route else None,
+    )
+
+
+def _why_missing(graph: Graph, needed: InputUse, writers: list[str], path: str) -> str:
+    """The cause, and the start of a remedy."""
+    around = {container.id for container in graph.containers(needed.step.id)}
+    for writer in writers:
+        if (batches := graph.batches_of(writer)) and batches[0].id not in around:
+            return (
+                f'"{writer}" writes that for each item of "{batches[0].id}"{path}. '
+                f"Read {batches[0].outputs[0]}, which names each item's folder"
+            )
+        if needed.step.id in {edge.target for edge in graph.edges(writer) if edge.on_failure}:
+            return f'"{writer}" has failed by then, and so has written nothing{path}. Read {ERROR_FILE}'
+    if writers:
+        return f"no path reaches this step after {quoted(writers[:3])}{path}. Move that work earlier"
+    if needed.name in _SUPPLIED_ONLY:
+        return f"that exists only {_SUPPLIED_ONLY[needed.name]}{path}. Move the step there"
+    return (
+        f"no step writes that and it is not in the workflow folder{path}. "
+        "Add it to an earlier step's context_output, create the file"
     )
 
 

@@ -5,16 +5,26 @@ from collections.abc import Iterator
 from turnout.error_codes import ErrorCode
 from turnout.errors import suggestion
 from turnout.workflow.checks.dataflow import Dataflow, facts_of
-from turnout.workflow.checks.finding import ConditionalFinding, Finding, error
+from turnout.workflow.checks.finding import ConditionalFinding, Finding, error, warning
 from turnout.workflow.config import StepConfig
 from turnout.workflow.definition import Workflow
 from turnout.workflow.evaluation import TARGET_RUN_PATH
 from turnout.workflow.graph import Graph
-from turnout.workflow.items import Prevalidation
+from turnout.workflow.items import Prevalidation, UserMessage
 from turnout.workflow.manifest import McpServer
 from turnout.workflow.snapshot import EVALUATION_PLAN, MANIFEST, PLAN, STEP_CONFIG, VARIABLES, script_path
-from turnout.workflow.steps import HumanInputStep, RegularStep, Step, Switch, WorkStep, items_of
-from turnout.workflow.variables import BUILT_IN, names_in
+from turnout.workflow.steps import (
+    ForEachStep,
+    HumanInputStep,
+    RegularStep,
+    Step,
+    Switch,
+    WaitStep,
+    WorkflowStep,
+    WorkStep,
+    items_of,
+)
+from turnout.workflow.variables import BUILT_IN, ITEM_KEY, PLACEHOLDER, names_in
 
 
 def missing_prerequisites(workflow: Workflow, graph: Graph) -> Iterator[ConditionalFinding]:
@@ -27,6 +37,7 @@ def missing_prerequisites(workflow: Workflow, graph: Graph) -> Iterator[Conditio
         for finding in _unusable_settings(workflow, workflow.steps[entry.id], entry.agent_configs):
             yield ConditionalFinding(finding, blocks_steps=[entry.id])
     yield from _unknown_variables(workflow, graph)
+    yield from _fields_outside_batches(workflow, graph)
 
 
 def _file_of(workflow: Workflow, step: Step) -> str:
@@ -80,16 +91,18 @@ def _unusable_settings(workflow: Workflow, step: Step, config: StepConfig) -> It
 
 
 def _unknown_variables(workflow: Workflow, graph: Graph) -> Iterator[ConditionalFinding]:
-    known = BUILT_IN.union(workflow.variables.values(None), *(group.values for group in workflow.variables.groups))
+    declared = workflow.variables
+    known = (BUILT_IN - {ITEM_KEY}).union(declared.values(None), *(group.values for group in declared.groups))
     uses = [
         (step, name, file)
         for step in workflow.steps.values()
         for name, file in _placeholders(workflow, step).items()
         if name not in known and (name != TARGET_RUN_PATH or step.id in workflow.plan.by_id)
+        if name != ITEM_KEY or not graph.batches_of(step.id)
     ]
     if not uses:
         return
-    askers = {name: step.id for step in workflow.plan.steps for kind, name in facts_of(step) if kind == "variable"}
+    askers = {name: step.id for step in workflow.plan.walk() for kind, name in facts_of(step) if kind == "variable"}
     dataflow = Dataflow(graph, (("variable", name) for name in askers))
     unreachable = workflow.plan.by_id.keys() - graph.reachable({})
     for step, name, file in uses:
@@ -97,6 +110,8 @@ def _unknown_variables(workflow: Workflow, graph: Graph) -> Iterator[Conditional
             continue
         reason = f'"{askers[name]}" sets only later or on another path' if name in askers else "has no value"
         problem = f"uses {{{{{name}}}}}, which {reason}. Declare it in {VARIABLES}, or pass --var {name}=VALUE."
+        if name == ITEM_KEY:
+            problem = "uses {{ITEM_KEY}}, which has a value only inside a for_each step. Move the step into one."
         yield ConditionalFinding(
             error(ErrorCode.UNKNOWN_VARIABLE, step.id, problem, file), blocks_steps=[step.id], unless_variable=name
         )
@@ -113,12 +128,41 @@ def _placeholders(workflow: Workflow, step: Step) -> dict[str, str]:
             for text in (*server.args, *server.additional_read_paths, *server.additional_write_paths)
         ],
         STEP_CONFIG: [*config.additional_read_paths, *config.additional_write_paths, *filter(None, aims)],
-        _file_of(workflow, step): [step.description or "", *_prompts_and_question(step)],
+        _file_of(workflow, step): [step.description or "", *_filled_texts(step), *_row_texts(step)],
     }
     return {name: file for file, written in texts.items() for text in written for name in names_in(text)}
 
 
-def _prompts_and_question(step: Step) -> list[str]:
-    if not isinstance(step, WorkStep):
-        return [step.question] if isinstance(step, Switch | HumanInputStep) else []
-    return [item.message for item in items_of(step) if not isinstance(item, Prevalidation)]
+def _filled_texts(step: Step) -> list[str]:
+    """The texts besides the description in which a run fills placeholders."""
+    match step:
+        case WaitStep():
+            return [step.time[1], step.timezone or ""]
+        case WorkflowStep():
+            return [*step.variables.values(), *step.route_selections.values()]
+        case ForEachStep():
+            return [step.items_glob or ""]
+    if isinstance(step, WorkStep):
+        return [item.message for item in items_of(step) if isinstance(item, UserMessage)]
+    return [step.question] if isinstance(step, Switch | HumanInputStep) else []
+
+
+def _row_texts(step: Step) -> list[str]:
+    """The texts that are filled for each row or item of the step's own."""
+    if isinstance(step, WorkStep):
+        return [item.message for item in items_of(step) if not isinstance(item, Prevalidation | UserMessage)]
+    return [step.key or ""] if isinstance(step, ForEachStep) else []
+
+
+def _fields_outside_batches(workflow: Workflow, graph: Graph) -> Iterator[ConditionalFinding]:
+    """In a prompt or a question it is only a warning, since the text may be a Go template that is meant as it is."""
+    for step in workflow.plan.walk():
+        texts = (step.description or "", *_filled_texts(step))
+        field = next((found[0] for text in texts for found in PLACEHOLDER.finditer(text) if not found[1]), None)
+        if not field or graph.batches_of(step.id) or step.id not in graph.reachable({}):
+            continue
+        problem = f"uses {field} outside a for_each step, where no item fills it. Move the step into one, or remove it."
+        if isinstance(step, WaitStep | WorkflowStep):
+            yield ConditionalFinding(error(ErrorCode.UNKNOWN_COLUMN, step.id, problem), blocks_steps=[step.id])
+        else:
+            yield ConditionalFinding(warning("field-outside-batch", step.id, problem))

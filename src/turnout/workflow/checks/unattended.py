@@ -1,7 +1,8 @@
 """Findings about schedules, whose runs have nobody to answer a question or choose a route."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from turnout.errors import quoted, suggestion
 from turnout.workflow.checks.finding import Finding, warning
@@ -14,13 +15,24 @@ from turnout.workflow.steps import HumanInputStep, Step, Switch
 from turnout.workflow.traversal import search
 
 
+class Presets(NamedTuple):
+    """What a run is given in advance, by whatever starts it."""
+
+    route_selections: Mapping[str, str]
+    human_inputs: Mapping[str, str]
+    wait_for_human: bool
+
+
+Answers = Presets | Schedule
+
+
 def schedule_findings(workflow: Workflow, graph: Graph) -> Iterator[Finding]:
     """Report schedules that name something unknown, or whose runs reach a question that nobody answers."""
     stuck = defaultdict(list)
     for schedule in workflow.manifest.schedules:
         if schedule.enabled and not schedule.pulse_review_only and workflow.plan.steps:
             yield from _unknown_names(workflow, schedule)
-            for step_id in _unanswered(graph, schedule):
+            for step_id in unanswered(graph, schedule):
                 stuck[step_id].append(schedule.id)
     for step_id, schedule_ids in stuck.items():
         step = workflow.plan.by_id[step_id]
@@ -34,18 +46,29 @@ def schedule_findings(workflow: Workflow, graph: Graph) -> Iterator[Finding]:
         yield warning("unattended-question", step_id, problem)
 
 
-def _unanswered(graph: Graph, schedule: Schedule) -> Iterator[str]:
+def unanswered(graph: Graph, answers: Answers) -> Iterator[str]:
+    """The questions and switches at which a run with these answers would fail, with no failure path to take."""
+    for step in visited(graph, answers):
+        if not _targets(graph, step, answers) and not step.on_failure_step_id:
+            yield step.id
+
+
+def visited(graph: Graph, answers: Answers) -> Iterator[Step]:
+    """The steps of every flow that a run with these answers can reach."""
+
     def onward(step_id: str) -> list[str]:
-        return [] if step_id == END else _targets(graph, graph.plan.by_id[step_id], schedule)
+        if step_id == END:
+            return []
+        step = graph.plan.by_id[step_id]
+        inner = (flow.plan.entry for flow in graph.flow_of[step_id].inner.get(step_id, ()))
+        return [*_targets(graph, step, answers), *inner, *filter(None, [step.on_failure_step_id])]
 
-    for step_id, _ in search([graph.plan.entry], onward):
-        if step_id != END and not onward(step_id):
-            yield step_id
+    return (graph.plan.by_id[step_id] for step_id, _ in search(graph.starts, onward) if step_id != END)
 
 
-def _targets(graph: Graph, step: Step, schedule: Schedule) -> list[str]:
+def _targets(graph: Graph, step: Step, schedule: Answers) -> list[str]:
     """Where the schedule's runs can go from a step, by the engine's order of sources. Nowhere, if they fail there."""
-    anywhere = graph.successors[step.id]
+    anywhere = [edge.target for edge in graph.edges(step.id) if not edge.on_failure]
     if isinstance(step, Switch):
         if step.id in schedule.route_selections:
             return _chosen(graph, step, schedule.route_selections[step.id])
@@ -62,14 +85,14 @@ def _targets(graph: Graph, step: Step, schedule: Schedule) -> list[str]:
 
 def _chosen(graph: Graph, step: Step, value: str) -> list[str]:
     """A value that is spelt some other way, such as a position, is taken to lead anywhere."""
-    edges, value = graph.edges(step.id), value.strip()
+    edges, value = [edge for edge in graph.edges(step.id) if not edge.on_failure], value.strip()
     named = [edge for edge in edges if edge.choice == value] or [edge for edge in edges if edge.target == value]
     return [edge.target for edge in named or edges]
 
 
 def _unknown_names(workflow: Workflow, schedule: Schedule) -> Iterator[Finding]:
     """Report the groups, steps and routes that a schedule names and that do not exist."""
-    steps = workflow.plan.steps
+    steps = list(workflow.plan.walk())
     switches = {step.id: step for step in steps if isinstance(step, Switch)}
     uses = [("the group", name, [group.name for group in workflow.variables.groups]) for name in schedule.group_names]
     uses += [("the question", name, [step.id for step in steps if step.asks_person]) for name in schedule.human_inputs]

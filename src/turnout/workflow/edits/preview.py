@@ -16,6 +16,7 @@ class LinkChange:
     before: str | None
     after: str | None
     """A step id or "end", as `before` is. Null on the side that has no such link."""
+    on_failure: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,13 +40,17 @@ def flow_change(before: Graph, after: Graph) -> FlowChange:
     return FlowChange(
         start_before=before.plan.entry,
         start_after=after.plan.entry,
-        links=[link for step_id in after.order for link in _changed_links(before, after, step_id)],
+        links=[
+            link for flow in after.flows for step_id in flow.order for link in _changed_links(before, after, step_id)
+        ],
         lose_approval=[step_id for step_id in less_guarded(before, after) if step_id in reached],
         unreachable=[step_id for step_id in after.plan.by_id if step_id in was_reached and step_id not in reached],
     )
 
 
 def _changed_links(before: Graph, after: Graph, step_id: str) -> list[LinkChange]:
-    old, new = ({edge.choice: edge.target for edge in graph.edges(step_id)} for graph in (before, after))
-    links = (LinkChange(step_id, choice, old.get(choice), new.get(choice)) for choice in old | new)
+    old, new = (
+        {(edge.choice, edge.on_failure): edge.target for edge in graph.edges(step_id)} for graph in (before, after)
+    )
+    links = (LinkChange(step_id, key[0], old.get(key), new.get(key), on_failure=key[1]) for key in old | new)
     return [link for link in links if link.before != link.after]

@@ -20,9 +20,9 @@ from turnout.journal.questions import Waiting
 from turnout.store import tables
 from turnout.store.database import Row
 from turnout.store.writer import Write
+from turnout.workflow.checks.nesting import MAX_DEPTH
 from turnout.workflow.steps import Step
 
-MAX_DEPTH = 5
 MAX_LOGGED_FAILURES = 100
 LOOK_SECONDS = 0.2
 LOOK_AHEAD = 200
