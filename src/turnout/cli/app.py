@@ -20,6 +20,7 @@ from turnout.cli.commands import (
     serving,
     starting,
     testing,
+    users,
     webhooks,
     workflows,
 )
@@ -37,6 +38,7 @@ for module in (*BUILDING, running, *WATCHING, delivery, serving, cluster, call):
 app.add_typer(schedules.commands, name="schedules")
 app.add_typer(webhooks.commands, name="webhooks")
 app.add_typer(secrets.commands, name="secrets")
+app.add_typer(users.commands, name="users")
 
 
 @app.callback(invoke_without_command=True)

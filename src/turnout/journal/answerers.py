@@ -8,7 +8,7 @@ from turnout.errors import quoted
 from turnout.journal.events import RunKind
 from turnout.journal.kinds import TRAITS
 from turnout.journal.state import RunState
-from turnout.store.users import Role, User
+from turnout.store.users import Role, User, describe_roles
 
 _LEAST_ROLES: dict[str, Role] = {"step": "approver", "cut-off": "operator"}
 """By a question's key. Any other question is one of Turnout's own that needs an admin, such as a budget raise."""
@@ -40,8 +40,4 @@ class Answerers:
         return is_named and user.has_role(self.least_role) and user.sees(self.workflow_key)
 
     def __str__(self) -> str:
-        if self.least_role == "admin":
-            return "an admin"
-        if self.names:
-            return f"{quoted(self.names)} or an admin"
-        return "an operator or an admin" if self.least_role == "operator" else "an approver, an operator or an admin"
+        return f"{quoted(self.names)} or an admin" if self.names else describe_roles(self.least_role)

@@ -31,7 +31,11 @@ def run_row(db: Database, run_id: str) -> Row:
     """The run's row in the `runs` table, or a refusal if there is no such run."""
     if row := tables.runs.find(db, run_id):
         return row
-    raise Refusal(ErrorCode.NO_RUN, f'There is no run "{run_id}". List them with: turnout runs')
+    raise no_such_run(run_id)
+
+
+def no_such_run(run_id: str) -> Refusal:
+    return Refusal(ErrorCode.NO_RUN, f'There is no run "{run_id}". List them with: turnout runs')
 
 
 def workflow_of(db: Database, run: Row) -> Workflow:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from turnout.journal.answerers import Answerers
-from turnout.store.users import Role, User
+from turnout.store.users import Role, User, describe_roles
 
 
 class Permission(StrEnum):
@@ -21,6 +21,13 @@ class Permission(StrEnum):
     """Manage a workflow's webhooks, and decide on Pulse's fixes."""
     MANAGE_HOME = "manage-home"
     """Manage what all workflows share: users, secrets and backups. No user who is confined to workflows has it."""
+
+    @property
+    def holders(self) -> str:
+        """Who has this permission, for a message."""
+        if self is Permission.MANAGE_HOME:
+            return "an admin of all workflows"
+        return describe_roles(_LEAST_ROLES[self])
 
 
 _LEAST_ROLES: dict[Permission, Role] = {

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pkgutil import walk_packages
 from typing import Any, Literal, TypeVar, get_type_hints
@@ -44,6 +44,8 @@ class Operation:
     destructive: bool
     for_agents: bool
     """False if it is of use only to a person, so that it is never a tool."""
+    open_to_operators: Callable[[Context, dict[str, Any]], bool] | None = None
+    """Whether an operator may make a call with these arguments, although they lack `permission`."""
 
     @property
     def name(self) -> str:
@@ -73,8 +75,15 @@ class Operation:
 
     def call_blocking(self, ctx: Context, arguments: object) -> Any:
         """Call an operation that is a plain function, in this thread."""
-        self.authorize(ctx.principal)
+        if not self._is_operators_call(ctx, arguments):
+            self.authorize(ctx.principal)
         return self.function(ctx, **self.checked(arguments))
+
+    def _is_operators_call(self, ctx: Context, arguments: object) -> bool:
+        principal, is_open = ctx.principal, self.open_to_operators
+        if not is_open or principal.may(self.permission) or not principal.may(Permission.OPERATE):
+            return False
+        return is_open(ctx, self.checked(arguments))
 
     def authorize(self, principal: Principal) -> None:
         """Refuse a caller who lacks the operation's permission."""
@@ -82,8 +91,7 @@ class Operation:
             return
         if not principal.is_person:
             raise Refusal(ErrorCode.PERSONS_ACT, f"{self.name} is a person's act. Ask your user to do it.")
-        message = f'{self.name} needs the permission "{self.permission}", which {principal.name} lacks. Ask an admin.'
-        raise Refusal(ErrorCode.FORBIDDEN, message)
+        raise Refusal(ErrorCode.FORBIDDEN, f"Only {self.permission.holders} may call {self.name}. Ask one to do it.")
 
 
 def checked(function: Callable[..., Any], arguments: object) -> dict[str, Any]:
@@ -104,6 +112,16 @@ def operation(
 
     def register(function: F) -> F:
         _registered[function.__name__] = Operation(function, effect, needed, destructive, for_agents)
+        return function
+
+    return register
+
+
+def open_to_operators(condition: Callable[[Context, dict[str, Any]], bool]) -> Callable[[F], F]:
+    """Let operators make some calls of a registered operation that is a plain function."""
+
+    def register(function: F) -> F:
+        _registered[function.__name__] = replace(_registered[function.__name__], open_to_operators=condition)
         return function
 
     return register

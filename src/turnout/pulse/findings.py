@@ -5,7 +5,7 @@ point. A fix that fails or is turned down leads back to open, and new evidence r
 """
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Literal
@@ -227,9 +227,10 @@ def _recurs(finding: StoredFinding, summary: str, new: Sequence[Evidence]) -> bo
     return any(each.ended_at > finding.changed_at.timestamp() for each in new)
 
 
-def workflow_of_finding(db: Database, finding_id: str) -> Row:
+def workflow_of_finding(db: Database, finding_id: str, is_visible: Callable[[str], bool]) -> Row:
+    """The key and folder of a finding's workflow. `is_visible` says which keys the caller may learn of."""
     sql = "SELECT key, folder FROM findings JOIN workflows ON key = workflow_key WHERE findings.id = ?"
-    if row := db.row(sql, [finding_id]):
+    if (row := db.row(sql, [finding_id])) and is_visible(row["key"]):
         return row
     raise _unknown(finding_id)
 

@@ -40,6 +40,12 @@ class User:
         return self.workflow_keys is None or workflow_key in self.workflow_keys
 
 
+def describe_roles(least: Role) -> str:
+    """A role and those above it, for a message: "an operator or an admin"."""
+    *others, last = (f"{'a' if role == 'viewer' else 'an'} {role}" for role in ROLES[ROLES.index(least) :])
+    return f"{', '.join(others)} or {last}" if others else last
+
+
 def digest_of(token: str) -> str:
     """Tokens are long and random, so a fast hash with no salt is enough."""
     return sha256(token.encode(errors="replace")).hexdigest()

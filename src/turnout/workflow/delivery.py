@@ -36,6 +36,7 @@ def _url(value: str) -> str:
 
 
 Address = Annotated[str, AfterValidator(_address)]
+NotifyUrl = Annotated[Address, AfterValidator(_url)]
 Destinations = Annotated[
     OneOrMore[Address],
     Field(max_length=MAX_ADDRESSES, description="Each a folder, an fsspec URL, git+URL[#branch] or secret:NAME."),
@@ -45,7 +46,7 @@ Destinations = Annotated[
 class Notifications(FileModel):
     """Where notifications go."""
 
-    urls: Annotated[OneOrMore[Annotated[Address, AfterValidator(_url)]], Grant("destination"), Safeguard()] = Field(
+    urls: Annotated[OneOrMore[NotifyUrl], Grant("destination"), Safeguard()] = Field(
         [], max_length=MAX_ADDRESSES, description="Apprise URLs, or secret:NAME for one kept as a secret."
     )
     retries: Annotated[int, Floor("safeguard")] = Field(3, ge=0, le=8, description="Further tries for each URL.")

@@ -14,6 +14,7 @@ from turnout.delivery.stages import Outcome, Stage
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.operations.context import Context, WorkflowName
+from turnout.operations.principal import Permission
 from turnout.operations.registry import operation
 from turnout.operations.views.history import RouteFilter, one_route
 from turnout.store import notifications
@@ -112,13 +113,13 @@ async def backup_workflow(ctx: Context, workflow: WorkflowName) -> Outcome:
     return Outcome(outcome.status, mask(outcome.reason))
 
 
-@operation("decide", for_agents=False)
+@operation("decide", Permission.MANAGE_HOME, for_agents=False)
 def list_backups(ctx: Context, *, source: Source = None) -> BackupList:
     """The backups in one place, newest first."""
     return BackupList(restore.list_saved(ctx.home, source, _base_folder(ctx)))
 
 
-@operation("decide", for_agents=False)
+@operation("decide", Permission.MANAGE_HOME, for_agents=False)
 def restore_workflow(
     ctx: Context,
     workflow: Annotated[str, Field(description="The id, key or former folder of the workflow that was saved.")],

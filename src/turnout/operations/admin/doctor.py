@@ -22,6 +22,9 @@ from turnout.workflow.manifest import Manifest
 Health = Literal["ok", "warning", "error"]
 Verdict = tuple[Health, str]
 
+_ABOUT_ALL_WORKFLOWS = ("home", "secrets")
+"""These checks count what the whole home holds, so a confined user is not shown them."""
+
 
 @dataclass
 class Check:
@@ -46,6 +49,8 @@ async def run_doctor(ctx: Context, workflow: WorkflowName | None = None) -> Diag
     """What this installation has and lacks, for one workflow if it is named. Nothing is sent to any model."""
     checks = []
     for name, check in CHECKS.items():
+        if ctx.principal.is_confined and name in _ABOUT_ALL_WORKFLOWS:
+            continue
         try:
             found = await asyncio.to_thread(check, ctx, workflow)
             verdict = await found if isawaitable(found) else found
@@ -56,7 +61,7 @@ async def run_doctor(ctx: Context, workflow: WorkflowName | None = None) -> Diag
     return Diagnosis(checks)
 
 
-@operation("run", Permission.OPERATE, for_agents=False)
+@operation("run", Permission.ADMINISTER, for_agents=False)
 async def probe_models(ctx: Context, workflow: WorkflowName | None = None) -> Diagnosis:
     """Send each configured model one tiny request with a tool, and say what it cost. The provider bills it."""
     loaded = await asyncio.to_thread(ctx.workflow, workflow) if workflow else None

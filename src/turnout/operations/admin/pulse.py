@@ -164,5 +164,5 @@ def shown(ctx: Context, finding: StoredFinding) -> PulseFinding:
 
 
 def _find_finding(ctx: Context, finding_id: str) -> tuple[FindingStore, str, Path]:
-    row = workflow_of_finding(ctx.home.db, finding_id)
+    row = workflow_of_finding(ctx.home.db, finding_id, ctx.principal.sees)
     return FindingStore(ctx.home, row["key"]), row["key"], ctx.within_root(Path(row["folder"]))

@@ -142,7 +142,7 @@ class Workflows:
 def list_workflows(ctx: Context) -> Workflows:
     """The workflows that can be reached from here. One that does not load is listed with its error."""
     seen = [folder for folder in folders(ctx.home.db) if (folder / layout.PLAN).is_file()]
-    found = {*discover(ctx.root), *filter(ctx.reaches, seen)} if ctx.root else seen
+    found = filter(ctx.reaches, {*seen, *(discover(ctx.root) if ctx.root else ())})
     return Workflows([_listed(ctx, folder) for folder in sorted(found)])
 
 

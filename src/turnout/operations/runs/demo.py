@@ -13,6 +13,7 @@ from turnout import templates
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.operations.context import Context
+from turnout.operations.principal import Permission
 from turnout.operations.registry import operation
 from turnout.operations.runs.running import run_full_workflow
 from turnout.reports.runs import Run
@@ -20,7 +21,7 @@ from turnout.reports.runs import Run
 REPORT = "execution/report/report.md"
 
 
-@operation("decide", for_agents=False)  # the caller chooses what the steps may read
+@operation("decide", Permission.MANAGE_HOME, for_agents=False)  # the caller chooses what the steps may read
 async def run_demo(ctx: Context, folder: str = ".") -> Run:
     """Audit a folder with the repo-audit template, changing nothing in it. The report is execution/report/report.md."""
     if ctx.root:
