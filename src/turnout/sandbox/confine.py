@@ -124,7 +124,9 @@ def _spawn_on_linux(
     def confine() -> int:
         rules.enforce()
         kernel.drop_capabilities()
-        return seccomp.install_filter(abi, network=policy.network, report_network=bool(policy.on_network))
+        return seccomp.install_filter(
+            abi, network=policy.network, report_network=bool(policy.on_network), guard_files=bool(policy.guard)
+        )
 
     def confine_and_spawn() -> T:
         _call_into(listener, confine)
@@ -138,9 +140,11 @@ def _spawn_on_linux(
         rules.allow_policy(policy)
         rules.allow_process_needs(policy)
         spawned = in_new_thread(confine_and_spawn)
-        supervisor = Supervisor(listener.result(), writable, policy.on_network)
+        supervisor = Supervisor(listener.result(), writable, policy.on_network, policy.guard)
     try:
         supervisor.wait_for_first_process(prepare)
+        while policy.guard and not spawned.done():  # the new process may open a file before its program runs
+            supervisor.answer_pending_call(wait_ms=1)
         return spawned.result(), supervisor
     except BaseException:
         supervisor.close()

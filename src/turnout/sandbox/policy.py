@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from turnout.sandbox.file_guard import FileGuard
 from turnout.sandbox.files import Denied, Mode, open_regular, real_path, within
 
 # A step that could change these would be running outside the sandbox the next time that Turnout starts.
@@ -34,6 +35,8 @@ class Policy:
     sockets: tuple[Path, ...] = ()
     on_network: Callable[[], object] | None = None
     """With the network off, on Linux, this is called whenever a process tries to use it."""
+    guard: FileGuard | None = None
+    """Set behind a question, if some files are to be read from the copies that the person approved."""
 
     @property
     def unreadable(self) -> tuple[Path, ...]:
@@ -45,14 +48,19 @@ class Policy:
 
     def resolve(self, path: Path, *, write: bool = False) -> Path:
         """The real path, or Denied. To use the file call `open`, which is safe against a link appearing meanwhile."""
-        real = Path(self._check_access(path, write))
+        real = Path(self._check_access(path, write=True) if write else self._path_to_read(path))
         if real_path(real) != str(real):  # at a loop, realpath gives up and leaves the later links in place
             raise Denied(f"{path} leads through a loop of links. Name the file itself.")
         return real
 
     def open(self, path: Path, mode: Mode) -> BinaryIO:
         """Open a regular file that the step may use. Writing creates its folders."""
-        return open_regular(self._check_access(path, write=mode == "wb"), mode)
+        if mode == "rb":
+            return open_regular(self._path_to_read(path), mode)
+        file = open_regular(real := self._check_access(path, write=True), mode)
+        if self.guard:
+            self.guard.permits(real, "replace")
+        return file
 
     def describe(self) -> str:
         """The policy in words, for an agent's prompt."""
@@ -65,6 +73,14 @@ class Policy:
             f"Network access is {'on' if self.network else 'off'}.",
         ]
         return "\n".join(lines)
+
+    def _path_to_read(self, path: Path) -> str:
+        """The file's approved copy if it has one. A step may read that if it may read either of the two."""
+        copy = self.guard.copy_of(real_path(path)) if self.guard else None
+        if copy and _is_granted(copy, self.read):
+            return copy
+        real = self._check_access(path, write=False)
+        return copy or real
 
     def _check_access(self, path: Path, write: bool) -> str:
         real = real_path(path)

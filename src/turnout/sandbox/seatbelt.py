@@ -50,6 +50,7 @@ def sandboxed_command(argv: Sequence[str], policy: Policy) -> list[str]:
         rule("deny file-write*", policy.unwritable),
         rule("deny file-read* file-write* network-outbound", policy.hidden),
         rule("deny file-read-data", policy.withheld),
+        rule("deny file-read-data", policy.guard.changed() if policy.guard else ()),
         # Rules match by path, so renaming a folder above a closed path would open its files.
         rule("deny file-write-unlink", _ancestors(policy.unwritable), match="literal"),
     ]

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
+from turnout.sandbox.file_guard import GUARDED_CALLS
 from turnout.sandbox.kernel import syscall
 from turnout.sandbox.landlock import ABI_TRUNCATE, ABI_UNIX_SOCKETS
 from turnout.sandbox.process_tree import RLIMIT_LOCKS
@@ -48,14 +49,14 @@ class SyscallRule(NamedTuple):
     when: tuple[ArgumentTest, ...] = ()
 
 
-def install_filter(abi: int, *, network: bool, report_network: bool = False) -> int:
+def install_filter(abi: int, *, network: bool, report_network: bool = False, guard_files: bool = False) -> int:
     """Restrict the calling thread and its children. Returns the descriptor on which supervised calls arrive."""
-    code = _program(abi, network, report_network)
+    code = _program(abi, network, report_network, guard_files)
     program = struct.pack("HP", len(code) // 8, ctypes.addressof(code))
     return syscall(syscall_numbers()["seccomp"], SET_MODE_FILTER, NEW_LISTENER, program)
 
 
-def _rules(abi: int, network: bool, report_network: bool) -> Iterator[SyscallRule]:
+def _rules(abi: int, network: bool, report_network: bool, guard_files: bool) -> Iterator[SyscallRule]:
     """The first rule that matches decides, and a call that none matches is allowed."""
     if os.geteuid() == 0:
         # The supervisor would change nothing for root. SQLite makes this call while it holds its write lock, so
@@ -97,9 +98,14 @@ def _rules(abi: int, network: bool, report_network: bool) -> Iterator[SyscallRul
                 flags = ArgumentTest(position, os.O_TRUNC | not_for_writing, mask=os.O_TRUNC | os.O_ACCMODE)
                 yield SyscallRule(call, FAIL | errno.EACCES, (flags,))
 
+    if guard_files:
+        yield SyscallRule("openat2", FAIL | errno.ENOSYS)  # programs then use openat
+        yield SyscallRule(" ".join(GUARDED_CALLS), NOTIFY)
+
 
 @cache
-def _program(abi: int, network: bool, report_network: bool) -> ctypes.Array[ctypes.c_char]:
+def _program(abi: int, network: bool, report_network: bool, guard_files: bool) -> ctypes.Array[ctypes.c_char]:
+    rules = _rules(abi, network, report_network, guard_files)
     code = [
         # Calls made through another ABI, or added to Linux after this was written, could mean anything.
         _instruction(LOAD, ARCHITECTURE),
@@ -107,7 +113,7 @@ def _program(abi: int, network: bool, report_network: bool) -> ctypes.Array[ctyp
         _instruction(LOAD, NUMBER),
         _instruction(IF_ABOVE, NEWEST, otherwise=1),
         _instruction(RETURN, FAIL | errno.ENOSYS),
-        *(instruction for rule in _rules(abi, network, report_network) for instruction in _compile(rule)),
+        *(instruction for rule in rules for instruction in _compile(rule)),
         _instruction(RETURN, ALLOW),
     ]
     return ctypes.create_string_buffer(b"".join(code), 8 * len(code))

@@ -1,4 +1,4 @@
-"""Changes file modes and times for a sandboxed process, and reports its attempts to use the network.
+"""Changes file modes and times for a sandboxed process, reports its use of the network, and applies the file guard.
 
 Landlock ignores modes and times and seccomp cannot read a path, so the kernel pauses the caller and asks Turnout; see
 seccomp_unotify(2). Turnout opens the file, checks it and changes it itself, because a caller that was allowed to
@@ -16,13 +16,15 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from ctypes import c_int
+from functools import partial
 
+from turnout.sandbox.file_guard import AT_FDCWD, GUARDED_CALLS, FileGuard, accesses
 from turnout.sandbox.files import MAX_PATH, within
 from turnout.sandbox.syscalls import syscall_numbers
 
 RECEIVE, SEND, ID_VALID, ADD_FD = 0xC0502100, 0xC0182101, 0x40082102, 0x40182103
 REQUEST, RESPONSE, TIMES = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI"), struct.Struct("4q")
-AT_FDCWD, AT_SYMLINK_NOFOLLOW = -100, 0x100
+AT_SYMLINK_NOFOLLOW = 0x100
 UTIME_NOW, UTIME_OMIT = (1 << 30) - 1, (1 << 30) - 2
 CONTINUE = 1
 
@@ -42,7 +44,10 @@ SIGNATURES = {
 class Supervisor:
     """Answers the system calls that the seccomp filter of one sandbox passes to Turnout."""
 
-    def __init__(self, listener: int, writable: Sequence[str], on_network: Callable[[], object] | None = None) -> None:
+    def __init__(
+        self, listener: int, writable: Sequence[str], on_network: Callable[[], object] | None, guard: FileGuard | None
+    ) -> None:
+        self._guard = guard
         self._on_network = on_network
         self._listener = listener
         self._writable = writable
@@ -66,9 +71,9 @@ class Supervisor:
             if self._answer(prepare) == "setsid":
                 return
 
-    def answer_pending_call(self) -> bool:
+    def answer_pending_call(self, *, wait_ms: int = 0) -> bool:
         """Answer one call if there is one. Returns False once no more can come."""
-        if (events := self._events(0)) & select.POLLIN:  # receiving would block otherwise
+        if (events := self._events(wait_ms)) & select.POLLIN:  # receiving would block otherwise
             self._answer()
         return not events & select.POLLHUP
 
@@ -89,6 +94,9 @@ class Supervisor:
             elif name in ("bind", "connect"):
                 self._watch_address(name, pid, values[1])
                 response = RESPONSE.pack(request_id, 0, 0, CONTINUE)  # it holds no socket that could reach the network
+            elif name in GUARDED_CALLS:
+                permitted = self._guard_permits(name, pid, dict(zip(GUARDED_CALLS[name], values, strict=False)))
+                response = RESPONSE.pack(request_id, 0, *((0, CONTINUE) if permitted else (-errno.EACCES, 0)))
             else:
                 call = {"fd": AT_FDCWD, "path": 0, "flags": AT_SYMLINK_NOFOLLOW if name == "lchown" else 0}
                 call.update(zip(SIGNATURES[name], values, strict=False))
@@ -96,6 +104,19 @@ class Supervisor:
             fcntl.ioctl(self._listener, SEND, response)
             return name
         return None
+
+    def _guard_permits(self, name: str, pid: int, call: dict[str, int]) -> bool:
+        assert self._guard
+        try:
+            used = list(accesses(name, pid, call, partial(_read_path, pid)))
+        except (OSError, OverflowError, ValueError):
+            return True  # the kernel will refuse a path that cannot be read
+        # Landlock will refuse a write elsewhere, which must not count as one.
+        possible = (each for each in used if each[1] == "read" or self._is_writable(each[0]))
+        return all(self._guard.permits(real, access) for real, access in possible)
+
+    def _is_writable(self, real: str) -> bool:
+        return any(within(real, folder) for folder in self._writable)
 
     def _answer_socket(self, request_id: int, family: int, kind: int, protocol: int) -> bytes:
         """Refuse a socket. urllib3 probes IPv6 on import, so that kind gets a dummy, and only its use is reported."""
@@ -130,8 +151,7 @@ class Supervisor:
                 times = _read_memory(pid, call["times"], TIMES.size) if call.get("times") else None
                 fcntl.ioctl(self._listener, ID_VALID, struct.pack("Q", request_id))  # the pid was not reused
                 fd_path = f"/proc/self/fd/{target}"
-                real = os.readlink(fd_path)
-                if not any(within(real, folder) for folder in self._writable):
+                if not self._is_writable(os.readlink(fd_path)):
                     return errno.EPERM
                 _change_metadata(fd_path, call, times)
         except OSError as error:
@@ -144,13 +164,17 @@ class Supervisor:
 def _open_target(pid: int, call: dict[str, int]) -> int:
     fd = c_int(call["fd"]).value
     start = f"/proc/{pid}/cwd" if fd == AT_FDCWD else f"/proc/{pid}/fd/{fd}"
-    path = os.fsdecode(_read_memory(pid, call["path"], MAX_PATH).partition(b"\0")[0]) if call["path"] else ""
+    path = _read_path(pid, call["path"]) if call["path"] else ""
     if not path:
         return os.open(start, os.O_PATH)
     if path.startswith("/proc/self/"):  # how the C library names a file that it holds open
         path = path.replace("self", str(pid), 1)
     follow = os.O_NOFOLLOW if call["flags"] & AT_SYMLINK_NOFOLLOW else 0
     return os.open(os.path.join(start, path), os.O_PATH | follow)
+
+
+def _read_path(pid: int, address: int) -> str:
+    return os.fsdecode(_read_memory(pid, address, MAX_PATH).partition(b"\0")[0])
 
 
 def _read_memory(pid: int, address: int, size: int) -> bytes:

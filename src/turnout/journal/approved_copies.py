@@ -1,0 +1,42 @@
+"""Which files a run reads from a copy that a person approved, and not from where they are.
+
+A file is named by its *source*: "workflow/<path>" in the workflow's folder, or "execution/<step id>/<path>" in the
+output of the step's latest visit.
+"""
+
+from dataclasses import dataclass
+
+from turnout.journal.events import FileRewritten, FilesApproved
+
+WORKFLOW, EXECUTION = "workflow", "execution"
+
+
+@dataclass(frozen=True)
+class ApprovedCopy:
+    """The copy that stands for one source."""
+
+    visit: int
+    path: str | None
+    """In the run's folder. None for a file that the run has since rewritten, which matters inside an approved folder."""
+
+
+ApprovedCopies = dict[str, ApprovedCopy]
+"""By source. It is replaced and never changed, so that threads can read it."""
+
+
+def applied(copies: ApprovedCopies, event: FilesApproved | FileRewritten) -> ApprovedCopies:
+    """The copies as they are after an event."""
+    if isinstance(event, FileRewritten):
+        return copies | {event.source: ApprovedCopy(event.visit, None)}
+    for source in event.copies:
+        copies = _without(copies, source)
+    return copies | {source: ApprovedCopy(event.visit, path) for source, path in event.copies.items()}
+
+
+def without_output_of(copies: ApprovedCopies, step_id: str) -> ApprovedCopies:
+    """The copies that are left once a step has produced its output anew."""
+    return _without(copies, f"{EXECUTION}/{step_id}")
+
+
+def _without(copies: ApprovedCopies, folder: str) -> ApprovedCopies:
+    return {source: copy for source, copy in copies.items() if not source.startswith(f"{folder}/")}
