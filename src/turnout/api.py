@@ -57,6 +57,7 @@ class Turnout:
     runs = _method(history.list_runs)
     logs = _method(history.get_logs)
     questions = _method(history.list_questions)
+    get_question = _method(history.get_question)
 
     def call(self, operation: str, /, **arguments: object) -> Any:
         """Call any operation by name. Ctrl-C cancels the run that it is executing."""

@@ -75,7 +75,8 @@ def test_a_line_before_two_questions_is_written_once_across_restarts(site):
     assert [question["id"] for question in site.json("questions")["questions"]] == [following["id"]]
     run = site.api.get_run(site.json("answer", following["id"], "-5")["run_id"])
     assert (trail(flow), output(run, "use/got")) == (["line", "use"], "{{SECOND}}-5")
-    assert json.loads(output(run, "two/response.json")) == {"question": "After {{SECOND}}?", "response": "-5"}
+    written = json.loads(output(run, "two/response.json"))
+    assert (written["question"], written["response"]) == ("After {{SECOND}}?", "-5")
 
 
 def test_open_questions_each_get_their_own_answer_in_any_order(site):
@@ -85,7 +86,7 @@ def test_open_questions_each_get_their_own_answer_in_any_order(site):
     questions = site.api.questions().questions
     for question in (questions[1], questions[2], questions[0]):
         written = json.loads(output(site.api.answer(question.id, question.id), "q/response.json"))
-        assert written == {"question": question.question, "response": question.id}
+        assert (written["question"], written["response"]) == (question.question, question.id)
     assert [question.question for question in questions] == ["For a?", "For b?", "For c?"]
 
 

@@ -131,6 +131,9 @@ class Runtime(Protocol):
     @property
     def children(self) -> ChildRunner | None: ...
 
+    def response(self, ctx: StepContext[Step], content: dict[str, object]) -> dict[str, object]:
+        """What a step that asks a person writes to response.json."""
+
     def policy(self, ctx: StepContext[Step]) -> Policy:
         """What the step may touch."""
 

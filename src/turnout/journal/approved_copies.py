@@ -6,7 +6,7 @@ output of the step's latest visit.
 
 from dataclasses import dataclass
 
-from turnout.journal.events import FileRewritten, FilesApproved
+from turnout.journal.events import FileRewritten, FilesApproved, RunCreated
 
 WORKFLOW, EXECUTION = "workflow", "execution"
 
@@ -17,11 +17,16 @@ class ApprovedCopy:
 
     visit: int
     path: str | None
-    """In the run's folder. None for a file that the run has since rewritten, which matters inside an approved folder."""
+    """From the run's folder. None once the run has rewritten the file, which matters inside an approved folder."""
 
 
 ApprovedCopies = dict[str, ApprovedCopy]
 """By source. It is replaced and never changed, so that threads can read it."""
+
+
+def inherited(created: RunCreated) -> ApprovedCopies:
+    """The copies that a run starts with."""
+    return {source: ApprovedCopy(-1, path) for source, path in (created.approved_copies or {}).items()}
 
 
 def applied(copies: ApprovedCopies, event: FilesApproved | FileRewritten) -> ApprovedCopies:

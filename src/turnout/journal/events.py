@@ -5,10 +5,11 @@ default, and rename nothing without a migration.
 """
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, dataclass_transform
+from typing import Any, ClassVar, Literal, TypedDict, dataclass_transform
 
 from turnout.journal.reply_masking import masked_response
 from turnout.store.masking import Mask
+from turnout.workflow.form import FieldType, FieldValue
 
 Status = Literal["queued", "running", "waiting", "interrupted", "completed", "failed", "cancelled"]
 VisitStatus = Status | Literal["skipped"]
@@ -19,6 +20,7 @@ ScoreStatus = Literal["scored", "skipped", "failed"]
 SetAside = Literal[
     "truncated", "empty", "filtered", "malformed", "call_as_text", "input_dropped", "lost", "paused", "summary"
 ]
+FileKind = Literal["text", "binary", "folder", "missing"]
 
 KINDS: dict[str, type["Event"]] = {}
 
@@ -76,6 +78,8 @@ class RunCreated(Event):
     item_offset: int = 0
     """Where the item's line starts in `item_file`. Paths here are relative to the workflow's folder."""
     inherited: dict[str, str] = field(default_factory=dict)
+    approved_copies: dict[str, str | None] | None = None
+    """The parent's approved copies of the workflow's files. See `FilesApproved`."""
     """The paths of the parent's files that its steps depend on, by name."""
     idempotency_key: str | None = None
     """Takes the place of the run's id in its steps' keys, so that they are the same whenever the item is tried."""
@@ -246,6 +250,32 @@ class VariableSet(VisitEvent):
     value: str
 
 
+class KeptFile(TypedDict):
+    """A dependency of a question, as the person is shown it."""
+
+    name: str
+    sources: list[str]
+    """What it is a copy of. See `approved_copies`."""
+    path: str | None
+    """The copy's place in the run's folder."""
+    kind: FileKind
+    size: int | None
+    whole: bool
+    """Whether the question's `context` has all of its text."""
+    editable: bool
+
+
+class AskedField(TypedDict):
+    """A value that a question collects, with its default filled in."""
+
+    name: str
+    label: str
+    type: FieldType
+    choices: list[str]
+    required: bool
+    default: FieldValue | None
+
+
 class QuestionAsked(VisitEvent):
     free_text = ("question", "context")
     id: str
@@ -257,6 +287,10 @@ class QuestionAsked(VisitEvent):
     """From each acceptable answer, in lower case, to what it means. None takes any text."""
     context: dict[str, str] = field(default_factory=dict)
     deadline: float | None = None
+    approvers: list[str] | None = None
+    """The users who may answer. None if the step names none."""
+    files: list[KeptFile] | None = None
+    fields: list[AskedField] | None = None
 
 
 class QuestionClosed(VisitEvent):
@@ -268,6 +302,24 @@ class QuestionClosed(VisitEvent):
     """None if time ran out."""
     note: str | None = None
     actor: str | None = None
+    fields: dict[str, FieldValue | None] | None = None
+    files: dict[str, str] | None = None
+    """The new text of each file that was edited."""
+    answered_at: float | None = None
+    """When the answer was given, which may be long before the run's owner records it."""
+
+
+class FilesApproved(VisitEvent):
+    """From here on, steps get a question's copies of these files."""
+
+    copies: dict[str, str]
+    """By source, the copy's path from the run's folder."""
+
+
+class FileRewritten(VisitEvent):
+    """The run itself has written a file that had an approved copy, so steps get the file again."""
+
+    source: str
 
 
 class ScriptStarted(VisitEvent):

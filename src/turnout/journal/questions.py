@@ -9,7 +9,7 @@ from typing import TypeVar
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.journal.events import QuestionAsked, QuestionClosed
-from turnout.journal.state import RunState, VisitState
+from turnout.journal.state import QuestionState, RunState, VisitState
 from turnout.journal.writer import Journal
 from turnout.workflow.variables import MAX_VALUE_BYTES, fits_environment
 
@@ -37,11 +37,10 @@ def ask(
     timeout_minutes: float | None = None,
 ) -> QuestionClosed:
     """Return the answer to the visit's question `key`. If there is none yet, ask it once and raise Waiting."""
-    known = visit.questions.get(key)
-    if known is None:
+    if key not in visit.questions:
         asked = QuestionAsked(
             visit=visit.number,
-            id=f"q-{os.urandom(6).hex()}",
+            id=new_question_id(),
             key=key,
             question=question,
             options=list(options),
@@ -51,11 +50,20 @@ def ask(
         )
         journal.record(asked)
         raise Waiting
-    if known.closed is None and is_overdue(known.asked, time.time()):
-        journal.record(QuestionClosed(visit=visit.number, id=known.asked.id))
-    if known.closed is None:
+    return answer_to(journal, visit.questions[key])
+
+
+def new_question_id() -> str:
+    return f"q-{os.urandom(6).hex()}"
+
+
+def answer_to(journal: Journal, question: QuestionState) -> QuestionClosed:
+    """Return the answer to a question that has been asked, or raise Waiting. An overdue question is closed."""
+    if question.closed is None and is_overdue(question.asked, time.time()):
+        journal.record(QuestionClosed(visit=question.asked.visit, id=question.asked.id))
+    if question.closed is None:
         raise Waiting
-    return known.closed
+    return question.closed
 
 
 async def until_unanswered(state: RunState, work: Callable[[], Awaitable[T]]) -> T:

@@ -4,6 +4,7 @@ from collections import Counter, deque
 from dataclasses import dataclass, field
 
 from turnout.errors import NO_DETAILS, FailureDetails, error_summary
+from turnout.journal import approved_copies
 from turnout.journal import events as e
 from turnout.journal.kinds import TRAITS
 
@@ -38,6 +39,7 @@ class QuestionState:
     step_id: str
     asked_at: float
     closed: e.QuestionClosed | None = None
+    closed_at: float = 0
 
 
 @dataclass(eq=False)
@@ -104,6 +106,7 @@ class VisitState:
     """For a sub-agent, the parent's turn."""
     children: list["VisitState"] = field(default_factory=list)
     questions: dict[str, QuestionState] = field(default_factory=dict)
+    approval_events: list[e.FilesApproved | e.FileRewritten] = field(default_factory=list)
     gates: dict[str, list[str]] = field(default_factory=dict)
     failed_checks: list[str] = field(default_factory=list)
     """Those of the latest gate."""
@@ -184,6 +187,7 @@ class RunState:
         """By step, the visit that took the answer given in advance."""
         self.questions: dict[str, QuestionState] = {}
         self.open_questions: dict[str, QuestionState] = {}
+        self.approved_copies = approved_copies.inherited(created)
         self.scores: dict[str, e.Scored] = {}
         self.repaired: dict[str, e.ScriptRewritten | None] = {}
         """By step, the version of its script that passed a repair."""
@@ -295,15 +299,8 @@ class RunState:
                 self.used_inputs[visit.step_id] = visit
             case e.VariableSet():
                 self.variables[event.name], visit.variable = event.value, event
-            case e.QuestionAsked():
-                question = visit.questions[event.key] = QuestionState(event, visit.step_id, at)
-                self.questions[event.id] = self.open_questions[event.id] = question
-                # A tool asks before it acts, and is called again with the answer.
-                visit.conversation.started_calls.clear()
-            case e.QuestionClosed():
-                self.open_questions.pop(event.id).closed = event
-                self.answers += 1
-                self.status = "queued" if self.status == "waiting" else self.status
+            case e.QuestionAsked() | e.QuestionClosed() | e.FilesApproved() | e.FileRewritten():
+                self._apply_to_questions(visit, event, at)
             case _:
                 _apply_work(visit, event)
                 if isinstance(event, e.Replied) and event.set_aside != "lost":
@@ -326,11 +323,28 @@ class RunState:
             case e.ChildrenEnded():
                 self.awaits_children = False
 
+    def _apply_to_questions(self, visit: VisitState, event: e.VisitEvent, at: float) -> None:
+        match event:
+            case e.QuestionAsked():
+                question = visit.questions[event.key] = QuestionState(event, visit.step_id, at)
+                self.questions[event.id] = self.open_questions[event.id] = question
+                # A tool asks before it acts, and is called again with the answer.
+                visit.conversation.started_calls.clear()
+            case e.QuestionClosed():
+                question = self.open_questions.pop(event.id)
+                question.closed, question.closed_at = event, event.answered_at or at
+                self.answers += 1
+                self.status = "queued" if self.status == "waiting" else self.status
+            case e.FilesApproved() | e.FileRewritten():
+                self.approved_copies = approved_copies.applied(self.approved_copies, event)
+                visit.approval_events.append(event)
+
     def _end_visit(self, visit: VisitState, event: e.VisitEnded, at: float) -> None:
         visit.status, visit.ended_at = event.status, at
         visit.next_step_id, visit.error = event.next_step_id, _error(event)
         if event.status in ("completed", "skipped"):
             self.last_done[visit.step_id] = visit
+            self.approved_copies = approved_copies.without_output_of(self.approved_copies, visit.step_id)
             self.recoveries = 0
         if visit.children or visit.questions:
             self._withdraw_questions(visit)

@@ -81,6 +81,9 @@ def _question_write(state: RunState, asked: e.QuestionAsked, at: float) -> Write
         context=json.dumps(asked.context),
         asked_at=at,
         deadline=asked.deadline,
+        approvers=json.dumps(asked.approvers) if asked.approvers else None,
+        files=json.dumps(asked.files or []),
+        fields=json.dumps(asked.fields or []),
     )
     return partial(tables.questions.insert, question=row)
 

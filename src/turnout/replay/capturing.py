@@ -187,7 +187,8 @@ class _Capture:
         recorded = c.RecordedVisit(step_id=visit.step_id, ending=ending_of(visit, self._normalizer))
         for key, question in visit.questions.items():
             if closed := question.closed:
-                recorded.answers[key] = c.Answer(answer=normalize(closed.answer), note=normalize(closed.note))
+                given = {name: value for name in c.Answer.model_fields if (value := getattr(closed, name))}
+                recorded.answers[key] = c.Answer(**normalize({"answer": None} | given))
         if visit.script_started:
             recorded.script_calls = self._script_calls(log)
         elif visit.conversation.messages:

@@ -13,6 +13,7 @@ from turnout.engine.data.contents import LeftOut, files_in, read_whole, why
 from turnout.engine.http.exchanges import Exchange
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
+from turnout.workflow.form import FieldValue
 from turnout.workflow.parsing import parse_json, validate
 
 FORMAT = 1
@@ -60,6 +61,9 @@ class Answer(CaseModel):
 
     answer: str | None
     note: str | None = None
+    fields: dict[str, FieldValue | None] = {}
+    files: dict[str, str] = {}
+    """The new text of each file that was edited."""
 
 
 class Ending(CaseModel):

@@ -16,6 +16,8 @@ from turnout.store.masking import Mask
 T = TypeVar("T")
 
 _NUMBERED = re.compile(r"(/execution/[^/\s]+~)(\d+)\b")
+_SHARED_COPY = re.compile(r"/runs/<turnout:run>/questions/q-\w+/\w+/workflow(?=/)")
+_QUESTION = re.compile(r"(?<=/questions/)q-\w+(?=/)")
 _MARK = re.compile(r"<turnout:([^<>\s]+)>")
 _EXCHANGE_TEXTS = ("url", "request_body", "response_body")
 
@@ -52,7 +54,7 @@ class Normalizer:
     def normalize(self, value: T) -> T:
         """Text, file content or JSON, with marks in place of secrets, paths and ids."""
         masked = masked_file(self._mask, value) if isinstance(value, bytes) else self._mask(value)
-        return cast(T, _each_text(masked, lambda text: _NUMBERED.sub(self._named_folder, self._with_marks(text))))
+        return cast(T, _each_text(masked, self._normalize_text))
 
     def localize(self, value: T) -> T:
         """The reverse of `normalize`, with this run's paths and ids. Secrets stay masked."""
@@ -64,6 +66,15 @@ class Normalizer:
     def localize_exchange(self, exchange: Exchange) -> Exchange:
         return replace(exchange, **{name: self.localize(getattr(exchange, name)) for name in _EXCHANGE_TEXTS})
 
+    def _normalize_text(self, text: str) -> str:
+        # A question's copy of a workflow's file goes by the file's own path, which leads the file tools to the copy.
+        marked = _SHARED_COPY.sub("", self._with_marks(text))
+        return _NUMBERED.sub(self._named_folder, _QUESTION.sub(self._named_question, marked))
+
+    def _named_question(self, match: re.Match[str]) -> str:
+        question = self._state.questions.get(match[0])
+        return f"<turnout:?{self.name(self._state.visits[question.asked.visit])}>" if question else match[0]
+
     def _with_marks(self, text: str) -> str:
         return self._local.sub(lambda match: f"<turnout:{self._marks[match[0]]}>", text)
 
@@ -74,7 +85,9 @@ class Normalizer:
 
     def _value(self, match: re.Match[str]) -> str:
         numbers = (str(visit.number) for visit in reversed(self._state.visits) if f"~{self.name(visit)}" == match[1])
-        return self._values.get(match[1]) or next(numbers, match[0])
+        asked = ((each.asked.id, self._state.visits[each.asked.visit]) for each in self._state.questions.values())
+        questions = (question_id for question_id, visit in asked if f"?{self.name(visit)}" == match[1])
+        return self._values.get(match[1]) or next(numbers, None) or next(questions, match[0])
 
 
 def _each_text(value: Any, change: Callable[[str], str]) -> Any:

@@ -27,12 +27,14 @@ from turnout.replay.verdict import Verdict
 from turnout.sandbox.confine import sandbox_status
 from turnout.sandbox.files import open_regular
 from turnout.sandbox.policy import Policy
+from turnout.workflow.parsing import parse_json
 from turnout.workflow.steps import Step
 
 if TYPE_CHECKING:
     from turnout.agents.conversation import Reply
 
 _NAMES_DATABASE = re.compile("DB_PATH|sqlite", re.IGNORECASE)
+_NEWER_KEYS = ("fields", "answered_by", "answered_at")
 _JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 
 
@@ -47,6 +49,15 @@ class Playback:
         self._verdict, self._real_home, self._live = verdict, real_home, live
         self._models: dict[int, RecordedModel] = {}
         self._unused: dict[int, list[RecordedCall]] = {}
+
+    def response(self, ctx: StepContext[Step], content: dict[str, object]) -> dict[str, object]:
+        """Who answered, and when, are as recorded. An older case lacks those keys, so its steps do not get them."""
+        path = f"outputs/{self._verdict.normalizer.name(ctx.visit)}/{ctx.step.outputs[0]}"
+        recorded = parse_json(self._verdict.case.files.get(path, b"{}"), path)
+        if not (isinstance(recorded, dict) and recorded):
+            return content
+        given = {key: value for key, value in content.items() if key in recorded or key not in _NEWER_KEYS}
+        return given | {key: recorded[key] for key in ("answered_by", "answered_at") if key in recorded}
 
     def policy(self, ctx: StepContext[Step]) -> Policy:
         grants = ctx.config.additional_write_paths

@@ -11,6 +11,7 @@ from tempfile import mkdtemp
 from turnout.engine.data.contents import why
 from turnout.engine.environment.access import spill_folder
 from turnout.engine.lifecycle import control, launch
+from turnout.engine.lifecycle.answer_form import read_edits, read_fields
 from turnout.engine.lifecycle.driver import drive
 from turnout.engine.lifecycle.interpreter import follow_plan
 from turnout.engine.run import OwnedRun
@@ -147,9 +148,12 @@ def _answer(verdict: Verdict, question: QuestionState) -> bool:
         return False
     try:
         answer = given.answer and interpret(localize(given.answer), asked.accepts, asked.options, visit.step_id)
+        fields = read_fields(asked, localize(given.fields)) if answer else None
+        files = read_edits(asked, verdict.run.folder, localize(given.files))
     except Refusal:
         verdict.doubt(visit, f'no longer takes the recorded answer "{given.answer}"')
         return False
     closed = QuestionClosed(visit=asked.visit, id=asked.id, answer=answer, note=localize(given.note), actor="recording")
+    closed.fields, closed.files = fields, files
     verdict.run.journal.record(closed)
     return True

@@ -6,17 +6,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from posixpath import normpath
+from urllib.parse import quote
 
 from turnout.engine.run import run_folder
 from turnout.errors import FailureDetails
 from turnout.journal import state as folded
-from turnout.journal.events import RunKind, ScoreStatus, SelectionSource, Status, VisitStatus
+from turnout.journal.events import FileKind, KeptFile, RunKind, ScoreStatus, SelectionSource, Status, VisitStatus
 from turnout.journal.reader import live_status
 from turnout.journal.state import Error, RunState
 from turnout.store import tables
 from turnout.store.database import Row
 from turnout.store.home import Home
 from turnout.store.tables.runs.searching import RunFilter
+from turnout.workflow.form import FieldType, FieldValue
 
 
 @dataclass
@@ -64,8 +67,34 @@ class HandledFailure:
 
 
 @dataclass
+class QuestionFile:
+    """A question's copy of one of its step's dependencies."""
+
+    name: str
+    kind: FileKind
+    size: int | None
+    whole: bool
+    """Whether the question's `context` has all of its text."""
+    editable: bool
+    url: str | None
+    """Its address on the server. The files in a folder are below that."""
+
+
+@dataclass
+class QuestionField:
+    """A typed value to give with the answer."""
+
+    name: str
+    label: str
+    type: FieldType
+    choices: list[str]
+    required: bool
+    default: FieldValue | None
+
+
+@dataclass
 class Question:
-    """An open question that waits for a person."""
+    """A question for a person."""
 
     id: str
     run_id: str
@@ -79,6 +108,14 @@ class Question:
     """The files to decide on, such as a draft, by name."""
     asked_at: datetime
     deadline: datetime | None
+    group_name: str | None
+    route_step_id: str | None
+    route_id: str | None
+    item_key: str | None
+    approvers: list[str] | None
+    """The users who may answer, besides admins. None if the step names none."""
+    files: list[QuestionFile]
+    fields: list[QuestionField]
 
 
 @dataclass
@@ -149,7 +186,7 @@ def describe(state: RunState, workflow_id: str, workflow_folder: Path | str, sta
         route_id=route_id,
         created_at=utc_datetime(state.created_at),
         updated_at=utc_datetime(state.updated_at),
-        questions=[_asked(question, state, workflow_id) for question in state.open_questions.values()],
+        questions=[describe_question(question, state, workflow_id) for question in state.open_questions.values()],
         evaluation=[Score(s.step_id, s.status, s.score, s.max_score, s.reasoning) for s in state.scores.values()],
         wakes_at=utc_datetime(state.wakes_at) if status == "waiting" and state.wakes_at else None,
         parent_run_id=state.created.parent_run_id,
@@ -284,11 +321,19 @@ def _question(row: Row) -> Question:
         context=json.loads(row["context"]),
         asked_at=utc_datetime(row["asked_at"]),
         deadline=utc_datetime(row["deadline"]) if row["deadline"] else None,
+        group_name=row["group_name"],
+        route_step_id=row["route_step_id"],
+        route_id=row["route_id"],
+        item_key=row["item_key"],
+        approvers=json.loads(row["approvers"] or "null"),
+        files=[_question_file(row["id"], file) for file in json.loads(row["files"])],
+        fields=[QuestionField(**field) for field in json.loads(row["fields"])],
     )
 
 
-def _asked(question: folded.QuestionState, state: RunState, workflow_id: str) -> Question:
+def describe_question(question: folded.QuestionState, state: RunState, workflow_id: str) -> Question:
     asked = question.asked
+    route_step_id, route_id = state.visits[asked.visit].tag or (None, None)
     return Question(
         id=asked.id,
         run_id=state.run_id,
@@ -300,4 +345,16 @@ def _asked(question: folded.QuestionState, state: RunState, workflow_id: str) ->
         context=asked.context,
         asked_at=utc_datetime(question.asked_at),
         deadline=utc_datetime(asked.deadline) if asked.deadline else None,
+        group_name=state.created.group_name,
+        route_step_id=route_step_id,
+        route_id=route_id,
+        item_key=state.created.item_key,
+        approvers=asked.approvers,
+        files=[_question_file(asked.id, file) for file in asked.files or ()],
+        fields=[QuestionField(**field) for field in asked.fields or ()],
     )
+
+
+def _question_file(question_id: str, file: KeptFile) -> QuestionFile:
+    url = None if file["kind"] == "missing" else f"/api/questions/{question_id}/files/{quote(normpath(file['name']))}"
+    return QuestionFile(file["name"], file["kind"], file["size"], file["whole"], file["editable"], url)

@@ -2,9 +2,11 @@
 
 import math
 import re
+import time
 import unicodedata
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date
 from decimal import Decimal
 from typing import Annotated, Literal, Self
 
@@ -58,33 +60,32 @@ class FormField(FileModel):
     def read_default(self, text: str) -> FieldValue:
         """A default comes from a file or a program, where the point in "1.250" is a decimal point."""
         is_decimal = self.type == "number" and re.fullmatch(r"-?[0-9]+\.[0-9]{3}", text.strip())
-        return self.read(f"{text.strip()}0" if is_decimal else text)
+        return read_value(f"{text.strip()}0" if is_decimal else text, self.type, self.choices)
 
-    def read(self, value: FieldValue) -> FieldValue:
-        """The value as this field's type. A ValueError has the rest of a sentence that says what to type instead."""
-        if self.type == "number" and isinstance(value, int | float) and not isinstance(value, bool):
-            return _exact(Decimal(str(value)))
-        text = str(value).lower() if isinstance(value, bool) else str(value).strip()
-        match self.type:
-            case "number":
-                return _read_number(text)
-            case "date":
-                return _read_date(text).isoformat()
-            case "boolean" if text.casefold() not in _BOOLEANS:
-                raise ValueError(f'is "{text[:80]}". Type yes or no.')
-            case "boolean":
-                return _BOOLEANS[text.casefold()]
-            case "choice":
-                return self._read_choice(text)
-            case "text" if not fits_environment(text):
-                raise ValueError(f"must be text of up to {MAX_VALUE_BYTES // 1000} KB.")
-        return text
 
-    def _read_choice(self, text: str) -> str:
-        for choice in self.choices:
-            if choice.casefold() == text.casefold():
-                return choice
-        raise ValueError(f'is "{text[:80]}". Type one of {quoted(self.choices)}.')
+def read_value(value: FieldValue, kind: FieldType, choices: Sequence[str]) -> FieldValue:
+    """The value as a field of this type. A ValueError has the rest of a sentence that says what to type instead."""
+    if kind == "number" and isinstance(value, int | float) and not isinstance(value, bool):
+        return _exact(Decimal(str(value)))
+    text = str(value).lower() if isinstance(value, bool) else str(value).strip()
+    match kind:
+        case "number":
+            return _read_number(text)
+        case "date":
+            return _read_date(text).isoformat()
+        case "boolean":
+            return _read_choice(text, _BOOLEANS, "yes or no")
+        case "choice":
+            return _read_choice(text, {each.casefold(): each for each in choices}, f"one of {quoted(choices)}")
+        case "text" if not fits_environment(text):
+            raise ValueError(f"must be text of up to {MAX_VALUE_BYTES // 1000} KB.")
+    return text
+
+
+def _read_choice(typed: str, meanings: Mapping[str, FieldValue], wanted: str) -> FieldValue:
+    if typed.casefold() not in meanings:
+        raise ValueError(f'is "{typed[:80]}". Type {wanted}.')
+    return meanings[typed.casefold()]
 
 
 def _read_number(typed: str) -> int | float:
@@ -114,7 +115,7 @@ def _read_date(typed: str) -> date:
     text, readings = typed.replace(",", " "), set()
     for form in (*_DATE_FORMATS, *_DATE_FORMATS_WITH_NAMES):
         with suppress(ValueError):
-            readings.add(datetime.strptime(text, form).date())
+            readings.add(date(*time.strptime(text, form)[:3]))
     if len(readings) > 1:
         either = " or ".join(f"{each} ({each.day} {each:%B})" for each in sorted(readings))
         raise ValueError(f'is "{typed}", which can be read in two ways. Type {either}.')

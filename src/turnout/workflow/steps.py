@@ -9,12 +9,13 @@ from pydantic import Field, model_validator
 
 from turnout.errors import suggestion
 from turnout.workflow import waits
+from turnout.workflow.form import FormField
 from turnout.workflow.items import Item
 from turnout.workflow.model import FileModel, Id, InnerPath, OneOrMore, Text, UpperName, refuse_repeats
 from turnout.workflow.schedules import valid_zone
 from turnout.workflow.validation import ValidationSchema
 from turnout.workflow.variables import PLACEHOLDER, Value
-from turnout.workflow.widening_rules import FLOW, HARMLESS, INSTRUCTION, AnyChange, Safeguard, Scale
+from turnout.workflow.widening_rules import FLOW, HARMLESS, INSTRUCTION, Allowlist, AnyChange, Safeguard, Scale
 
 SELECTION_FILE = "route_selection.json"
 RESPONSE_FILE = "response.json"
@@ -218,7 +219,31 @@ class RoutingStep(SwitchStep):
         return self.routing_question
 
 
-class BranchStep(SwitchStep):
+class AskingStep(BaseStep):
+    """A step that can put a question to a person."""
+
+    approvers: Annotated[OneOrMore[str], Allowlist("oversight")] = Field(
+        [], description="The users who may answer. An admin may too. Without it, any user who may answer questions."
+    )
+    editable: Annotated[OneOrMore[InnerPath], HARMLESS] = Field(
+        [], description="Text dependencies that the person may change. Later steps get the approved version."
+    )
+    fields: list[FormField] = Field([], max_length=50, description="Typed values to collect with the answer.")
+
+    @model_validator(mode="after")
+    def _has_a_usable_form(self) -> Self:
+        if not self.asks_person and (self.approvers or self.editable or self.fields):
+            raise ValueError('has "approvers", "editable" or "fields", but asks nobody. Set "route_source" to "human".')
+        refuse_repeats((field.name for field in self.fields), "field")
+        for name in self.editable:
+            if name not in self.context_dependencies:
+                raise ValueError(f'has "{name}" in "editable". Add it to "context_dependencies" too.')
+            if name in self.outputs:
+                raise ValueError(f'would write its answer over the editable "{name}". Change "context_output".')
+        return self
+
+
+class BranchStep(SwitchStep, AskingStep):
     """A small fixed choice inside a flow, made by a file, a default or a person."""
 
     misplaced: ClassVar = {"routing_question": 'Call it "branch_question".'}
@@ -242,7 +267,7 @@ class BranchStep(SwitchStep):
         return self.route_source == "human"
 
 
-class HumanInputStep(SequentialStep):
+class HumanInputStep(SequentialStep, AskingStep):
     """Takes a value from a person."""
 
     type: Annotated[Literal["human_input"], FLOW]
@@ -411,6 +436,7 @@ class WorkflowStep(RetryableStep):
 
 
 Switch = RoutingStep | BranchStep
+Asker = BranchStep | HumanInputStep
 NestingStep = ForEachStep | ParallelStep
 ParentStep = ForEachStep | ParallelStep | WorkflowStep
 WorkStep = RegularStep | MessageSequenceStep | OrchestratorStep

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from turnout.engine.context import StepContext
+from turnout.engine.environment.approved_files import questions_folder
 from turnout.engine.environment.inputs import resolve
 from turnout.engine.run import OwnedRun
 from turnout.sandbox.files import Denied, real_path, within
@@ -86,14 +87,16 @@ def _create_grant(policy: Policy, path: Path) -> None:
 def dependency_paths(ctx: StepContext[Step]) -> Iterable[Path]:
     """The files in the step's `context_dependencies`. Links are left out, since another step may have made them."""
     found = (resolve(ctx.run, name) for name in ctx.step.context_dependencies)
-    paths = (Path(os.path.normpath(each.path)) for each in found if each)
+    paths = [Path(os.path.normpath(each.path)) for each in found if each]
     inside = [path for path in paths if _real(path) == path and path.is_relative_to(ctx.run.workflow.folder)]
+    # No step makes a link among a question's copies, but runs/ may itself be one.
+    inside += [_real(path) for path in paths if path.is_relative_to(questions_folder(ctx.run.folder))]
     own_item = resolve(ctx.run, ITEM_PATH) if ITEM_PATH in ctx.run.state.created.inherited else None
     return [*inside, own_item.path] if own_item else inside
 
 
 def _protected_paths(run: OwnedRun) -> Iterable[Path]:
-    yield from (packages_folder(), _real(code_folder(run)), _real(spill_folder(run)))
+    yield from (packages_folder(), *map(_real, (code_folder(run), spill_folder(run), questions_folder(run.folder))))
     for folder in map(_real, folders(run.home.db)):
         paths = (folder / name for name in DEFINITION)
         yield from (_real(path) if os.path.islink(path) else path for path in paths)

@@ -5,6 +5,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from turnout.engine.environment.approved_files import approved_copy
 from turnout.engine.run import RunView
 from turnout.journal.state import VisitState
 from turnout.sandbox.files import open_beneath, real_path
@@ -29,7 +30,18 @@ class Input:
 
 
 def resolve(run: RunView, name: str) -> Input | None:
-    """The file that a dependency's name stands for, or None if this path has not produced it."""
+    """The file that a dependency's name stands for, or None if this path has not produced it.
+
+    Behind a question that showed the file, it is the copy that the person approved.
+    """
+    if not (original := locate(run, name)):
+        return None
+    copy = approved_copy(run, original.path)
+    return _existing(Input(copy.parent, copy.name) if copy else original)
+
+
+def locate(run: RunView, name: str) -> Input | None:
+    """Where a dependency's own file belongs, whether or not it is there."""
     step_id, _, inner = name.partition("/")
     if inner and step_id in run.workflow.steps:
         return _output(run, step_id, inner)
@@ -37,10 +49,12 @@ def resolve(run: RunView, name: str) -> Input | None:
         writer: visit for writer in run.workflow.plan.writers.get(name, ()) if (visit := _last_visit(run, writer))
     }
     # A parallel step's visit stands for all the steps of its branches, including those that did not run.
-    written = [writer for writer, visit in visits.items() if visit.step_id == writer or _output(run, writer, name)]
+    written = [
+        writer for writer, visit in visits.items() if visit.step_id == writer or _existing(_output(run, writer, name))
+    ]
     if written:
         return _output(run, max(written, key=lambda writer: _completion_order(run, visits[writer])), name)
-    return _supplied(run, name) or _existing(Input(run.workflow.folder, name))
+    return _supplied(run, name) or Input(run.workflow.folder, name)
 
 
 def output_folder(run: RunView, step_id: str) -> Path | None:
@@ -51,7 +65,7 @@ def output_folder(run: RunView, step_id: str) -> Path | None:
 
 
 def _output(run: RunView, step_id: str, name: str) -> Input | None:
-    return _existing(Input(folder, name)) if (folder := output_folder(run, step_id)) else None
+    return Input(folder, name) if (folder := output_folder(run, step_id)) else None
 
 
 def _last_visit(run: RunView, step_id: str) -> VisitState | None:
@@ -80,5 +94,5 @@ def _completion_order(run: RunView, visit: VisitState) -> list[float]:
     return order
 
 
-def _existing(found: Input) -> Input | None:
-    return found if os.path.lexists(found.path) else None
+def _existing(found: Input | None) -> Input | None:
+    return found if found and os.path.lexists(found.path) else None

@@ -11,6 +11,7 @@ from typing import Self
 
 from turnout.agents.tools.database import WorkflowDatabase
 from turnout.engine.context import ProcessExtras, StepContext
+from turnout.engine.environment.approved_files import guard_of
 from turnout.engine.environment.secret_outputs import results_folder, withheld_outputs
 from turnout.engine.environment.secrets import mask_passed_variables, reveal
 from turnout.sandbox.environment import inherited_environment
@@ -40,13 +41,17 @@ class Workspace:
     @asynccontextmanager
     async def open(cls, ctx: StepContext[Step]) -> AsyncIterator[Self]:
         """The visit's workspace. Leaving the block removes its private folder, which may hold secrets."""
+        if guard := guard_of(ctx.run):  # the parent of a sub-agent may have rewritten an approved file
+            await guard.record_writes(ctx.visit, finished=False)
         policy = await asyncio.to_thread(ctx.runtime.policy, ctx)
-        workspace = cls(ctx, replace(policy, withheld=await withheld_outputs(ctx)))
+        workspace = cls(ctx, replace(policy, withheld=await withheld_outputs(ctx), guard=guard))
         try:
             yield workspace
         finally:
             if workspace._private_folder:
                 await remove_private_folder(workspace._private_folder)
+            if guard:
+                await guard.record_writes(ctx.visit, finished=ctx.visit.started.parent is None)
 
     async def python(self, script: str | None = None) -> Python:
         """An interpreter with the workflow's packages, and those in the header of `script`."""
@@ -92,6 +97,8 @@ class Workspace:
         ending = output[-2000:]
         if "Permission denied" not in ending and "Operation not permitted" not in ending:
             return ""
+        if (guard := guard_of(self.ctx.run)) and (reason := guard.hint()):
+            return f"\n{reason}"
         if withheld := [path for path in self.policy.withheld if path.name in ending]:
             return f"\n{withheld_reason(withheld[0])}"
         settings = "additional_read_paths or additional_write_paths" + ("" if self.policy.network else " or network")

@@ -1,10 +1,18 @@
 """The one executor for `routing` and `branch` steps. It calls no model."""
 
+from dataclasses import replace
 from typing import cast
 
 from turnout.engine.context import StepContext
 from turnout.engine.environment.inputs import Input, resolve
-from turnout.engine.executors.human_input import as_output, await_response, timed_out
+from turnout.engine.executors.human_input import (
+    Response,
+    await_response,
+    default_fields,
+    response_in_advance,
+    timed_out,
+    write_response,
+)
 from turnout.engine.gates.route_files import route_in
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
@@ -12,31 +20,36 @@ from turnout.journal.events import RouteSelected, SelectionSource
 from turnout.workflow.steps import SELECTION_FILE, BranchStep, Route, Switch
 
 
-def run_switch(ctx: StepContext[Switch]) -> str:
+async def run_switch(ctx: StepContext[Switch]) -> str:
     """The step that the chosen route leads to."""
-    route, source, details = _choose(ctx)
+    step, asking = ctx.step, cast(StepContext[BranchStep], ctx)
+    route, source, response = await _choose(ctx)
+    if step.asks_person and source == "caller":
+        response = response_in_advance(asking, route.route_id)
     ctx.journal.record(RouteSelected(visit=ctx.visit.number, route_id=route.route_id, source=source))
-    if ctx.step.outputs:
-        plain = {"question": ctx.fill(ctx.step.question), "response": route.route_id}
-        ctx.write_outputs({"select_route": route.route_id, **details, **plain})
+    if step.asks_person:
+        response = response or Response(None, fields=default_fields(asking))
+        await write_response(asking, replace(response, value=route.route_id))
+    elif step.outputs:
+        chosen = route.route_id
+        ctx.write_outputs({"select_route": chosen, "question": ctx.fill(step.question), "response": chosen})
     return route.next_step_id
 
 
-def _choose(ctx: StepContext[Switch]) -> tuple[Route, SelectionSource, dict[str, object]]:
+async def _choose(ctx: StepContext[Switch]) -> tuple[Route, SelectionSource, Response | None]:
     step = ctx.step
     if route := step.route(ctx.run.state.created.route_selections.get(step.id)):
-        return route, "caller", {}
+        return route, "caller", None
     # Once a person has been asked, a file that turns up later must not overrule them.
     if not ctx.visit.questions and (file := _selection_file(ctx)):
-        return route_in(file, step, str(file.path)), "file", {}
-    if isinstance(step, BranchStep) and step.asks_person:
-        asking = cast(StepContext[BranchStep], ctx)
-        if response := await_response(asking):
-            if not (route := step.route(response.value or step.timeout_route_id)):
-                raise timed_out(step)
-            return route, "human" if response.value else "timeout", as_output(asking, response)
+        return route_in(file, step, str(file.path)), "file", None
+    asks = isinstance(step, BranchStep) and step.asks_person
+    if asks and (response := await await_response(asking := cast(StepContext[BranchStep], ctx))):
+        if not (route := step.route(response.value or asking.step.timeout_route_id)):
+            raise timed_out(asking.step)
+        return route, "human" if response.value else "timeout", response
     if route := step.route(step.default_route_id):
-        return route, "default", {}
+        return route, "default", None
     raise Failure(
         ErrorCode.NO_ROUTE,
         f"Nothing chose a route. Pass one in route_selections (--route {step.id}={step.routes[0].route_id}), "

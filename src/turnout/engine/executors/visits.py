@@ -73,9 +73,9 @@ async def _execute(ctx: StepContext[Any]) -> str | None:
         await ctx.run.move_earlier_output_aside(ctx.visit)
     match step:
         case RoutingStep() | BranchStep():
-            return await _gated(ctx, run_switch(ctx))
+            return await _gated(ctx, await run_switch(ctx))
         case HumanInputStep():
-            return await _gated(ctx, run_human_input(ctx))
+            return await _gated(ctx, await run_human_input(ctx))
         case RegularStep() | MessageSequenceStep() | OrchestratorStep():
             await _work(ctx)
             return None

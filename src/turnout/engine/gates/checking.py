@@ -81,6 +81,11 @@ def gate_failure(workspace: Workspace, failures: Sequence[str], after: str = "")
     return Failure(ErrorCode.GATE_FAILED, f"These checks failed{after}:\n{as_list(failures)}", details)
 
 
+def file_failures(folder: Path, schema: ValidationSchema) -> list[str]:
+    """What the schema's file checks find wrong in a folder. This blocks."""
+    return list(dict.fromkeys(problem.message for check in schema.files for problem in _check_file(folder, check)))
+
+
 def as_list(failures: Sequence[str]) -> str:
     """The failures as a Markdown list."""
     return "\n".join(f"- {failure}" for failure in failures)

@@ -2,16 +2,18 @@
 
 import shutil
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
+from turnout.engine.environment.approved_files import questions_folder
 from turnout.engine.lifecycle import launch
 from turnout.engine.lifecycle.launch import RunRequest
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
-from turnout.journal.events import RouteSelected, VisitEnded, VisitStarted
+from turnout.journal.events import FilesApproved, RouteSelected, VisitEnded, VisitStarted
 from turnout.journal.kinds import TRAITS
 from turnout.journal.state import RunState, VisitState
 from turnout.sandbox.files import remove_tree
@@ -38,11 +40,20 @@ def fork(
         for original, copy in copies.items():
             if source and outputs and (folder := outputs / source.folder_name(original)).is_dir():
                 shutil.copytree(folder, run.folder_of(copy), symlinks=True)
+        if outputs:
+            _copy_approved_files(kept, outputs.parent, run.folder)
     except BaseException:
         run.journal.release()
         remove_tree(run.folder)
         raise
     return run
+
+
+def _copy_approved_files(kept: list[VisitState], source_folder: Path, folder: Path) -> None:
+    events = (event for visit in kept for event in visit.approval_events if isinstance(event, FilesApproved))
+    for question_id in {Path(path).parts[1] for event in events for path in event.copies.values()}:
+        if (copies := questions_folder(source_folder) / question_id).is_dir():
+            shutil.copytree(copies, questions_folder(folder) / question_id)
 
 
 def _verify_start(workflow: Workflow, step_id: str, request: RunRequest) -> None:
@@ -103,5 +114,8 @@ def _reuse(run: OwnedRun, kept: list[VisitState]) -> dict[VisitState, VisitState
         copies[visit] = journal.start_visit(started)
         if visit.selected:
             journal.record(RouteSelected(visit=number, route_id=visit.selected.route_id, source=visit.selected.source))
+        for event in map(deepcopy, visit.approval_events):
+            event.visit = number
+            journal.record(event)
         journal.record(VisitEnded(visit=number, status=visit.status))
     return copies

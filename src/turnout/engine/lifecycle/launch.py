@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from turnout.agents.model_selection import models_for_step, options_for_step
-from turnout.engine.executors.human_input import Asker, meaning_of
+from turnout.engine.executors.human_input import meaning_of
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, closest, suggestion
@@ -26,7 +26,7 @@ from turnout.workflow.graph import graph_of
 from turnout.workflow.memo import memoized
 from turnout.workflow.model import UPPER_NAME
 from turnout.workflow.snapshot import PLAN, VARIABLES
-from turnout.workflow.steps import HumanInputStep, Switch
+from turnout.workflow.steps import Asker, HumanInputStep, Switch
 from turnout.workflow.variables import BUILT_IN, VALUE_RULE, fits_environment
 
 

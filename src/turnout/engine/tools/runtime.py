@@ -24,6 +24,9 @@ class LiveRuntime:
     waits: bool = True
     claims_keys: bool = True
 
+    def response(self, ctx: StepContext[Step], content: dict[str, object]) -> dict[str, object]:
+        return content
+
     def policy(self, ctx: StepContext[Step]) -> Policy:
         return policy_for(ctx, ctx.config)
 

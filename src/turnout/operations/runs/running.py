@@ -9,6 +9,7 @@ from typing import Annotated
 from pydantic import Field
 
 from turnout.engine.lifecycle import answers, control, launch
+from turnout.engine.lifecycle.answers import Submission
 from turnout.engine.lifecycle.child_resume import resume_child
 from turnout.engine.lifecycle.launch import RunRequest
 from turnout.engine.run import OwnedRun
@@ -28,6 +29,7 @@ from turnout.reports.runs import Run, describe, describe_stored
 from turnout.runners.inline import InlineRunner
 from turnout.store.database import Row
 from turnout.workflow.definition import Workflow
+from turnout.workflow.form import FieldValue
 
 RouteSelections = Annotated[dict[str, str] | None, Field(description="From a switch's id to one of its route ids.")]
 HumanInputs = Annotated[dict[str, str] | None, Field(description="From a step's id to the answer for its first visit.")]
@@ -114,7 +116,15 @@ def get_run(ctx: Context, run_id: str) -> Run:
 
 
 @operation("decide", Permission.ANSWER)
-async def answer_question(ctx: Context, question_id: str, value: str, *, note: str | None = None) -> Run:
+async def answer_question(
+    ctx: Context,
+    question_id: str,
+    value: str,
+    *,
+    note: str | None = None,
+    files: Annotated[dict[str, str] | None, Field(description="The new text of editable files, by name.")] = None,
+    fields: Annotated[dict[str, FieldValue | None] | None, Field(description="The fields' values, by name.")] = None,
+) -> Run:
     """Answer a question with an option's name or number, or with text, and carry its run on. For an item of a batch,
     the run that is returned is the batch's."""
 
@@ -122,7 +132,7 @@ async def answer_question(ctx: Context, question_id: str, value: str, *, note: s
         row = ctx.run(answers.run_of_question(ctx.home, question_id))
         top = control.topmost(ctx.home.db, row)
         verify = partial(_verify_can_go_on, ctx, row, top)
-        answers.post(ctx.home, row["id"], question_id, value, note, ctx.actor, verify)
+        answers.post(ctx.home, row, question_id, Submission(value, note, files or {}, fields or {}), ctx.actor, verify)
         return row, top
 
     def outcome() -> Run:

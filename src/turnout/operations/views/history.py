@@ -5,12 +5,15 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field
 
+from turnout.engine.lifecycle.answers import run_of_question
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
+from turnout.journal.inbox import read_state
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
 from turnout.reports import runs
 from turnout.reports.logs import RunLog, run_log
+from turnout.reports.questions import QuestionDetail, question_detail
 from turnout.reports.route_runs import latest_with_choice
 from turnout.reports.run_details import RunDetails, run_details
 from turnout.reports.runs import Question, RunSummary
@@ -80,6 +83,13 @@ def get_logs(ctx: Context, run_id: str, *, route: RouteFilter = None) -> RunLog:
 def list_questions(ctx: Context, workflow: WorkflowName | None = None) -> QuestionList:
     """Everything that waits for a person, oldest first."""
     return QuestionList(runs.open_questions(ctx.home, ctx.workflow_keys(workflow)))
+
+
+@operation("read")
+def get_question(ctx: Context, question_id: str) -> QuestionDetail:
+    """One question, open or closed: what it is about, its files and fields, and who answered it and how."""
+    run = ctx.run(run_of_question(ctx.home, question_id))
+    return question_detail(run, read_state(ctx.home.db, run["id"]), question_id)
 
 
 def one_route(route: dict[str, str] | None) -> tuple[str, str] | None:

@@ -8,12 +8,13 @@ from turnout.store.tables.runs.children import DESCENDANTS
 from turnout.store.tables.sql import insert_into, placeholders
 
 _OPEN = """
-    SELECT questions.*, workflows.id AS workflow, workflow_key, kind, root_run_id, item_key
+    SELECT questions.*, workflows.id AS workflow, workflow_key, kind, root_run_id, item_key,
+        group_name, route_step_id, route_id
     FROM questions JOIN runs ON runs.id = run_id JOIN workflows ON key = workflow_key WHERE open = 1"""
 
 
 class QuestionRow(NamedTuple):
-    """`options` and `context` are JSON."""
+    """One row of the table. `options`, `context`, `approvers`, `files` and `fields` are JSON."""
 
     id: str
     run_id: str
@@ -24,6 +25,9 @@ class QuestionRow(NamedTuple):
     asked_at: float
     deadline: float | None
     open: int = 1
+    approvers: str | None = None
+    files: str = "[]"
+    fields: str = "[]"
 
 
 def insert(db: Database, question: QuestionRow) -> None:

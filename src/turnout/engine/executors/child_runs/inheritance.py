@@ -4,7 +4,8 @@ import os
 from typing import Any
 
 from turnout.engine.context import StepContext
-from turnout.engine.environment.inputs import resolve
+from turnout.engine.environment.approved_files import inherited_copies
+from turnout.engine.environment.inputs import locate, resolve
 from turnout.engine.run import CHILD_SEPARATOR
 from turnout.journal.branches import current_branches
 from turnout.journal.events import RunCreated
@@ -35,6 +36,7 @@ def inner_child(ctx: StepContext[Step], scope: str) -> RunCreated:
         "tag": list(state.tag) if state.tag else None,
         "branches": {**state.created.branches, **current_branches(state, run.workflow)},
         "inherited": _inherited_files(ctx, scope),
+        "approved_copies": inherited_copies(run) or None,
         "once_per_key": False,
         "schedule_id": None,
         "source_run_id": None,
@@ -50,5 +52,6 @@ def _inherited_files(ctx: StepContext[Step], scope: str) -> dict[str, str]:
     """Where the parent has each file that the inner steps name, so that a child need not load its parent's journal."""
     workflow = ctx.run.workflow
     names = workflow.scoped(scope).plan.files_named
-    found = {name: file for name in names if (file := resolve(ctx.run, name)) and file.root != workflow.folder}
+    own = (name for name in names if (file := locate(ctx.run, name)) and file.root != workflow.folder)
+    found = {name: file for name in own if (file := resolve(ctx.run, name))}
     return {name: os.path.relpath(file.path, workflow.folder) for name, file in found.items()}

@@ -1,0 +1,95 @@
+"""Checks on what comes with an answer: its fields, its edited files, and the step's gate. All of this blocks."""
+
+import json
+import posixpath
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from turnout.engine.executors.human_input import response_content, response_to
+from turnout.engine.executors.question_files import MAX_TEXT_BYTES, approved_bytes, shown_text
+from turnout.engine.gates.checking import MAX_FAILURES, as_list, file_failures
+from turnout.error_codes import ErrorCode
+from turnout.errors import Refusal, quoted, suggestion
+from turnout.journal.events import AskedField, KeptFile, QuestionAsked
+from turnout.journal.state import QuestionState
+from turnout.sandbox.files import open_beneath
+from turnout.workflow.form import FieldValue, read_value
+from turnout.workflow.steps import Asker
+
+GivenFields = Mapping[str, FieldValue | None]
+
+
+def read_fields(asked: QuestionAsked, given: GivenFields) -> dict[str, FieldValue | None]:
+    """A value of the right type for each of the question's fields. All that is wrong is refused in one message."""
+    fields, values = {each["name"]: each for each in asked.fields or ()}, {}
+    problems = [f'This question has no field "{name}". {suggestion(name, fields)}' for name in given.keys() - fields]
+    for name, field in fields.items():
+        try:
+            values[name] = _read_field(field, given.get(name, field["default"]))
+        except ValueError as error:
+            named = f'"{name}"' if field["label"] == name else f'"{field["label"]}" ({name})'
+            problems.append(f"The field {named} {error}")
+    if problems:
+        raise Refusal(ErrorCode.INVALID_ANSWER, "\n".join(problems).strip())
+    return values
+
+
+def _read_field(field: AskedField, value: FieldValue | None) -> FieldValue | None:
+    """A ValueError has the rest of a sentence about the field."""
+    if value is not None and str(value).strip():
+        return read_value(value, field["type"], field["choices"])
+    if field["required"]:
+        raise ValueError("needs a value.")
+    return None
+
+
+def read_edits(asked: QuestionAsked, run_folder: Path, given: Mapping[str, str]) -> dict[str, str]:
+    """The new text of each file that the person has really changed."""
+    files, edits = {posixpath.normpath(file["name"]): file for file in asked.files or ()}, {}
+    for name, text in given.items():
+        if not (file := files.get(posixpath.normpath(name))) or not file["editable"]:
+            raise _not_editable(name, list(files.values()))
+        if re.search("[\0\ud800-\udfff]", text) or len(text.encode()) > MAX_TEXT_BYTES:
+            raise Refusal(ErrorCode.INVALID_ANSWER, f"{name} must be text of up to {MAX_TEXT_BYTES >> 20} MB.")
+        # Browsers and chat forms change line ends. That is no edit, and an edit keeps the kind that the file had.
+        shown, lines = shown_text(run_folder, file), _with_lf(text)
+        if lines != _with_lf(shown):
+            edits[file["name"]] = lines.replace("\n", "\r\n") if 2 * shown.count("\r\n") > shown.count("\n") else lines
+    return edits
+
+
+def verify_gate(step: Asker, question: QuestionState, run_folder: Path) -> None:
+    """Refuse an answer whose outputs would fail the step's file checks. `question` has the answer applied."""
+    if not (step.validation_schema and question.closed):
+        return
+    content = json.dumps(response_content(step, question.asked.question, response_to(question))).encode()
+    editable = (
+        file for file in question.asked.files or () if file["name"] in step.editable and file["size"] is not None
+    )
+    edits = question.closed.files or {}
+    outputs = dict.fromkeys(step.outputs, content) | {
+        file["name"]: approved_bytes(run_folder, file, edits) for file in editable
+    }
+    with TemporaryDirectory(prefix="turnout-answer-") as folder:
+        for name, data in outputs.items():
+            with open_beneath(Path(folder), name, "wb") as file:
+                file.write(data)
+        failures = file_failures(Path(folder), step.validation_schema)
+    if failures:
+        message = f'The answer does not pass the checks of step "{step.id}". Correct it and answer again.'
+        raise Refusal(ErrorCode.INVALID_ANSWER, f"{message}\n{as_list(failures[:MAX_FAILURES])}")
+
+
+def _with_lf(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _not_editable(name: str, files: list[KeptFile]) -> Refusal:
+    editable = [file["name"] for file in files if file["editable"]]
+    remedy = f"You can edit {quoted(editable)}." if editable else "This question has no file to edit."
+    rule = (
+        f'It must be in the step\'s "editable", be Unicode text of up to {MAX_TEXT_BYTES >> 20} MB and hold no secret.'
+    )
+    return Refusal(ErrorCode.INVALID_ANSWER, f'"{name}" cannot be edited. {remedy} {rule}')
