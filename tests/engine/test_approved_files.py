@@ -35,7 +35,7 @@ def asked_then_changed(site, steps):
 def test_every_spelling_of_a_dependency_gives_the_read_only_copy_and_so_does_a_fork(site):
     code = f"{COPY_INPUTS}\ntry: open(sys.argv[1], 'w')\nexcept PermissionError: Path('read-only').touch()"
     names = PAY, "./db//pay.txt", "db/../db/pay.txt", "db/link"
-    flow, question = asked_then_changed(site, [approval(), reader(*names, code=code)])
+    _, question = asked_then_changed(site, [approval(), reader(*names, code=code)])
     run = site.api.answer(question.id, "send")
     assert question.context == {PAY: "10 EUR"}
     assert (output(run, "send/got"), output(run, "send/read-only")) == ("|".join(["10 EUR"] * 4), "")

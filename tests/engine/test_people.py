@@ -120,9 +120,9 @@ def test_a_choice_jumps_where_it_is_routed(site, fields, answer, reached):
 
 
 @pytest.mark.parametrize(("route", "status", "path"), [("publish", "completed", 3), (None, "failed", 2)])
-def test_a_time_out_takes_its_route_or_fails(site, route, status, path):
-    run = site.api.run(site.workflow(approval(timeout_minutes=0.0001, timeout_route_id=route, default_route_id="hold")))
-    time.sleep(0.02)
+def test_a_time_out_takes_its_route_or_fails(site, monkeypatch, route, status, path):
+    run = site.api.run(site.workflow(approval(timeout_minutes=60, timeout_route_id=route, default_route_id="hold")))
+    monkeypatch.setattr(time, "time", lambda now=time.time: now() + 3601)
     assert refusal(site.api.answer, run.questions[0].id, "hold").code == "question-closed"
     run = site.api.resume(run.run_id)
     assert (run.status, len(run.steps), site.api.questions().questions) == (status, path, [])
