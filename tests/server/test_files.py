@@ -6,6 +6,7 @@ from support.server import Server
 from support.site import save, script
 from turnout.server.auth import Access
 from turnout.server.file_links import LinkedFolder
+from turnout.store.users import digest_of
 
 PAGE = "<script>fetch('/api/ops/list_runs')</script>"
 
@@ -61,5 +62,9 @@ def test_a_file_link_opens_one_folder_without_signing_in_and_expires(site, monke
 
     with monkeypatch.context() as patched:
         patched.setattr(time, "time", lambda: 1e9)
-        old = Access(server.token).file_links.issue(LinkedFolder(workflow=str(flow))).url
+        old = (
+            Access(None, server.token)
+            .file_links.issue(LinkedFolder(digest_of(server.token), None, workflow=str(flow)))
+            .url
+        )
     assert server.stranger.get(f"{old}style.css").status_code == 401

@@ -1,5 +1,6 @@
 """Authentication and origin checks. Every request passes them before it is routed or its body is read."""
 
+import asyncio
 import hmac
 import re
 from collections.abc import Collection
@@ -11,12 +12,17 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from turnout.error_codes import ErrorCode
-from turnout.errors import Refusal
+from turnout.errors import Refusal, TurnoutError
+from turnout.operations.principal import Principal
 from turnout.server.file_links import LINK_PREFIX, FileLinks
 from turnout.server.responses import error_reply
+from turnout.store import sessions, users
+from turnout.store.home import Home
 
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 SESSION_KEY_HEADER = "Turnout-Session-Key"
+OWNER = Principal.admin("http")
+"""Whoever holds the server's own token."""
 
 _DEFAULT_HEADERS = {
     "Cache-Control": "no-store",
@@ -28,38 +34,44 @@ _DEFAULT_HEADERS = {
 
 
 @dataclass(frozen=True)
+class Credential:
+    """What a request was authenticated by. It is looked up anew at each use, so revoking it takes effect at once."""
+
+    token_digest: str
+    session_digest: str | None = None
+
+
+@dataclass(frozen=True)
 class Access:
     """The server's token and host names, and the checks that a request must pass."""
 
+    home: Home
     token: str
     hosts: Collection[str] = ()
     """Further names that the server goes by, as `name` or `name:port`, such as a reverse proxy's."""
-
-    @property
-    def cookie(self) -> str:
-        """The session cookie. It is derived from the token, so it survives restarts and ends when the token changes."""
-        return self._derive("cookie")
 
     @property
     def cookie_name(self) -> str:
         """A name that depends on the token, because a browser shares its cookies between all ports of a host."""
         return f"turnout-{self._derive('name')[:8]}"
 
-    @property
-    def session_key(self) -> str:
-        """What a browser must send with the cookie.
+    def session_key(self, cookie: str) -> str:
+        """What a browser must send with its cookie.
 
         Any program on another port of this host is sent the cookie when the user browses to it. The console keeps
         this key in localStorage, which is separate for each port.
         """
-        return self._derive("session key")
+        return self._derive(f"session key {cookie}")
 
     @property
     def file_links(self) -> FileLinks:
         return FileLinks(bytes.fromhex(self._derive("file links")))
 
-    def verify(self, request: Request) -> None:
-        """Refuse a request from a foreign host or origin, or one for the API that is not authenticated."""
+    async def verify(self, request: Request) -> None:
+        """Refuse a request from a foreign host or origin, or one for the API that is not authenticated.
+
+        A request for the API gets its `credential` and `principal` in `request.state`.
+        """
         host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
         # A page on another site can point its own name at 127.0.0.1, but cannot change the Host that is sent.
         if host not in self.hosts and re.sub(r":\d+$", "", host) not in (*LOOPBACK, *self.hosts):
@@ -69,28 +81,38 @@ class Access:
         if origin is not None and origin.lower().partition("://")[2] not in (host, *self.hosts):
             raise Refusal(ErrorCode.BAD_ORIGIN, f'Pages from "{origin}" cannot call this server.')
         if request.scope["path"].startswith("/api/"):
-            self.authenticate(request)
+            request.state.credential, request.state.principal = await asyncio.to_thread(self.authenticate, request)
 
-    def authenticate(self, request: Request) -> None:
-        """Refuse a request that has neither the bearer token nor, from the server's own pages, a session."""
+    def authenticate(self, request: Request) -> tuple[Credential, Principal]:
+        """Refuse a request that has neither a bearer token nor, from the server's own pages, a session. This blocks."""
         token = bearer_token(request)
-        if token is not None and _equals_secret(token, self.token):
-            return
-        if token is not None or not self._has_session(request):
-            message = 'Send "Authorization: Bearer TOKEN", or open the link that `turnout serve` printed.'
-            raise Refusal(ErrorCode.UNAUTHORIZED, message)
+        credential = self._session(request) if token is None else Credential(users.digest_of(token))
+        return credential, self.principal_of(credential)
+
+    def principal_of(self, credential: Credential) -> Principal:
+        """Who holds a credential now, or a refusal if it is no longer valid. This blocks."""
+        if credential.session_digest and not sessions.token_digest_of(self.home.db, credential.session_digest):
+            raise _unauthorized()
+        if hmac.compare_digest(credential.token_digest, users.digest_of(self.token)):
+            return OWNER
+        if user := users.by_token_digest(self.home.db, credential.token_digest):
+            return Principal.of(user)
+        raise _unauthorized()
+
+    def _session(self, request: Request) -> Credential:
+        # The key can also be in the query, because a browser's EventSource cannot send a header.
+        key = request.headers.get(SESSION_KEY_HEADER) or quote(request.query_params.get("session_key", ""))
+        cookie = request.cookies.get(self.cookie_name, "")
+        digest, has_key = users.digest_of(cookie), _equals_secret(key, self.session_key(cookie))
+        if not (token_digest := has_key and sessions.token_digest_of(self.home.db, digest)):
+            raise _unauthorized()
         # Other ports of this host are the same site, so their pages' requests carry the cookie too.
         foreign = request.headers.get("sec-fetch-site") in ("same-site", "cross-site")
         if foreign or (request.method not in ("GET", "HEAD") and "origin" not in request.headers):
             raise Refusal(
                 ErrorCode.BAD_ORIGIN, "The cookie is good only on this server's own pages. Send the token instead."
             )
-
-    def _has_session(self, request: Request) -> bool:
-        """The key can also be in the query, because a browser's EventSource cannot send a header."""
-        key = request.headers.get(SESSION_KEY_HEADER) or quote(request.query_params.get("session_key", ""))
-        cookie = request.cookies.get(self.cookie_name, "")
-        return _equals_secret(cookie, self.cookie) and _equals_secret(key, self.session_key)
+        return Credential(token_digest, digest)
 
     def _derive(self, purpose: str) -> str:
         return hmac.new(self.token.encode(), purpose.encode(), "sha256").hexdigest()
@@ -112,9 +134,9 @@ class Guard:
             await send(message)
 
         try:
-            self.access.verify(Request(scope))
-        except Refusal as refusal:
-            await error_reply(refusal)(scope, receive, send_with_headers)
+            await self.access.verify(Request(scope))
+        except TurnoutError as error:
+            await error_reply(error)(scope, receive, send_with_headers)
         else:
             await self.app(scope, receive, send_with_headers)
 
@@ -122,6 +144,11 @@ class Guard:
 def bearer_token(request: Request) -> str | None:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     return token.strip() if scheme.lower() == "bearer" else None
+
+
+def _unauthorized() -> Refusal:
+    message = 'Send "Authorization: Bearer TOKEN", or open your sign-in link. `turnout serve` prints the owner\'s.'
+    return Refusal(ErrorCode.UNAUTHORIZED, message)
 
 
 def _equals_secret(header: str, secret: str) -> bool:

@@ -21,6 +21,9 @@ VALID_SECONDS = 3600
 class LinkedFolder:
     """A run's folder if `run_id` is set, and otherwise the workflow's db/reports/."""
 
+    token_digest: str
+    session_digest: str | None
+    """With `token_digest`, the credential that asked for the link. The link ends when that does."""
     workflow: str | None = None
     run_id: str | None = None
 
@@ -28,7 +31,7 @@ class LinkedFolder:
 @dataclass(frozen=True)
 class FileLink:
     url: str
-    """Add a file's path to it. It works for an hour, with no other credential."""
+    """Add a file's path to it. It needs no other credential, and works for an hour or until its user signs out."""
 
 
 class FileLinks:

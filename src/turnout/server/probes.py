@@ -11,7 +11,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from turnout.errors import TurnoutError
+from turnout.error_codes import ErrorCode
+from turnout.errors import Refusal, TurnoutError
 from turnout.reports.metrics import current_metrics
 from turnout.server.auth import Access
 from turnout.server.responses import error_reply
@@ -27,7 +28,7 @@ class Probes:
     """ASGI middleware that answers /healthz, /readyz and /metrics.
 
     It runs before the host check, because probes call by IP address. Only /metrics reveals anything, so only it needs
-    the token.
+    a token.
     """
 
     app: ASGIApp
@@ -61,7 +62,8 @@ class Probes:
 
     def _metrics(self, request: Request) -> Response:
         try:
-            self.access.authenticate(request)
+            if self.access.authenticate(request)[1].is_confined:
+                raise Refusal(ErrorCode.FORBIDDEN, "The metrics cover all workflows, and you are confined to some.")
             records = generate_latest(_DatabaseCollector(self.db)) if self.with_records else b""
         except TurnoutError as error:
             return error_reply(error)

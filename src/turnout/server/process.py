@@ -20,11 +20,10 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.operations.authoring.workflows import list_workflows
 from turnout.operations.context import Context
-from turnout.operations.principal import Principal
 from turnout.runners.base import ServingRunner
 from turnout.scheduling.scheduler import Scheduler
 from turnout.server.app import application
-from turnout.server.auth import Access
+from turnout.server.auth import OWNER, Access
 from turnout.server.polling import pick_up_deliveries, pick_up_runs
 from turnout.server.probes import Probes
 from turnout.store.discovery import discover
@@ -65,7 +64,7 @@ async def serve(
 ) -> None:
     """Serve until a signal comes, then give runs `grace` seconds to finish. A second signal interrupts them."""
     runner, stopping = serving_runner(home, max_runs), asyncio.Event()
-    ctx = Context(home, Principal.admin("http"), runner, root)
+    ctx = Context(home, OWNER, runner, root)
     list_workflows(ctx)  # which makes their ids known
     web = _web_server(Probes(application(ctx, access, stopping), home.db, access, stopping), grace)
 
@@ -99,7 +98,7 @@ async def work(
     home.require_cluster()
     from turnout.cluster.worker import RunWorker
 
-    worker, access = RunWorker(home, max_runs=max_runs, grace=grace), Access(home.secrets.server_token())
+    worker, access = RunWorker(home, max_runs=max_runs, grace=grace), Access(home, home.secrets.server_token())
     needs = {"temporal": worker.reach_temporal}
     web = _web_server(Probes(Response(status_code=404), home.db, access, worker.stopping, needs, with_records=False), 0)
     serving = [asyncio.create_task(web.serve([listener]))] if listener else []

@@ -1,5 +1,7 @@
 """The HTTP routes under /api/, and the one that serves file links."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
@@ -10,11 +12,12 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.operations.context import Context
 from turnout.operations.registry import find
-from turnout.server.auth import SESSION_KEY_HEADER, Access
+from turnout.server.auth import SESSION_KEY_HEADER, Access, Credential
 from turnout.server.events import event_stream
 from turnout.server.file_links import LINK_PREFIX, FileLink, LinkedFolder
 from turnout.server.files import OUTPUT_POLICY, REPORT_POLICY, untrusted_file
 from turnout.server.responses import json_reply
+from turnout.store import sessions
 from turnout.workflow.parsing import parse_json_as_typed
 
 MAX_BODY_BYTES = 8 * 2**20
@@ -25,7 +28,15 @@ linked_files = APIRouter()
 
 
 async def _context(request: Request) -> Any:
-    return request.app.state.context
+    """The caller's context. A route outside /api/ gets the server's own, and must check its caller itself."""
+    ctx = request.app.state.context
+    return replace(ctx, principal=request.state.principal) if request.scope["path"].startswith("/api/") else ctx
+
+
+def _context_of(request: Request, credential: Credential) -> Context:
+    """The context of whoever holds a credential now. This blocks."""
+    ctx: Context = request.app.state.context
+    return replace(ctx, principal=request.app.state.access.principal_of(credential))
 
 
 Ctx = Annotated[Context, Depends(_context)]
@@ -52,7 +63,12 @@ def follow_run(
     last_event_id: Annotated[int, Header(ge=-1, le=MAX_SEQ)] = -1,
 ) -> Response:
     """A run's journal, from the event after the given one, until the run finishes."""
-    return event_stream(ctx.home.db, ctx.run(run_id)["id"], max(after, last_event_id), request.app.state.stopping)
+
+    def authorize() -> object:
+        return _context_of(request, request.state.credential).run(run_id)
+
+    after = max(after, last_event_id)
+    return event_stream(ctx.home.db, ctx.run(run_id)["id"], after, request.app.state.stopping, authorize)
 
 
 @api.get("/runs/{run_id}/files/{path:path}", responses=_FILE)
@@ -72,16 +88,18 @@ def get_report_page(path: str, workflow: str, ctx: Ctx) -> Response:
 def create_file_link(request: Request, ctx: Ctx, workflow: str | None = None, run_id: str | None = None) -> FileLink:
     """A link to a run's files or to a workflow's report pages, through which a page can load the files beside it."""
     access: Access = request.app.state.access
+    linked = partial(LinkedFolder, **vars(request.state.credential))
     if run_id:
-        return access.file_links.issue(LinkedFolder(run_id=ctx.run(run_id)["id"]))
+        return access.file_links.issue(linked(run_id=ctx.run(run_id)["id"]))
     if workflow:
-        return access.file_links.issue(LinkedFolder(workflow=str(ctx.folder(workflow))))
+        return access.file_links.issue(linked(workflow=str(ctx.folder(workflow))))
     raise Refusal(ErrorCode.INVALID_ARGUMENTS, "Give a workflow or a run_id.")
 
 
 @linked_files.get(LINK_PREFIX + "{ticket}/{path:path}")
-def get_linked_file(ticket: str, path: str, request: Request, ctx: Ctx) -> Response:
+def get_linked_file(ticket: str, path: str, request: Request) -> Response:
     folder = request.app.state.access.file_links.folder_of(ticket)
+    ctx = _context_of(request, Credential(folder.token_digest, folder.session_digest))
     reply = get_run_file(folder.run_id, path, ctx) if folder.run_id else get_report_page(path, folder.workflow, ctx)
     reply.headers.update(_FOR_SANDBOXED_PAGES)
     return reply
@@ -89,17 +107,24 @@ def get_linked_file(ticket: str, path: str, request: Request, ctx: Ctx) -> Respo
 
 @api.post("/sign-in", status_code=204)
 def sign_in(request: Request, reply: Response) -> None:
-    """Exchange the token for a cookie, and for the Turnout-Session-Key header that must be sent with it."""
+    """Exchange a token for a cookie, and for the Turnout-Session-Key header that must be sent with it."""
     access: Access = request.app.state.access
+    credential: Credential = request.state.credential
+    if credential.session_digest:  # or a session could outlive its own sign-out
+        raise Refusal(ErrorCode.UNAUTHORIZED, 'Sign in with a token: send "Authorization: Bearer TOKEN".')
+    cookie = sessions.start(access.home.db, credential.token_digest)
     secure = request.headers.get("origin", "").startswith("https:")
-    reply.set_cookie(access.cookie_name, access.cookie, path="/api", secure=secure, httponly=True, samesite="strict")
-    reply.headers[SESSION_KEY_HEADER] = access.session_key
+    reply.set_cookie(access.cookie_name, cookie, path="/api", secure=secure, httponly=True, samesite="strict")
+    reply.headers[SESSION_KEY_HEADER] = access.session_key(cookie)
 
 
 @api.post("/sign-out", status_code=204)
 def sign_out(request: Request, reply: Response) -> None:
-    """Remove the cookie from this browser."""
-    reply.delete_cookie(request.app.state.access.cookie_name, path="/api")
+    """End this browser's session, with its event streams and file links."""
+    access: Access = request.app.state.access
+    if session_digest := request.state.credential.session_digest:
+        sessions.end(access.home.db, session_digest)
+    reply.delete_cookie(access.cookie_name, path="/api")
 
 
 async def json_body(request: Request) -> object:

@@ -55,7 +55,7 @@ def serve(
     from turnout.server.auth import Access
 
     home = _prepare_process()
-    access = Access(home.secrets.server_token(), [host.lower() for host in hosts or ()])
+    access = Access(home, home.secrets.server_token(), [host.lower() for host in hosts or ()])
     listener = process.listen(bind, port)
 
     def print_ready() -> None:
