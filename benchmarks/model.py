@@ -45,6 +45,11 @@ class Task:
         return _ask(f"requests/{self.id}")
 
 
+TYPED = Task("typed", delay=0.2)
+TYPED_ANSWER = {"kind": "billing"}
+"""Any request for structured output is part of this task, so that its prompt is the user's alone."""
+
+
 def text(seed, length):
     """Different for each seed, so that no store gains by spotting repeats."""
     return Random(seed).randbytes(length // 2).hex()
@@ -113,8 +118,10 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         arrived, request = time.perf_counter(), json.loads(body)
         messages = request["messages"]
-        task, turn = _task(messages), sum(message["role"] == "assistant" for message in messages)
+        task = TYPED if "response_format" in request else _task(messages)
+        turn = sum(message["role"] == "assistant" for message in messages)
         record = {"at": arrived, "turn": turn, "messages": len(messages), "last": _content(messages[-1])}
+        record["bytes"] = len(body)
         self.server.requests[task.id].append(record | ({"body": body.decode()} if task.keep_bodies else {}))
         if turn == task.hold_at:
             self.server.released.wait()
@@ -154,6 +161,8 @@ def _task(messages):
 
 
 def _reply(task, turn, tools):
+    if task is TYPED:
+        return {"role": "assistant", "content": json.dumps(TYPED_ANSWER)}
     if "record_pulse_worklist" in tools and turn == 0:
         calls = [_call("record_pulse_worklist", due={})]
     elif turn < task.reads:

@@ -37,10 +37,10 @@ class Server:
 
 
 @contextmanager
-def serving(folder):
+def serving(folder, *options):
     """The server for the workflows under flows/."""
     token = secrets.token_hex()
-    command = [workflows.COMMAND, "serve", folder / "flows", "--port", "0"]
+    command = [workflows.COMMAND, "serve", folder / "flows", "--port", "0", *map(str, options)]
     env = workflows.environment(folder) | {"TURNOUT_TOKEN": token}
     with (
         open(folder / "server.log", "w") as log,

@@ -1,0 +1,90 @@
+"""One typed answer for each item of a list, as a whole program: `python -m benchmarks.peers.batch PEER FOLDER`.
+
+Each peer imports only what it uses, reads items.json, and prints its answers in order.
+"""
+
+import asyncio
+import json
+import operator
+import sys
+from pathlib import Path
+from typing import Annotated, TypedDict
+
+from benchmarks.peers.common import MODEL, durable
+
+AT_ONCE = 50
+PROMPT = "Classify this ticket: "
+SCHEMA = {
+    "title": "Ticket",
+    "type": "object",
+    "properties": {"kind": {"type": "string", "enum": ["bug", "billing"]}},
+    "required": ["kind"],
+    "additionalProperties": False,
+}
+FORMAT = {"type": "json_schema", "json_schema": {"name": "Ticket", "schema": SCHEMA, "strict": True}}
+
+
+async def ask(client, item):
+    messages = [{"role": "user", "content": PROMPT + item}]
+    reply = await client.chat.completions.create(model=MODEL, messages=messages, response_format=FORMAT)
+    return json.loads(reply.choices[0].message.content)
+
+
+async def bare(folder, items):
+    """The floor: it keeps nothing."""
+    from openai import AsyncOpenAI
+
+    client, room = AsyncOpenAI(), asyncio.Semaphore(AT_ONCE)
+
+    async def classify(item):
+        async with room:
+            return await ask(client, item)
+
+    return await asyncio.gather(*map(classify, items))
+
+
+class Answers(TypedDict):
+    answers: Annotated[list, operator.add]
+
+
+async def langgraph(folder, items):
+    from langchain_openai import ChatOpenAI
+    from langgraph.checkpoint.sqlite import SqliteSaver
+    from langgraph.graph import START, StateGraph
+    from langgraph.types import Send
+
+    model = ChatOpenAI(model=MODEL, use_responses_api=False).with_structured_output(SCHEMA, strict=True)
+    builder = StateGraph(Answers).add_node("classify", lambda item: {"answers": [model.invoke(PROMPT + item)]})
+    builder.add_conditional_edges(START, lambda _: [Send("classify", item) for item in items])
+    graph = builder.compile(checkpointer=SqliteSaver(durable(folder / "langgraph.db")))
+    config = {"configurable": {"thread_id": "batch"}, "max_concurrency": AT_ONCE}
+    return graph.invoke({"answers": []}, config, durability="sync")["answers"]
+
+
+async def dbos(folder, items):
+    from dbos import DBOS, Queue
+    from openai import AsyncOpenAI
+
+    client, queue = AsyncOpenAI(), Queue("tickets", worker_concurrency=AT_ONCE, polling_interval_sec=0.02)
+
+    @DBOS.step()
+    async def classify(item):
+        return await ask(client, item)
+
+    @DBOS.workflow()
+    async def batch():
+        handles = [await queue.enqueue_async(classify, item) for item in items]
+        return [await handle.get_result(polling_interval_sec=0.02) for handle in handles]
+
+    durable(folder / "dbos.db").close()  # WAL is a property of the file, and DBOS does not choose it
+    url = f"sqlite:///{folder}/dbos.db"
+    DBOS(config={"name": "bench", "system_database_url": url, "enable_otlp": False, "log_level": "ERROR"})
+    DBOS.launch()
+    answers = await batch()
+    DBOS.destroy()
+    return answers
+
+
+if __name__ == "__main__":
+    peer, folder = {"bare": bare, "langgraph": langgraph, "dbos": dbos}[sys.argv[1]], Path(sys.argv[2])
+    print(json.dumps(asyncio.run(peer(folder, json.loads((folder / "items.json").read_text())))))
