@@ -13,7 +13,7 @@ from turnout.workflow.model import FileModel, Text, UpperName, refuse_repeats
 from turnout.workflow.widening_rules import HARMLESS, VARIABLE
 
 ITEM_KEY = "ITEM_KEY"
-BUILT_IN = frozenset({"RUN_DATE", "GROUP_NAME", ITEM_KEY})
+BUILT_IN = frozenset({"RUN_DATE", "GROUP_NAME"})
 PLACEHOLDER = re.compile(r"\{\{ *(?:([A-Z][A-Z0-9_]*)|\.([^\s{}][^{}\n]{0,200}?|)) *\}\}")
 MAX_VALUE_BYTES = 100_000  # Linux allows one environment variable 128 KB.
 VALUE_RULE = "must be text of up to 100 KB. Pass more in a file in db/."

@@ -92,7 +92,7 @@ def _unusable_settings(workflow: Workflow, step: Step, config: StepConfig) -> It
 
 def _unknown_variables(workflow: Workflow, graph: Graph) -> Iterator[ConditionalFinding]:
     declared = workflow.variables
-    known = (BUILT_IN - {ITEM_KEY}).union(declared.values(None), *(group.values for group in declared.groups))
+    known = BUILT_IN.union(declared.values(None), *(group.values for group in declared.groups))
     uses = [
         (step, name, file)
         for step in workflow.steps.values()
