@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 
+from support.output_formats import verify_for_openai
+
 KEY = "test-provider-key-0123456789"
 USAGE = {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100}
 USAGE["prompt_tokens_details"] = {"cached_tokens": 400}
@@ -97,6 +99,8 @@ class ChatCompletions(JsonHandler):
         if violation := _violation(request.messages):
             self.server.violations.append(violation)
             return self.respond(400, {"error": {"message": violation}})
+        if declared := request.body.get("response_format", {}).get("json_schema"):
+            verify_for_openai(declared)
         self.server.requests.append(request)
         reply = self.server.reply(request)
         if isinstance(reply, Status):

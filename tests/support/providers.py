@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from support.model import KEY, USAGE, Call, ChatCompletions, JsonHandler, Status
+from support.output_formats import verify_for_claude, verify_for_openai
 
 SIGNATURE = base64.b64encode(b"signed by the provider").decode()
 COMBINATORS = {"oneOf", "anyOf", "allOf"}
@@ -54,8 +55,11 @@ class Responses(Strict):
 
     def parse(self, body):
         assert self.path == "/v1/responses"
-        assert all(tool["type"] == "function" and tool["name"] for tool in body["tools"])
-        assert not any(COMBINATORS & tool["parameters"].keys() for tool in body["tools"])
+        tools = body.get("tools", [])
+        assert all(tool["type"] == "function" and tool["name"] for tool in tools)
+        assert not any(COMBINATORS & tool["parameters"].keys() for tool in tools)
+        if (declared := body.get("text", {}).get("format", {})).get("type") == "json_schema":
+            verify_for_openai(declared)
         items = body["input"]
         calls = [item["call_id"] for item in items if item.get("type") == "function_call"]
         results = [item for item in items if item.get("type") == "function_call_output"]
@@ -64,7 +68,7 @@ class Responses(Strict):
             if item.get("type") == "function_call":
                 assert (before["type"], before["encrypted_content"]) == ("reasoning", SIGNATURE)
         turn = len(calls) + sum(item.get("role") == "assistant" for item in items)
-        return Exchange(body, turn, [body.get("instructions"), body["tools"], *items], [r["output"] for r in results])
+        return Exchange(body, turn, [body.get("instructions"), tools, *items], [r["output"] for r in results])
 
     def render(self, request, reply):
         n = request.turn
@@ -113,7 +117,10 @@ class Anthropic(Strict):
         assert self.path.split("?")[0] == "/v1/messages"
         assert self.headers["anthropic-version"]
         assert 0 < body["max_tokens"] <= (128_000 if body.get("stream") else 21_333)
-        assert not any(COMBINATORS & tool.get("input_schema", {}).keys() for tool in body["tools"])
+        assert not any(COMBINATORS & tool.get("input_schema", {}).keys() for tool in body.get("tools", []))
+        if declared := body.get("output_config", {}).get("format"):
+            assert declared["type"] == "json_schema"
+            verify_for_claude(declared["schema"])
         assert json.dumps(body).count('"cache_control"') <= 4
         messages, open_calls, results = body["messages"], [], []
         for number, message in enumerate(messages):
@@ -125,7 +132,7 @@ class Anthropic(Strict):
             if open_calls := [block["id"] for block in blocks if block["type"] == "tool_use"]:
                 assert blocks[0] == {"type": "thinking", "thinking": "Hm.", "signature": SIGNATURE}
         assert messages[-1]["role"] == "user" or getattr(self.server, "paused", False)
-        return Exchange(body, len(messages) // 2, [body["system"], body["tools"], *messages], results)
+        return Exchange(body, len(messages) // 2, [body["system"], body.get("tools"), *messages], results)
 
     def render(self, request, reply):
         content, stop = [{"type": "text", "text": reply}], "end_turn"
@@ -168,6 +175,9 @@ class Google(Strict):
 
     def parse(self, body):
         assert self.path.endswith((":generateContent", ":streamGenerateContent?alt=sse"))
+        if "responseJsonSchema" in (settings := body.get("generationConfig", {})):
+            assert settings["responseMimeType"] == "application/json"
+            assert "responseSchema" not in settings
         contents, open_calls, results = body["contents"], [], []
         for content in contents:
             answers = [part["functionResponse"] for part in content["parts"] if "functionResponse" in part]
@@ -178,7 +188,7 @@ class Google(Strict):
             open_calls = [part["functionCall"]["name"] for part in calls]
         assert contents[-1]["role"] == "user"
         turn = sum(content["role"] == "model" for content in contents)
-        return Exchange(body, turn, [body["systemInstruction"], body["tools"], *contents], results)
+        return Exchange(body, turn, [body["systemInstruction"], body.get("tools"), *contents], results)
 
     def render(self, request, reply):
         part = {"text": reply}

@@ -1,4 +1,4 @@
-"""Images and PDFs in tool results. Their bytes go to a file, and the journal holds only its path."""
+"""Images and PDFs in prompts and tool results. Their bytes go to a file, and the journal holds only its path."""
 
 import asyncio
 from collections.abc import Mapping
@@ -24,18 +24,24 @@ async def store(result: ToolResult, folder: Path, mask: Mask) -> tuple[str, list
     lines, stored = [result.text_for_agent], []
     for attachment in result.attachments:
         kind, size = attachment.media_type, len(attachment.data)
-        if await asyncio.to_thread(_may_hold_secret, attachment, mask):
+        if await asyncio.to_thread(may_hold_secret, attachment, mask):
             lines.append(f"[This {kind} file is not shown, because it holds a secret or is too large to check.]")
             continue
-        path = await asyncio.to_thread(spill, folder, attachment.data, guess_extension(kind) or "")
+        saved = await asyncio.to_thread(save, attachment, folder)
         if 0 < size <= MEDIA_LIMITS.get(kind, 0):
-            stored.append({"path": str(path), "media_type": kind})
+            stored.append(saved)
         else:
-            lines.append(f"[A model cannot be shown {kind} of {size} bytes. The file is {path}]")
+            lines.append(f"[A model cannot be shown {kind} of {size} bytes. The file is {saved['path']}]")
     return "\n".join(lines), stored
 
 
-def _may_hold_secret(attachment: Attachment, mask: Mask) -> bool:
+def save(attachment: Attachment, folder: Path) -> dict[str, str]:
+    """Write the attachment to a file, and return what the journal holds of it. This blocks."""
+    path = spill(folder, attachment.data, guess_extension(attachment.media_type) or "")
+    return {"path": str(path), "media_type": attachment.media_type}
+
+
+def may_hold_secret(attachment: Attachment, mask: Mask) -> bool:
     """Masking would corrupt such a file, so it has to be withheld whole. So does one that is too large to search."""
     try:
         return contains_secret(mask, BytesIO(attachment.data))

@@ -1,6 +1,7 @@
 """The protocol between a step's executor and whatever does the agent's work."""
 
 import re
+from collections.abc import Sequence
 from typing import Protocol
 
 _FAILED = r"[ \t*_`#]*STATUS[*_]*:[ \t*_]*FAILED"
@@ -15,11 +16,14 @@ class AgentBackend(Protocol):
     calls ends the turn. Each call gets a `ToolReturned` with its id, in any order.
     """
 
-    async def say(self, key: str, text: str, *, max_model_calls: int | None = None) -> str:
+    async def say(
+        self, key: str, text: str, *, max_model_calls: int | None = None, files: Sequence[dict[str, str]] = ()
+    ) -> str:
         """Send a prompt, and return the agent's final reply to it. Raises `Failure` if it cannot finish.
 
         `key` names the turn within the visit. After a crash the executor makes the same calls again, so a finished turn
         returns its recorded reply and an unfinished one carries on. `max_model_calls` limits this turn alone.
+        `files` has the `path` and `media_type` of each image or PDF that goes with the text.
         """
 
 

@@ -20,6 +20,7 @@ from turnout.agents.prices import fresh_input
 from turnout.agents.providers import uses_chat_completions
 from turnout.agents.replies import clean, why_set_aside
 from turnout.agents.streaming import text_pieces
+from turnout.agents.structured_output import StructuredOutput
 from turnout.agents.token_count import TokenCount
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
@@ -44,6 +45,12 @@ class ModelCall:
     room: int | None
     """The most tokens that the window leaves for the reply, if the window is known."""
     is_summary: bool = False
+    output: StructuredOutput | None = None
+
+    def parameters(self, model: ModelEndpoint) -> ModelRequestParameters:
+        native_tools = [] if self.is_summary else model.native_tools
+        parameters = ModelRequestParameters(function_tools=list(self.tools), native_tools=native_tools)
+        return self.output.requested(model.name, model.client, parameters) if self.output else parameters
 
 
 class ModelCaller:
@@ -88,11 +95,12 @@ class ModelCaller:
     async def _send(
         self, model: ModelEndpoint, request: ModelCall, max_tokens: int | None, earlier_parts: list[ModelResponsePart]
     ) -> tuple[e.Replied, ModelResponse]:
+        parameters = request.parameters(model)
         self._journal.record(e.ModelRequested(visit=self._visit.number, model=model.name))
         await self._journal.commit()
         began = time.monotonic()
         try:
-            response = await self._response(model, request, max_tokens)
+            response = await self._response(model, request, parameters, max_tokens)
         except BaseException as error:
             if may_be_billed(error):
                 self._record_lost_request()
@@ -102,15 +110,17 @@ class ModelCaller:
             failure = classify_error(error, model, max_tokens)
             if failure.reason == "overflow":
                 failure.limit = min(failure.limit or 10**9, (request.size.tokens + (max_tokens or 0)) * 3 // 4)
+            elif request.output and request.output.fall_back(model.name, parameters, failure):
+                failure.reason = "schema-refused"
             raise failure from error
         clean(response, inline_thinking=uses_chat_completions(model.client))
         response.parts = [*earlier_parts, *response.parts]
         return self._record_reply(model, request, response, time.monotonic() - began), response
 
-    async def _response(self, model: ModelEndpoint, request: ModelCall, max_tokens: int | None) -> ModelResponse:
+    async def _response(
+        self, model: ModelEndpoint, request: ModelCall, parameters: ModelRequestParameters, max_tokens: int | None
+    ) -> ModelResponse:
         settings = cast(ModelSettings, model.settings | ({"max_tokens": max_tokens} if max_tokens else {}))
-        native_tools = [] if request.is_summary else model.native_tools
-        parameters = ModelRequestParameters(function_tools=list(request.tools), native_tools=native_tools)
         options: dict[str, Any] = {"model_settings": settings, "model_request_parameters": parameters}
         is_watched = self._visit.started.phase == "builder" and not request.is_summary
         # Anthropic requires streaming for any request that is allowed a long reply.

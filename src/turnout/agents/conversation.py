@@ -12,6 +12,7 @@ from turnout.agents.history import History
 from turnout.agents.model_selection import ModelOptions
 from turnout.agents.repetition import RepetitionGuard
 from turnout.agents.spill import spill
+from turnout.agents.structured_output import StructuredOutput
 from turnout.agents.token_count import utf8
 from turnout.agents.tools import Tool, ToolResult
 from turnout.agents.unicode import well_formed
@@ -51,6 +52,8 @@ class Agent:
     briefing: str | None = None
     """The part of `instructions` that comes from the workflow, which is all that a replay compares."""
     options: ModelOptions = field(default_factory=ModelOptions)
+    output: StructuredOutput | None = None
+    """The shape of every reply, for an agent that has no tools."""
     reply: Reply | None = None
     """Takes the place of the models, as in a replay."""
     changed_tools: Callable[[], Awaitable[Sequence[Tool] | None]] | None = None
@@ -68,7 +71,7 @@ class Conversation:
         self._visit = visit
         self._state = visit.conversation
         self._agent = agent
-        self._history = History(journal.state, visit)
+        self._history = History(journal.state, visit, agent.output)
         self._repetition = RepetitionGuard(
             self._state, lambda name: name in self._tools and self._tools[name].repeatable
         )
@@ -81,13 +84,17 @@ class Conversation:
             instructions, briefing = well_formed(agent.instructions), well_formed(agent.briefing)
             journal.record(e.ConversationOpened(visit=visit.number, instructions=instructions, briefing=briefing))
 
-    async def say(self, key: str, text: str, *, max_model_calls: int | None = None) -> str:
+    async def say(
+        self, key: str, text: str, *, max_model_calls: int | None = None, files: Sequence[dict[str, str]] = ()
+    ) -> str:
         """The agent's reply to `text`, after as many tool calls as it makes. Each `key` is said only once."""
         state, limit = self._state, self._agent.max_turns
         if max_model_calls is not None:
             limit = min(limit, state.model_calls + max_model_calls)
         if key not in state.replies and state.turn != key:
-            self._journal.record(e.Prompted(visit=self._visit.number, key=key, text=well_formed(text)))
+            self._journal.record(
+                e.Prompted(visit=self._visit.number, key=key, text=well_formed(text), attachments=list(files) or None)
+            )
         while key not in state.replies:
             while state.unanswered:
                 await self._answer(state.unanswered[0])

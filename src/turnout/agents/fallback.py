@@ -86,7 +86,7 @@ class FallbackChain:
                 return False
             if room < min(wanted, MIN_REPLY):
                 raise _too_long(model, history.size.tokens, window)
-        await self._call(model, ModelCall(messages, history.tools, history.size, room))
+        await self._call(model, ModelCall(messages, history.tools, history.size, room, output=history.output))
         return True
 
     async def _compact(self, model: ModelEndpoint, history: History, window: int) -> None:
@@ -99,7 +99,8 @@ class FallbackChain:
         reply, response = await self._caller.call(model, request)
         if reply.set_aside in (None, "summary"):
             return reply
-        if reply.set_aside in _TOLD_TO_MODEL and not request.is_summary:
+        # A typed answer is simply asked for again. Told to write less, the model would leave a part of it out.
+        if reply.set_aside in _TOLD_TO_MODEL and not (request.is_summary or request.output):
             self._journal.record(e.Nudged(visit=self._visit.number, text=prompt(reply.set_aside)))
         if reply.set_aside == "truncated":
             model.reply_bound.raise_after_cut_off(reply.output_tokens)

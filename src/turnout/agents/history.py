@@ -18,6 +18,7 @@ from pydantic_ai.messages import (
 from pydantic_ai.tools import ToolDefinition
 
 from turnout.agents import attachments
+from turnout.agents.structured_output import StructuredOutput
 from turnout.agents.token_count import TokenCount, utf8
 from turnout.agents.tool_schemas import tool_definition
 from turnout.agents.tools import Tool
@@ -34,7 +35,7 @@ class History:
     It grows only at its end until it is compacted, so providers can cache each request for the next.
     """
 
-    def __init__(self, state: RunState, visit: VisitState) -> None:
+    def __init__(self, state: RunState, visit: VisitState, output: StructuredOutput | None = None) -> None:
         chain = [visit]
         while (earlier := chain[-1].started.continues) is not None:
             chain.append(state.visits[earlier])
@@ -43,12 +44,14 @@ class History:
         self._messages: list[ModelMessage] = []
         self._converted = 0
         self.tools: list[ToolDefinition] = []
+        self.output = output
         # These are up to date as of the last call to `messages`.
         self.prompts: list[str] = []
         self.events: list[e.Message] = []
         """From the last compaction on."""
         self.size = TokenCount()
         self.has_attachments = False
+        """In tool results, from which they can be dropped. Those of a prompt are what the answer is about."""
 
     @property
     def instructions(self) -> str | None:
@@ -83,14 +86,13 @@ class History:
     def _begin(self) -> None:
         self._messages, self.events, self.size, self.has_attachments = [], [], TokenCount(), False
         self._add(SystemPromptPart(self.instructions or ""), self.instructions or "")
-        self.size.add(self._tools_size)
+        self.size.add(self._tools_size + (self.output.size if self.output else 0))
 
     async def _extend(self, events: list[e.Message]) -> None:
         for event in events:
             match event:
                 case e.Prompted():
-                    self.prompts.append(event.text)
-                    self._add(UserPromptPart(event.text), event.text)
+                    await self._add_prompt(event)
                 case e.Nudged():
                     self._add(UserPromptPart(event.text), event.text)
                 case e.Compacted():
@@ -112,6 +114,12 @@ class History:
             last.parts = [*last.parts, part]
         else:
             self._messages.append(ModelRequest([part]))
+
+    async def _add_prompt(self, prompt: e.Prompted) -> None:
+        files = [await asyncio.to_thread(attachments.load, stored) for stored in prompt.attachments or ()]
+        self.prompts.append(prompt.text)
+        self._add(UserPromptPart([*files, prompt.text] if files else prompt.text), prompt.text)
+        self.size.add(sum(map(attachments.size_as_text, files)))
 
     def _add_reply(self, reply: e.Replied) -> None:
         self._messages += ModelMessagesTypeAdapter.validate_python([reply.response])

@@ -20,6 +20,7 @@ Reason = Literal[
     "overflow",  # the provider found the request too long
     "too-long",  # the request cannot be made to fit
     "reply-bound",  # the bound on the reply is above the model's limit
+    "schema-refused",  # the provider cannot constrain a reply to this schema, so the next try asks in the prompt
     "rejected",  # the provider objects to the content of the request
     "refused",  # it objects to something else, such as an empty account
     # The rest are replies that were set aside.
@@ -34,6 +35,7 @@ TRIES: dict[Reason, int] = {
     "unavailable": 6,
     "overflow": 10,
     "reply-bound": 6,
+    "schema-refused": 2,
     **dict.fromkeys(("garbled", "truncated", "empty", "malformed", "call_as_text"), 3),
 }
 """For each model of the list. Whatever is not here gets one."""

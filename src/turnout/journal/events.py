@@ -420,6 +420,8 @@ class Prompted(VisitEvent):
     key: str
     """Names the turn within its visit, so that a resumed visit can tell which turns it has had."""
     text: str
+    attachments: list[dict[str, str]] | None = None
+    """The `path` and `media_type` of each image or PDF that goes with the text."""
 
 
 class ModelRequested(VisitEvent):

@@ -1,5 +1,6 @@
 """Making a case from a finished run's journal, outputs, snapshots and HTTP exchanges."""
 
+import json
 import re
 from collections import defaultdict, deque
 from contextlib import suppress
@@ -38,7 +39,7 @@ CLOCK_TICK = 0.01
 
 _AGENT_SETTINGS = {"execution_tier", "execution_llm", "selected_servers", "selected_tools", "network", "pass_env"}
 _AGENT_SETTINGS |= {"model_settings", "web_search"}
-_AGENT_SETTINGS |= {"additional_read_paths", "additional_write_paths"}
+_AGENT_SETTINGS |= {"additional_read_paths", "additional_write_paths", "builtin_tools"}
 _HEADING = re.compile(r"^(?=## )", re.MULTILINE)
 
 
@@ -86,6 +87,8 @@ def settings_of(workflow: Workflow, step_id: str) -> str:
     models = getattr(workflow.manifest.capabilities.models, config.execution_tier)
     tuning = workflow.manifest.capabilities.model_settings or ""
     settings = f"{config.model_dump_json(include=_AGENT_SETTINGS, exclude_defaults=True)}{models}{tuning}"
+    if (step := workflow.steps.get(step_id)) and step.output_format:
+        settings += json.dumps(step.output_format)
     return sha256(settings.encode()).hexdigest()[:16]
 
 

@@ -7,10 +7,13 @@ from pydantic import Field, model_validator
 from turnout.workflow.delivery import NOTIFY_TOOL
 from turnout.workflow.model import FileModel, OneOrMore, UpperName, refuse_repeats
 from turnout.workflow.model_settings import DESCRIPTION, ModelSettings, ProviderSettings, WebSearch
-from turnout.workflow.widening_rules import EXECUTION_MODE, HARMLESS, INSTRUCTION, Grant, Safeguard, Scale
+from turnout.workflow.widening_rules import EXECUTION_MODE, HARMLESS, INSTRUCTION, Allowlist, Grant, Safeguard, Scale
 
 Tier = Literal["high", "medium", "low"]
 NotesAccess = Literal["read", "none"]
+BuiltinTool = Literal[
+    "read_file", "list_files", "write_file", "edit_file", "run_shell", "query_workflow_db", "mutate_workflow_db"
+]
 
 
 class StepConfig(FileModel):
@@ -54,6 +57,9 @@ class StepConfig(FileModel):
     model_settings: Annotated[ModelSettings, ProviderSettings("tool")] = Field({}, description=DESCRIPTION)
     web_search: Annotated[WebSearch, Grant("tool")] = Field(
         False, description='The provider\'s own web search. "auto" uses it only with models that have one.'
+    )
+    builtin_tools: Annotated[list[BuiltinTool] | None, Allowlist("tool"), INSTRUCTION] = Field(
+        None, description="By default all of them, or none with output_schema."
     )
     selected_servers: Annotated[list[str], Grant("tool")] = Field(
         [], description="MCP servers whose tools the step may call."

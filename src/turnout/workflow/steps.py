@@ -11,6 +11,7 @@ from turnout.errors import suggestion
 from turnout.workflow import waits
 from turnout.workflow.form import FormField
 from turnout.workflow.items import Item
+from turnout.workflow.json_schema import JsonSchema, Schema
 from turnout.workflow.model import FileModel, Id, InnerPath, OneOrMore, Text, UpperName, refuse_repeats
 from turnout.workflow.schedules import valid_zone
 from turnout.workflow.validation import ValidationSchema
@@ -67,6 +68,11 @@ class BaseStep(FileModel):
         return self.context_output
 
     @property
+    def output_format(self) -> Schema | None:
+        """The `output_schema`, which only some types of step can have."""
+        return None
+
+    @property
     def asks_person(self) -> bool:
         return False
 
@@ -83,6 +89,24 @@ class RetryableStep(SequentialStep):
     """A step whose work can be tried again."""
 
     retry: Annotated[RetryPolicy | None, INSTRUCTION] = None
+
+
+class TypedStep(RetryableStep):
+    """A step whose one output can be declared with a JSON Schema."""
+
+    output_schema: Annotated[JsonSchema | None, INSTRUCTION, Safeguard()] = Field(
+        None, description="A JSON Schema. The model's answer is checked by it and written to the one context_output."
+    )
+
+    @model_validator(mode="after")
+    def _has_one_output(self) -> Self:
+        if self.output_schema and len(self.context_output) != 1:
+            raise ValueError('has "output_schema", so it needs exactly one "context_output", such as "answer.json".')
+        return self
+
+    @property
+    def output_format(self) -> Schema | None:
+        return self.output_schema
 
 
 class PredefinedRoute(FileModel):
@@ -110,7 +134,7 @@ class PredefinedRoute(FileModel):
         return self
 
 
-class DelegatingStep(RetryableStep):
+class DelegatingStep(TypedStep):
     """A step that can call sub-agents."""
 
     predefined_routes: Annotated[list[PredefinedRoute], INSTRUCTION] = []
@@ -129,7 +153,7 @@ class RegularStep(DelegatingStep):
     type: Annotated[Literal["regular"], INSTRUCTION]
 
 
-class MessageSequenceStep(RetryableStep):
+class MessageSequenceStep(TypedStep):
     """One conversation: the description is the first turn, and the items follow."""
 
     misplaced: ClassVar = {"messages": 'Call it "items".', "predefined_routes": 'Make the step an "orchestrator".'}

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from turnout.workflow.json_schema import JsonSchema
 from turnout.workflow.model import FileModel, InnerPath
 
 MAX_REPEATS = 100_000
@@ -68,6 +69,7 @@ class FileCheck(FileModel):
     file_name: InnerPath = Field(description="A file in the step's output folder.")
     must_exist: bool = Field(True, description="With false, the file is checked only if it is there.")
     json_checks: list[JsonCheck] = []
+    json_schema: JsonSchema | None = None
 
 
 class DatabaseCheck(FileModel):

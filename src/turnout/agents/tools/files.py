@@ -15,7 +15,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from turnout.agents.tools import MEDIA_LIMITS, Attachment, Tool, ToolResult, tool
+from turnout.agents.tools import MEDIA_LIMITS, Attachment, Tool, ToolResult, spreadsheets, tool
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.sandbox.files import open_exactly
@@ -48,7 +48,7 @@ class Files:
     async def read_file(
         self, path: str, offset: Annotated[int, Field(ge=0)] = 0, encoding: str = ""
     ) -> str | ToolResult:
-        """Read a text file, an image or a PDF. Long text comes a page at a time, from the character `offset`."""
+        """Read text, an image, a PDF or an .xlsx. Long text comes a page at a time, from the character `offset`."""
         return await asyncio.to_thread(self._read_page, path, offset, encoding)
 
     async def write_file(self, path: str, content: str) -> str:
@@ -71,8 +71,11 @@ class Files:
         data = self._read(path)
         if (kind := guess_type(Path(path).name)[0]) and kind in MEDIA_LIMITS:
             return ToolResult(f"Read {path}.", [Attachment(data, kind)])
-        with _encoding_errors(path):
-            text = data.decode(encoding) if encoding else readable_text(data, _NAME_ENCODING)
+        if path.lower().endswith(spreadsheets.SUFFIXES):
+            text = spreadsheets.workbook_text(data, path)
+        else:
+            with _encoding_errors(path):
+                text = data.decode(encoding) if encoding else readable_text(data, _NAME_ENCODING)
         # The text is masked before it is cut into pages, or a secret could be read in two halves.
         text = self.mask(text)
         if "\0" in text[:PAGE]:

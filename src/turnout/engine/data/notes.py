@@ -36,6 +36,11 @@ class Notes:
     def _knowledge(self) -> Path:
         return self.run.workflow.folder / KNOWLEDGEBASE
 
+    @property
+    def has_learnings(self) -> bool:
+        """This takes one system call, so it needs no thread."""
+        return (self._learnings / SKILL).exists()
+
     def learnings(self) -> str:
         """The learnings as they go into a prompt, or "" if there are none."""
         with suppress(OSError, Failure):

@@ -3,34 +3,75 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
+from typing import get_args
 
 from turnout.agents.backend import AgentBackend
 from turnout.agents.conversation import Agent, Conversation
 from turnout.agents.model_selection import models_for_step, options_for_step
+from turnout.agents.prompts import prompt
+from turnout.agents.structured_output import StructuredOutput
 from turnout.agents.tools import Tool, tool
 from turnout.agents.tools.files import Files
+from turnout.engine.context import StepContext
+from turnout.engine.data.notes import Notes
 from turnout.engine.environment.access import spill_folder
 from turnout.engine.environment.workspace import Workspace
 from turnout.engine.executors import system_prompt
 from turnout.engine.executors.memory_update import MemoryUpdate
 from turnout.engine.executors.orchestration import Delegation
 from turnout.engine.tools.shell import Shell
-from turnout.workflow.steps import OrchestratorStep
+from turnout.workflow.config import BuiltinTool
+from turnout.workflow.definition import Workflow
+from turnout.workflow.memo import memoized
+from turnout.workflow.steps import OrchestratorStep, Step
 
 
 @asynccontextmanager
 async def open_backend(workspace: Workspace, delegation: Delegation) -> AsyncIterator[AgentBackend]:
     """The visit's backend, for as long as the block lasts. One that has a process ends it when the block is left."""
-    yield await _conversation(workspace, delegation)
+    ctx = workspace.ctx
+    agent = await (_typed_agent(ctx) if answers_without_tools(ctx) else _agent_with_tools(workspace, delegation))
+    yield Conversation(ctx.journal, ctx.visit, ctx.run.workflow, agent)
 
 
-async def _conversation(workspace: Workspace, delegation: Delegation) -> Conversation:
-    ctx, workflow, toolset = workspace.ctx, workspace.ctx.run.workflow, _Toolset(workspace, delegation)
+def answers_without_tools(ctx: StepContext[Step]) -> bool:
+    """Whether the step has an `output_schema` and nothing that gives it a tool, so that one model call can do it."""
+    if not ctx.step.output_format or isinstance(ctx.step, OrchestratorStep):
+        return False
+    config = ctx.config
+    return not (config.builtin_tools or config.selected_servers or config.selected_tools or MemoryUpdate(ctx).is_wanted)
+
+
+async def _typed_agent(ctx: StepContext[Step]) -> Agent:
+    notes = Notes(ctx.run)
+    has_learnings = ctx.config.learnings_access == "read" and notes.has_learnings
+    briefing = system_prompt.briefing_without_tools(
+        ctx, await asyncio.to_thread(notes.learnings) if has_learnings else ""
+    )
+    agent = _agent(ctx, prompt("typed", sections=briefing), briefing, ())
+    # Writing to a provider's cache costs extra, and no later request would begin with this one.
+    options = replace(agent.options, settings={"cache": False} | agent.options.settings)
+    return replace(agent, options=options, output=_structured_outputs(ctx.run.workflow)[ctx.step.id])
+
+
+@memoized
+def _structured_outputs(workflow: Workflow) -> dict[str, StructuredOutput]:
+    return {step.id: StructuredOutput(step.output_format) for step in workflow.steps.values() if step.output_format}
+
+
+async def _agent_with_tools(workspace: Workspace, delegation: Delegation) -> Agent:
+    ctx, toolset = workspace.ctx, _Toolset(workspace, delegation)
     tools = await toolset.load()
     briefing = await asyncio.to_thread(system_prompt.briefing, ctx)
-    reply = ctx.runtime.model(ctx, tools)
-    agent = Agent(
-        instructions=system_prompt.instructions(workspace, tools, briefing),
+    agent = _agent(ctx, system_prompt.instructions(workspace, tools, briefing), briefing, tools)
+    return replace(agent, changed_tools=toolset.reload_if_changed)
+
+
+def _agent(ctx: StepContext[Step], instructions: str, briefing: str, tools: Sequence[Tool]) -> Agent:
+    workflow, reply = ctx.run.workflow, ctx.runtime.model(ctx, tools)
+    return Agent(
+        instructions=instructions,
         briefing=briefing,
         tools=tools,
         models=() if reply else models_for_step(workflow, ctx.config_id, ctx.run.state.created.model),
@@ -39,9 +80,7 @@ async def _conversation(workspace: Workspace, delegation: Delegation) -> Convers
         tool_timeout=ctx.config.timeout_seconds,
         spill_folder=spill_folder(ctx.run),
         reply=reply,
-        changed_tools=toolset.reload_if_changed,
     )
-    return Conversation(ctx.journal, ctx.visit, workflow, agent)
 
 
 class _Toolset:
@@ -55,12 +94,15 @@ class _Toolset:
     async def load(self) -> Sequence[Tool]:
         workspace, ctx = self._workspace, self._workspace.ctx
         self._changes, memory_update = self._server_changes(), MemoryUpdate(ctx)
-        built_in = [
+        general = [
             *Files(workspace.policy, ctx.folder, ctx.journal.mask).tools(),
             tool(Shell(workspace).run_shell, keeps_time=True),
             *workspace.database.tools(),
-            *(self._delegation.tools() if isinstance(ctx.step, OrchestratorStep) else ()),
         ]
+        if (chosen := ctx.config.builtin_tools) is None:
+            chosen = [] if ctx.step.output_format else list(get_args(BuiltinTool))
+        built_in = [each for each in general if each.name in chosen]
+        built_in += self._delegation.tools() if isinstance(ctx.step, OrchestratorStep) else ()
         reserved = {each.name for each in memory_update.tools(built_in)}
         tools, workspace.tool_names = await ctx.runtime.agent_tools(ctx, built_in, reserved)
         return memory_update.tools(tools)

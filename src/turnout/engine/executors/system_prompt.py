@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from textwrap import indent
 
-from turnout.agents.prompts import prompt
+from turnout.agents.prompts import prompt, schema_request
 from turnout.agents.tools import Tool
 from turnout.engine.context import StepContext
 from turnout.engine.data.notes import Notes
@@ -38,20 +38,40 @@ def briefing(ctx: StepContext[Step]) -> str:
     return _joined(sections)
 
 
+def briefing_without_tools(ctx: StepContext[Step], learnings: str) -> str:
+    """The sections for a typed answer from a model that has no tools, and so no use for paths or a list of files."""
+    sections = {
+        "The workflow's objective": ctx.run.workflow.soul,
+        "Learnings from earlier runs": learnings,
+        "Choosing a route": _route_guide(ctx),
+        "Checks that your work must pass": _checks(ctx.step),
+    }
+    return _joined(sections)
+
+
 def script_contract(ctx: StepContext[Step]) -> str:
     """What a script is meant to do, for the agent that repairs it."""
     return _joined({"The script's job": ctx.step.description or "", **_contract(ctx)})
 
 
 def _contract(ctx: StepContext[Step]) -> dict[str, str]:
-    step, schema = ctx.step, ctx.step.validation_schema
+    step, schema = ctx.step, ctx.step.output_format
+    if schema and ctx.run.workflow.is_agent(step):
+        outputs = {"Your answer": f"Your final reply is saved as {step.outputs[0]}. {schema_request(schema)}"}
+    else:
+        shape = f", with the JSON Schema {json.dumps(schema)}" if schema else ""
+        outputs = {"Files that you must write": "\n".join(f"- {name}{shape}" for name in step.outputs)}
     return {
         "Inputs": "\n".join(_input(ctx, name) for name in step.context_dependencies),
-        "Files that you must write": "\n".join(f"- {name}" for name in step.outputs),
+        **outputs,
         "Choosing a route": _route_guide(ctx),
         "Scoring": _score_guide(ctx),
-        "Checks that your work must pass": schema.model_dump_json(exclude_defaults=True) if schema else "",
+        "Checks that your work must pass": _checks(step),
     }
+
+
+def _checks(step: Step) -> str:
+    return step.validation_schema.model_dump_json(exclude_defaults=True) if step.validation_schema else ""
 
 
 def _server_instructions(tools: Sequence[Tool]) -> str:
@@ -81,7 +101,10 @@ def _route_guide(ctx: StepContext[Step]) -> str:
     lines = []
     for switch in (step for step in ctx.run.workflow.plan.steps if names and isinstance(step, Switch)):
         if name := next((names[source] for source in switch.selection_files if source in names), None):
-            lines.append(f'Write {name} as {{"select_route": "<route id>"}}, to answer: {switch.question}')
+            how = (
+                'Set "select_route"' if ctx.step.output_format else f'Write {name} as {{"select_route": "<route id>"}},'
+            )
+            lines.append(f"{how} to answer: {switch.question}")
             lines += (f"- {json.dumps(route.route_id)}: {route.condition or route.label}" for route in switch.routes)
     return "\n".join(lines)
 

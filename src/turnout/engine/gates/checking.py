@@ -9,18 +9,21 @@ from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from turnout.engine.context import StepContext
 from turnout.engine.environment.workspace import Workspace
 from turnout.engine.gates.durability import sync_output
-from turnout.engine.gates.json_checks import failed_checks
+from turnout.engine.gates.json_checks import failed_checks, schema_violations
 from turnout.engine.gates.route_files import check_route_files
+from turnout.engine.gates.typed_answer import save_answer
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, FailureDetails, Refusal
 from turnout.journal.events import GateChecked
 from turnout.journal.state import FINAL_GATE
 from turnout.sandbox.files import open_beneath
+from turnout.workflow.json_schema import Schema
 from turnout.workflow.parsing import parse_json
-from turnout.workflow.steps import Switch
-from turnout.workflow.validation import DatabaseCheck, FileCheck, ValidationSchema
+from turnout.workflow.steps import Step, Switch
+from turnout.workflow.validation import DatabaseCheck, FileCheck, JsonCheck, ValidationSchema
 
 MAX_JSON_BYTES = 64 * 2**20
 MAX_ROWS = 1_000_000
@@ -52,27 +55,49 @@ async def gate(
     schema: ValidationSchema | None,
     outputs: Sequence[str] = (),
     route_files: Mapping[str, Sequence[Switch]] | None = None,
+    answer: str | None = None,
 ) -> list[str]:
     """Check a gate and return its failures. The final gate also flushes the step's files to disk.
 
+    `answer` is the reply of an agent that has an `output_schema`, which becomes the step's output if it is valid.
     A gate that is in the journal returns its recorded result, because later turns may have changed the files.
     """
     ctx = workspace.ctx
-    if key.startswith(FINAL_GATE) and key not in ctx.visit.gates:
-        await asyncio.to_thread(sync_output, ctx.folder)
-    if schema is None and not outputs and not route_files:
+    if key in ctx.visit.gates:
+        return ctx.visit.gates[key]
+    found, on_routes = await asyncio.to_thread(_check_folder, ctx, key, outputs, route_files or {}, answer)
+    if schema is None and answer is None and not outputs and not route_files:
         return []
-    if key not in ctx.visit.gates:
-        found = [Problem(name, message) for name in outputs for message in _check_output(ctx.folder, name)]
-        found += await _check_schema(workspace, schema) if schema else []
-        if route_files:
-            found += starmap(Problem, (await asyncio.to_thread(check_route_files, ctx.folder, route_files)).items())
-        failures = list(dict.fromkeys(problem.message for problem in found))
-        more = [f"and {len(failures) - MAX_FAILURES} more"] if len(failures) > MAX_FAILURES else []
-        checked = GateChecked(visit=ctx.visit.number, key=key, failures=failures[:MAX_FAILURES] + more)
-        checked.failed_checks = list(dict.fromkeys(problem.check for problem in found))[:MAX_FAILURES] or None
-        ctx.journal.record(checked)
+    if schema and not (answer is not None and found):  # an invalid answer has left no file to check
+        found += await _check_schema(workspace, schema)
+    found += on_routes
+    failures = list(dict.fromkeys(problem.message for problem in found))
+    more = [f"and {len(failures) - MAX_FAILURES} more"] if len(failures) > MAX_FAILURES else []
+    checked = GateChecked(visit=ctx.visit.number, key=key, failures=failures[:MAX_FAILURES] + more)
+    checked.failed_checks = list(dict.fromkeys(problem.check for problem in found))[:MAX_FAILURES] or None
+    ctx.journal.record(checked)
     return ctx.visit.gates[key]
+
+
+def _check_folder(
+    ctx: StepContext[Step],
+    key: str,
+    outputs: Sequence[str],
+    route_files: Mapping[str, Sequence[Switch]],
+    answer: str | None,
+) -> tuple[list[Problem], list[Problem]]:
+    """The problems of the declared outputs, and those of the route files. It takes one thread for all of its work."""
+    folder, schema = ctx.folder, ctx.step.output_format
+    if schema and answer is not None:
+        name = ctx.step.outputs[0]
+        if violations := save_answer(answer, schema, folder, name):
+            return [Problem(f"{name}: {rule}", message) for rule, message in violations], []
+        found = []
+    else:
+        found = [problem for name in outputs for problem in _check_content(folder, name, schema)]
+    if key.startswith(FINAL_GATE):
+        sync_output(folder)
+    return found, list(starmap(Problem, check_route_files(folder, route_files).items()))
 
 
 def gate_failure(workspace: Workspace, failures: Sequence[str], after: str = "") -> Failure:
@@ -134,10 +159,14 @@ def _check_output(folder: Path, name: str) -> Iterator[str]:
 
 
 def _check_file(folder: Path, check: FileCheck) -> Iterator[Problem]:
-    name = check.file_name
-    if not check.must_exist and not os.path.lexists(folder / name):
-        return
-    if not check.json_checks:
+    if check.must_exist or os.path.lexists(folder / check.file_name):
+        yield from _check_content(folder, check.file_name, check.json_schema, check.json_checks)
+
+
+def _check_content(
+    folder: Path, name: str, schema: Schema | None, checks: Sequence[JsonCheck] = ()
+) -> Iterator[Problem]:
+    if not schema and not checks:
         yield from (Problem(name, message) for message in _check_output(folder, name))
         return
     try:
@@ -145,7 +174,9 @@ def _check_file(folder: Path, check: FileCheck) -> Iterator[Problem]:
     except (OSError, Refusal, Failure) as error:
         yield Problem(name, _describe_read_error(name, error))
         return
-    for each in check.json_checks:
+    for rule, said in schema_violations(document, schema) if schema else ():
+        yield Problem(f"{name}: {rule}", f"{name}: {said}")
+    for each in checks:
         yield from (Problem(f"{name}: {each.path}", f"{name}: {said}") for said in failed_checks(document, [each]))
 
 

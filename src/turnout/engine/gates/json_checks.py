@@ -3,14 +3,17 @@
 import json
 from collections.abc import Hashable, Iterator, Sequence
 from functools import lru_cache
+from itertools import islice
 from typing import TYPE_CHECKING, Any, assert_never
 
+from turnout.workflow.json_schema import Schema, json_path, validator_for
 from turnout.workflow.validation import ConsistencyCheck, JsonCheck
 
 if TYPE_CHECKING:
     from jsonpath import CompoundJSONPath, JSONPath
 
 PATTERN_SECONDS = 2
+MAX_VIOLATIONS = 100
 
 _TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", list: "array", dict: "object"}
 
@@ -22,6 +25,16 @@ def failed_checks(document: object, checks: Sequence[JsonCheck]) -> Iterator[str
             yield from _failures_of(document, check)
         except (TimeoutError, RecursionError, _JsonPathFailed) as error:
             yield f"{check.path} could not be checked: {error}"
+
+
+def schema_violations(document: Any, schema: Schema) -> Iterator[tuple[str, str]]:
+    """For each way in which the document breaks a JSON Schema, the place of the rule and a sentence."""
+    for error in islice(validator_for(schema).iter_errors(document), MAX_VIOLATIONS):
+        place, reason = json_path(error.instance_path), error.message
+        if error.kind.name == "enum":  # the library's message lists only two of the values
+            reason = f"it must be one of {json.dumps(error.kind.as_dict()['options'], ensure_ascii=False)[1:-1]}"
+        subject = f"{place} is {_describe(error.instance)}, but " if reason.startswith("it ") else f"In {place}, "
+        yield json_path(error.schema_path), f"{subject}{reason[0].lower()}{reason[1:]}."
 
 
 def _failures_of(document: object, check: JsonCheck) -> Iterator[str]:
