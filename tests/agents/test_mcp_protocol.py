@@ -103,3 +103,29 @@ def test_a_tool_that_a_server_adds_is_offered_in_the_same_conversation(site, mod
     assert site.api.run(flow(site, kit())).status == "completed"
     assert "unlocked" not in model.requests[0].tools
     assert model.requests[-1].last == "open"
+
+
+OLDER_SERVER = """
+import json, sys
+def send(**message): print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+names = ["unlock"]
+for message in map(json.loads, sys.stdin):
+    if message["method"] == "initialize":
+        capabilities, info = {"tools": {"listChanged": True}}, {"name": "s", "version": "1"}
+        result = {"protocolVersion": "2025-06-18", "capabilities": capabilities, "serverInfo": info}
+        send(id=message["id"], result=result)
+    elif message["method"] == "tools/list":
+        send(id=message["id"], result={"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in names]})
+    elif message["method"] == "tools/call":
+        names.append("unlocked")
+        send(method="notifications/tools/list_changed")
+        send(id=message["id"], result={"content": [{"type": "text", "text": "Half an emoji: " + chr(0xD83D)}]})
+    elif "id" in message:
+        send(id=message["id"], error={"code": -32601, "message": "Method not found"})
+"""
+
+
+def test_an_older_server_reports_a_new_tool_with_a_plain_notification(site, model):
+    model.says(call("unlock"))
+    assert site.api.run(flow(site, {"command": "python", "args": ["-c", OLDER_SERVER]})).status == "completed"
+    assert ("unlocked" in model.requests[1].tools, model.requests[1].last) == (True, "Half an emoji: \ufffd")

@@ -8,6 +8,7 @@ from support import providers
 from support.editing import Editor
 from support.model import Call, ChatCompletions, Status, serving
 from support.providers import Cut
+from support.servers import logged
 from support.site import agent
 from turnout import Refusal
 from turnout.workflow.edits.saving import NeedsPerson
@@ -70,6 +71,28 @@ def test_web_searches_are_billed_and_a_paused_turn_goes_on(site, monkeypatch, pr
     assert server.requests[0].body["tools"][-1]["name"] == "web_search"
     assert server.requests[1].body["messages"][-1]["role"] == "assistant"
     assert site.api.call("get_costs", workflow=flow).total.usd == pytest.approx(2 * (tokens_usd + 0.02))
+
+
+def test_a_searchs_results_go_back_intact_and_a_cited_sentence_stays_whole(site, monkeypatch):
+    page = {"type": "web_search_result", "url": "https://example.com", "title": "A", "encrypted_content": "xxPIN4xx"}
+    search = [
+        {"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {"query": "bridge"}},
+        {"type": "web_search_tool_result", "tool_use_id": "srvtoolu_1", "content": [page]},
+        {"type": "text", "text": "It is "},
+        {"type": "text", "text": "412 metres long."},
+    ]
+
+    class Searching(providers.Anthropic):
+        def render(self, request, reply):
+            return super().render(request, reply) | {"content": search}
+
+    site.api.call("set_secret", name="PIN", value="PIN4")
+    flow = site.workflow([agent("one", items=[{"message": "More."}])], configs={"one": {"web_search": True}})
+    with serving(Searching) as server:
+        providers.use(monkeypatch, server, CLAUDE)
+        run = site.api.run(flow)
+    assert server.requests[1].body["messages"][1]["content"][1]["content"][0]["encrypted_content"] == "xxPIN4xx"
+    assert logged(site, run, "Replied")[0]["text"] == "It is 412 metres long."
 
 
 @pytest.mark.parametrize("change", [{"web_search": "auto"}, {"model_settings": {"extra_body": {"tools": []}}}])

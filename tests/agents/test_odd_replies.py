@@ -77,7 +77,7 @@ def test_a_call_or_a_cycle_that_changes_nothing_is_stopped_after_three_rounds(si
     run = site.api.run(site.workflow([agent("one")]))
     assert run.error.code == "repeated-call"
     assert len(output(run, "one/outbox").split()) == 2 + cycle  # the second call is itself new, once
-    assert "was not made" in model.requests[-1].last
+    assert "was not made" in model.requests[-1].results[-cycle]
 
 
 def test_a_call_may_be_repeated_while_the_work_moves_on(site, model):

@@ -5,6 +5,7 @@ default, and rename nothing without a migration.
 """
 
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any, ClassVar, Literal, TypedDict, dataclass_transform
 
 from turnout.journal.reply_masking import masked_response
@@ -453,7 +454,9 @@ class Replied(VisitEvent):
 
     @property
     def text(self) -> str:
-        return "\n\n".join(part["content"] for part in self._parts("text"))
+        """The reply's text. Adjacent parts run on, since a provider splits a sentence wherever it cites a source."""
+        groups = groupby(self.response["parts"], lambda part: part["part_kind"])
+        return "\n\n".join("".join(part["content"] for part in parts) for kind, parts in groups if kind == "text")
 
     @property
     def calls(self) -> list["ToolCall"]:

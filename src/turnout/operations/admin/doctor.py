@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from inspect import isawaitable
 from typing import Literal
 
-from turnout.agents.model_selection import ModelOptions, models_for_step, models_or_default
+from turnout.agents.model_selection import ModelOptions, default_models, models_for_step, models_or_default
 from turnout.errors import Refusal, TurnoutError, quoted
 from turnout.operations.admin.cluster_checks import file_systems, known_folders, workers
 from turnout.operations.authoring.checking import check_workflow
@@ -68,7 +68,8 @@ async def probe_models(ctx: Context, workflow: WorkflowName | None = None) -> Di
     manifest, names = (loaded.manifest, _models_of(loaded)) if loaded else (Manifest(), [])
     # The builder and Pulse have models of their own, or else the default.
     names += [*manifest.capabilities.models.builder, *manifest.capabilities.models.pulse]
-    names = models_or_default(names, "A live check")
+    if not (names := names or default_models()):
+        return Diagnosis([Check("live", "error", "No model is configured, so there is nothing to try.")])
     return Diagnosis(list(await asyncio.gather(*(_probe(manifest, name) for name in dict.fromkeys(names)))))
 
 
