@@ -165,7 +165,7 @@ def test_without_a_model_nothing_is_made(site):
     assert (chat_of(site).run_id, list(site.flows.iterdir())) == (None, [])
 
 
-def test_a_server_shows_the_reply_while_it_is_being_written(site, model, monkeypatch):
+def test_a_server_shows_the_reply_while_it_is_being_written_and_keeps_it_if_stopped(site, model, monkeypatch):
     seen = threading.Event()
 
     class Halting(stand_in.ChatCompletions):
@@ -183,6 +183,11 @@ def test_a_server_shows_the_reply_while_it_is_being_written(site, model, monkeyp
     with stand_in.serving(Halting) as halting:
         monkeypatch.setenv("OPENAI_BASE_URL", f"{halting.url}/v1")
         server = Server(site)
+        stopped = server.call("send_builder_message", workflow="other", message="Hello")
+        eventually(lambda: server.call("get_builder_chat", workflow="other")["partial"])
+        server.call("cancel_run", run_id=stopped["run_id"])
+        last = server.call("get_builder_chat", workflow="other")["lines"][-1]
+        assert (last["role"], last["text"]) == ("stopped", "First half, ")
         sent = server.call("send_builder_message", workflow="new", message="Hello")
         assert eventually(lambda: server.call("get_builder_chat", workflow="new")["partial"]) == "First half, "
         seen.set()

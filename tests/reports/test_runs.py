@@ -37,7 +37,7 @@ def test_details_give_a_runs_variables_and_link_it_to_its_forks(site):
     assert (first.source_run_id, first.fork_run_ids, second.source_run_id) == (None, [fork], source)
 
 
-@pytest.mark.parametrize("keys", [1])
+@pytest.mark.parametrize("keys", [1, 30])
 def test_an_exception_that_ends_in_a_json_body_is_summarized_by_its_start(site, keys):
     body = json.dumps({"error": {f"key{number}": "quota" for number in range(keys)}}, indent=2)
     flow = site.workflow([script("work", code=f"raise RuntimeError('The API said ' + {body!r})")])

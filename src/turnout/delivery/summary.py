@@ -7,7 +7,7 @@ from typing import cast
 
 from turnout.engine.run import run_folder
 from turnout.journal.state import QuestionState, RunState, VisitState
-from turnout.reports.route_runs import Pair
+from turnout.reports.route_runs import RouteKey
 from turnout.reports.runs import utc_datetime
 from turnout.sandbox.files import Denied, real_path, walk_beneath
 from turnout.store.digests import Content, Digest, Fact, Health, RouteEntry, Section
@@ -23,7 +23,7 @@ MAX_PREVIEWS = 5
 def run_digest(workflow: Workflow, state: RunState, sent: list[Digest]) -> Digest:
     """The digest of a run that has ended. A problem that its steps have `sent` is shown even if the run completed."""
     status, flagged = cast(Health, state.status), _reported_problems(state, sent)
-    visits_by_route: dict[Pair | None, list[VisitState]] = {route: [] for route in (None, *_routes_taken(state))}
+    visits_by_route: dict[RouteKey | None, list[VisitState]] = {route: [] for route in (None, *_routes_taken(state))}
     for visit in state.visits:
         if visit.started.phase == "execution" and visit.started.parent is None and not visit.retry:
             visits_by_route[visit.tag] += [] if isinstance(workflow.steps[visit.step_id], Switch) else [visit]
@@ -52,7 +52,7 @@ def run_digest(workflow: Workflow, state: RunState, sent: list[Digest]) -> Diges
     )
 
 
-def _reported_problems(state: RunState, sent: list[Digest]) -> dict[Pair | None, Content]:
+def _reported_problems(state: RunState, sent: list[Digest]) -> dict[RouteKey | None, Content]:
     """The last report on each route, if it is of a problem. One that names no route is about the run's own route."""
     unnamed = [digest for digest in sent if not digest.routes]
     named = {entry.route: entry for digest in sent for entry in digest.routes}
@@ -84,16 +84,16 @@ def _option_argument(question: QuestionState, position: int) -> str:
     return str(position) if accepts.get(str(position)) == accepts.get(f"option{position}") else f"option{position}"
 
 
-def _routes_taken(state: RunState) -> list[Pair]:
+def _routes_taken(state: RunState) -> list[RouteKey]:
     return [(v.step_id, v.selected.route_id) for v in state.visits if v.selected and v.started.type == "routing"]
 
 
-def _label(workflow: Workflow, route: Pair) -> str:
+def _label(workflow: Workflow, route: RouteKey) -> str:
     found = cast(RoutingStep, workflow.steps[route[0]]).route(route[1])
     return found.label if found else route[1]
 
 
-def _entry(workflow: Workflow, route: Pair, status: Health) -> RouteEntry:
+def _entry(workflow: Workflow, route: RouteKey, status: Health) -> RouteEntry:
     label = _label(workflow, route)
     return RouteEntry(routing_step_id=route[0], route_id=route[1], label=label, title=status.title(), status=status)
 

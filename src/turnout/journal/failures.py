@@ -1,6 +1,7 @@
 """Keeps the tables of unresolved failures and of forks up to date, in the journal's own transaction."""
 
 from turnout.journal import events as e
+from turnout.journal.kinds import TRAITS
 from turnout.journal.reader import JournalEntry
 from turnout.journal.state import RunState
 from turnout.store.database import Database
@@ -11,7 +12,7 @@ from turnout.store.writer import Write
 def failure_writes(state: RunState, entry: JournalEntry) -> list[Write]:
     """The writes that record the failure which this event reports, or resolve the failures that it deals with."""
     run, run_id, began = state.created, state.run_id, state.created_at
-    if run.kind != "run":
+    if not state.traits.reported:
         return []
     schedule_id = None if (run.schedule_id or "").startswith("webhook:") else run.schedule_id
     match entry.event:
@@ -27,6 +28,6 @@ def failure_writes(state: RunState, entry: JournalEntry) -> list[Write]:
 
 def record_fork(db: Database, run_id: str, created: e.RunCreated) -> None:
     """If the new run is a fork, link it to its source, and resolve the source's failure."""
-    if created.kind == "run" and created.source_run_id:
+    if TRAITS[created.kind].reported and created.source_run_id:
         forks.add(db, run_id, created.source_run_id)
         failures.resolve(db, [created.source_run_id])

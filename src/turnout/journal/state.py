@@ -28,7 +28,7 @@ class Error:
     @property
     def summary(self) -> str:
         """What went wrong, in one line."""
-        return error_summary(self.without_hint)
+        return error_summary(self.without_hint, self.details.last_output)
 
 
 @dataclass(eq=False)

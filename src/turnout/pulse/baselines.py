@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from turnout.journal.events import Scored
-from turnout.reports.route_runs import Pair, latest_on
+from turnout.reports.route_runs import RouteKey, latest_on
 from turnout.reports.runs import utc_datetime
 from turnout.store import tables
 from turnout.store.database import Database, Row
@@ -20,7 +20,7 @@ MIN_USD = 0.01
 MIN_SECONDS = 60
 
 
-def route_of(run: Row) -> Pair | None:
+def route_of(run: Row) -> RouteKey | None:
     """The routing step and the route that a run took, if it took one."""
     return (run["route_step_id"], run["route_id"]) if run["route_id"] else None
 

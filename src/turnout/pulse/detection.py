@@ -7,7 +7,7 @@ from turnout.errors import error_summary
 from turnout.pulse.baselines import Baseline, route_of, score_fractions
 from turnout.pulse.findings import Evidence, FindingStore, Module
 from turnout.pulse.fingerprints import Fingerprints, summary_of
-from turnout.reports.route_runs import Pair
+from turnout.reports.route_runs import RouteKey
 from turnout.store import tables
 from turnout.store.database import Database, Row
 from turnout.store.home import Home
@@ -37,7 +37,7 @@ def file_runs(db: Database, findings: FindingStore, runs: Sequence[Row]) -> None
         _file_regressions(db, findings, route, same)
 
 
-def _file_regressions(db: Database, findings: FindingStore, route: Pair | None, runs: Sequence[Row]) -> None:
+def _file_regressions(db: Database, findings: FindingStore, route: RouteKey | None, runs: Sequence[Row]) -> None:
     # If there are no earlier runs, the first few of these set the baseline for the rest.
     baseline = Baseline.before(db, runs[0])
     found: dict[tuple[str, str | None], list[Evidence]] = defaultdict(list)

@@ -17,7 +17,7 @@ from turnout.pulse.baselines import route_of
 from turnout.pulse.findings import FindingStore, Module, StoredFinding
 from turnout.reports.activity import RouteActivity
 from turnout.reports.costs import Usage, run_usage
-from turnout.reports.route_runs import Pair, declared_routes
+from turnout.reports.route_runs import RouteKey, declared_routes
 from turnout.reports.runs import utc_datetime
 from turnout.store.database import Row
 from turnout.store.digests import Digest, Fact, Health, RouteEntry, Section, labelled
@@ -102,7 +102,7 @@ def _digest(home: Home, run: Row, report: PassReport, findings: Sequence[StoredF
     """A route has an entry only if this pass reviewed one of its runs, or a finding has evidence from it."""
     workflow, incomplete = workflow_of(home.db, run), report.status != "completed"
     declared = set(declared_routes(workflow))
-    by_route: defaultdict[Pair, list[StoredFinding]] = defaultdict(list)
+    by_route: defaultdict[RouteKey, list[StoredFinding]] = defaultdict(list)
     for route in declared.intersection(route_of(run_row(home.db, run_id)) for run_id in report.reviewed_run_ids):
         by_route[route] = []
     for finding in findings:

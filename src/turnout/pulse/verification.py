@@ -17,7 +17,7 @@ from turnout.pulse.findings import FindingStore, Fix, StoredFinding
 from turnout.pulse.fingerprints import Fingerprints, summary_of
 from turnout.pulse.reverts import is_in
 from turnout.replay import ReplayOutcome, calibrate, capture, replay
-from turnout.reports.route_runs import Pair
+from turnout.reports.route_runs import RouteKey
 from turnout.store.database import Row
 from turnout.store.home import Home
 from turnout.workflow.definition import Workflow
@@ -40,7 +40,7 @@ class FixVerifier:
 
     def __init__(self, home: Home, findings: FindingStore, finding: StoredFinding, fix: Fix) -> None:
         self._home, self._findings, self._finding, self._fix = home, findings, finding, fix
-        self._baselines: dict[Pair | None, Baseline] = {}
+        self._baselines: dict[RouteKey | None, Baseline] = {}
         self._fingerprints = Fingerprints(findings)
         self._replayed: Counter[str] = Counter()
 

@@ -6,8 +6,9 @@ Each route is read separately, so a busy route never hides a quiet one.
 from dataclasses import dataclass
 from datetime import datetime
 
+from turnout.journal.kinds import TRAITS
 from turnout.journal.reader import live_status
-from turnout.reports.route_runs import Pair, declared_routes, latest_on
+from turnout.reports.route_runs import RouteKey, declared_routes, latest_on
 from turnout.reports.runs import RunSummary, summaries
 from turnout.reports.ticks import Tick, recent_ticks
 from turnout.store import notifications, tables
@@ -45,7 +46,7 @@ class RouteActivity:
     pulse: StatusReport | None
 
     @property
-    def route(self) -> Pair | None:
+    def route(self) -> RouteKey | None:
         return (self.routing_step_id, self.route_id) if self.routing_step_id and self.route_id else None
 
 
@@ -67,7 +68,7 @@ def activity(home: Home, key: str, workflow: Workflow) -> Activity:
     """Report the state of a workflow's routes. `key` is the workflow's key in the database."""
     db, declared = home.db, declared_routes(workflow)
     failed = tables.failures.of_workflow(db, key)
-    unfinished = [row for row in tables.runs.unfinished(db, key) if row["kind"] == "run"]
+    unfinished = [row for row in tables.runs.unfinished(db, key) if TRAITS[row["kind"]].reported]
     waiting = [row for row in unfinished if row["status"] == "waiting"]
     interrupted = [row["id"] for row in unfinished if live_status(home, row["id"], row["status"]) == "interrupted"]
     latest_failures = _last_by_route(failed[::-1], declared)
@@ -82,13 +83,15 @@ def activity(home: Home, key: str, workflow: Workflow) -> Activity:
     )
 
 
-def _last_by_route(runs: list[Row], declared: list[Pair]) -> dict[Pair | None, str]:
+def _last_by_route(runs: list[Row], declared: list[RouteKey]) -> dict[RouteKey | None, str]:
     """The id of the last run on each route. A route that has left the plan counts as no route, so it still shows."""
     routes = ((row["route_step_id"], row["route_id"]) for row in runs)
     return {route if route in declared else None: row["id"] for route, row in zip(routes, runs, strict=True)}
 
 
-def _routes(home: Home, key: str, declared: list[Pair], blockers: dict[Pair | None, str]) -> list[RouteActivity]:
+def _routes(
+    home: Home, key: str, declared: list[RouteKey], blockers: dict[RouteKey | None, str]
+) -> list[RouteActivity]:
     db = home.db
     latest = {route: row for route in (*declared, None) for row in latest_on(db, key, route, 1)}
     if declared and None in latest and tables.runs.any_routed_after(db, key, latest[None]["created_at"]):
@@ -105,7 +108,7 @@ def _routes(home: Home, key: str, declared: list[Pair], blockers: dict[Pair | No
     return routes
 
 
-def _reports(db: Database, key: str, kind: notifications.Kind, routed: bool) -> dict[Pair | None, StatusReport]:
+def _reports(db: Database, key: str, kind: notifications.Kind, routed: bool) -> dict[RouteKey | None, StatusReport]:
     """The latest report on each route. If the plan has no routes, the latest digest reports on the whole workflow."""
     if not routed:
         last = next(iter(notifications.recent(db, key, kind, limit=1)), None)

@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import takewhile
 from statistics import fmean
 
-from turnout.reports.route_runs import Pair, declared_routes, latest_on, latest_with_choice
+from turnout.reports.route_runs import RouteKey, declared_routes, latest_on, latest_with_choice
 from turnout.reports.runs import Score, timestamp_before, utc_datetime
 from turnout.store import tables
 from turnout.store.database import Database, Row
@@ -73,7 +73,7 @@ class Evaluations:
 
 
 def evaluations(
-    db: Database, key: str, workflow: Workflow, route: Pair | None, limit: int, before: datetime | None
+    db: Database, key: str, workflow: Workflow, route: RouteKey | None, limit: int, before: datetime | None
 ) -> Evaluations:
     """Report the scores of the latest `limit` completed runs of each route, or of one.
 

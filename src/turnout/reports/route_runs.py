@@ -16,18 +16,23 @@ from turnout.workflow.steps import RoutingStep
 
 MAX_JOURNALS = 1000
 
-Pair = tuple[str, str]
+RouteKey = tuple[str, str]
 """A switch's id, and the id of one of its routes."""
 
 
-def declared_routes(workflow: Workflow) -> list[Pair]:
+def declared_routes(workflow: Workflow) -> list[RouteKey]:
     """Every route of every routing step in the plan. The choices of branches are not included."""
     routers = (step for step in workflow.plan.steps if isinstance(step, RoutingStep))
     return [(router.id, route.route_id) for router in routers for route in router.routes]
 
 
 def latest_on(
-    db: Database, key: str, route: Pair | None, limit: int, before: datetime | None = None, statuses: Sequence[str] = ()
+    db: Database,
+    key: str,
+    route: RouteKey | None,
+    limit: int,
+    before: datetime | None = None,
+    statuses: Sequence[str] = (),
 ) -> list[Row]:
     """The newest runs on a routing step's route or, for None, the newest that took no route."""
     where = RunFilter(route=route, unrouted=route is None, statuses=statuses, before=timestamp_before(before))
@@ -35,7 +40,7 @@ def latest_on(
 
 
 def latest_with_choice(
-    db: Database, key: str, workflow: Workflow, choice: Pair, where: RunFilter, limit: int
+    db: Database, key: str, workflow: Workflow, choice: RouteKey, where: RunFilter, limit: int
 ) -> list[Row]:
     """The newest runs that made a choice: a route, a route that has left the plan, or a branch's choice.
 
@@ -48,7 +53,7 @@ def latest_with_choice(
     return list(islice((run for run in candidates if _chose(db, run["id"], choice)), limit))
 
 
-def _chose(db: Database, run_id: str, choice: Pair) -> bool:
+def _chose(db: Database, run_id: str, choice: RouteKey) -> bool:
     """Only a run's journal says which way it went at a branch, so a pruned run never matches."""
     visits = fold(run_id, journal).visits if (journal := entries(db, run_id)) else []
     return any(visit.selected and (visit.step_id, visit.selected.route_id) == choice for visit in visits)
