@@ -32,7 +32,7 @@ class Answerers:
     def of_question(cls, state: RunState, question_id: str) -> Self:
         """`state` is that of the run which asked, so a called workflow's question belongs to that workflow."""
         asked = state.questions[question_id].asked
-        return cls.of(state.created.workflow_key, state.created.kind, asked.key, getattr(asked, "approvers", None))
+        return cls.of(state.created.workflow_key, state.created.kind, asked.key, asked.approvers)
 
     def include(self, user: User) -> bool:
         """Whether this user may answer."""

@@ -61,6 +61,11 @@ class RunCreated(Event):
     """For a fork or a trial, the run whose results it starts with. For a triage, the run that it is about."""
     finding_id: str | None = None
     """For an approval, the finding whose fix it asks about."""
+    actor: str | None = None
+    """Who started the run or its root. None if a schedule or a webhook did."""
+    restricted: bool | None = None
+    """It was not started by an admin or their schedule, so only steps that name `actor` as an approver, or that name
+    nobody, may be decided in advance."""
     # The rest describe a child run.
     ancestors: list[str] = field(default_factory=list)
     """The ids of the runs above it, from the root down to its parent."""
@@ -175,6 +180,8 @@ class VisitStarted(VisitEvent):
     """Which attempt of the step's `retry` this is."""
     reused: bool | None = None
     """Its result was copied from the source run."""
+    user: str | None = None
+    """For a message to the builder, the account that it came from."""
     # The rest describe a sub-agent.
     parent: int | None = None
     task_id: str | None = None

@@ -9,6 +9,7 @@ from functools import partial
 
 from turnout.journal import children, inbox
 from turnout.journal import events as e
+from turnout.journal.answerers import Answerers
 from turnout.journal.failures import failure_writes, record_fork
 from turnout.journal.ledger import call_write
 from turnout.journal.reader import JournalEntry
@@ -84,6 +85,7 @@ def _question_write(state: RunState, asked: e.QuestionAsked, at: float) -> Write
         approvers=json.dumps(asked.approvers) if asked.approvers else None,
         files=json.dumps(asked.files or []),
         fields=json.dumps(asked.fields or []),
+        least_role=Answerers.of(state.created.workflow_key, state.created.kind, asked.key, None).least_role,
     )
     return partial(tables.questions.insert, question=row)
 

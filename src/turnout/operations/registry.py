@@ -71,13 +71,14 @@ class Operation:
         if not inspect.iscoroutinefunction(self.function):
             return await asyncio.to_thread(self.call_blocking, ctx, arguments)
         self.authorize(ctx.principal)
-        return await self.function(ctx, **self.checked(arguments))
+        result = await self.function(ctx, **self.checked(arguments))
+        return _fitted(ctx.principal, result)
 
     def call_blocking(self, ctx: Context, arguments: object) -> Any:
         """Call an operation that is a plain function, in this thread."""
         if not self._is_operators_call(ctx, arguments):
             self.authorize(ctx.principal)
-        return self.function(ctx, **self.checked(arguments))
+        return _fitted(ctx.principal, self.function(ctx, **self.checked(arguments)))
 
     def _is_operators_call(self, ctx: Context, arguments: object) -> bool:
         principal, is_open = ctx.principal, self.open_to_operators
@@ -92,6 +93,14 @@ class Operation:
         if not principal.is_person:
             raise Refusal(ErrorCode.PERSONS_ACT, f"{self.name} is a person's act. Ask your user to do it.")
         raise Refusal(ErrorCode.FORBIDDEN, f"Only {self.permission.holders} may call {self.name}. Ask one to do it.")
+
+
+def _fitted(principal: Principal, result: object) -> object:
+    if principal.user:
+        from turnout.operations.visibility import fit_questions  # which imports the reports, and is seldom needed
+
+        fit_questions(principal, result)
+    return result
 
 
 def checked(function: Callable[..., Any], arguments: object) -> dict[str, Any]:

@@ -18,6 +18,8 @@ class RunDetails(RunSummary):
     source_run_id: str | None
     """The run that it was forked from."""
     fork_run_ids: list[str]
+    started_by: str | None = None
+    """The name of whoever started it. Null if a schedule or a webhook did."""
     variables: dict[str, str] = field(default_factory=dict)
     """The value of each variable, whether it came from the workflow, the group or the caller."""
     given_variables: list[str] = field(default_factory=list)
@@ -36,6 +38,7 @@ def run_details(home: Home, run: Row) -> RunDetails:
     )
     if not run["pruned"]:
         created = fold(run_id, entries(db, run_id)).created
+        details.started_by = created.actor
         details.variables = mask(_variables(workflow_of(db, run), created))
         details.given_variables, details.human_inputs = list(created.variables), mask(created.human_inputs)
     return details

@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from posixpath import normpath
@@ -12,6 +12,7 @@ from urllib.parse import quote
 from turnout.engine.run import run_folder
 from turnout.errors import FailureDetails
 from turnout.journal import state as folded
+from turnout.journal.answerers import Answerers
 from turnout.journal.events import FileKind, KeptFile, RunKind, ScoreStatus, SelectionSource, Status, VisitStatus
 from turnout.journal.reader import live_status
 from turnout.journal.state import Error, RunState
@@ -19,6 +20,7 @@ from turnout.store import tables
 from turnout.store.database import Row
 from turnout.store.home import Home
 from turnout.store.tables.runs.searching import RunFilter
+from turnout.store.users import Role
 from turnout.workflow.form import FieldType, FieldValue
 
 
@@ -116,6 +118,11 @@ class Question:
     """The users who may answer, besides admins. None if the step names none."""
     files: list[QuestionFile]
     fields: list[QuestionField]
+    workflow_key: str
+    least_role: Role
+    """The lowest role that may answer. Turnout's own questions need an operator or an admin."""
+    may_answer: bool | None = field(default=None, kw_only=True)
+    """Whether the caller may answer it. Null for a caller who has no account."""
 
 
 @dataclass
@@ -167,6 +174,8 @@ class Run(RunSummary):
     handled_failures: list[HandledFailure]
     revised: bool
     """Whether it failed, and was resumed on a newer definition than it began with."""
+    started_by: str | None
+    """The name of whoever started it. Null if a schedule or a webhook did."""
 
 
 def describe(state: RunState, workflow_id: str, workflow_folder: Path | str, status: Status | None = None) -> Run:
@@ -192,6 +201,7 @@ def describe(state: RunState, workflow_id: str, workflow_folder: Path | str, sta
         parent_run_id=state.created.parent_run_id,
         item_key=state.created.item_key,
         handled_failures=list(handled_failures(state)),
+        started_by=state.created.actor,
         revised=state.revision != state.created.revision,
         pruned=False,
         needs_attention=status == "failed" and state.created.kind == "run",
@@ -327,7 +337,9 @@ def _question(row: Row) -> Question:
         item_key=row["item_key"],
         approvers=json.loads(row["approvers"] or "null"),
         files=[_question_file(row["id"], file) for file in json.loads(row["files"])],
-        fields=[QuestionField(**field) for field in json.loads(row["fields"])],
+        fields=[QuestionField(**each) for each in json.loads(row["fields"])],
+        workflow_key=row["workflow_key"],
+        least_role=row["least_role"],
     )
 
 
@@ -351,7 +363,9 @@ def describe_question(question: folded.QuestionState, state: RunState, workflow_
         item_key=state.created.item_key,
         approvers=asked.approvers,
         files=[_question_file(asked.id, file) for file in asked.files or ()],
-        fields=[QuestionField(**field) for field in asked.fields or ()],
+        fields=[QuestionField(**each) for each in asked.fields or ()],
+        workflow_key=state.created.workflow_key,
+        least_role=Answerers.of_question(state, asked.id).least_role,
     )
 
 

@@ -1,6 +1,6 @@
 """A workflow's schedules, and the runs that one of them starts."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from turnout.engine.lifecycle import launch
@@ -24,8 +24,17 @@ def schedules_of(db: Database, workflow_key: str, manifest: Manifest) -> list[Sc
     return [*manifest.schedules, *pulse_timing.built_in(db, workflow_key, manifest)]
 
 
-def admit_runs(home: Home, workflow: Workflow, schedule: Schedule, due_at: float) -> list[RunCreated]:
-    """Check that a due instant's runs can start, and return the first event of each. One refusal stops them all."""
+def admit_runs(
+    home: Home,
+    workflow: Workflow,
+    schedule: Schedule,
+    due_at: float,
+    attribute: Callable[[RunRequest], RunRequest] = lambda request: request,
+) -> list[RunCreated]:
+    """Check that a due instant's runs can start, and return the first event of each. One refusal stops them all.
+
+    For a schedule that is fired by hand, `attribute` adds the caller to each request.
+    """
     if schedule.pulse_review_only:
         return [pulse_timing.new_pass(home.db, workflow, schedule.id)]
     requests = [
@@ -39,7 +48,7 @@ def admit_runs(home: Home, workflow: Workflow, schedule: Schedule, due_at: float
         )
         for group in launch.group_names(workflow, schedule.group_names)
     ]
-    return [launch.admit(home, workflow, request) for request in requests]
+    return [launch.admit(home, workflow, attribute(request)) for request in requests]
 
 
 def find_schedule(known: Mapping[str, S], schedule_id: str) -> S:

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from hashlib import sha256
 from pathlib import Path
 
-from turnout.engine.lifecycle import launch
+from turnout.engine.lifecycle import approvers, launch
 from turnout.engine.lifecycle.launch import RunRequest
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
@@ -15,6 +15,7 @@ from turnout.store import identity, tables, workflows
 from turnout.store.database import Database
 from turnout.store.home import Home
 from turnout.workflow.definition import Workflow, load
+from turnout.workflow.graph import graph_of
 
 MAX_ACTIVE_RUNS = 100
 
@@ -45,7 +46,7 @@ class WebhookCaller:
 
 def create(home: Home, workflow: Workflow, webhook: Webhook) -> str:
     """Add a webhook and return its token. Only the token's digest is stored."""
-    launch.choices_of(home, workflow, _request(workflow, webhook, {}))  # refuses a wrong route now
+    _verify_choices(home, workflow, _request(workflow, webhook, {}))
     token = f"hook_{secrets.token_urlsafe(32)}"
     values = [workflows.register(home.db, workflow), webhook.id, _digest(token), json.dumps(asdict(webhook))]
     sql = "INSERT INTO webhooks (workflow_key, id, token_digest, request) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
@@ -87,7 +88,9 @@ def start(
         return earlier, False
     identity.require_not_paused(db, caller.workflow_key)
     workflow = load(caller.folder)
-    created = launch.admit(home, workflow, _request(workflow, caller.webhook, variables))
+    _verify_choices(home, workflow, request := _request(workflow, caller.webhook, variables))
+    created = launch.admit(home, workflow, request)
+    created.restricted = True
     with db.transaction():
         if earlier := _earlier_run(db, caller, idempotency_key):
             return earlier, False
@@ -97,6 +100,15 @@ def start(
             sql = "INSERT INTO webhook_calls (workflow_key, webhook_id, idempotency_key, run_id) VALUES (?, ?, ?, ?)"
             db.execute(sql, [caller.workflow_key, caller.webhook.id, idempotency_key, run_id])
     return run_id, True
+
+
+def _verify_choices(home: Home, workflow: Workflow, request: RunRequest) -> None:
+    """Refuse a wrong route. A caller is no approver, so also refuse to pass an approval that no admin has decided."""
+    selections, inputs = launch.choices_of(home, workflow, request)
+    if reserved := approvers.reserved_steps(home.db, workflow, None):
+        unanswered = graph_of(workflow).reachable(selections) - {*selections, *inputs}
+        remedy = "Have an admin create the webhook with a route for it, or remove the default."
+        approvers.refuse_defaults(reserved, unanswered, remedy)
 
 
 def _earlier_run(db: Database, caller: WebhookCaller, idempotency_key: str | None) -> str | None:

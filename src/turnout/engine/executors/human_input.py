@@ -83,7 +83,8 @@ def response_in_advance(ctx: StepContext[Asker], value: str) -> Response:
             ErrorCode.NO_ANSWER,
             f"An answer in advance gives no value for {quoted(missing)}. Let the run ask, or give each a default.",
         )
-    return Response(value, fields=fields, answered_at=ctx.run.state.created_at)
+    state = ctx.run.state
+    return Response(value, fields=fields, answered_by=state.created.actor, answered_at=state.created_at)
 
 
 def default_fields(ctx: StepContext[Asker]) -> dict[str, FieldValue | None]:

@@ -17,7 +17,6 @@ from turnout.journal.events import QuestionClosed
 from turnout.journal.questions import MAX_ANSWER, interpret, is_overdue
 from turnout.journal.reader import workflow_of
 from turnout.journal.state import QuestionState, RunState
-from turnout.store import tables
 from turnout.store.database import Row
 from turnout.store.home import Home
 from turnout.workflow.steps import Asker
@@ -31,12 +30,6 @@ class Submission:
     note: str | None
     files: Mapping[str, str]
     fields: GivenFields
-
-
-def run_of_question(home: Home, question_id: str) -> str:
-    if run_id := tables.questions.run_id_of(home.db, question_id):
-        return run_id
-    raise Refusal(ErrorCode.NO_QUESTION, f'There is no question "{question_id}". List them with: turnout questions')
 
 
 def post(

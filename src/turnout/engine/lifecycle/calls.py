@@ -30,6 +30,8 @@ def admit_call(ctx: StepContext[WorkflowStep], files: Collection[str]) -> tuple[
         run_date=date.fromisoformat(caller.run_date),
         file_names=files,
         model=caller.model,
+        actor=caller.actor,
+        restricted=bool(caller.restricted),
     )
     created = launch.admit(ctx.run.home, called, request)
     if created.workflow_key in (*caller.callers, caller.workflow_key):

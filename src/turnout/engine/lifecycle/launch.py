@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from turnout.agents.model_selection import models_for_step, options_for_step
 from turnout.engine.executors.human_input import meaning_of
+from turnout.engine.lifecycle import approvers
+from turnout.engine.lifecycle.approvers import ReservedStep
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, closest, suggestion
@@ -43,6 +45,9 @@ class RunRequest:
     file_names: Collection[str] = ()
     """The files that the run is given, for the plan's `inputs`."""
     model: str | None = None
+    actor: str | None = None
+    restricted: bool = False
+    """Whether `actor` needs to be among a step's approvers to decide it in advance."""
 
 
 class Scope(NamedTuple):
@@ -94,12 +99,16 @@ def admit(
     if errors:
         more = f"\n`turnout check` lists {len(errors) - 1} more." if len(errors) > 1 else ""
         raise Refusal(ErrorCode(errors[0].code), errors[0].message + more)
+    if request.restricted:
+        refuse_deciding(approvers.reserved_steps(home.db, workflow, request.actor), workflow, request, scope)
     check_prerequisites(workflow, scope, request.model)
     return RunCreated(
         workflow_key=workflows.register(home.db, workflow),
         revision=workflow.snapshot.revision,
         kind=request.kind,
         model=request.model,
+        actor=request.actor,
+        restricted=request.restricted or None,
         attended=request.attended,
         group_name=request.group_name,
         schedule_id=request.schedule_id,
@@ -115,6 +124,13 @@ def _call_errors(home: Home, workflow: Workflow, scope: Scope) -> list[Finding]:
         return []
     checker = CallChecker(partial(workflows.load_called, home.db), home.secrets.names())
     return list(checker.errors(workflow, _reached(workflow, scope)))
+
+
+def refuse_deciding(reserved: list[ReservedStep], workflow: Workflow, request: RunRequest, scope: Scope) -> None:
+    """Refuse a request that decides one of these steps in advance, or lets its default decide it."""
+    approvers.refuse_choices(reserved, {*request.route_selections, *request.human_inputs})
+    if reserved and not request.attended:
+        approvers.refuse_defaults(reserved, _reached(workflow, scope))
 
 
 def choices_of(home: Home, workflow: Workflow, request: RunRequest) -> tuple[dict[str, str], dict[str, str]]:

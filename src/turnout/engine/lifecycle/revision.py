@@ -1,6 +1,6 @@
 """Moving a failed run to the workflow's current definition, so that resuming it uses what a person has mended."""
 
-from turnout.engine.lifecycle import launch
+from turnout.engine.lifecycle import approvers, launch
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
@@ -38,6 +38,7 @@ def child_on_current_definition(run: OwnedRun, parent_revision: str) -> OwnedRun
     if scope not in current.plan.scopes:
         raise Refusal(ErrorCode.UNKNOWN_STEP, f'The plan no longer has "{scope}". Resume its parent with --original.')
     _verify_step(run.state, current.scoped(scope))
+    _verify_approvers(run, current.scoped(scope))
     return _revised(run, current)
 
 
@@ -57,6 +58,7 @@ def _revised(run: OwnedRun, current: Workflow) -> OwnedRun:
 
 def _verify(run: OwnedRun, current: Workflow) -> None:
     _verify_step(run.state, current)
+    _verify_approvers(run, current)
     created, step_id = run.state.created, run.state.current.step_id if run.state.current else None
     request = launch.RunRequest(
         created.route_selections,
@@ -68,6 +70,18 @@ def _verify(run: OwnedRun, current: Workflow) -> None:
         model=created.model,
     )
     launch.admit(run.home, current, request, start=step_id)
+
+
+def _verify_approvers(run: OwnedRun, current: Workflow) -> None:
+    """What a run has decided does not count for a step whose approvers have since been named or narrowed."""
+    state, created = run.state, run.state.created
+    reserved = approvers.newly_reserved_steps(run.home.db, run.workflow, current)
+    step_id = state.current.step_id if state.current else None
+    request = launch.RunRequest(created.route_selections, created.human_inputs, attended=created.attended)
+    scope = launch.Scope(frozenset(created.route_selections.items()), step_id, state.traits.single_step)
+    launch.refuse_deciding(reserved, current, request, scope)
+    if step_id:
+        approvers.refuse_start(reserved, graph_of(current), step_id, {visit.step_id for visit in state.visits})
 
 
 def _verify_step(state: RunState, current: Workflow) -> None:

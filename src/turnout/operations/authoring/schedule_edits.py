@@ -6,6 +6,9 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.operations.authoring.editing import edit
 from turnout.operations.authoring.fields import changes_to, fields_of
+from turnout.operations.context import Context
+from turnout.operations.registry import open_to_operators
+from turnout.operations.runs.approval_guards import refuse_schedule
 from turnout.scheduling.firing import find_schedule
 from turnout.workflow.edits.documents import Object, assign, list_in, objects
 from turnout.workflow.edits.draft import Draft
@@ -24,6 +27,18 @@ def create_schedule(draft: Draft, **fields: Annotated[Any, fields_of(Schedule)])
     )
 
 
+def _only_pauses(ctx: Context, arguments: dict[str, Any]) -> bool:
+    """Whether the call only pauses a schedule or lets it run again. Whoever does the latter starts its runs."""
+    if arguments.keys() & Schedule.model_fields.keys() != {"id", "enabled"}:
+        return False
+    if arguments["enabled"] is not False:
+        workflow = ctx.workflow(arguments["workflow"])
+        schedules = {schedule.id: schedule for schedule in workflow.manifest.schedules}
+        refuse_schedule(ctx, workflow, find_schedule(schedules, arguments["id"]))
+    return True
+
+
+@open_to_operators(_only_pauses)
 @edit
 def update_schedule(draft: Draft, id: str, **changes: Annotated[Any, changes_to(Schedule, without=["id"])]) -> None:
     """Change a schedule. Each field given is replaced whole, null restores its default, and enabled=false pauses."""

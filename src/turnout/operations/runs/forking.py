@@ -18,7 +18,7 @@ from turnout.operations.context import Context, WorkflowName
 from turnout.operations.idempotency import IdempotencyKey, KeyedRequest
 from turnout.operations.principal import Permission
 from turnout.operations.registry import operation
-from turnout.operations.runs.approval_guards import refuse_answers, refuse_skipping
+from turnout.operations.runs.approval_guards import from_caller, refuse_answers, refuse_skipping
 from turnout.operations.runs.running import HumanInputs, RouteSelections, Unattended, Variables, submit, submit_once
 from turnout.reports.runs import Run, recent
 from turnout.workflow.definition import load
@@ -44,7 +44,7 @@ async def fork_run(
         loaded, (source, outputs) = load(folder), _source(ctx, run_id, folder)
         refuse_answers(ctx, loaded, request)
         refuse_skipping(ctx, loaded, from_step_id, source)
-        return forks.fork(ctx.home, loaded, from_step_id, request, source, outputs)
+        return forks.fork(ctx.home, loaded, from_step_id, from_caller(ctx, request), source, outputs)
 
     keyed = KeyedRequest.of(idempotency_key, "fork_run", run_id, from_step_id, vars(request))
     return await submit_once(ctx, keyed, partial(control.own, create))
@@ -74,7 +74,7 @@ async def execute_step(
             attended=False,
             kind="trial",
         )
-        return forks.fork(ctx.home, loaded, step_id, request, source, outputs)
+        return forks.fork(ctx.home, loaded, step_id, from_caller(ctx, request), source, outputs)
 
     return await submit(ctx, await control.own(create))
 

@@ -15,6 +15,7 @@ from turnout.engine.lifecycle.launch import RunRequest
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, quoted
+from turnout.journal.answerers import Answerers
 from turnout.journal.events import RunCreated
 from turnout.journal.inbox import read_state
 from turnout.journal.kinds import TRAITS
@@ -24,7 +25,7 @@ from turnout.operations.context import Context, WorkflowName
 from turnout.operations.idempotency import IdempotencyKey, KeyedRequest
 from turnout.operations.principal import Permission
 from turnout.operations.registry import operation
-from turnout.operations.runs.approval_guards import refuse_answers
+from turnout.operations.runs.approval_guards import from_caller, refuse_answers
 from turnout.reports.runs import Run, describe, describe_stored
 from turnout.runners.inline import InlineRunner
 from turnout.store.database import Row
@@ -64,7 +65,9 @@ async def run_full_workflow(
     def create() -> OwnedRun:
         loaded = ctx.workflow(workflow)
         refuse_answers(ctx, loaded, request)
-        created = launch.admit(ctx.home, loaded, replace(request, group_name=_only_group(loaded, group_name)))
+        created = launch.admit(
+            ctx.home, loaded, from_caller(ctx, replace(request, group_name=_only_group(loaded, group_name)))
+        )
         return launch.create(ctx.home, loaded, created)
 
     keyed = KeyedRequest.of(idempotency_key, "run_full_workflow", str(workflow), vars(request), group_name)
@@ -101,8 +104,8 @@ async def run_groups(
     def admit() -> tuple[Workflow, list[RunCreated]]:
         loaded = ctx.workflow(workflow)
         refuse_answers(ctx, loaded, request)
-        groups = launch.group_names(loaded, group_names or [])
-        return loaded, [launch.admit(ctx.home, loaded, replace(request, group_name=group)) for group in groups]
+        groups, own = launch.group_names(loaded, group_names or []), from_caller(ctx, request)
+        return loaded, [launch.admit(ctx.home, loaded, replace(own, group_name=group)) for group in groups]
 
     keyed = KeyedRequest.of(idempotency_key, "run_groups", str(workflow), vars(request), group_names)
     return Runs(await submit_each(ctx, keyed, *await asyncio.to_thread(admit)))
@@ -129,7 +132,8 @@ async def answer_question(
     the run that is returned is the batch's."""
 
     def post() -> tuple[Row, Row]:
-        row = ctx.run(answers.run_of_question(ctx.home, question_id))
+        row = ctx.run_of_question(question_id)
+        _require_answerer(ctx, row, question_id)
         top = control.topmost(ctx.home.db, row)
         verify = partial(_verify_can_go_on, ctx, row, top)
         answers.post(ctx.home, row, question_id, Submission(value, note, files or {}, fields or {}), ctx.actor, verify)
@@ -144,6 +148,14 @@ async def answer_question(
     runner = InlineRunner(ctx.home, ctx.runner.execute) if TRAITS[row["kind"]].decides_fix else ctx.runner
     await runner.continue_run(top)
     return await asyncio.to_thread(outcome)
+
+
+def _require_answerer(ctx: Context, row: Row, question_id: str) -> None:
+    if ctx.principal.may(Permission.ADMINISTER):
+        return
+    answerers = Answerers.of_question(read_state(ctx.home.db, row["id"]), question_id)
+    if not ctx.principal.may_answer(answerers):
+        raise Refusal(ErrorCode.FORBIDDEN, f"Only {answerers} may answer question {question_id}. Ask one of them.")
 
 
 def _verify_can_go_on(ctx: Context, row: Row, top: Row, answered: RunState) -> None:
@@ -165,6 +177,7 @@ async def resume_run(
     """Carry on after a crash or a failure, repeating nothing that finished. A failed run moves to the workflow's
     current definition; a waiting or interrupted one keeps its own."""
     row = await asyncio.to_thread(ctx.run, run_id)
+    _refuse_others_work(ctx, row)
     if row["awaited"] or (row["parent_run_id"] and row["status"] == "failed"):
         await ctx.runner.continue_run(await asyncio.to_thread(resume_child, ctx.home, row, original=original, now=now))
         return await asyncio.to_thread(get_run, ctx, run_id)
@@ -179,11 +192,18 @@ async def cancel_run(ctx: Context, run_id: str) -> Run:
     if TRAITS[row["kind"]].decides_fix and not ctx.principal.may(Permission.ADMINISTER):
         code = ErrorCode.FORBIDDEN if ctx.principal.is_person else ErrorCode.NEEDS_PERSON
         raise Refusal(code, f"Cancelling {run_id} would turn down one of Pulse's fixes. Ask a person who is an admin.")
+    _refuse_others_work(ctx, row)
     top = await asyncio.to_thread(control.topmost, ctx.home.db, row)
     await control.cancel(ctx.home, run_id)
     if row["awaited"]:
         await ctx.runner.continue_run(top)
     return await asyncio.to_thread(get_run, ctx, run_id)
+
+
+def _refuse_others_work(ctx: Context, row: Row) -> None:
+    """The builder and Pulse edit the workflow, so their runs are not an operator's to steer."""
+    if not TRAITS[row["kind"]].executes_plan and not ctx.principal.may(Permission.EDIT):
+        raise Refusal(ErrorCode.FORBIDDEN, f"Run {row['id']} is the builder's or Pulse's. Ask an admin.")
 
 
 async def submit(ctx: Context, run: OwnedRun) -> Run:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from itertools import islice
 from typing import Annotated, Any
 
@@ -16,6 +17,7 @@ from turnout.operations.context import Context, WorkflowName
 from turnout.operations.idempotency import IdempotencyKey, KeyedRequest
 from turnout.operations.principal import Permission
 from turnout.operations.registry import operation
+from turnout.operations.runs.approval_guards import from_caller, refuse_schedule
 from turnout.operations.runs.running import submit_each
 from turnout.reports.runs import Run
 from turnout.reports.ticks import Tick, recent_ticks
@@ -127,7 +129,9 @@ async def trigger_schedule(
 
 def _admit(ctx: Context, workflow: WorkflowName, schedule_id: str, now: float) -> tuple[Workflow, list[RunCreated]]:
     loaded = ctx.workflow(workflow)
-    return loaded, admit_runs(ctx.home, loaded, find_schedule(_schedules(ctx, loaded), schedule_id), now)
+    schedule = find_schedule(_schedules(ctx, loaded), schedule_id)
+    refuse_schedule(ctx, loaded, schedule)
+    return loaded, admit_runs(ctx.home, loaded, schedule, now, partial(from_caller, ctx))
 
 
 def _schedules(ctx: Context, loaded: Workflow) -> dict[str, Schedule]:

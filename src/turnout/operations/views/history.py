@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field
 
-from turnout.engine.lifecycle.answers import run_of_question
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.journal.inbox import read_state
@@ -88,7 +87,7 @@ def list_questions(ctx: Context, workflow: WorkflowName | None = None) -> Questi
 @operation("read")
 def get_question(ctx: Context, question_id: str) -> QuestionDetail:
     """One question, open or closed: what it is about, its files and fields, and who answered it and how."""
-    run = ctx.run(run_of_question(ctx.home, question_id))
+    run = ctx.run_of_question(question_id)
     return question_detail(run, read_state(ctx.home.db, run["id"]), question_id)
 
 

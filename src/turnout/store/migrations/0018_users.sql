@@ -15,3 +15,7 @@ CREATE TABLE sessions (
     token_digest TEXT NOT NULL,
     created_at DOUBLE PRECISION NOT NULL
 );
+
+-- For lists, the lowest role that may answer. An answer is checked against the question's event.
+ALTER TABLE questions ADD COLUMN least_role TEXT NOT NULL DEFAULT 'approver';
+UPDATE questions SET least_role = 'admin' WHERE run_id IN (SELECT id FROM runs WHERE kind NOT IN ('run', 'trial'));

@@ -28,6 +28,7 @@ class QuestionRow(NamedTuple):
     approvers: str | None = None
     files: str = "[]"
     fields: str = "[]"
+    least_role: str = "approver"
 
 
 def insert(db: Database, question: QuestionRow) -> None:
