@@ -45,7 +45,7 @@ db.execute("insert into seen values (?)", [token])
     monkeypatch.setenv("TURNOUT_DATABASE_URL", new_database())
     for name in ("TURNOUT_MODEL", "OPENAI_API_KEY", "OPENAI_BASE_URL"):
         monkeypatch.delenv(name)
-    assert site.json("test", moved)["cases"] == [{"name": "first", "status": "passed", "reasons": []}]
+    assert [(case["name"], case["status"]) for case in site.json("test", moved)["cases"]] == [("first", "passed")]
     assert site.json("runs")["runs"] == []
 
 

@@ -5,9 +5,11 @@ from textwrap import indent
 from typing import Any
 
 from turnout.cli.terminal import duration, say
+from turnout.reports.http import LoggedRequest, RequestDetails
 from turnout.reports.logs import LogEntry, LoggedVisit, RunLog
 
 MAX_TEXT = 1500
+MAX_REQUESTS = 40
 
 
 def print_log(run: RunLog, *, full: bool) -> None:
@@ -16,13 +18,49 @@ def print_log(run: RunLog, *, full: bool) -> None:
     for visit in (*run.steps, *run.evaluation_steps):
         say(f"\n{_heading(visit)}", visit.status, bold=True)
         for entry in visit.log:
+            if entry.kind == "ScriptStarted":
+                _print_requests(visit, full=full)
             for label, text in _lines(entry.kind, entry.details) if full or not _is_detail(entry) else ():
                 if len(text) > MAX_TEXT and not full:
                     start, end = text[: MAX_TEXT // 2], text[-MAX_TEXT // 2 :]
                     text = f"{start}\n[… --full shows all {len(text)} characters]\n{end}"
                 say(f"  {label:<8}{indent(text.rstrip(), ' ' * 10).lstrip(' ')}")
+    if first := next((visit for visit in run.steps if visit.requests), None):
+        say(
+            f"\nShow a request's bodies with: turnout logs {run.run_id} --request {first.number}.1",
+            dim=True,
+        )
     if run.error:
         say(f"\n{run.error.message}", "error")
+
+
+def print_request(details: RequestDetails) -> None:
+    """Print one HTTP request and its response."""
+    say(_request_line(details), bold=True)
+    for title, message in (("Request", details.request), ("Response", details.response)):
+        if message:
+            say(f"\n{title}", bold=True)
+            for name, value in message.headers:
+                say(f"{name}: {value}", dim=True)
+            if message.size:
+                say(f"\n[{message.size} bytes that are not text]" if message.body is None else f"\n{message.body}")
+    if not details.complete and not details.gap:
+        say("\nThe response was cut off here, or the script read no further.", dim=True)
+
+
+def _print_requests(visit: LoggedVisit, *, full: bool) -> None:
+    """Of a long list, only the first and the last are printed, since a failure is usually at the end."""
+    lines = [f"{visit.number}.{request.number} {_request_line(request)}" for request in visit.requests]
+    if len(lines) > MAX_REQUESTS and not full:
+        lines[MAX_REQUESTS // 2 : -MAX_REQUESTS // 2] = [f"[… --full shows all {len(lines)} requests]"]
+    for line in lines:
+        say(f"  {'http':<8}{line}")
+
+
+def _request_line(request: LoggedRequest) -> str:
+    outcome = [str(request.status or "no response"), f"{request.seconds * 1000:.0f} ms", request.error]
+    gap = request.gap and f"not recorded, because {request.gap}"
+    return " · ".join(filter(None, [f"{request.method} {request.url}", *outcome, gap]))
 
 
 def _heading(visit: LoggedVisit) -> str:

@@ -24,6 +24,8 @@ def _handler(run: OwnedRun) -> Execute:
             return plan.execute_trial
         case "child":
             return plan.execute_child
+        case "test":
+            return plan.abandon_test
         case "builder":
             from turnout.handlers import builder
 

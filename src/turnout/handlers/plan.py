@@ -7,6 +7,8 @@ from turnout.engine.lifecycle.driver import drive
 from turnout.engine.lifecycle.interpreter import follow_plan
 from turnout.engine.run import OwnedRun
 from turnout.engine.tools.runtime import LiveRuntime
+from turnout.error_codes import ErrorCode
+from turnout.errors import Failure
 from turnout.journal.kinds import TRAITS
 from turnout.runners.base import Runner
 
@@ -45,6 +47,15 @@ class _Children:
         self.admit = admit_call
         self.execute = runner.execute_child
         self.slot_released = runner.slot_released
+
+
+async def abandon_test(run: OwnedRun, runner: Runner) -> None:
+    """`turnout test --live` drives its own run. One that gets here was interrupted, and nobody awaits its result."""
+
+    async def fail(_: OwnedRun) -> None:
+        raise Failure(ErrorCode.NOT_REPLAYABLE, "The live test was interrupted. Start it again: turnout test --live")
+
+    await drive(run, fail)
 
 
 async def _send(run: OwnedRun, notification_id: str) -> str:

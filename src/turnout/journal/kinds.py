@@ -23,5 +23,6 @@ TRAITS: dict[RunKind, Traits] = {
     "builder": Traits(),
     "pulse": Traits(),
     "triage": Traits(),
+    "test": Traits(),
     "approval": Traits(decides_fix=True),
 }

@@ -22,6 +22,7 @@ from turnout.workflow.steps import Step
 if TYPE_CHECKING:
     from turnout.agents.history import History
 
+RECORDED_MODEL = "recording"
 CHANGED_PROMPT = "has a changed prompt, so its recorded replies prove nothing"
 CHANGED_INPUT = "would read something else than in the recording, so its recorded replies prove nothing"
 NO_REPLY = "needs a model's reply that the recording does not have"
@@ -67,7 +68,7 @@ class RecordedModel:
             named = {"tool_name": call.name, "tool_call_id": f"call_{visit.number}_{self._compared}_{number}"}
             parts.append({"part_kind": "tool-call", **named, "args": localize(call.arguments)})
         response = {"kind": "response", "parts": parts}
-        self._ctx.journal.record(e.Replied(visit=visit.number, model="recording", response=response, usd=0))
+        self._ctx.journal.record(e.Replied(visit=visit.number, model=RECORDED_MODEL, response=response, usd=0))
 
     def _divergence(self) -> str | None:
         """Why the next recorded reply no longer follows from what the agent has been told, if it does not."""

@@ -26,8 +26,9 @@ from turnout.replay.http_playback import secret_stand_in
 from turnout.replay.live import LiveTurns
 from turnout.replay.normalize import Normalizer
 from turnout.replay.playback import Playback
-from turnout.replay.verdict import STOPPED, Status, Verdict
+from turnout.replay.verdict import STOPPED, Verdict
 from turnout.replay.volatile import Learning
+from turnout.reports.cases import CaseStatus
 from turnout.sandbox.files import remove_tree
 from turnout.store import workflows
 from turnout.store.home import Home
@@ -40,7 +41,7 @@ from turnout.workflow.definition import Workflow, parse
 class ReplayOutcome:
     """The result of one replay."""
 
-    status: Status
+    status: CaseStatus
     reasons: list[str]
     state: RunState
     doubts: dict[str, str]

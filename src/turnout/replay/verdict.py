@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Literal
 
 from turnout.engine.data.contents import why
 from turnout.engine.data.snapshots import extracted
@@ -17,9 +16,8 @@ from turnout.replay.case import Case, Changes, RecordedVisit
 from turnout.replay.data import read_snapshots
 from turnout.replay.normalize import Normalizer
 from turnout.replay.volatile import Learning, VolatileValues
+from turnout.reports.cases import CaseStatus
 from turnout.store.snapshots import AFTER
-
-Status = Literal["passed", "failed", "inconclusive"]
 
 MAX_REASONS = 20
 STOPPED = ErrorCode.NOT_REPLAYABLE
@@ -52,7 +50,7 @@ class Verdict:
             self._outputs.setdefault(visit, {})[inner] = data
 
     @property
-    def status(self) -> Status:
+    def status(self) -> CaseStatus:
         return "failed" if self._failed else "inconclusive" if self.doubts else "passed"
 
     @property

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from turnout.engine.http.exchanges import Exchange, exchanges_of
 from turnout.journal import events as e
 from turnout.journal.reader import JournalEntry, entries, fold, workflow_of
-from turnout.journal.state import RunState
+from turnout.journal.state import RunState, VisitState
+from turnout.reports.http import LoggedRequest, logged_request
 from turnout.reports.routes import verify_route, visits_on
 from turnout.reports.runs import HandledFailure, RunSummary, Visit, describe_stored, describe_visit, utc_datetime
 from turnout.store.database import Row
@@ -31,6 +33,8 @@ class LoggedVisit(Visit):
     folder_name: str
     """Under the run's execution/ folder. A switch that writes nothing has no folder there."""
     log: list[LogEntry]
+    requests: list[LoggedRequest]
+    """The HTTP requests of its script, once that has ended."""
 
 
 @dataclass
@@ -56,7 +60,10 @@ def run_log(home: Home, row: Row, route: tuple[str, str] | None = None) -> RunLo
         verify_route(workflow, *route)
         visits = list(visits_on(state, workflow, *route))
     logs = _by_visit(journal)
-    logged = [_logged(state, visit.number, run.status, logs[visit.number]) for visit in visits]
+    exchanges = exchanges_of(home.db, row["id"], bodies=False)
+    logged = [
+        _logged(state, visit, run.status, logs[visit.number], exchanges.get(visit.number, [])) for visit in visits
+    ]
     evaluating = {visit.number for visit in visits if visit.started.phase == "evaluation"}
     return RunLog(
         traceback=state.traceback if state.error else None,
@@ -83,6 +90,12 @@ def _by_visit(journal: list[JournalEntry]) -> defaultdict[int, list[LogEntry]]:
     return logs
 
 
-def _logged(state: RunState, number: int, status: e.Status, log: list[LogEntry]) -> LoggedVisit:
-    visit = state.visits[number]
-    return LoggedVisit(**vars(describe_visit(state, visit, status)), folder_name=state.folder_name(visit), log=log)
+def _logged(
+    state: RunState, visit: VisitState, status: e.Status, log: list[LogEntry], exchanges: list[Exchange]
+) -> LoggedVisit:
+    return LoggedVisit(
+        **vars(describe_visit(state, visit, status)),
+        folder_name=state.folder_name(visit),
+        log=log,
+        requests=list(map(logged_request, exchanges)),
+    )

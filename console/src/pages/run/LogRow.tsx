@@ -13,6 +13,7 @@ import { Markdown } from "../../ui/Markdown";
 import { STATUSES, Status } from "../../ui/Status";
 import { stepType } from "../../ui/stepTypes";
 import { Elapsed } from "../../ui/Time";
+import { HttpDetails } from "./HttpDetails";
 import type { Line } from "./logLines";
 
 const SHOWN = { characters: 1200, lines: 14, files: 12 };
@@ -112,6 +113,7 @@ export const LineRow = memo(function LineRow({ line, at, search }: LineProps) {
           </button>
         )}
         {line.note && <div className="muted small">{line.note}</div>}
+        {line.request && <HttpDetails request={line.request} />}
       </div>
       <span className="muted small log-clock">{at && clock(at)}</span>
     </div>

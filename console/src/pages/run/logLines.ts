@@ -1,5 +1,5 @@
 import stripAnsi from "strip-ansi";
-import type { Schemas } from "../../api/client";
+import type { Arguments, Schemas } from "../../api/client";
 import { asText, compact, duration, usd } from "../../lib/format";
 import type { Tone } from "../../ui/Badge";
 
@@ -14,6 +14,8 @@ export interface Line {
   tone?: Tone;
   /** The text starts collapsed. */
   folded?: boolean;
+  /** The recorded HTTP request whose headers and bodies can be shown under the line. */
+  request?: Arguments<"get_http_request">;
 }
 
 // biome-ignore lint/suspicious/noExplicitAny: an entry's details are the fields of its event, which the API leaves open
@@ -99,4 +101,16 @@ const LINES: Record<string, (details: Details) => Line[]> = {
 /** The lines to show for one journal entry. Bookkeeping events have none. Terminal colour codes are removed. */
 export function linesOf({ kind, details }: Schemas["LogEntry"]): Line[] {
   return (LINES[kind]?.(details) ?? []).map((line) => ({ ...line, text: stripAnsi(line.text) }));
+}
+
+/** The line for one HTTP request that a visit's script made. */
+export function requestLine(run_id: string, visit: number, request: Schemas["LoggedRequest"]): Line {
+  const { number, method, url, status, seconds, error, gap } = request;
+  const facts = [status ?? "No response", duration(seconds * 1000), error, gap && `not recorded, because ${gap}`];
+  return code("HTTP", "", {
+    name: `${method} ${url}`,
+    note: facts.filter(Boolean).join(" · "),
+    tone: !status || status >= 400 ? "bad" : undefined,
+    request: { run_id, visit, number },
+  });
 }

@@ -1,5 +1,5 @@
 import type { Schemas } from "../../api/client";
-import { type Line, linesOf } from "./logLines";
+import { type Line, linesOf, requestLine } from "./logLines";
 
 type Visit = Schemas["LoggedVisit"];
 
@@ -20,8 +20,16 @@ export function sectionsOf(log: Schemas["RunLog"], files: Schemas["File"][], out
   const questions = new Map(outline?.steps.map(({ id, question }) => [id, question]));
   return [...log.steps, ...log.evaluation_steps].map((visit, index) => {
     const key = String(visit.number);
-    const body: Row[] = visit.log.flatMap((entry) =>
-      linesOf(entry).map((line, part) => ({ kind: "line", key: `${entry.seq}.${part}`, visit, line, at: entry.at })),
+    const body = visit.log.flatMap((entry): Row[] =>
+      entry.kind === "ScriptStarted"
+        ? requestRows(log.run_id, visit)
+        : linesOf(entry).map((line, part) => ({
+            kind: "line",
+            key: `${entry.seq}.${part}`,
+            visit,
+            line,
+            at: entry.at,
+          })),
     );
     const question = questions.get(visit.step_id);
     if (question && !visit.log.some(({ kind }) => kind === "QuestionAsked")) {
@@ -32,6 +40,16 @@ export function sectionsOf(log: Schemas["RunLog"], files: Schemas["File"][], out
     const heading: Row = { kind: "visit", key, visit, evaluating: index >= log.steps.length };
     return { heading, body };
   });
+}
+
+function requestRows(runId: string, visit: Visit): Row[] {
+  return visit.requests.map((request) => ({
+    kind: "line",
+    key: `${visit.number}:${request.number}`,
+    visit,
+    line: requestLine(runId, visit.number, request),
+    at: request.at,
+  }));
 }
 
 /** The whole log, with only the headings of the visits that are collapsed. */

@@ -1,11 +1,14 @@
 """The commands that list runs, logs and open questions."""
 
+import re
 from typing import Annotated, Any
 
 import typer
 
 from turnout.cli.options import AnyWorkflowArg, Json, RouteFilter, RunArg, pairs
 from turnout.cli.terminal import duration, local_time, print_json, print_table, say
+from turnout.error_codes import ErrorCode
+from turnout.errors import Refusal
 
 commands = typer.Typer()
 
@@ -48,15 +51,24 @@ def logs(
     run_id: RunArg,
     route: RouteFilter = None,
     full: Annotated[bool, typer.Option("--full", help="Include system prompts, and shorten nothing.")] = False,
+    request: Annotated[
+        str | None, typer.Option("--request", metavar="N.N", help="Show one HTTP request's headers and bodies.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Show a run's visits, turns, tool calls and output."""
-    from turnout.cli.logs import print_log
+    """Show a run's visits, turns, tool calls, output and HTTP requests."""
+    from turnout.cli.logs import print_log, print_request
     from turnout.cli.session import call_sync
     from turnout.operations.views.history import get_logs
+    from turnout.operations.views.http_requests import get_http_request
 
+    if request:
+        if not (label := re.fullmatch(r"(\d+)\.(\d+)", request)):
+            raise Refusal(ErrorCode.USAGE, f"--request takes a label such as 0.1, from: turnout logs {run_id}")
+        details = call_sync(get_http_request, run_id=run_id, visit=int(label[1]), number=int(label[2]))
+        return print_json(details) if as_json else print_request(details)
     log = call_sync(get_logs, run_id=run_id, route=pairs("--route", route))
-    print_json(log) if as_json else print_log(log, full=full)
+    return print_json(log) if as_json else print_log(log, full=full)
 
 
 @commands.command()

@@ -1,37 +1,45 @@
-"""Recording runs as cases, and replaying them on the plan as it is now."""
+"""Operations that record runs as cases, and replay them on the plan as it is now.
+
+They import `turnout.replay` late, since it loads every executor and most commands need none of them.
+"""
+
+# ruff: noqa: PT028 (these are operations, whose names only look like those of tests)
 
 import asyncio
+import os
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
+from turnout.error_codes import ErrorCode
+from turnout.errors import Refusal
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
+from turnout.reports.cases import CaseResult, CaseStatus
+from turnout.store.discovery import discover
 from turnout.workflow.steps import Switch
+
+Live = Annotated[bool, Field(description="Give an agent whose prompt or model changed real, billed model turns.")]
+Update = Annotated[bool, Field(description="Like live, and record afresh each case that passes with live turns.")]
 
 
 @dataclass(frozen=True)
 class RecordedCase:
-    """A run that has been saved as a test case."""
+    """A case that has been saved, and how the workflow that it was recorded from does on it."""
 
     name: str
     folder: str
-
-
-@dataclass(frozen=True)
-class CaseResult:
-    """The outcome of replaying one case."""
-
-    name: str
-    status: Literal["passed", "failed", "inconclusive"]
+    volatile: list[str]
+    """What was found to differ by itself, and is not compared."""
+    status: CaseStatus
     reasons: list[str]
 
 
 @dataclass(frozen=True)
 class UncoveredRoute:
-    """A route that no recorded case takes."""
+    """A route that no case takes."""
 
     step_id: str
     route_id: str
@@ -45,6 +53,21 @@ class CaseResults:
     uncovered_routes: list[UncoveredRoute]
 
 
+@dataclass(frozen=True)
+class TestedWorkflow(CaseResults):
+    """The outcome for one workflow of a folder."""
+
+    workflow: str
+    """Its path in that folder."""
+    error: str | None = None
+    """Why it or one of its cases does not load."""
+
+
+@dataclass(frozen=True)
+class TestedFolder:
+    workflows: list[TestedWorkflow]
+
+
 @operation("edit")
 async def record_case(
     ctx: Context,
@@ -56,23 +79,43 @@ async def record_case(
     from turnout.replay import calibrate, capture, save_case
 
     folder = Path((await asyncio.to_thread(ctx.run_of, workflow, run_id))["folder"])
-    case, _ = await calibrate(ctx.home, run_id, await asyncio.to_thread(capture, ctx.home, run_id))
-    case = replace(case, name=name or run_id)
-    return RecordedCase(case.name, str(await asyncio.to_thread(save_case, folder, case)))
+    case, outcome = await calibrate(ctx.home, run_id, await asyncio.to_thread(capture, ctx.home, run_id))
+    saved = await asyncio.to_thread(save_case, folder, replace(case, name=name or run_id))
+    return RecordedCase(saved.name, str(saved), case.recording.volatile.listed(), outcome.status, outcome.reasons)
 
 
 @operation("run")
-async def test_workflow(ctx: Context, workflow: WorkflowName) -> CaseResults:
-    """Replay the recorded cases on the current plan, offline and with no effects, and list uncovered routes."""
-    from turnout.replay import replay, saved_cases
+async def test_workflow(
+    ctx: Context, workflow: WorkflowName, *, live: Live = False, update: Update = False
+) -> CaseResults:
+    """Replay the recorded cases on the current plan, with no effects, and list uncovered routes."""
+    from turnout.replay import saved_cases
+    from turnout.replay.suite import run_live, run_offline
 
-    loaded = ctx.workflow(workflow)
-    results, covered = [], set()
-    for case in await asyncio.to_thread(saved_cases, loaded.folder):
-        outcome = await replay(ctx.home, case, loaded)
-        results.append(CaseResult(case.name, outcome.status, outcome.reasons))
-        covered |= case.routes
-    routes = [
-        (step.id, route.route_id) for step in loaded.plan.steps if isinstance(step, Switch) for route in step.routes
-    ]
+    loaded = await asyncio.to_thread(ctx.workflow, workflow)
+    cases = await asyncio.to_thread(saved_cases, loaded.folder)
+    if cases and (live or update):
+        results = await run_live(ctx.home, loaded, cases, update=update)
+    else:
+        results = await run_offline(ctx.home, loaded, cases)
+    covered = {route for case in cases for route in case.routes}
+    switches = (step for step in loaded.plan.steps if isinstance(step, Switch))
+    routes = [(step.id, route.route_id) for step in switches for route in step.routes]
     return CaseResults(results, [UncoveredRoute(*route) for route in routes if route not in covered])
+
+
+@operation("run", for_agents=False)
+async def test_folder(ctx: Context, folder: str, *, live: Live = False, update: Update = False) -> TestedFolder:
+    """Do test_workflow for every workflow under a folder. One that does not load is reported, and stops no other."""
+    root = ctx.within_root(Path(os.path.realpath(os.path.join(ctx.root or "", folder))))
+    if not (found := await asyncio.to_thread(discover, root)):
+        raise Refusal(ErrorCode.NO_WORKFLOW, f"There is no workflow in {root}. Create one with: turnout new NAME")
+    tested = []
+    for path in found:
+        name = str(path.relative_to(root))
+        try:
+            results = await test_workflow(ctx, path, live=live, update=update)
+            tested.append(TestedWorkflow(results.cases, results.uncovered_routes, name))
+        except Refusal as refusal:
+            tested.append(TestedWorkflow([], [], name, refusal.message))
+    return TestedFolder(tested)

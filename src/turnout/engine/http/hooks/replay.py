@@ -58,7 +58,7 @@ def hook_httpcore(httpcore):
 
     def ask(request, body):
         connection = http.client.HTTPConnection("recording")
-        headers = {name: value for name, value in request.headers if name.lower() != b"transfer-encoding"}
+        headers = {name.decode(): value for name, value in request.headers if name.lower() != b"transfer-encoding"}
         try:
             connection.request(request.method.decode(), bytes(request.url).decode(), body or None, headers)
             response = connection.getresponse()

@@ -1,0 +1,124 @@
+"""Testing a workflow with its saved cases, offline or with real model turns for the agents that have changed."""
+
+import asyncio
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from pydantic import ValidationError
+
+from turnout.engine.lifecycle import control, launch
+from turnout.engine.lifecycle.driver import drive
+from turnout.engine.lifecycle.evaluation import ScoreFile
+from turnout.engine.run import OwnedRun
+from turnout.error_codes import ErrorCode
+from turnout.errors import Refusal
+from turnout.journal.events import Replied, RunCreated, VisitEnded, VisitStarted
+from turnout.journal.state import VisitState
+from turnout.replay.calibration import learn_volatile
+from turnout.replay.case import Case, save_case
+from turnout.replay.live import LiveTurns
+from turnout.replay.recorded_model import RECORDED_MODEL
+from turnout.replay.running import ReplayOutcome, replay
+from turnout.reports.cases import CaseResult, CaseStatus
+from turnout.store import workflows
+from turnout.store.home import Home
+from turnout.workflow.definition import Workflow
+from turnout.workflow.evaluation import SCORE_FILE
+
+LIVE_TURNS_PER_CASE = 200
+ALLOWED_DROP = 0.2
+"""A live case fails if an evaluation loses this fraction of its full score."""
+
+
+async def run_offline(home: Home, workflow: Workflow, cases: Sequence[Case]) -> list[CaseResult]:
+    slots = asyncio.Semaphore(os.cpu_count() or 1)
+
+    async def run_case(case: Case) -> CaseResult:
+        async with slots:
+            began = time.monotonic()
+            outcome = await replay(home, case, workflow)
+            return CaseResult(case.name, outcome.status, outcome.reasons, round(time.monotonic() - began, 3))
+
+    return await asyncio.gather(*map(run_case, cases))
+
+
+async def run_live(home: Home, workflow: Workflow, cases: Sequence[Case], *, update: bool) -> list[CaseResult]:
+    """The model calls belong to a run of their own, so they are in the ledger and within the workflow's budget."""
+    results = []
+
+    async def work(run: OwnedRun) -> None:
+        for case in cases:
+            started = VisitStarted(visit=run.journal.next_visit, step_id=case.name, type="test", phase="evaluation")
+            visit = run.journal.start_visit(started)
+            results.append(await _run_live_case(case, LiveTurns(run, visit, LIVE_TURNS_PER_CASE), update))
+            run.journal.record(VisitEnded(visit=visit.number, status="completed"))
+
+    await drive(run := await control.own(partial(_create_paying_run, home, workflow)), work)
+    if run.state.status != "completed":
+        reason = run.state.error.message if run.state.error else f"It was {run.state.status}."
+        raise Refusal(ErrorCode.NOT_REPLAYABLE, f"The live test did not finish. {reason}")
+    return results
+
+
+def _create_paying_run(home: Home, workflow: Workflow) -> OwnedRun:
+    key, revision = workflows.register(home.db, workflow), workflow.snapshot.revision
+    return launch.create(home, workflow, RunCreated(workflow_key=key, revision=revision, kind="test", attended=False))
+
+
+async def _run_live_case(case: Case, live: LiveTurns, update: bool) -> CaseResult:
+    home, workflow, began = live.run.home, live.run.workflow, time.monotonic()
+    outcome = await replay(home, case, workflow, live=live, recapture=update)
+    status, reasons, updated = outcome.status, outcome.reasons, False
+    if outcome.went_live and status == "passed":
+        status, reasons = _judge_live(case, workflow, outcome)
+        if update and status == "passed":
+            reasons = await _update(home, workflow, case, outcome)
+            status, updated = "inconclusive" if reasons else status, not reasons
+    return CaseResult(case.name, status, reasons, round(time.monotonic() - began, 3), outcome.went_live, updated)
+
+
+def _judge_live(case: Case, workflow: Workflow, outcome: ReplayOutcome) -> tuple[CaseStatus, list[str]]:
+    """A live agent's outputs are not compared, so something else has to show that they are still good."""
+    scores = {name: (each.score or 0) / (each.max_score or 1) for name, each in outcome.state.scores.items()}
+    recorded = {name: score for name, score in _recorded_scores(case, workflow) if name in scores}
+    drops = [
+        f'"{name}" scores {scores[name]:.0%}, where the recording has {score:.0%}.'
+        for name, score in recorded.items()
+        if round(score - scores[name], 6) >= ALLOWED_DROP
+    ]
+    if drops:
+        return "failed", drops
+    live_steps = [visit.step_id for visit in outcome.state.visits if _was_live(visit)]
+    has_gate = any(step.validation_schema for name in live_steps if (step := workflow.steps.get(name)))
+    chose_route = any(visit.selected and visit.selected.source == "file" for visit in outcome.state.visits)
+    if recorded or has_gate or chose_route:
+        return "passed", []
+    remedy = "Give it a validation_schema, or add an evaluation."
+    return "inconclusive", [f'Step "{live_steps[0]}" ran live, but nothing judges its work. {remedy}']
+
+
+def _was_live(visit: VisitState) -> bool:
+    return any(isinstance(each, Replied) and each.model != RECORDED_MODEL for each in visit.conversation.messages)
+
+
+def _recorded_scores(case: Case, workflow: Workflow) -> Iterator[tuple[str, float]]:
+    for evaluator in workflow.evaluation.steps:
+        with suppress(KeyError, ValidationError):
+            written = ScoreFile.model_validate_json(case.files[f"outputs/{evaluator.id}/{SCORE_FILE}"])
+            yield evaluator.id, written.score / written.max_score
+
+
+async def _update(home: Home, workflow: Workflow, case: Case, outcome: ReplayOutcome) -> list[str]:
+    """Save the live replay in the case's place. Returns the reasons why it was not, if any."""
+    if (fresh := outcome.recaptured) is None:
+        return ["The case was not updated, because its live run cannot be recorded."]
+    recording = fresh.recording.model_copy(update={"volatile": case.recording.volatile})
+    fresh, check = await learn_volatile(home, replace(fresh, name=case.name, recording=recording), workflow)
+    if check.status != "passed":
+        return ["The case was not updated, because its new recording does not replay.", *check.reasons]
+    await asyncio.to_thread(save_case, workflow.folder, fresh, overwrite=True)
+    return []
