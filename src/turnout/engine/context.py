@@ -148,5 +148,5 @@ class Runtime(Protocol):
     ) -> tuple[list[Tool], dict[str, str]]:
         """All of an agent's tools, and its name for each "server:tool". No added tool takes a `reserved` name."""
 
-    def model(self, ctx: StepContext[Step], tools: Sequence[Tool]) -> "Reply | None":
+    def model(self, ctx: StepContext[Step]) -> "Reply | None":
         """What replies in place of the step's own models, if anything does."""

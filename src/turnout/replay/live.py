@@ -1,12 +1,10 @@
 """Real model calls within a replay, billed to the run that asked for them."""
 
-from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from turnout.agents.model_selection import models_for_step, options_for_step
-from turnout.agents.tools import Tool
 from turnout.engine.context import StepContext
 from turnout.engine.environment.access import spill_folder
 from turnout.engine.run import OwnedRun
@@ -35,7 +33,7 @@ class LiveTurns:
 class LiveModel:
     """A real model for a replayed agent. Its replies are recorded under the paying visit, and copied to the replay."""
 
-    def __init__(self, live: LiveTurns, ctx: StepContext[Step], tools: Sequence[Tool]) -> None:
+    def __init__(self, live: LiveTurns, ctx: StepContext[Step]) -> None:
         from turnout.agents.fallback import FallbackChain
 
         self._live, self._ctx = live, ctx

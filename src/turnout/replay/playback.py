@@ -121,8 +121,8 @@ class Playback:
             names |= {f"{s}:{name.removeprefix(f'{s}__')}": name for s in ctx.config.servers}
         return tools, names
 
-    def model(self, ctx: StepContext[Step], tools: Sequence[Tool]) -> "Reply":
-        return self._models.setdefault(ctx.visit.number, RecordedModel(self._verdict, ctx, tools, self._live)).reply
+    def model(self, ctx: StepContext[Step]) -> "Reply":
+        return self._models.setdefault(ctx.visit.number, RecordedModel(self._verdict, ctx, self._live)).reply
 
     def _calls_of(self, ctx: StepContext[Step]) -> dict[str, list[RecordedCall]]:
         """By tool, the recorded calls of all of a step's visits."""

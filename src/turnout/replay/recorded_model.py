@@ -2,11 +2,9 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Sequence
 from os.path import normpath
 from typing import TYPE_CHECKING
 
-from turnout.agents.tools import Tool
 from turnout.engine.context import StepContext
 from turnout.engine.environment.inputs import resolve
 from turnout.engine.lifecycle.interpreter import OUTSIDE_CAUSES
@@ -31,8 +29,8 @@ NO_REPLY = "needs a model's reply that the recording does not have"
 class RecordedModel:
     """Replies for one visit: from the recording or, once that no longer applies, from live turns if there are any."""
 
-    def __init__(self, verdict: Verdict, ctx: StepContext[Step], tools: Sequence[Tool], live: LiveTurns | None) -> None:
-        self._verdict, self._ctx, self._tools, self._live = verdict, ctx, tools, live
+    def __init__(self, verdict: Verdict, ctx: StepContext[Step], live: LiveTurns | None) -> None:
+        self._verdict, self._ctx, self._live = verdict, ctx, live
         self._recorded = verdict.recorded(ctx.visit)
         self._remaining = deque(self._recorded.conversation if self._recorded else ())
         self._unanswered: deque[RecordedCall] = deque()
@@ -51,7 +49,7 @@ class RecordedModel:
     async def _reply_live(self, live: LiveTurns, history: "History") -> None:
         self._verdict.went_live = True
         try:
-            self._live_model = self._live_model or LiveModel(live, self._ctx, self._tools)
+            self._live_model = self._live_model or LiveModel(live, self._ctx)
             await self._live_model.reply(history)
         except (Failure, Refusal) as error:
             raise self._verdict.doubt(self._ctx.visit, f"got no live reply: {error.message.rstrip('.')}") from None

@@ -69,7 +69,7 @@ async def _agent_with_tools(workspace: Workspace, delegation: Delegation) -> Age
 
 
 def _agent(ctx: StepContext[Step], instructions: str, briefing: str, tools: Sequence[Tool]) -> Agent:
-    workflow, reply = ctx.run.workflow, ctx.runtime.model(ctx, tools)
+    workflow, reply = ctx.run.workflow, ctx.runtime.model(ctx)
     return Agent(
         instructions=instructions,
         briefing=briefing,

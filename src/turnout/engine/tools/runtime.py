@@ -52,5 +52,5 @@ class LiveRuntime:
         served, names = await server_tools(ctx, {*reserved, *(tool.name for tool in own)})
         return own + served, names
 
-    def model(self, ctx: StepContext[Step], tools: Sequence[Tool]) -> None:
+    def model(self, ctx: StepContext[Step]) -> None:
         return None
