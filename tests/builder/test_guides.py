@@ -18,7 +18,7 @@ WRITTEN = {
     "tasks.json": json.dumps({"count": 1, "tasks": [{"title": "Rest", "priority": "high"}]}),
 }
 ANSWERS = {"human-decisions": {"topic": "Sleep", "approve": "publish"}}
-EXPECTED_WARNINGS = {"human-decisions": ["input-on-some-paths"]}
+EXPECTED_WARNINGS = {"human-decisions": ["input-on-some-paths"] * 2}
 NOT_IN_A_SCHEMA = {"select_route"}
 
 

@@ -1,12 +1,14 @@
-"""The parts of an answer that are typed on a terminal or read from files: lines, fields and edited text."""
+"""Putting an answer together on a terminal: its value, its fields and its edited files."""
 
+import dataclasses
 import os
 import select
 import shlex
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,6 +17,7 @@ import typer
 from turnout.cli.terminal import plain, say
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
+from turnout.reports.questions import QuestionDetail
 from turnout.reports.runs import Question, QuestionField
 from turnout.workflow.form import read_value
 from turnout.workflow.parsing import text_of
@@ -22,7 +25,53 @@ from turnout.workflow.parsing import text_of
 _HINTS = {"number": "a number", "boolean": "yes or no", "date": "YYYY-MM-DD"}
 
 
-def read_line(prompt: str, question: Question) -> str:
+@dataclass
+class AnswerForm:
+    """An answer as it is put together on a terminal. What was typed is kept if the answer is refused."""
+
+    question: QuestionDetail
+    value: str | None = None
+    note: str | None = None
+    files: dict[str, str] = dataclasses.field(default_factory=dict)
+    fields: dict[str, str] = dataclasses.field(default_factory=dict)
+
+    @property
+    def arguments(self) -> dict[str, object]:
+        """Those of `answer_question`."""
+        given = {"value": self.value, "note": self.note or None, "files": self.files, "fields": self.fields}
+        return {"question_id": self.question.id, **given}
+
+    def prompt_for_all(self) -> None:
+        question = self.question
+        for name in question.editable:
+            if _read_line(f"Edit {name}? [y/N] ", question).lower() in ("y", "yes"):
+                self._edit(name)
+        self.value = _read_line("Answer: ", question)
+        self._prompt_for_fields(question.fields)
+        if self.note is None and question.options and question.context:
+            self.note = _read_line("Note (optional): ", question)
+
+    def prompt_for_rest(self, *, edit: bool) -> bool:
+        """Ask for what the command line has left out, and return whether there was anything."""
+        files = [name for name in self.question.editable if edit and name not in self.files]
+        needed = [each for each in self.question.fields if each.required and each.default is None]
+        fields = [each for each in needed if each.name not in self.fields]
+        for name in files:
+            self._edit(name)
+        self._prompt_for_fields(fields)
+        return bool(files or fields)
+
+    def _edit(self, name: str) -> None:
+        self.files[name] = _edit_in_editor(name, self.files.get(name, self.question.editable[name]))
+
+    def _prompt_for_fields(self, fields: Sequence[QuestionField]) -> None:
+        for each in fields:
+            offered = replace(each, default=self.fields.get(each.name, each.default))
+            if text := _prompt_for(offered, self.question):
+                self.fields[each.name] = text
+
+
+def _read_line(prompt: str, question: Question) -> str:
     """Read a line from the terminal. Raises TimeoutError if the question's deadline passes first."""
     typer.echo(plain(prompt), nl=False, err=True)
     seconds = max(question.deadline.timestamp() - time.time(), 0) + 0.01 if question.deadline else None
@@ -42,15 +91,10 @@ def describe_field(field: QuestionField) -> str:
     return field.label + (f" ({hint})" if hint else "") + ("" if default is None else f" [{default}]")
 
 
-def prompt_for_fields(question: Question, given: Mapping[str, str]) -> dict[str, str]:
-    """Ask for each field that has not been given. An empty line takes the default."""
-    typed = {field.name: _prompt_for(field, question) for field in question.fields if field.name not in given}
-    return {**given, **{name: text for name, text in typed.items() if text}}
-
-
 def _prompt_for(field: QuestionField, question: Question) -> str:
+    """Ask until the text fits the field. An empty line stands for its default."""
     while True:
-        text = read_line(f"{describe_field(field)}: ", question)
+        text = _read_line(f"{describe_field(field)}: ", question)
         try:
             if text:
                 read_value(text, field.type, field.choices)
@@ -70,7 +114,7 @@ def read_text_file(path: str | Path) -> str:
         raise Refusal(ErrorCode.INVALID_ANSWER, f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def edit_in_editor(name: str, text: str) -> str:
+def _edit_in_editor(name: str, text: str) -> str:
     """Open the text in the person's editor, and return what they saved."""
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     with TemporaryDirectory(prefix="turnout-edit-") as folder:

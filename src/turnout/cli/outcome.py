@@ -1,8 +1,6 @@
 """Follows a run from a command: its progress, prompts for its questions, its result and the exit status."""
 
-import select
 import sys
-import time
 from collections.abc import Awaitable, Callable, Sequence
 from textwrap import indent
 from typing import NoReturn, TypeVar
@@ -10,11 +8,13 @@ from typing import NoReturn, TypeVar
 import typer
 
 from turnout.cli import session
+from turnout.cli.answer_form import AnswerForm, describe_field
 from turnout.cli.progress import Progress
 from turnout.cli.terminal import local_time, print_json, say
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.operations.runs.running import answer_question, resume_run
+from turnout.operations.views.history import get_question
 from turnout.reports.runs import Question, Run
 
 R = TypeVar("R")
@@ -68,16 +68,31 @@ def print_open_questions(questions: Sequence[Question], *, first_shown: bool = F
     for number, question in enumerate(questions):
         if number or not first_shown:
             print_question(question)
-        say(f"Answer with: turnout answer {question.id} {'NUMBER' if question.options else 'TEXT'}", dim=True)
+        say(f"Answer with: {_answer_command(question)}", dim=True)
+
+
+def _answer_command(question: Question) -> str:
+    fields = (f"--field {each.name}=VALUE" for each in question.fields if each.required and each.default is None)
+    files = (f"[--file {each.name}=PATH]" for each in question.files if each.editable)
+    return " ".join(["turnout answer", question.id, "NUMBER" if question.options else "TEXT", *fields, *files])
 
 
 def print_question(question: Question, *, err: bool = False) -> None:
+    about = {"Group": question.group_name, "Route": question.route_id, "Item": question.item_key}
+    if labels := [f"{label} {value}" for label, value in about.items() if value]:
+        say(" · ".join(labels), dim=True, err=err)
+    editable = {file.name for file in question.files if file.editable}
     for name, text in question.context.items():
-        say(f"\n{name}", dim=True, err=err)
+        say(f"\n{name}{' (editable)' * (name in editable)}", dim=True, err=err)
         say(indent(text.rstrip(), "│ ", lambda _: True), err=err)
     say(f"\n{question.question}", bold=True, err=err)
     for number, option in enumerate(question.options, 1):
         say(f"  {number}. {option}", err=err)
+    for field in question.fields:
+        name = "" if field.label == field.name else f"{field.name}: "
+        say(f"  Field {name}{describe_field(field)}", err=err)
+    if question.approvers:
+        say(f"To be answered by {' or '.join(question.approvers)}.", dim=True, err=err)
     if question.deadline:
         say(f"Open until {local_time(question.deadline)}.", dim=True, err=err)
 
@@ -87,35 +102,33 @@ def prompt_for_answers(run: Run, as_json: bool) -> Run:
     while run.status == "waiting" and run.questions:
         print_question(question := run.questions[0], err=True)
         try:
-            run = _take_answer(question, as_json)
+            run = take_answer(AnswerForm(session.call_sync(get_question, question_id=question.id)), as_json)
         except (EOFError, KeyboardInterrupt):
             say(err=True)
             break
     return run
 
 
-def _take_answer(question: Question, as_json: bool) -> Run:
-    note = None
-    while (value := _read_line("Answer: ", question)) is not None:
-        if note is None and question.options and question.context:
-            note = _read_line("Note (optional): ", question)
-        try:
-            return watch(answer_question, as_json, question_id=question.id, value=value, note=note or None)
-        except Refusal as refusal:
-            if refusal.code not in (ErrorCode.INVALID_ANSWER, ErrorCode.SECRET_IN_INPUT):
-                raise
-            note = note if refusal.code == ErrorCode.INVALID_ANSWER else None
-            say(refusal.message, "error", err=True)
-    return watch(resume_run, as_json, run_id=question.run_id)
+def take_answer(form: AnswerForm, as_json: bool, *, edit: bool = True) -> Run:
+    """Prompt for what the form lacks and send it. If something typed here is refused, prompt again."""
+    try:
+        if form.value is None:
+            form.prompt_for_all()
+        elif not form.prompt_for_rest(edit=edit):
+            return watch(answer_question, as_json, **form.arguments)
+        while not (run := _try_answer(form, as_json)):
+            form.prompt_for_all()
+    except TimeoutError:
+        return watch(resume_run, as_json, run_id=form.question.run_id)
+    return run
 
 
-def _read_line(prompt: str, question: Question) -> str | None:
-    """Read a line from the terminal. Returns None if the question's deadline passes first."""
-    typer.echo(prompt, nl=False, err=True)
-    seconds = max(question.deadline.timestamp() - time.time(), 0) + 0.01 if question.deadline else None
-    if not select.select([sys.stdin], [], [], seconds)[0]:
-        say(err=True)
+def _try_answer(form: AnswerForm, as_json: bool) -> Run | None:
+    try:
+        return watch(answer_question, as_json, **form.arguments)
+    except Refusal as refusal:
+        if refusal.code not in (ErrorCode.INVALID_ANSWER, ErrorCode.SECRET_IN_INPUT):
+            raise
+        form.note = form.note if refusal.code == ErrorCode.INVALID_ANSWER else None
+        say(refusal.message, "error", err=True)
         return None
-    if not (line := sys.stdin.readline()):
-        raise EOFError
-    return line.strip()

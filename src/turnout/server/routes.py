@@ -7,11 +7,14 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.responses import JSONResponse
 
+from turnout.engine.lifecycle.answers import run_of_question
 from turnout.engine.run import run_folder
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
+from turnout.journal.inbox import read_state
 from turnout.operations.context import Context
 from turnout.operations.registry import find
+from turnout.reports.questions import shown_file
 from turnout.server.auth import SESSION_KEY_HEADER, Access, Credential
 from turnout.server.events import event_stream
 from turnout.server.file_links import LINK_PREFIX, FileLink, LinkedFolder
@@ -76,6 +79,14 @@ def get_run_file(run_id: str, path: str, ctx: Ctx) -> Response:
     """One of the files that list_run_files names."""
     folder = run_folder(ctx.run(run_id)["folder"], run_id)
     return untrusted_file(folder, path, OUTPUT_POLICY, ctx.home.secrets.mask())
+
+
+@api.get("/questions/{question_id}/files/{name:path}", responses=_FILE)
+def get_question_file(question_id: str, name: str, ctx: Ctx) -> Response:
+    """One of a question's files, as it was when the question was asked."""
+    run = ctx.run(run_of_question(ctx.home, question_id))
+    path = shown_file(read_state(ctx.home.db, run["id"]), question_id, name)
+    return untrusted_file(run_folder(run["folder"], run["id"]), path, OUTPUT_POLICY, ctx.home.secrets.mask())
 
 
 @api.get("/reports/{path:path}", responses=_FILE)

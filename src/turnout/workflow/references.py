@@ -11,6 +11,7 @@ from turnout.workflow.model import END
 from turnout.workflow.plan import Plan
 from turnout.workflow.snapshot import EVALUATION_PLAN, PLAN, STEP_CONFIG
 from turnout.workflow.steps import (
+    SUB_AGENT_RULE,
     BranchStep,
     DelegatingStep,
     ForEachStep,
@@ -45,7 +46,7 @@ def verify_references(plan: Plan, configs: StepConfigs, evaluation: EvaluationPl
         if isinstance(step, Switch):
             _verify_route_ids(step)
         elif isinstance(step, DelegatingStep):
-            _verify_orphan_refs(orphans, step)
+            _verify_orphan_refs(plan, orphans, step)
     for step in plan.walk():
         _verify_nesting(plan, step)
     _verify_configs(plan, configs)
@@ -120,8 +121,11 @@ def _verify_route_ids(step: Switch) -> None:
             )
 
 
-def _verify_orphan_refs(orphans: dict[str, WorkStep], step: DelegatingStep) -> None:
+def _verify_orphan_refs(plan: Plan, orphans: dict[str, WorkStep], step: DelegatingStep) -> None:
     for ref in filter(None, (route.orphan_step_ref for route in step.predefined_routes)):
+        if (named := plan.by_id.get(ref)) and not isinstance(named, WorkStep):
+            problem = f'refers to "{ref}", which is a {named.type} step. {SUB_AGENT_RULE}'
+            raise LoadError(ErrorCode.UNKNOWN_TARGET, PLAN, step.id, problem)
         if ref not in orphans:
             problem = f'refers to "{ref}", which is no script or agent in orphan_steps. {suggestion(ref, orphans)}'
             raise LoadError(ErrorCode.UNKNOWN_TARGET, PLAN, step.id, problem)

@@ -26,6 +26,11 @@ ITEM_PATH = "{{.path}}"
 """As a dependency in an `items_glob` batch, the item's own file."""
 RESULTS_FILE = "results.json"
 
+SUB_AGENT_RULE = (
+    "Only a script or an agent can be a sub-agent. To ask a person, put the question in the flow, or among the steps "
+    "of a for_each to ask once for each item."
+)
+
 Minutes = Annotated[float, Field(gt=0, le=10_000_000)]
 
 
@@ -123,6 +128,14 @@ class PredefinedRoute(FileModel):
     def _name_inline_step(cls, data: Any) -> Any:
         if isinstance(data, dict) and isinstance(step := data.get("sub_agent_step"), dict) and not step.get("id"):
             return data | {"sub_agent_step": step | {"id": data.get("route_id")}}
+        return data
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_question(cls, data: Any) -> Any:
+        step = data.get("sub_agent_step") if isinstance(data, dict) else None
+        if isinstance(step, dict) and step.get("type") in ("human_input", "branch"):
+            raise ValueError(f"has a {step['type']} step as its sub_agent_step. {SUB_AGENT_RULE}")
         return data
 
     @model_validator(mode="after")

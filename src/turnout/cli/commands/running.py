@@ -11,6 +11,8 @@ commands = typer.Typer()
 Routes = Annotated[list[str] | None, typer.Option("--route", metavar="STEP=VALUE", help="Choose a switch's route.")]
 Inputs = Annotated[list[str] | None, typer.Option("--input", metavar="STEP=TEXT", help="Answer a step in advance.")]
 Variables = Annotated[list[str] | None, typer.Option("--var", metavar="NAME=VALUE", help="Set a variable.")]
+Edits = Annotated[list[str] | None, typer.Option("--file", metavar="NAME=PATH", help="An editable file's new text.")]
+Fields = Annotated[list[str] | None, typer.Option("--field", metavar="NAME=VALUE", help="A field's value.")]
 Unattended = Annotated[bool, typer.Option("--unattended", help="Never wait for a person.")]
 
 
@@ -54,15 +56,33 @@ def run(
 @commands.command(context_settings={"ignore_unknown_options": True})  # so that an answer can be "-5"
 def answer(
     question_id: QuestionArg,
-    value: Annotated[str, typer.Argument(metavar="VALUE", help="An option's name or number, or text.")],
+    value: Annotated[str | None, typer.Argument(metavar="[VALUE]", help="An option's name or number, or text.")] = None,
     note: Annotated[str | None, typer.Option(metavar="TEXT", help="Feedback that later steps can read.")] = None,
+    files: Edits = None,
+    fields: Fields = None,
+    no_edit: Annotated[bool, typer.Option("--no-edit", help="Open no editor for editable files.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Answer a question, and carry its run on."""
-    from turnout.cli.outcome import report_and_exit, watch
+    """Answer a question, and carry its run on. On a terminal, it asks for the rest and opens $EDITOR."""
+    from turnout.cli.answer_form import AnswerForm, read_text_file
+    from turnout.cli.outcome import is_interactive, print_question, report_and_exit, take_answer, watch
+    from turnout.cli.session import call_sync
     from turnout.operations.runs.running import answer_question
+    from turnout.operations.views.history import get_question
 
-    report_and_exit([watch(answer_question, as_json, question_id=question_id, value=value, note=note)], as_json)
+    question = call_sync(get_question, question_id=question_id)
+    edits = {name: read_text_file(path) for name, path in pairs("--file", files).items()}
+    form = AnswerForm(question, value, note, edits, pairs("--field", fields))
+    if not (is_interactive() and question.status == "open"):
+        form.value = value or ""  # which is refused with the reason
+        report_and_exit([watch(answer_question, as_json, **form.arguments)], as_json)
+    if value is None:
+        print_question(question, err=True)
+    try:
+        run = take_answer(form, as_json, edit=not no_edit)
+    except EOFError:
+        raise typer.Abort from None
+    report_and_exit([run], as_json)
 
 
 @commands.command()

@@ -14,6 +14,7 @@ from turnout.workflow.items import Prevalidation, UserMessage
 from turnout.workflow.manifest import McpServer
 from turnout.workflow.snapshot import EVALUATION_PLAN, MANIFEST, PLAN, STEP_CONFIG, VARIABLES, script_path
 from turnout.workflow.steps import (
+    Asker,
     ForEachStep,
     HumanInputStep,
     RegularStep,
@@ -144,7 +145,8 @@ def _filled_texts(step: Step) -> list[str]:
             return [step.items_glob or ""]
     if isinstance(step, WorkStep):
         return [item.message for item in items_of(step) if isinstance(item, UserMessage)]
-    return [step.question] if isinstance(step, Switch | HumanInputStep) else []
+    defaults = [field.default or "" for field in step.fields] if isinstance(step, Asker) else []
+    return [step.question, *defaults] if isinstance(step, Switch | HumanInputStep) else []
 
 
 def _row_texts(step: Step) -> list[str]:

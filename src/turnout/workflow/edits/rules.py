@@ -8,7 +8,16 @@ from turnout.workflow.edits.documents import Object, objects
 from turnout.workflow.edits.draft import Draft
 from turnout.workflow.model import END
 
-_KEPT_BY_A_BRANCH = ("id", "title", "context_dependencies", "context_output", "timeout_minutes")
+_KEPT_BY_A_BRANCH = (
+    "id",
+    "title",
+    "context_dependencies",
+    "context_output",
+    "timeout_minutes",
+    "approvers",
+    "editable",
+    "fields",
+)
 
 
 def verify_routing(draft: Draft, step_id: str, step: Object) -> None:
