@@ -12,11 +12,12 @@ import { useLinkSignIn } from "./session";
 export function App() {
   const signIn = useLinkSignIn();
   const workflows = useRead("list_workflows", {}, { enabled: !signIn.isPending });
+  const identity = useRead("who_am_i", {}, { enabled: !signIn.isPending });
   const [path] = useLocation();
   // A query with no data forgets its error while it tries again, which would take the form away from under the user.
   const problem = useRef(workflows.error);
   if (!workflows.isPending) problem.current = workflows.error;
-  if (!workflows.isFetched) return null;
+  if (!workflows.isFetched || !identity.isFetched) return null;
   if (problem.current?.code === "unauthorized") return <SignIn signIn={signIn} />;
   return (
     <div className="app">

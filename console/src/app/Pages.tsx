@@ -4,6 +4,7 @@ import { HomePage } from "../pages/home/HomePage";
 import { InboxPage } from "../pages/inbox/InboxPage";
 import { RunPage } from "../pages/run/RunPage";
 import { RunsPage } from "../pages/runs/RunsPage";
+import { UsersPage } from "../pages/users/UsersPage";
 import { WorkflowPage } from "../pages/workflow/WorkflowPage";
 import { NoSuchPage } from "../ui/NoSuchPage";
 import { PageHeader } from "../ui/Page";
@@ -21,6 +22,7 @@ export function Pages() {
       <Route path="/workflows/:workflow/:page?">
         {({ workflow, page }) => <WorkflowPage key={workflow} workflow={workflowInUrl()} page={page} />}
       </Route>
+      <Route path="/users" component={UsersPage} />
       <Route component={NoSuchPage} />
     </Switch>
   );

@@ -1,8 +1,9 @@
 import "./Sidebar.css";
-import { House, Inbox, List, LogOut, type LucideIcon, Workflow } from "lucide-react";
+import { House, Inbox, List, LogOut, type LucideIcon, Users, Workflow } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link, useLocation } from "wouter";
 import type { Schemas } from "../api/client";
+import { useCan, useIdentity } from "../api/permissions";
 import { useRead } from "../api/queries";
 import { workflowLink, workflowName } from "../lib/links";
 import { Badge } from "../ui/Badge";
@@ -11,7 +12,9 @@ import { signOutAndReload } from "./session";
 import { ThemeSwitch } from "./ThemeSwitch";
 
 export function Sidebar({ workflows }: { workflows: Schemas["Listed"][] }) {
-  const waiting = useRead("list_questions", {}).data?.questions.length;
+  const waiting = useRead("list_questions", {}).data?.questions.filter((each) => each.may_answer !== false).length;
+  const identity = useIdentity();
+  const managesUsers = useCan("list_users");
   return (
     <aside className="sidebar">
       <Link href="/" className="brand" aria-label="Turnout">
@@ -24,6 +27,7 @@ export function Sidebar({ workflows }: { workflows: Schemas["Listed"][] }) {
           {Boolean(waiting) && <Badge tone="warn">{waiting}</Badge>}
         </Item>
         <Item href="/runs" icon={List} name="Runs" />
+        {managesUsers && <Item href="/users" icon={Users} name="Users" />}
       </nav>
       <nav aria-label="Workflows" className="sidebar-workflows">
         {workflows.length > 0 && <h2>Workflows</h2>}
@@ -36,6 +40,11 @@ export function Sidebar({ workflows }: { workflows: Schemas["Listed"][] }) {
           />
         ))}
       </nav>
+      {identity?.role && (
+        <p className="sidebar-user truncate" title={`Signed in as ${identity.name}`}>
+          {identity.name} <span className="muted small">{identity.role}</span>
+        </p>
+      )}
       <footer className="row">
         <ThemeSwitch />
         <Button variant="quiet" icon={LogOut} aria-label="Sign out" onClick={signOutAndReload} />

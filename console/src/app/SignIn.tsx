@@ -3,7 +3,7 @@ import { useState } from "react";
 import { Button } from "../ui/Button";
 import { Field } from "../ui/Field";
 import { Notice } from "../ui/Notice";
-import type { useLinkSignIn } from "./session";
+import { tokenIn, type useLinkSignIn } from "./session";
 
 export function SignIn({ signIn }: { signIn: ReturnType<typeof useLinkSignIn> }) {
   const [token, setToken] = useState("");
@@ -15,20 +15,23 @@ export function SignIn({ signIn }: { signIn: ReturnType<typeof useLinkSignIn> })
         className="stack"
         onSubmit={(event) => {
           event.preventDefault();
-          signIn.mutate(token.trim());
+          signIn.mutate(tokenIn(token));
         }}
       >
         <img src="/icon.svg" alt="" width={32} height={32} />
         <h1>Sign in to Turnout</h1>
         <p className="muted">
-          Open the link that <code>turnout serve</code> printed when it started, or paste the token from the end of it.
+          Paste the sign-in link that you were given, or its token. If you run the server, <code>turnout serve</code>{" "}
+          printed yours when it started.
         </p>
         <Field label="Access token">
           <input type="password" required value={token} onChange={(event) => setToken(event.target.value)} />
         </Field>
         {error && (
           <Notice tone="bad">
-            {error.code === "unauthorized" ? "That is not this server's token." : error.message}
+            {error.code === "unauthorized"
+              ? "That token is not valid here. Ask an admin for a new link."
+              : error.message}
           </Notice>
         )}
         <Button type="submit" variant="primary" busy={signIn.isPending}>

@@ -1,6 +1,7 @@
 import type { ComponentProps, ReactNode } from "react";
 import { useState } from "react";
 import type { Arguments, Operation, Result } from "../api/client";
+import { useCan } from "../api/permissions";
 import { useAction } from "../api/queries";
 import { Button } from "./Button";
 import { Dialog } from "./Dialog";
@@ -11,14 +12,16 @@ interface ButtonProps extends Pick<ComponentProps<typeof Button>, "icon" | "vari
 
 /**
  * A button that opens a dialog. The dialog is mounted anew each time, so keep a form's state inside it: an answer from
- * its last use must never be sent again unnoticed.
+ * its last use must never be sent again unnoticed. It is left out for a user who may not call `operation`.
  */
 export function DialogButton({
   label,
+  operation,
   children,
   ...rest
-}: ButtonProps & { children: (close: () => void) => ReactNode }) {
+}: ButtonProps & { operation?: Operation; children: (close: () => void) => ReactNode }) {
   const [open, setOpen] = useState(false);
+  if (!useCan(operation)) return null;
   return (
     <>
       <Button {...rest} onClick={() => setOpen(true)}>
@@ -56,6 +59,8 @@ export function ActionDialog<Name extends Operation>(props: DialogProps<Name> & 
 /** A button that asks for confirmation before it calls an operation. For a dialog with fields, use `DialogButton`. */
 export function Confirm<Name extends Operation>({ label, icon, variant, ...dialog }: ButtonProps & DialogProps<Name>) {
   return (
-    <DialogButton {...{ label, icon, variant }}>{(close) => <ActionDialog {...dialog} onClose={close} />}</DialogButton>
+    <DialogButton {...{ label, icon, variant }} operation={dialog.operation}>
+      {(close) => <ActionDialog {...dialog} onClose={close} />}
+    </DialogButton>
   );
 }

@@ -1,3 +1,4 @@
+import { useCan } from "../../api/permissions";
 import "./Builder.css";
 import { useQuery } from "@tanstack/react-query";
 import { ArrowUp, Sparkles, Square, SquarePen, X } from "lucide-react";
@@ -20,6 +21,7 @@ export function BuilderToggle({ workflow }: { workflow: string }) {
   const [, navigate] = useLocation();
   const [params, update] = useParams();
   const open = params.has("builder");
+  if (!useCan("send_builder_message")) return null;
   return (
     <Button
       icon={Sparkles}
@@ -33,12 +35,13 @@ export function BuilderToggle({ workflow }: { workflow: string }) {
 
 export function PlanWithBuilder({ workflow }: { workflow: string }) {
   const [params, update] = useParams();
+  const mayBuild = useCan("send_builder_message");
   return (
     <Split>
       <PageFill>
         <PlanPage workflow={workflow} />
       </PageFill>
-      {params.has("builder") && <Builder workflow={workflow} onClose={() => update({ builder: null })} />}
+      {mayBuild && params.has("builder") && <Builder workflow={workflow} onClose={() => update({ builder: null })} />}
     </Split>
   );
 }

@@ -2,13 +2,15 @@ import { Plus } from "lucide-react";
 import { useState } from "react";
 import { useLocation } from "wouter";
 import { call, type Schemas } from "../../api/client";
+import { useIdentity } from "../../api/permissions";
 import { builderLink, workflowLink, workflowName } from "../../lib/links";
 import { ActionDialog, DialogButton } from "../../ui/ActionDialog";
 import { Field } from "../../ui/Field";
 
 export function NewWorkflow({ templates }: { templates: string[] }) {
+  if (useIdentity()?.workflows) return null; // a user who is confined to some workflows can add none
   return (
-    <DialogButton label="New workflow" icon={Plus}>
+    <DialogButton label="New workflow" icon={Plus} operation="create_workflow">
       {(close) => <NewWorkflowDialog templates={templates} onClose={close} />}
     </DialogButton>
   );

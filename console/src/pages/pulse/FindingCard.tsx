@@ -62,7 +62,7 @@ function Actions({ finding: { id, status, fix } }: { finding: Finding }) {
   return (
     <div className="row push">
       {status !== "resolved" && status !== "dismissed" && (
-        <DialogButton label="Dismiss" variant="quiet">
+        <DialogButton label="Dismiss" variant="quiet" operation="dismiss_finding">
           {(close) => (
             <ReasonDialog
               title="Dismiss this finding?"
@@ -77,7 +77,7 @@ function Actions({ finding: { id, status, fix } }: { finding: Finding }) {
         </DialogButton>
       )}
       {fix?.change_id && (
-        <DialogButton label="Revert" icon={Undo2}>
+        <DialogButton label="Revert" icon={Undo2} operation="revert_fix">
           {(close) => (
             <ReasonDialog
               title="Revert this fix?"

@@ -29,12 +29,12 @@ export function RunActions({ run }: { run: Schemas["Run"] }) {
       )}
       {run.needs_attention && <DismissFailure runId={run_id} />}
       {(status === "completed" || status === "failed") && (
-        <DialogButton label="Save as a test" icon={FlaskConical}>
+        <DialogButton label="Save as a test" icon={FlaskConical} operation="record_case">
           {(close) => <SaveAsTestDialog run={run} onClose={close} />}
         </DialogButton>
       )}
       {!isActive(status) && (
-        <DialogButton label="Fork" icon={GitFork}>
+        <DialogButton label="Fork" icon={GitFork} operation="fork_run">
           {(close) => <ForkDialog run={run} onClose={close} />}
         </DialogButton>
       )}

@@ -15,7 +15,7 @@ interface Request extends Options {
 
 export function StartRun({ workflow, variant = "primary" }: { workflow: string; variant?: "primary" | "plain" }) {
   return (
-    <DialogButton label="Run" icon={Play} variant={variant}>
+    <DialogButton label="Run" icon={Play} variant={variant} operation="run_groups">
       {(close) => <StartRunDialog workflow={workflow} onClose={close} />}
     </DialogButton>
   );

@@ -15,7 +15,7 @@ const BLANK = {
 
 export function NewSchedule({ workflow }: { workflow: string }) {
   return (
-    <DialogButton label="New schedule" icon={Plus}>
+    <DialogButton label="New schedule" icon={Plus} operation="create_schedule">
       {(close) => <NewScheduleDialog workflow={workflow} onClose={close} />}
     </DialogButton>
   );

@@ -105,6 +105,7 @@ function ScheduleCard({ workflow, schedule }: { workflow: string; schedule: Sche
               </Confirm>
               <ActionButton
                 operation="update_schedule"
+                shownWith="trigger_schedule"
                 args={{ workflow, id, enabled: !enabled, reason: toggleReason }}
                 icon={enabled ? Pause : Play}
               >
@@ -112,7 +113,13 @@ function ScheduleCard({ workflow, schedule }: { workflow: string; schedule: Sche
               </ActionButton>
             </>
           )}
-          <ActionButton operation="trigger_schedule" args={{ workflow, id }} onDone={onStarted} icon={Zap}>
+          <ActionButton
+            operation="trigger_schedule"
+            shownWith={pulse_review_only ? "trigger_pulse" : undefined}
+            args={{ workflow, id }}
+            onDone={onStarted}
+            icon={Zap}
+          >
             Run now
           </ActionButton>
         </>
