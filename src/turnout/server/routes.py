@@ -7,7 +7,6 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.responses import JSONResponse
 
-from turnout.engine.lifecycle.answers import run_of_question
 from turnout.engine.run import run_folder
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
@@ -84,7 +83,7 @@ def get_run_file(run_id: str, path: str, ctx: Ctx) -> Response:
 @api.get("/questions/{question_id}/files/{name:path}", responses=_FILE)
 def get_question_file(question_id: str, name: str, ctx: Ctx) -> Response:
     """One of a question's files, as it was when the question was asked."""
-    run = ctx.run(run_of_question(ctx.home, question_id))
+    run = ctx.run_of_question(question_id)
     path = shown_file(read_state(ctx.home.db, run["id"]), question_id, name)
     return untrusted_file(run_folder(run["folder"], run["id"]), path, OUTPUT_POLICY, ctx.home.secrets.mask())
 
