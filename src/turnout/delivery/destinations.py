@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from turnout.delivery import git
-from turnout.delivery.sending import resolve
+from turnout.delivery.apprise_services import resolve
 from turnout.delivery.stages import Outcome, explain
 from turnout.engine.environment.access import DEFINITION, writable_roots
 from turnout.error_codes import ErrorCode

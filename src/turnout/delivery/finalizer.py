@@ -16,13 +16,13 @@ from turnout.delivery.stages import Outcome, StageName, explain, lock_name, run_
 from turnout.delivery.summary import question_digest, run_digest
 from turnout.errors import Refusal
 from turnout.journal.reader import entries, fold, run_row, workflow_of
-from turnout.journal.state import FINISHED, RunState
+from turnout.journal.state import FINISHED, QuestionState, RunState
 from turnout.store import notifications, tables
 from turnout.store.database import Database, Row
 from turnout.store.digests import Digest, Fact
 from turnout.store.home import Home
 from turnout.store.locks import is_held
-from turnout.store.notifications import Kind
+from turnout.store.notifications import Kind, Subject
 from turnout.workflow.definition import Workflow, load
 
 MAX_AT_ONCE = 8
@@ -53,7 +53,8 @@ async def finalize(home: Home, run_id: str) -> None:
             if state.status in FINISHED:
                 await _finalize_ending(home, run, pinned, state)
             else:
-                await _notify_questions(home, run, pinned, state)
+                for question in state.open_questions.values():
+                    await notify_question(home, run, pinned, state, question)
         await _mark_finalized(home, run)
 
 
@@ -80,6 +81,11 @@ async def deliver(home: Home, run_id: str, digest: Digest, pages: dict[str, byte
 async def finalize_pending(home: Home, root: Path | None = None) -> None:
     """Finish the stages and notifications that a crash interrupted, for the workflows under `root`."""
     await finalize_each(home, root, "run", finalize)
+    await send_pending(home, root)
+
+
+async def send_pending(home: Home, root: Path | None) -> None:
+    """Send the notifications that a crash interrupted, or that are due for another try."""
     unsent = await asyncio.to_thread(notifications.pending, home.db)
     tasks = [_Task(row["folder"], f"send-{row['id']}", partial(_send_pending, home, row)) for row in unsent]
     await _attempt_each(home, root, tasks)
@@ -154,7 +160,8 @@ async def _run_stages(home: Home, run: Row, kind: Kind, digest: Digest, pages: C
         "publish": partial(publish, home, workflow, key, "report" if kind == "run" else "pulse", pages),
     }
     outcomes = {name: await run_once(home, run, occasion, name, stage) for name, stage in work.items()}
-    await _notify(home, run, workflow, kind, occasion, _with_outcomes(digest, outcomes), run["updated_at"])
+    subject = Subject("failure") if kind == "run" and run["status"] == "failed" else None
+    await _notify(home, run, workflow, kind, occasion, _with_outcomes(digest, outcomes), run["updated_at"], subject)
 
 
 def _with_outcomes(digest: Digest, outcomes: dict[StageName, Outcome]) -> Digest:
@@ -169,23 +176,29 @@ def _with_outcomes(digest: Digest, outcomes: dict[StageName, Outcome]) -> Digest
     )
 
 
-async def _notify_questions(home: Home, run: Row, pinned: Workflow, state: RunState) -> None:
-    workflow = await current_workflow(home, run)
-    for question in state.open_questions.values():
-        digest = question_digest(pinned, state, question)
-        await _notify(home, run, workflow, "run", question.asked.id, digest, question.asked_at)
+async def notify_question(home: Home, run: Row, pinned: Workflow, state: RunState, question: QuestionState) -> None:
+    """Notify a scheduled run's question, as a stage, so only once. The caller holds the run's finalizer lock."""
+    workflow, digest = await current_workflow(home, run), question_digest(pinned, state, question)
+    subject = Subject("question", [question.asked.id])
+    await _notify(home, run, workflow, "run", question.asked.id, digest, question.asked_at, subject)
 
 
 async def _notify(
-    home: Home, run: Row, workflow: Workflow, kind: Kind, occasion: str, digest: Digest, at: float
+    home: Home,
+    run: Row,
+    workflow: Workflow,
+    kind: Kind,
+    occasion: str,
+    digest: Digest,
+    at: float,
+    subject: Subject | None,
 ) -> None:
     """Store and send a digest. `at` is the event's time, so that a late digest never hides a route's newer status."""
 
     async def work() -> Outcome:
         name = f"{run['id']}-{occasion}"
-        await in_thread(
-            partial(notifications.record, home, run["workflow_key"], kind, digest, run_id=run["id"], name=name, at=at)
-        )
+        record = partial(notifications.record, home, run["workflow_key"], kind, digest)
+        await in_thread(partial(record, run_id=run["id"], name=name, at=at, subject=subject))
         return await send(home, workflow.manifest.notifications, name)
 
     await run_once(home, run, occasion, "notify", work)

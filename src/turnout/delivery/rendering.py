@@ -38,9 +38,9 @@ def _text_blocks(content: Content) -> Iterator[str]:
         yield "\n".join(filter(None, [f"-- {section.heading} --", section.body, *section.links]))
 
 
-def as_html(digest: Digest) -> str:
-    """A digest as HTML, for the body of a page or a mail."""
-    parts = [f"<h1>{escape(digest.title)}</h1>", *_html_blocks(digest)]
+def as_html(digest: Digest, link: str | None = None) -> str:
+    """A digest as HTML, for the body of a page or a mail. `link` leads to what it is about."""
+    parts = [f"<h1>{escape(digest.title)}</h1>", *([f"<p>{_link(link)}</p>"] if link else []), *_html_blocks(digest)]
     for entry in digest.routes:
         parts += [f"<h2>{escape(_heading(entry))}</h2>", *_html_blocks(entry)]
     return "\n".join(parts)

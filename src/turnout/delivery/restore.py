@@ -12,12 +12,12 @@ from tempfile import TemporaryDirectory
 from typing import Literal
 
 from turnout.delivery import records
+from turnout.delivery.apprise_services import resolve
 from turnout.delivery.archive import BRANCH, Archive, ArchiveEntry, Index
 from turnout.delivery.backup import local_folder
 from turnout.delivery.destinations import Destination, describe_error, open_destination
 from turnout.delivery.encryption import Cipher
 from turnout.delivery.rotation import last_with
-from turnout.delivery.sending import resolve
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, StorageError, quoted, suggestion
 from turnout.store import identity, tables

@@ -1,5 +1,7 @@
-"""The digest of a run that has ended, and of a question that waits. Both are built from the journal, with no model."""
+"""The digests of a run that has ended, and of questions that wait. They are built from the journal, with no model."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -8,7 +10,7 @@ from typing import cast
 from turnout.engine.run import run_folder
 from turnout.journal.state import QuestionState, RunState, VisitState
 from turnout.reports.route_runs import RouteKey
-from turnout.reports.runs import utc_datetime
+from turnout.reports.runs import Question, handled_failures, utc_datetime
 from turnout.sandbox.files import Denied, real_path, walk_beneath
 from turnout.store.digests import Content, Digest, Fact, Health, RouteEntry, Section
 from turnout.workflow.definition import Workflow
@@ -18,6 +20,10 @@ MAX_STEPS = 12
 MAX_OUTPUT_LENGTH = 800
 MAX_LINKS = 5
 MAX_PREVIEWS = 5
+MAX_HANDLED_FAILURES = 10
+MAX_ITEM_LENGTH = 300
+
+_HANDLED_BY = {"retry": "tried again", "failure-path": "took its failure path", "allowed": "allowed to fail"}
 
 
 def run_digest(workflow: Workflow, state: RunState, sent: list[Digest]) -> Digest:
@@ -47,9 +53,22 @@ def run_digest(workflow: Workflow, state: RunState, sent: list[Digest]) -> Diges
         status=status,
         message=_shortened(state.error.message, 4000) + advice if state.error else "",
         fields=[*_facts(state), *([] if entries else scores)],
-        sections=_sections(workflow, state, visits_by_route[None]),
+        sections=[*_handled_failures(state), *_sections(workflow, state, visits_by_route[None])],
         routes=entries,
     )
+
+
+def _handled_failures(state: RunState) -> list[Section]:
+    """The failures that the run went on from, with repeats counted."""
+    counts = Counter(
+        f"{' / '.join(filter(None, [each.step_id, each.item_key]))} ({_HANDLED_BY[each.handled_by]}): "
+        + _shortened(each.message, MAX_ITEM_LENGTH)
+        for each in handled_failures(state)
+    )
+    lines = [line + f" ({count} times)" * (count > 1) for line, count in islice(counts.items(), MAX_HANDLED_FAILURES)]
+    if (left_out := len(counts) - len(lines)) > 0:
+        lines.append(f"And {left_out} more. See: turnout logs {state.run_id}")
+    return [Section("Handled failures", "\n".join(lines))] if lines else []
 
 
 def _reported_problems(state: RunState, sent: list[Digest]) -> dict[RouteKey | None, Content]:
@@ -61,7 +80,7 @@ def _reported_problems(state: RunState, sent: list[Digest]) -> dict[RouteKey | N
 
 
 def question_digest(workflow: Workflow, state: RunState, question: QuestionState) -> Digest:
-    """The digest of an open question. It has commands and no link, since mail scanners and previews fetch links."""
+    """The digest of an open question. Its link is added for each recipient when it is sent."""
     asked, route = question.asked, state.visits[question.asked.visit].tag
     command = f"turnout answer {asked.id}"
     answers = [
@@ -73,9 +92,41 @@ def question_digest(workflow: Workflow, state: RunState, question: QuestionState
         status="waiting",
         message="\n".join([_shortened(asked.question, 4000), "", *(answers or [f'Answer with: {command} "TEXT"'])]),
         fields=[*_facts(state), *deadline],
-        sections=[Section(name, text) for name, text in islice(asked.context.items(), MAX_PREVIEWS)],
+        sections=[*_previews(asked.context), *_handled_failures(state)],
         routes=[replace(_entry(workflow, route, "waiting"), title=f'Waiting at "{question.step_id}"')] if route else [],
     )
+
+
+def _previews(files: dict[str, str]) -> list[Section]:
+    others = list(files)[MAX_PREVIEWS:]
+    sections = [Section(name, text) for name, text in islice(files.items(), MAX_PREVIEWS)]
+    return [*sections, Section("Not shown here", ", ".join(others))] if others else sections
+
+
+def batch_digest(workflow: Workflow, state: RunState, count: int, listed: Sequence[Question]) -> Digest:
+    """The digest of the `count` questions that the child runs of one step have open. `state` is their top run's."""
+    sections = [
+        Section(
+            each.item_key or each.run_id,
+            _shortened("\n".join([each.question, *islice(each.context.values(), 1)]), MAX_ITEM_LENGTH),
+        )
+        for each in listed
+    ]
+    which = f"The first {len(listed)} are below. " if count > len(listed) else ""
+    return Digest(
+        title=_title(workflow, state, f'has {count:,} questions waiting at "{listed[0].step_id}"'),
+        status="waiting",
+        message=f"{which}List them all with: turnout questions",
+        fields=_facts(state),
+        sections=sections,
+    )
+
+
+def without_routes(digest: Digest) -> Digest:
+    """The same content, but not as news of any route, since no digest will follow to say that the route is well."""
+    fields = [fact for content in (digest, *digest.routes) for fact in content.fields]
+    sections = [section for content in (digest, *digest.routes) for section in content.sections]
+    return replace(digest, fields=fields, sections=sections, routes=[])
 
 
 def _option_argument(question: QuestionState, position: int) -> str:
@@ -89,7 +140,8 @@ def _routes_taken(state: RunState) -> list[RouteKey]:
 
 
 def _label(workflow: Workflow, route: RouteKey) -> str:
-    found = cast(RoutingStep, workflow.steps[route[0]]).route(route[1])
+    step = workflow.steps.get(route[0])  # A child run has its parent's route, whose step is not in its own plan.
+    found = step.route(route[1]) if isinstance(step, RoutingStep) else None
     return found.label if found else route[1]
 
 
@@ -103,6 +155,7 @@ def _title(workflow: Workflow, state: RunState, what: str) -> str:
         workflow.manifest.label or workflow.id,
         state.created.group_name,
         state.tag and _label(workflow, state.tag),
+        state.created.item_key if state.created.scope else None,
     ]
     return f"{' / '.join(filter(None, names))} {what}"
 

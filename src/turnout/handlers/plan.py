@@ -9,13 +9,15 @@ from turnout.engine.run import OwnedRun
 from turnout.engine.tools.runtime import LiveRuntime
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
+from turnout.handlers.notifying import notifying
 from turnout.journal.kinds import TRAITS
 from turnout.runners.base import Runner
 
 
 async def execute_plan(run: OwnedRun, runner: Runner) -> None:
     """An ordinary run. A scheduled one is then backed up, published and notified, and may bring Pulse forward."""
-    await _follow(run, runner, reported=True)
+    async with notifying(run):
+        await _follow(run, runner, reported=True)
     if run.state.created.schedule_id:
         from turnout.delivery import finalize
         from turnout.handlers.pulse import consider_early_pass

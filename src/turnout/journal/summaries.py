@@ -7,7 +7,7 @@ import json
 from collections.abc import Callable
 from functools import partial
 
-from turnout.journal import children, inbox
+from turnout.journal import children, inbox, outbox
 from turnout.journal import events as e
 from turnout.journal.answerers import Answerers
 from turnout.journal.failures import failure_writes, record_fork
@@ -47,6 +47,7 @@ def detail_writes(state: RunState, entry: JournalEntry) -> list[Write]:
         *failure_writes(state, entry),
         *inbox.writes_for(state, entry.event),
         *children.writes_for(state, entry.event),
+        *outbox.writes_for(state, entry),
     ]
 
 

@@ -24,8 +24,11 @@ from turnout.runners.base import ServingRunner
 from turnout.scheduling.scheduler import Scheduler
 from turnout.server.app import application
 from turnout.server.auth import OWNER, Access
+from turnout.server.ntfy import listen_to_ntfy
+from turnout.server.outbox import close_slack_messages, send_outbox
 from turnout.server.polling import pick_up_deliveries, pick_up_runs
 from turnout.server.probes import Probes
+from turnout.server.slack import listen_to_slack
 from turnout.store.discovery import discover
 from turnout.store.home import Home
 from turnout.store.servers import announced
@@ -36,7 +39,15 @@ log = logging.getLogger(__name__)
 def background_loops(ctx: Context, runner: ServingRunner) -> list[Coroutine[None, None, None]]:
     """The server's background tasks. They are cancelled at shutdown, and one that raises stops the server."""
     scheduler = Scheduler(ctx.home, lambda: discover(ctx.root or Path.cwd()))
-    return [pick_up_runs(ctx, runner, scheduler.between_ticks), pick_up_deliveries(ctx), scheduler.run()]
+    return [
+        pick_up_runs(ctx, runner, scheduler.between_ticks),
+        pick_up_deliveries(ctx),
+        scheduler.run(),
+        send_outbox(ctx),
+        close_slack_messages(ctx),
+        listen_to_slack(ctx),
+        listen_to_ntfy(ctx),
+    ]
 
 
 def listen(address: str, port: int) -> socket.socket:

@@ -27,8 +27,8 @@ class Home:
     """A home folder, with its database, secrets and run locks. Each of those is opened on first use."""
 
     def __init__(self, path: str | os.PathLike[str] | None = None, *, scratch: bool = False) -> None:
-        """A scratch home is private to this process, and ignores the cluster's environment variables."""
-        settings = {} if scratch else os.environ
+        """A scratch home is private to this process, notifies nobody, and ignores the cluster's settings."""
+        self.is_scratch, settings = scratch, {} if scratch else os.environ
         self.path = Path(path or os.environ.get("TURNOUT_HOME") or _default_path()).expanduser().resolve()
         self.database_url = settings.get(URL_VARIABLE, "").strip()
         self.temporal_address = settings.get(TEMPORAL_VARIABLE, "").strip()

@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -13,7 +13,8 @@ from turnout.store.database import Database, Row
 from turnout.store.digests import Digest, Fact, Health, RouteEntry, Section
 from turnout.store.home import Home
 
-Kind = Literal["run", "pulse"]
+Kind = Literal["run", "pulse", "alert"]
+"""An alert is a reminder, a batch's questions, or a question or failure of a run that no schedule started."""
 Status = Literal["pending", "sent", "partial", "failed", "stored"]
 """A digest is only "stored" when there was no URL to send it to."""
 
@@ -36,6 +37,15 @@ class Receipt:
     problem: str | None = None
 
 
+@dataclass(frozen=True)
+class Subject:
+    """What a notification asks people to act on. One that has a subject also goes to users and to Slack."""
+
+    kind: Literal["question", "batch", "failure"]
+    question_ids: list[str] = field(default_factory=list)
+    """For a batch, those that the digest's sections list."""
+
+
 @dataclass
 class Notification:
     """A stored digest, and the state of its delivery."""
@@ -47,6 +57,9 @@ class Notification:
     digest: Digest
     status: Status
     receipts: list[Receipt]
+    subject: Subject | None = None
+    retry_at: float | None = None
+    """When the recipients that could not be reached are tried again, in seconds since the Unix epoch."""
 
 
 @dataclass
@@ -69,6 +82,7 @@ def record(
     run_id: str | None = None,
     name: str | None = None,
     at: float | None = None,
+    subject: Subject | None = None,
 ) -> str:
     """Store a digest, masked and ready to be sent, and return its id. Recording a `name` again changes nothing."""
     db, name, at = home.db, name or f"n-{os.urandom(8).hex()}", at or time.time()
@@ -78,13 +92,13 @@ def record(
             ErrorCode.INVALID_ARGUMENTS, f"A digest can hold {MAX_BYTES >> 20} MB. Link to a file for the rest."
         )
     insert = """
-        INSERT INTO notifications (id, workflow_key, kind, run_id, at, digest, status, receipts)
-        VALUES (?, ?, ?, ?, ?, ?, 'pending', '[]') ON CONFLICT DO NOTHING"""
+        INSERT INTO notifications (id, workflow_key, kind, run_id, at, digest, subject, status, receipts)
+        VALUES (?, ?, ?, ?, ?, ?, ?, 'pending', '[]') ON CONFLICT DO NOTHING"""
     insert_route = """
         INSERT INTO notification_routes (workflow_key, kind, route_step_id, route_id, at, notification_id)
         VALUES (?, ?, ?, ?, ?, ?)"""
     with db.transaction():
-        if db.execute(insert, [name, workflow_key, kind, run_id, at, text]):
+        if db.execute(insert, [name, workflow_key, kind, run_id, at, text, subject and json.dumps(asdict(subject))]):
             for entry in digest.routes:
                 route = [workflow_key, kind, *entry.route]
                 db.execute(insert_route, [*route, at, name])
@@ -114,15 +128,15 @@ def _prune_stream(db: Database, workflow_key: str, kind: Kind, spared: str) -> N
         f"""DELETE FROM notifications WHERE {stream}
             AND id NOT IN (SELECT id FROM notifications WHERE {stream} ORDER BY at DESC LIMIT {KEPT})
             AND id NOT IN (SELECT notification_id FROM notification_routes WHERE {stream})
-            AND status <> 'pending' AND id <> ?""",
+            AND status <> 'pending' AND retry_at IS NULL AND id <> ?""",
         [*[workflow_key, kind] * 3, spared],
     )
 
 
 def save_progress(db: Database, notification: Notification) -> None:
     receipts = json.dumps([asdict(receipt) for receipt in notification.receipts])
-    update = "UPDATE notifications SET status = ?, receipts = ? WHERE id = ?"
-    db.execute(update, [notification.status, receipts, notification.id])
+    update = "UPDATE notifications SET status = ?, receipts = ?, retry_at = ? WHERE id = ?"
+    db.execute(update, [notification.status, receipts, notification.retry_at, notification.id])
 
 
 def find(db: Database, id: str) -> Notification | None:
@@ -131,21 +145,20 @@ def find(db: Database, id: str) -> Notification | None:
 
 
 def pending(db: Database) -> list[Row]:
-    """The `id`, `run_id` and workflow `folder` of each notification that has yet to be sent."""
-    sql = """
-        SELECT notifications.id, run_id, folder FROM notifications JOIN workflows ON key = workflow_key
-        WHERE status = 'pending'"""
-    return db.rows(sql)
+    """The `id`, `run_id` and workflow `folder` of each notification that is due to be sent, or tried again."""
+    select = "SELECT notifications.id, run_id, folder FROM notifications JOIN workflows ON key = workflow_key"
+    return db.rows(f"{select} WHERE status = 'pending' UNION {select} WHERE retry_at <= ?", [time.time()])
 
 
 def drop_pending(db: Database) -> None:
     """Keep the notifications that have yet to be sent, but never send them."""
     db.execute("UPDATE notifications SET status = 'stored' WHERE status = 'pending'")
+    db.execute("UPDATE notifications SET retry_at = NULL WHERE retry_at IS NOT NULL")
 
 
 def of_run(db: Database, workflow_key: str, run_id: str) -> list[Notification]:
-    """A run's notifications, oldest first."""
-    query = "SELECT * FROM notifications WHERE workflow_key = ? AND run_id = ? ORDER BY at"
+    """A run's notifications other than alerts, oldest first."""
+    query = "SELECT * FROM notifications WHERE workflow_key = ? AND run_id = ? AND kind <> 'alert' ORDER BY at"
     return [_notification(row) for row in db.rows(query, [workflow_key, run_id])]
 
 
@@ -185,7 +198,10 @@ def _notification(row: Row) -> Notification:
     digest = _digest(json.loads(row["digest"]))
     receipts = [Receipt(**receipt) for receipt in json.loads(row["receipts"])]
     at = datetime.fromtimestamp(row["at"], UTC)
-    return Notification(row["id"], row["kind"], row["run_id"], at, digest, row["status"], receipts)
+    subject = Subject(**json.loads(row["subject"])) if row["subject"] else None
+    return Notification(
+        row["id"], row["kind"], row["run_id"], at, digest, row["status"], receipts, subject, row["retry_at"]
+    )
 
 
 def _digest(stored: dict[str, Any]) -> Digest:

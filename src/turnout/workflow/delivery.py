@@ -11,6 +11,8 @@ from turnout.workflow.widening_rules import HARMLESS, Floor, Grant, Safeguard
 Target = Literal["report", "pulse"]
 
 NOTIFY_TOOL = "notify_user"
+SLACK_BOT_TOKEN, SLACK_APP_TOKEN = "TURNOUT_SLACK_BOT_TOKEN", "TURNOUT_SLACK_APP_TOKEN"
+"""The names of the secrets that hold the Slack app's tokens."""
 MAX_ADDRESSES = 20
 _SECRET = "secret:"
 
@@ -35,8 +37,15 @@ def _url(value: str) -> str:
     return value
 
 
+def _channel(value: str) -> str:
+    if not re.fullmatch(r"#?[^\s#:/@]{1,80}", value.strip()):
+        raise ValueError('is no Slack channel. Write its name, such as "#approvals", or its id, such as "C0123456789".')
+    return value.strip()
+
+
 Address = Annotated[str, AfterValidator(_address)]
 NotifyUrl = Annotated[Address, AfterValidator(_url)]
+Channel = Annotated[str, AfterValidator(_channel)]
 Destinations = Annotated[
     OneOrMore[Address],
     Field(max_length=MAX_ADDRESSES, description="Each a folder, an fsspec URL, git+URL[#branch] or secret:NAME."),
@@ -49,10 +58,17 @@ class Notifications(FileModel):
     urls: Annotated[OneOrMore[NotifyUrl], Grant("destination"), Safeguard()] = Field(
         [], max_length=MAX_ADDRESSES, description="Apprise URLs, or secret:NAME for one kept as a secret."
     )
+    slack_channel: Annotated[Channel | None, Grant("destination"), Safeguard()] = Field(
+        None, description='A Slack channel, such as "#approvals" or its id, for questions and failures.'
+    )
     retries: Annotated[int, Floor("safeguard")] = Field(3, ge=0, le=8, description="Further tries for each URL.")
     retry_seconds: Annotated[float, HARMLESS] = Field(
         2, ge=0, le=60, description="The wait before the first retry. It doubles each time."
     )
+
+    @property
+    def has_destinations(self) -> bool:
+        return bool(self.urls or self.slack_channel)
 
 
 class Backup(FileModel):

@@ -266,9 +266,14 @@ class AskingStep(BaseStep):
         [], description="Text dependencies that the person may change. Later steps get the approved version."
     )
     fields: list[FormField] = Field([], max_length=50, description="Typed values to collect with the answer.")
+    remind_after_minutes: Annotated[float | None, HARMLESS] = Field(
+        None, gt=0, le=525_600, description="Send an open question again after this long, up to three times."
+    )
 
     @model_validator(mode="after")
     def _has_a_usable_form(self) -> Self:
+        if not self.asks_person and self.remind_after_minutes:
+            raise ValueError('has "remind_after_minutes", but asks nobody. Set "route_source" to "human".')
         if not self.asks_person and (self.approvers or self.editable or self.fields):
             raise ValueError('has "approvers", "editable" or "fields", but asks nobody. Set "route_source" to "human".')
         refuse_repeats((field.name for field in self.fields), "field")

@@ -11,6 +11,7 @@ _OPEN = """
     SELECT questions.*, workflows.id AS workflow, workflow_key, kind, root_run_id, item_key,
         group_name, route_step_id, route_id
     FROM questions JOIN runs ON runs.id = run_id JOIN workflows ON key = workflow_key WHERE open = 1"""
+_IN_BATCH = "JOIN runs ON runs.id = run_id WHERE open = 1 AND root_run_id = ? AND workflow_key = ? AND step_id = ?"
 
 
 class QuestionRow(NamedTuple):
@@ -29,6 +30,14 @@ class QuestionRow(NamedTuple):
     files: str = "[]"
     fields: str = "[]"
     least_role: str = "approver"
+
+
+class BatchStep(NamedTuple):
+    """One step of the child runs below one top-level run. Its questions are announced together."""
+
+    root_run_id: str
+    workflow_key: str
+    step_id: str
 
 
 def insert(db: Database, question: QuestionRow) -> None:
@@ -76,6 +85,19 @@ def open_of_descendants(db: Database, run_id: str) -> list[Row]:
 def open_under_roots(db: Database, run_ids: Sequence[str]) -> list[Row]:
     """The open questions of all the child runs below these top-level runs."""
     return db.rows(f"{_OPEN} AND root_run_id IN ({placeholders(run_ids)}) ORDER BY position, asked_at", run_ids)
+
+
+def count_in_batch(db: Database, step: BatchStep) -> tuple[int, float | None]:
+    """How many of the step's questions are open, and their earliest deadline."""
+    sql = f"SELECT count(*) AS size, min(deadline) AS deadline FROM questions {_IN_BATCH}"
+    [row] = db.rows(sql, step)
+    return row["size"], row["deadline"]
+
+
+def open_in_batch(db: Database, step: BatchStep, limit: int) -> list[str]:
+    """The ids of the step's first open questions, in the order of their items."""
+    sql = f"SELECT questions.id FROM questions {_IN_BATCH} ORDER BY position, asked_at LIMIT ?"
+    return [row["id"] for row in db.rows(sql, [*step, limit])]
 
 
 def count_open(db: Database) -> int:
