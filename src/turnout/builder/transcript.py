@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import dropwhile
 from typing import Literal
 
 from turnout.journal import events as e
@@ -58,13 +57,14 @@ def transcript(home: Home, run_id: str, after: int = -1) -> Chat:
     run = describe_stored(home, row, state)
     visit = state.visits[-1]
     unanswered = visit.conversation.unanswered if visit.status == "running" else None
+    retrying = _model_error(journal) if run.status == "running" else None
     return Chat(
         run_id=run_id,
         status=run.status,
         error=run.error,
         lines=[line for entry in journal if entry.seq > after for line in _lines(state, journal, entry)],
-        partial=_streamed_text(journal) if run.status == "running" else "",
-        retrying=_model_error(journal) if run.status == "running" else None,
+        partial=_streamed_text(journal) if run.status == "running" and not retrying else "",
+        retrying=retrying,
         calling=unanswered[0].name if unanswered else None,
         questions=run.questions,
         seq=journal[-1].seq,
@@ -93,12 +93,13 @@ def _lines(state: RunState, journal: list[JournalEntry], entry: JournalEntry) ->
 
 def _streamed_text(journal: list[JournalEntry]) -> str:
     """The text that had been streamed of the reply which was unfinished when this part of the journal ended."""
-    events = dropwhile(lambda event: isinstance(event, e.VisitEnded), (entry.event for entry in reversed(journal)))
     pieces = []
-    for event in events:
-        if not isinstance(event, e.Streamed):
-            break
-        pieces.append(event.text)
+    for entry in reversed(journal):
+        match entry.event:
+            case e.Streamed(text=text):
+                pieces.append(text)
+            case e.ModelRequested() | e.Replied(set_aside=None) | e.VisitStarted():
+                break
     return "".join(reversed(pieces))
 
 
