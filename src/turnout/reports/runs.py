@@ -204,7 +204,7 @@ def describe(state: RunState, workflow_id: str, workflow_folder: Path | str, sta
         started_by=state.created.actor,
         revised=state.revision != state.created.revision,
         pruned=False,
-        needs_attention=status == "failed" and state.created.kind == "run",
+        needs_attention=status == "failed" and state.traits.reported,
         steps=[describe_visit(state, visit, status) for visit in state.visits if visit.started.phase != "evaluation"],
     )
 
