@@ -46,7 +46,7 @@ def test_the_token_does_nothing_else_and_ends_when_it_is_deleted(site):
     outside = site.workflow(STEPS, "../outside")
     token, server = token_for(site, flow), Server(site)
     assert post(server, token, path="/api/ops/list_runs").status_code == 401
-    assert post(server, token, route_selections={"approve": "yes"}).status_code == 400
+    assert post(server, token, variables={"ticket": "1"}).status_code == 400
     assert post(server, token, variables={"RUN_DATE": "1999-01-01"}).status_code == 400
     assert post(server, token_for(site, outside)).status_code == 403
     assert [post(server, wrong).status_code for wrong in ("hook_guess", server.token)] == [401, 401]

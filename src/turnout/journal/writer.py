@@ -58,7 +58,7 @@ class Journal:
     def create(cls, home: Home, created: RunCreated, snapshot: Snapshot, run_id: str | None = None) -> Self:
         """Own a new run, which is stored by its first commit. This reads the database, so call it from a thread."""
         now = time.time()
-        run_id = run_id or _new_id(now)
+        run_id = run_id or new_run_id(now)
         if not (claim := home.owners.first(run_id)):
             raise _busy(run_id)
         with claim.released_on_error():
@@ -168,17 +168,18 @@ async def acquire(take: Callable[[], T], release: Callable[[Any], object]) -> T:
         raise
 
 
-def enqueue(db: Database, created: RunCreated, snapshot: Snapshot) -> str:
+def enqueue(db: Database, created: RunCreated, snapshot: Snapshot, run_id: str | None = None) -> str:
     """Store a new run with no owner, within the caller's transaction, for a server to pick up. Returns its id."""
     now = time.time()
-    state = RunState(_new_id(now), created, now)
+    state = RunState(run_id or new_run_id(now), created, now)
     pin(db, snapshot)
     summaries.run_write(state, 0)(db, True)
     tables.events.append(db, [_row(state.run_id, JournalEntry(0, now, created))])
     return state.run_id
 
 
-def _new_id(now: float) -> str:
+def new_run_id(now: float) -> str:
+    """A unique id that sorts by the time at which its run was created."""
     return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{os.urandom(5).hex()}"
 
 

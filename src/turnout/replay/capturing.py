@@ -13,7 +13,8 @@ from turnout.engine.context import GENERIC_SUFFIX
 from turnout.engine.data.contents import LeftOut, read_whole, why
 from turnout.engine.data.snapshots import data_files, extracted, input_names
 from turnout.engine.http.exchanges import Exchange, exchanges_of
-from turnout.engine.run import run_folder
+from turnout.engine.lifecycle.given_files import given_to
+from turnout.engine.run import INPUTS, run_folder
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
 from turnout.journal import events as e
@@ -123,6 +124,9 @@ class _Capture:
         visits = {name: self._visit(visit, logs[visit.number]) for name, visit in last_tries.items()}
         files, changes = self._data()
         files |= {f"spill/{name}": data for name, data in files_of(self._folder / "spill", normalizer).items()}
+        files |= {
+            f"{INPUTS}/{name}": normalizer.normalize(read_whole(path)) for name, path in given_to(self._folder).items()
+        }
         exchanges = exchanges_of(self._home.db, state.run_id)
         for name, visit in last_tries.items():
             visits[name].requests = [self._exchange(name, each, files) for each in exchanges.get(visit.number, ())]

@@ -14,7 +14,7 @@ from turnout.engine.lifecycle import control, launch
 from turnout.engine.lifecycle.answer_form import read_edits, read_fields
 from turnout.engine.lifecycle.driver import drive
 from turnout.engine.lifecycle.interpreter import follow_plan
-from turnout.engine.run import OwnedRun
+from turnout.engine.run import INPUTS, OwnedRun
 from turnout.errors import Failure, Refusal
 from turnout.journal.events import QuestionClosed, RunCreated
 from turnout.journal.questions import Waiting, interpret
@@ -134,6 +134,7 @@ def _prepare(verdict: Verdict, run: OwnedRun) -> None:
     case, localize, created = verdict.case, verdict.normalizer.localize, run.state.created
     lay_out(run.workflow.folder, localize(case.under(BEFORE)))
     write_tree(run.workflow.folder, dict(run.workflow.snapshot.files))
+    write_tree(run.inputs, localize(case.under(INPUTS)))
     write_tree(spill_folder(run), localize(case.under("spill")))
     run.state.variables, created.human_inputs = localize(created.variables), localize(created.human_inputs)
     launch.choices_of(run.home, run.workflow, launch.RunRequest(created.route_selections, created.human_inputs))

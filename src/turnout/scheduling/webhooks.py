@@ -1,33 +1,51 @@
-"""Webhooks: tokens that can start one workflow and do nothing else. The SQL of `webhooks` and `webhook_calls`."""
+"""Webhooks: addresses that start one workflow and do nothing else. The SQL of `webhooks` and `webhook_calls`."""
 
 import json
 import secrets
+import time
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from hashlib import sha256
 from pathlib import Path
 
 from turnout.engine.lifecycle import approvers, launch
+from turnout.engine.lifecycle.given_files import save_given
 from turnout.engine.lifecycle.launch import RunRequest
+from turnout.engine.run import run_folder
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
-from turnout.journal.writer import enqueue
+from turnout.journal.writer import enqueue, new_run_id
+from turnout.sandbox.files import remove_tree
+from turnout.scheduling.webhook_senders import Delivery, Signature
 from turnout.store import identity, tables, workflows
-from turnout.store.database import Database
+from turnout.store.database import Database, Row
 from turnout.store.home import Home
+from turnout.workflow.checks.finding import Finding, warning
+from turnout.workflow.checks.inputs import PAYLOAD_FILE
+from turnout.workflow.checks.unattended import Presets, unanswered
 from turnout.workflow.definition import Workflow, load
 from turnout.workflow.graph import graph_of
 
 MAX_ACTIVE_RUNS = 100
+ADDRESS_LENGTH = 32
+"""A webhook's address is this much of the start of its token's digest, which tells nothing about the token."""
+
+_CALLERS = "SELECT request, token_digest, key, folder FROM webhooks JOIN workflows ON key = workflow_key"
 
 
 @dataclass(frozen=True)
 class Webhook:
-    """What a token starts. Routes and answers are fixed here, so that a caller cannot bypass an approval."""
+    """What a call starts. Routes and answers are fixed here, so that a caller cannot bypass an approval."""
 
     id: str
     route_selections: dict[str, str] = field(default_factory=dict)
     human_inputs: dict[str, str] = field(default_factory=dict)
     group_name: str | None = None
+    wait_for_human: bool = False
+    signature: Signature | None = None
+    secret: str | None = None
+    """The name of the secret with which the sender signs."""
+    path: str = ""
 
     @property
     def schedule_id(self) -> str:
@@ -37,15 +55,21 @@ class Webhook:
 
 @dataclass(frozen=True)
 class WebhookCaller:
-    """The webhook that a token belongs to, and its workflow."""
+    """The webhook that a call is for, and its workflow."""
 
     webhook: Webhook
     workflow_key: str
     folder: Path
 
 
-def create(home: Home, workflow: Workflow, webhook: Webhook) -> str:
-    """Add a webhook and return its token. Only the token's digest is stored."""
+def create(home: Home, workflow: Workflow, webhook: Webhook) -> tuple[str, str]:
+    """Add a webhook, and return its token and its path. Only the token's digest is stored."""
+    if bool(webhook.signature) != bool(webhook.secret):
+        remedy = "Give both, as in --signature github --secret HOOK_SECRET, or neither for a bearer token."
+        raise Refusal(ErrorCode.INVALID_ARGUMENTS, f"A signature is checked with a secret. {remedy}")
+    if others := [name for name in workflow.plan.inputs if name != PAYLOAD_FILE]:
+        problem = f'The plan needs the input "{others[0]}", and a webhook gives only {PAYLOAD_FILE}.'
+        raise Refusal(ErrorCode.MISSING_INPUT, f'{problem} Remove it from "inputs".')
     _verify_choices(home, workflow, _request(workflow, webhook, {}))
     token = f"hook_{secrets.token_urlsafe(32)}"
     values = [workflows.register(home.db, workflow), webhook.id, _digest(token), json.dumps(asdict(webhook))]
@@ -54,13 +78,13 @@ def create(home: Home, workflow: Workflow, webhook: Webhook) -> str:
         raise Refusal(
             ErrorCode.DUPLICATE_ID, f'There is already a webhook "{webhook.id}". Delete it, or choose another id.'
         )
-    return token
+    return token, _path(_digest(token))
 
 
 def listed(db: Database, key: str) -> list[Webhook]:
     """A workflow's webhooks, ordered by id."""
-    rows = db.rows("SELECT request FROM webhooks WHERE workflow_key = ? ORDER BY id", [key])
-    return [Webhook(**json.loads(row["request"])) for row in rows]
+    rows = db.rows("SELECT request, token_digest FROM webhooks WHERE workflow_key = ? ORDER BY id", [key])
+    return [_webhook(row) for row in rows]
 
 
 def delete(db: Database, key: str, webhook_id: str) -> None:
@@ -69,37 +93,59 @@ def delete(db: Database, key: str, webhook_id: str) -> None:
         raise Refusal(ErrorCode.UNKNOWN_WEBHOOK, f'The workflow has no webhook "{webhook_id}". {remedy}')
 
 
-def identify(db: Database, token: str) -> WebhookCaller:
-    """Find the webhook that a token belongs to, or refuse the caller."""
-    sql = "SELECT request, key, folder FROM webhooks JOIN workflows ON key = workflow_key WHERE token_digest = ?"
-    if not (row := db.row(sql, [_digest(token)])):
-        raise Refusal(
-            ErrorCode.UNAUTHORIZED, 'Send "Authorization: Bearer TOKEN", with a token from `turnout webhooks create`.'
-        )
-    return WebhookCaller(Webhook(**json.loads(row["request"])), row["key"], Path(row["folder"]))
+def findings(home: Home, workflow: Workflow, webhook: Webhook) -> Iterator[Finding]:
+    """Warn if the webhook's runs would meet a question that they cannot ask, or if its secret is not set."""
+    if webhook.secret and webhook.secret not in home.secrets.names():
+        problem = f'Webhook "{webhook.id}" refuses every call until its secret is set.'
+        yield Finding(ErrorCode.MISSING_SECRET, "warning", None, f"{problem} Run: turnout secrets set {webhook.secret}")
+    presets = Presets(webhook.route_selections, webhook.human_inputs, webhook.wait_for_human)
+    for step_id in unanswered(graph_of(workflow), presets) if workflow.plan.steps else ():
+        asks = workflow.plan.by_id[step_id].asks_person
+        remedy = "--wait-for-human, or with an answer in --input" if asks else "a choice in --route"
+        problem = f'has no answer when webhook "{webhook.id}" reaches it, so the run fails.'
+        yield warning("unattended-question", step_id, f"{problem} Create the webhook with {remedy}.")
 
 
-def start(
-    home: Home, caller: WebhookCaller, variables: dict[str, str], idempotency_key: str | None
-) -> tuple[str, bool]:
-    """Queue a run, unless this key has already started one. Returns the run's id, and whether it is new."""
-    db = home.db
-    if earlier := _earlier_run(db, caller, idempotency_key):
+def identify(db: Database, address: str | None, token: str | None) -> WebhookCaller:
+    """Find a call's webhook. It is refused without the token, unless the webhook checks a signature instead."""
+    digest = _digest(token or "")
+    prefix = address if address and address.isascii() and address.isalnum() else digest[:ADDRESS_LENGTH]
+    if row := db.row(f"{_CALLERS} WHERE substr(token_digest, 1, {ADDRESS_LENGTH}) = ?", [prefix]):
+        webhook = _webhook(row)
+        if webhook.signature or secrets.compare_digest(digest, row["token_digest"]):
+            return WebhookCaller(webhook, row["key"], Path(row["folder"]))
+    raise Refusal(
+        ErrorCode.UNAUTHORIZED,
+        'Post to the path from `turnout webhooks create`, with "Authorization: Bearer TOKEN" or a signature.',
+    )
+
+
+def start(home: Home, caller: WebhookCaller, delivery: Delivery) -> tuple[str, bool]:
+    """Queue a run, unless this delivery has already started one. Returns the run's id, and whether it is new."""
+    db, webhook = home.db, caller.webhook
+    if earlier := _earlier_run(db, caller, delivery.id):
         return earlier, False
     identity.require_not_paused(db, caller.workflow_key)
+    _require_room(db, caller)
     workflow = load(caller.folder)
-    _verify_choices(home, workflow, request := _request(workflow, caller.webhook, variables))
-    created = launch.admit(home, workflow, request)
+    _verify_choices(home, workflow, request := _request(workflow, webhook, delivery.variables))
+    # Loading a model's SDK can take longer than the three seconds that Slack waits, and GitHub never sends a refused
+    # call again. So a signed call is stored anyway, and a run that then lacks its model fails and can be resumed.
+    created = launch.admit(home, workflow, request, with_prerequisites=not webhook.signature)
     created.restricted = True
-    with db.transaction():
-        if earlier := _earlier_run(db, caller, idempotency_key):
-            return earlier, False
-        _require_room(db, caller)
-        run_id = enqueue(db, created, workflow.snapshot)
-        if idempotency_key is not None:
-            sql = "INSERT INTO webhook_calls (workflow_key, webhook_id, idempotency_key, run_id) VALUES (?, ?, ?, ?)"
-            db.execute(sql, [caller.workflow_key, caller.webhook.id, idempotency_key, run_id])
-    return run_id, True
+    folder = run_folder(workflow.folder, run_id := new_run_id(time.time()))
+    save_given(folder, {PAYLOAD_FILE: delivery.payload.data})
+    try:
+        with db.transaction():
+            if not (earlier := _earlier_run(db, caller, delivery.id)):
+                _require_room(db, caller)
+                _remember(db, caller, delivery.id, enqueue(db, created, workflow.snapshot, run_id))
+    except Refusal:
+        remove_tree(folder)
+        raise
+    if earlier:
+        remove_tree(folder)
+    return earlier or run_id, not earlier
 
 
 def _verify_choices(home: Home, workflow: Workflow, request: RunRequest) -> None:
@@ -109,6 +155,12 @@ def _verify_choices(home: Home, workflow: Workflow, request: RunRequest) -> None
         unanswered = graph_of(workflow).reachable(selections) - {*selections, *inputs}
         remedy = "Have an admin create the webhook with a route for it, or remove the default."
         approvers.refuse_defaults(reserved, unanswered, remedy)
+
+
+def _remember(db: Database, caller: WebhookCaller, idempotency_key: str | None, run_id: str) -> None:
+    if idempotency_key is not None:
+        sql = "INSERT INTO webhook_calls (workflow_key, webhook_id, idempotency_key, run_id) VALUES (?, ?, ?, ?)"
+        db.execute(sql, [caller.workflow_key, caller.webhook.id, idempotency_key, run_id])
 
 
 def _earlier_run(db: Database, caller: WebhookCaller, idempotency_key: str | None) -> str | None:
@@ -138,7 +190,8 @@ def _request(workflow: Workflow, webhook: Webhook, variables: dict[str, str]) ->
         webhook.human_inputs,
         variables,
         group,
-        attended=False,
+        attended=webhook.wait_for_human,
+        file_names=[PAYLOAD_FILE],
         schedule_id=webhook.schedule_id,
     )
 
@@ -149,6 +202,14 @@ def _require_room(db: Database, caller: WebhookCaller) -> None:
         raise Refusal(
             ErrorCode.TOO_MANY_RUNS, f"{MAX_ACTIVE_RUNS} runs of this webhook are queued or running. Try again later."
         )
+
+
+def _webhook(row: Row) -> Webhook:
+    return Webhook(**json.loads(row["request"]) | {"path": _path(row["token_digest"])})
+
+
+def _path(token_digest: str) -> str:
+    return f"/webhook/{token_digest[:ADDRESS_LENGTH]}"
 
 
 def _digest(token: str) -> str:

@@ -137,17 +137,23 @@ def sign_out(request: Request, reply: Response) -> None:
     reply.delete_cookie(access.cookie_name, path="/api")
 
 
-async def json_body(request: Request) -> object:
-    """The request's body, parsed as JSON."""
-    too_large = Refusal(ErrorCode.TOO_LARGE, f"A request can have up to {MAX_BODY_BYTES >> 20} MB.")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+async def read_body(request: Request, limit: int) -> bytes:
+    """The request's body, which is refused as soon as it is known to have more than `limit` bytes."""
+    too_large = Refusal(ErrorCode.TOO_LARGE, f"A request can have up to {limit >> 20} MB.")
+    if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > MAX_BODY_BYTES:
+        if len(body) > limit:
             raise too_large
+    return bytes(body)
+
+
+async def json_body(request: Request) -> object:
+    """The request's body, parsed as JSON."""
+    body = await read_body(request, MAX_BODY_BYTES)
     try:
-        return parse_json_as_typed(bytes(body) or b"{}", "The request")
+        return parse_json_as_typed(body or b"{}", "The request")
     except Refusal as refusal:
         raise Refusal(ErrorCode.INVALID_ARGUMENTS, refusal.message) from None

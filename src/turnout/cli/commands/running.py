@@ -1,5 +1,6 @@
 """The commands that start, continue and stop runs."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -22,6 +23,7 @@ def run(
     routes: Routes = None,
     inputs: Inputs = None,
     variables: Variables = None,
+    files: Annotated[list[str] | None, typer.Option("--file", metavar="NAME=PATH", help="Give an input file.")] = None,
     groups: Annotated[list[str] | None, typer.Option("--group", metavar="NAME", help="Only this group.")] = None,
     model: Annotated[
         str | None, typer.Option("--model", metavar="MODEL", help="The default model, for this run.")
@@ -46,6 +48,7 @@ def run(
         route_selections=pairs("--route", routes),
         human_inputs=pairs("--input", inputs),
         variables=pairs("--var", variables),
+        files={name: Path(path).expanduser().absolute() for name, path in pairs("--file", files).items()},
         group_names=groups,
         model=model,
         unattended=unattended,

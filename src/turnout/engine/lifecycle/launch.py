@@ -11,6 +11,7 @@ from turnout.agents.model_selection import models_for_step, options_for_step
 from turnout.engine.executors.human_input import meaning_of
 from turnout.engine.lifecycle import approvers
 from turnout.engine.lifecycle.approvers import ReservedStep
+from turnout.engine.lifecycle.given_files import GivenFiles, save_given
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, closest, suggestion
@@ -23,6 +24,7 @@ from turnout.store import workflows
 from turnout.store.home import Home
 from turnout.workflow.calls import CallChecker, calls_of
 from turnout.workflow.checks import Finding, blocking
+from turnout.workflow.checks.inputs import PAYLOAD_FILE
 from turnout.workflow.definition import Workflow
 from turnout.workflow.graph import graph_of
 from turnout.workflow.memo import memoized
@@ -79,7 +81,13 @@ def group_names(workflow: Workflow, named: Collection[str] = ()) -> list[str | N
 
 
 def admit(
-    home: Home, workflow: Workflow, request: RunRequest, start: str | None = None, earlier: Iterable[VisitState] = ()
+    home: Home,
+    workflow: Workflow,
+    request: RunRequest,
+    start: str | None = None,
+    earlier: Iterable[VisitState] = (),
+    *,
+    with_prerequisites: bool = True,
 ) -> RunCreated:
     """The first event of the run that was asked for, or a refusal. A fork begins at `start`, after `earlier` visits."""
     if not workflow.plan.steps:
@@ -101,7 +109,8 @@ def admit(
         raise Refusal(ErrorCode(errors[0].code), errors[0].message + more)
     if request.restricted:
         refuse_deciding(approvers.reserved_steps(home.db, workflow, request.actor), workflow, request, scope)
-    check_prerequisites(workflow, scope, request.model)
+    if with_prerequisites:
+        check_prerequisites(workflow, scope, request.model)
     return RunCreated(
         workflow_key=workflows.register(home.db, workflow),
         revision=workflow.snapshot.revision,
@@ -139,8 +148,17 @@ def choices_of(home: Home, workflow: Workflow, request: RunRequest) -> tuple[dic
     return selections, dict(_input(home, workflow, *pair) for pair in request.human_inputs.items())
 
 
-def create(home: Home, workflow: Workflow, created: RunCreated, run_id: str | None = None) -> OwnedRun:
-    return OwnedRun(workflow, Journal.create(home, created, workflow.snapshot, run_id))
+def create(
+    home: Home, workflow: Workflow, created: RunCreated, run_id: str | None = None, files: GivenFiles | None = None
+) -> OwnedRun:
+    """Own a new run, which is given `files`. It is stored by its first commit."""
+    run = OwnedRun(workflow, Journal.create(home, created, workflow.snapshot, run_id))
+    try:
+        save_given(run.folder, files or {})
+    except BaseException:
+        run.journal.release()
+        raise
+    return run
 
 
 def check_prerequisites(workflow: Workflow, scope: Scope, default_model: str | None) -> None:
@@ -227,7 +245,7 @@ def _verify_variables(home: Home, workflow: Workflow, variables: Mapping[str, st
 
 def _verify_files(workflow: Workflow, names: Collection[str]) -> None:
     declared = workflow.plan.inputs
-    for name in (name for name in names if name not in declared):
+    for name in (name for name in names if name not in (*declared, PAYLOAD_FILE)):
         problem = f'The plan of {workflow.id} declares no input "{name}". {suggestion(name, declared)}'
         raise Refusal(ErrorCode.MISSING_INPUT, f'{problem} Inputs are listed in "inputs", beside "steps".')
     for name in (name for name in declared if name not in names):

@@ -11,6 +11,7 @@ from pydantic import Field
 from turnout.engine.lifecycle import answers, control, launch
 from turnout.engine.lifecycle.answers import Submission
 from turnout.engine.lifecycle.child_resume import resume_child
+from turnout.engine.lifecycle.given_files import GivenFiles
 from turnout.engine.lifecycle.launch import RunRequest
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
@@ -26,6 +27,7 @@ from turnout.operations.idempotency import IdempotencyKey, KeyedRequest
 from turnout.operations.principal import Permission
 from turnout.operations.registry import operation
 from turnout.operations.runs.approval_guards import from_caller, refuse_answers
+from turnout.operations.runs.input_files import InputFiles
 from turnout.reports.runs import Run, describe, describe_stored
 from turnout.runners.inline import InlineRunner
 from turnout.store.database import Row
@@ -52,6 +54,7 @@ async def run_full_workflow(
     route_selections: RouteSelections = None,
     human_inputs: HumanInputs = None,
     variables: Variables = None,
+    files: InputFiles = None,
     group_name: str | None = None,
     model: DefaultModel = None,
     unattended: Unattended = False,
@@ -59,7 +62,12 @@ async def run_full_workflow(
 ) -> Run:
     """Run a workflow until it ends or waits for a person. A server returns at once; follow the run with get_run."""
     request = RunRequest(
-        route_selections or {}, human_inputs or {}, variables or {}, attended=not unattended, model=model
+        route_selections or {},
+        human_inputs or {},
+        variables or {},
+        attended=not unattended,
+        model=model,
+        file_names=list(files or ()),
     )
 
     def create() -> OwnedRun:
@@ -68,9 +76,9 @@ async def run_full_workflow(
         created = launch.admit(
             ctx.home, loaded, from_caller(ctx, replace(request, group_name=_only_group(loaded, group_name)))
         )
-        return launch.create(ctx.home, loaded, created)
+        return launch.create(ctx.home, loaded, created, files=files)
 
-    keyed = KeyedRequest.of(idempotency_key, "run_full_workflow", str(workflow), vars(request), group_name)
+    keyed = KeyedRequest.of(idempotency_key, "run_full_workflow", str(workflow), vars(request), group_name, files)
     return await submit_once(ctx, keyed, partial(control.own, create))
 
 
@@ -91,6 +99,7 @@ async def run_groups(
     route_selections: RouteSelections = None,
     human_inputs: HumanInputs = None,
     variables: Variables = None,
+    files: InputFiles = None,
     group_names: list[str] | None = None,
     model: DefaultModel = None,
     unattended: Unattended = False,
@@ -98,7 +107,12 @@ async def run_groups(
 ) -> Runs:
     """Run a workflow once for each named group, or for each enabled one. Cancelling one run stops those after it."""
     request = RunRequest(
-        route_selections or {}, human_inputs or {}, variables or {}, attended=not unattended, model=model
+        route_selections or {},
+        human_inputs or {},
+        variables or {},
+        attended=not unattended,
+        model=model,
+        file_names=list(files or ()),
     )
 
     def admit() -> tuple[Workflow, list[RunCreated]]:
@@ -107,8 +121,8 @@ async def run_groups(
         groups, own = launch.group_names(loaded, group_names or []), from_caller(ctx, request)
         return loaded, [launch.admit(ctx.home, loaded, replace(own, group_name=group)) for group in groups]
 
-    keyed = KeyedRequest.of(idempotency_key, "run_groups", str(workflow), vars(request), group_names)
-    return Runs(await submit_each(ctx, keyed, *await asyncio.to_thread(admit)))
+    keyed = KeyedRequest.of(idempotency_key, "run_groups", str(workflow), vars(request), group_names, files)
+    return Runs(await submit_each(ctx, keyed, *await asyncio.to_thread(admit), files))
 
 
 @operation("read")
@@ -225,12 +239,16 @@ async def submit_once(
 
 
 async def submit_each(
-    ctx: Context, keyed: KeyedRequest | None, workflow: Workflow, admitted: list[RunCreated]
+    ctx: Context,
+    keyed: KeyedRequest | None,
+    workflow: Workflow,
+    admitted: list[RunCreated],
+    files: GivenFiles | None = None,
 ) -> list[Run]:
     """Submit the runs one after another, and stop if one is cancelled."""
     runs = []
     for created in admitted:
-        prepare = partial(control.own, partial(launch.create, ctx.home, workflow, created))
+        prepare = partial(control.own, partial(launch.create, ctx.home, workflow, created, files=files))
         runs.append(await submit_once(ctx, keyed, prepare, created.group_name or ""))
         if runs[-1].status == "cancelled":
             break

@@ -1,13 +1,18 @@
 """Operations that create, list and revoke webhooks, with which other systems start a workflow."""
 
 from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
 
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
 from turnout.operations.runs.running import HumanInputs, RouteSelections
 from turnout.scheduling import webhooks
+from turnout.scheduling.webhook_senders import Signature
 from turnout.scheduling.webhooks import Webhook
-from turnout.workflow.model import Id
+from turnout.workflow.checks import Finding
+from turnout.workflow.model import Id, UpperName
 
 
 @dataclass
@@ -15,8 +20,11 @@ class NewWebhook:
     """A webhook that has just been created."""
 
     id: str
-    token: str
-    """It is shown only this once."""
+    token: str | None
+    """It is shown only this once. A webhook that checks a signature has none."""
+    path: str
+    """Where on the server to post."""
+    findings: list[Finding]
 
 
 @dataclass
@@ -33,10 +41,15 @@ def create_webhook(
     route_selections: RouteSelections = None,
     human_inputs: HumanInputs = None,
     group_name: str | None = None,
+    wait_for_human: Annotated[bool, Field(description="Its runs ask their questions, and wait.")] = False,
+    signature: Annotated[Signature | None, Field(description="Authenticate by this sender's signature.")] = None,
+    secret: Annotated[UpperName | None, Field(description="The name of the secret that the sender signs with.")] = None,
 ) -> NewWebhook:
-    """Make a token that can start this workflow, with these routes and answers, and can do nothing else."""
-    webhook = Webhook(id, route_selections or {}, human_inputs or {}, group_name)
-    return NewWebhook(id, webhooks.create(ctx.home, ctx.workflow(workflow), webhook))
+    """Make an address that can start this workflow, with these routes and answers, and can do nothing else."""
+    webhook = Webhook(id, route_selections or {}, human_inputs or {}, group_name, wait_for_human, signature, secret)
+    loaded = ctx.workflow(workflow)
+    token, path = webhooks.create(ctx.home, loaded, webhook)
+    return NewWebhook(id, None if signature else token, path, list(webhooks.findings(ctx.home, loaded, webhook)))
 
 
 @operation("read")
@@ -47,6 +60,6 @@ def list_webhooks(ctx: Context, workflow: WorkflowName) -> WebhookList:
 
 @operation("decide", destructive=True)
 def delete_webhook(ctx: Context, workflow: WorkflowName, id: str) -> WebhookList:
-    """Revoke a webhook's token, and list those that are left."""
+    """Revoke a webhook, and list those that are left."""
     webhooks.delete(ctx.home.db, ctx.workflow_key(workflow), id)
     return list_webhooks(ctx, workflow)
