@@ -17,6 +17,10 @@ SAMPLES = {
     "branch": {"branch_question": "Which?", "routes": routes(x="last", y="end"), "default_route_id": "x"},
     "human_input": {"question": "Name?"},
     "orchestrator": {"description": "Do it.", "predefined_routes": [{"route_id": "c", "sub_agent_step": agent("c")}]},
+    "wait": {"seconds": 0},
+    "for_each": {"items_sql": "SELECT 1 AS n", "steps": [{"type": "wait", "id": "inner", "seconds": 0}]},
+    "parallel": {"branches": [{"id": "one", "steps": [{"type": "wait", "id": "inner", "seconds": 0}]}]},
+    "workflow": {"workflow": "../child"},
 }
 
 
@@ -25,7 +29,9 @@ def test_every_step_type_is_added_saved_reloaded_updated_configured_run_and_repo
     kind = get_args(step_type.model_fields["type"].annotation)[0]
     flow = site.workflow([script("last")])
     editor = Editor(site, flow)
-    getattr(editor, f"add_{kind}_step")(id="it", title="Old", place="first", **SAMPLES[kind])
+    site.workflow([script("only")], "child")
+    arguments = {"called_workflow": "../child"} if kind == "workflow" else SAMPLES[kind]
+    getattr(editor, f"add_{kind}_step")(id="it", title="Old", place="first", **arguments)
     assert editor.steps()["it"] == {"type": kind, "id": "it", "title": "Old", **SAMPLES[kind]}
     getattr(editor, f"update_{kind}_step")(existing_step_id="it", title="New")
     assert editor.update_step_config(step_id="it", timeout_seconds=30).findings == []
@@ -35,7 +41,7 @@ def test_every_step_type_is_added_saved_reloaded_updated_configured_run_and_repo
     run = site.api.call("run_full_workflow", workflow=flow, human_inputs={"it": "Ada"} if "human" in kind else {})
     assert (run.status, visited(run)) == ("completed", ["it", "last"])
     assert site.api.logs(run.run_id).steps[0].type == kind
-    assert [entry.step_ids[-1] for entry in editor.get_changelog().entries] == ["it"] * 3
+    assert ["it" in entry.step_ids for entry in editor.get_changelog().entries] == [True] * 3
 
 
 def test_an_update_tells_an_absent_field_from_a_cleared_one(site):

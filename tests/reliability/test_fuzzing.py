@@ -11,18 +11,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import turnout
-from support.plans import six_routes, workflow_of
+from support.plans import nightly_invoices, six_routes, workflow_of
 from support.schedules import START, schedule
+from turnout.engine.executors.child_runs.item_files import parse_items
 from turnout.engine.gates.json_checks import failed_checks
 from turnout.errors import Failure, Refusal
 from turnout.journal.questions import interpret, spellings
 from turnout.sandbox.packages import _header_dependencies
+from turnout.workflow.canvas import diagram
 from turnout.workflow.checks import check
 from turnout.workflow.definition import parse
 from turnout.workflow.drawing import as_mermaid, as_tree
 from turnout.workflow.parsing import parse_definition, validate
 from turnout.workflow.schedules import Schedule, due_times
 from turnout.workflow.snapshot import Snapshot
+from turnout.workflow.svg import as_svg
 from turnout.workflow.validation import JsonCheck
 from turnout.workflow.variables import fill
 
@@ -37,6 +40,7 @@ MANIFEST = {
 }
 SNAPSHOTS = [
     workflow_of(six_routes(), files={"workflow.json": MANIFEST}).snapshot,
+    *[workflow_of([], files={"planning/plan.json": nightly_invoices()}).snapshot] * 3,
     *(Snapshot.read(plan.parents[1]) for plan in sorted(Path(turnout.__file__).parent.glob("templates/*/*/plan.json"))),
 ]
 AWKWARD = [None, True, 0, -1, 1.5, 1e308, 10**30, "", " ", "end", "..", "/", "a\0", "²", "{{X}}", "x" * 300, [], {}]
@@ -68,7 +72,7 @@ def test_a_workflow_with_any_value_anywhere_is_checked_and_drawn_or_refused_by_f
         assert refusal.message.startswith(tuple(documents))  # noqa: PT017 (either outcome is right)
     else:
         assert all(finding.message for finding in check(workflow, secrets=()))
-        assert all(draw(workflow) for draw in (as_tree, as_mermaid))
+        assert all(draw(workflow) for draw in (as_tree, as_mermaid, as_svg, diagram))
 
 
 @seeded
@@ -124,3 +128,16 @@ def test_a_value_is_filled_in_as_it_is_and_never_expanded(text, value):
 def test_an_answer_means_one_of_the_options_or_is_refused(options, answer):
     with suppress(Refusal):
         assert interpret(answer, spellings(options), options, "step") in options
+
+
+@seeded
+@given(
+    made_of(*',;\t"\n\r\0 a[]{}:1', "sep=;", '"a"', "\ufeff"),
+    st.sampled_from(["a.csv", "a.json", "a.jsonl"]),
+    st.binary(max_size=1),
+)
+def test_any_items_file_gives_a_list_or_a_failure_that_names_it(text, name, tail):
+    try:
+        assert isinstance(parse_items(text.encode() + tail, name, "$[*]"), list)
+    except Failure as failure:
+        assert failure.message.startswith(name)  # noqa: PT017 (either outcome is right)

@@ -34,6 +34,20 @@ def ask(id, **fields):
     return {"type": "human_input", "id": id, "question": "Well?"} | fields
 
 
+def for_each(id, steps, **fields):
+    source = {} if fields.keys() & {"items_glob", "items_sql"} else {"items_file": "payload.json"}
+    return {"type": "for_each", "id": id, "steps": steps} | source | fields
+
+
+def parallel(id, to=None, **branches):
+    listed = [{"id": name, "steps": steps} for name, steps in branches.items()]
+    return {"type": "parallel", "id": id, "next_step_id": to, "branches": listed}
+
+
+def calling(id, workflow, **fields):
+    return {"type": "workflow", "id": id, "workflow": workflow} | fields
+
+
 def workflow_of(steps, *, orphans=(), configs=None, evaluation=(), files=None, folder=Path("/nonexistent/flow")):
     """`configs` maps step ids to their settings; `files` maps further paths to bytes or to JSON values."""
     contents = {
@@ -66,6 +80,44 @@ def plans(draw, *, max_steps=8, loops=True, inputs=True, questions=True):
             step = switch(kind, name, {f"r{number}": to for number, to in enumerate(targets)})
         steps.append(step | {"context_dependencies": draw(reads) if inputs else []})
     return steps
+
+
+@st.composite
+def nested_plans(draw, prefix="s", depth=2, loops=True):
+    """The steps of a plan with waits, batches, parallel steps, retries and failure paths. Ids spell their nesting."""
+    ids = [f"{prefix}{index}" for index in range(draw(st.integers(1, 2 + depth)))]
+    names = st.lists(st.sampled_from(FILES), max_size=2, unique=True)
+    reads = st.lists(st.sampled_from([*FILES, "error.json", "item.json"]), max_size=2, unique=True)
+    steps = []
+    for index, name in enumerate(ids):
+        target = st.sampled_from([*ids[index + 1 :] * 3, "end", *(ids[: index + 1] if loops else [])])
+        kind = draw(st.sampled_from(["work", "work", "branch", "wait", *(["for_each", "parallel"] if depth else [])]))
+        if kind == "branch":
+            step = branch(name, {"r0": draw(target), "r1": draw(target)}, default_route_id="r0")
+        elif kind == "wait":
+            step = {"type": "wait", "id": name, "seconds": 0}
+        elif kind == "for_each":
+            step = for_each(name, draw(nested_plans(f"{name}e", depth - 1, loops)))
+        elif kind == "parallel":
+            step = parallel(name, **{side: draw(nested_plans(name + side, depth - 1, loops)) for side in "ab"})
+        else:
+            retry = draw(st.sampled_from([None, {"attempts": 2, "backoff_seconds": 0}]))
+            step = work(name, context_output=draw(names), context_dependencies=draw(reads), retry=retry)
+        if kind != "branch":
+            step["next_step_id"] = draw(st.none() | target)
+        steps.append(step | {"on_failure_step_id": draw(st.none() | target)})
+    return steps
+
+
+def inner_lists(step):
+    return [step["steps"]] if "steps" in step else [each["steps"] for each in step.get("branches", [])]
+
+
+def every_step(steps):
+    for step in steps:
+        yield step
+        for inner in inner_lists(step):
+            yield from every_step(inner)
 
 
 def selections_for(steps, *, every_switch=False):
@@ -117,3 +169,23 @@ def six_routes():
         work("count", "report"),
         work("prune", "report"),
     ]
+
+
+def nightly_invoices():
+    """A batch with a decision, a retry and a failure path inside; branches; a wait; and the plan's failure handler."""
+    item = [
+        work("read", context_dependencies="item.json", context_output="invoice.json", title="Read the invoice"),
+        branch("approve", {"yes": "post", "no": "end"}, route_source="human", branch_question="Post it?"),
+        work("post", "end", context_dependencies="invoice.json", retry={"attempts": 3}, on_failure_step_id="park"),
+        work("park", context_dependencies="error.json"),
+    ]
+    steps = [
+        work("fetch", context_output="found.json", on_failure_step_id="cached"),
+        for_each("invoices", item, items_file="found.json", key="{{.id}}"),
+        parallel("reports", sales=[work("totals", context_output="totals.json")], tax=[work("vat"), work("file-vat")]),
+        {"type": "wait", "id": "evening", "until": "17:00"},
+        work("send", "end", context_dependencies="totals.json"),
+        work("cached", "invoices", context_output="found.json"),
+        work("alert", context_dependencies="error.json"),
+    ]
+    return {"steps": steps, "on_failure_step_id": "alert"}

@@ -1,14 +1,15 @@
 """The analyses never list paths. These tests do, on small plans, and expect the same answers."""
 
-from itertools import combinations
+from itertools import combinations, pairwise
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.plans import moves, plans, selections_for, workflow_of
+from support.plans import every_step, inner_lists, moves, nested_plans, plans, selections_for, workflow_of
 from turnout.workflow.checks import blocking, check
 from turnout.workflow.decisions import guarded
 from turnout.workflow.graph import graph_of
+from turnout.workflow.scene import scene
 
 seeded = settings(derandomize=True, max_examples=300, deadline=None, database=None)
 
@@ -116,3 +117,70 @@ def test_a_step_is_guarded_exactly_when_every_path_to_it_passes_a_decision(steps
     links, questions = moves(steps), {step["id"] for step in steps if step["type"] == "human_input"}
     free = {path[-1] for path in paths(links, ["s0"]) if questions.isdisjoint(path[:-1])}
     assert guarded(graph_of(workflow_of(steps))) == reached(links) - free - {"end"}
+
+
+def simulate(steps, start, seen):
+    """Follow every run of these steps. `seen` gets each set of files that a step can meet. Returns the last sets."""
+    by_id, links, ends = {step["id"]: step for step in steps}, moves(steps), set()
+    states = [(steps[0]["id"], start)]
+    for name, files in states:
+        if name == "end":
+            ends.add(files)
+            continue
+        step = by_id[name]
+        seen.setdefault(name, set()).add(files)
+        results = {files | set(step.get("context_output", []))}
+        for inner in inner_lists(step):
+            if step["type"] == "for_each":
+                simulate(inner, files | {"item.json"}, seen)
+            else:  # A branch with no exit is an error of its own, and brings nothing.
+                brought = simulate(inner, files, seen) or {files}
+                results = {result | (more - {"error.json"}) for result in results for more in brought}
+        onward = [(target, result) for target, _ in links[name] for result in results]
+        onward += [(step["on_failure_step_id"], files | {"error.json"})] if step["on_failure_step_id"] else []
+        states += [state for state in dict.fromkeys(onward) if state not in states]
+    return ends
+
+
+@seeded
+@given(nested_plans())
+def test_check_agrees_with_following_every_run_through_batches_branches_and_failures(steps):
+    workflow, seen = workflow_of(steps), {}
+    simulate(steps, frozenset(), seen)
+    expected = [
+        ("input-on-some-paths" if any(name in files for files in seen[step["id"]]) else "missing-input", step["id"])
+        for step in every_step(steps)
+        for name in step.get("context_dependencies", [])
+        if not all(name in files for files in seen.get(step["id"], []))
+    ]
+    findings = [(f.code, f.step_id) for f in check(workflow, secrets=())]
+    assert graph_of(workflow).reachable({}) == seen.keys()
+    assert sorted(f for f in findings if f[0] in ("missing-input", "input-on-some-paths")) == sorted(expected)
+
+
+@seeded
+@given(nested_plans())
+def test_failure_paths_move_no_join(steps):
+    plain = graph_of(workflow_of([step | {"on_failure_step_id": None} for step in steps]))
+    graph = graph_of(workflow_of(steps))
+    assert all(graph.join(step) == plain.join(step) for step in plain.reached_from)
+
+
+@settings(seeded, max_examples=150)
+@given(nested_plans())
+def test_inner_steps_are_drawn_inside_their_step_and_no_line_crosses_another_step(steps):
+    graph = graph_of(workflow_of(steps))
+    drawn = scene(graph, lambda _: 50)
+
+    def overlap(a, b):
+        return all(a[axis] < b[axis] + b[axis + 2] and b[axis] < a[axis] + a[axis + 2] for axis in (0, 1))
+
+    def around(step):
+        return {container.id for container in graph.containers(step)}
+
+    for (first, a), (second, b) in combinations(drawn.boxes.items(), 2):
+        assert overlap(a, b) == (first in around(second))
+    for line in drawn.lines:
+        for (x, y), (to_x, to_y) in pairwise(line.points):
+            segment = (min(x, to_x), min(y, to_y), abs(x - to_x), abs(y - to_y))
+            assert {step for step, box in drawn.boxes.items() if overlap(segment, box)} == around(line.link.source)

@@ -19,9 +19,10 @@ interface Props extends Handlers {
 /** The plan's lanes, lines and steps, as far as they lie in `area`. */
 export function Diagram({ plan, area, trace, progress, selected, allFiles, onSelect, onTrace }: Props) {
   const { width, height, dependencies } = plan.diagram;
-  const { lanes, nodes, edges, badges } = useMemo(() => visibleParts(plan, area), [plan, area]);
+  const { lanes, frames, nodes, edges, badges } = useMemo(() => visibleParts(plan, area), [plan, area]);
   const open = plan.nodeOf(selected);
   const isFaded = (stepId: string) => trace !== null && !trace.hasStep(stepId);
+  const hasInnerSteps = (node: Node) => plan.inside(node.id).length > 0;
   const taken = (edge: Edge) => progress?.taken.has(edge) ?? false;
   const highlighted = (edge: Edge) => (progress ? taken(edge) : (trace?.hasEdge(edge) ?? false));
   const shared = (edge: Edge) => ({ plan, edge, onTrace, faded: trace !== null && !trace.hasEdge(edge) });
@@ -36,6 +37,24 @@ export function Diagram({ plan, area, trace, progress, selected, allFiles, onSel
           <div key={route_id} className="lane" style={boxStyle(box)} data-faded={shared(edge).faded || undefined} />
         );
       })}
+      {nodes.filter(hasInnerSteps).map((node) => (
+        <div
+          key={node.id}
+          className="node-backdrop"
+          style={boxStyle(node.box)}
+          data-faded={isFaded(node.id) || undefined}
+        />
+      ))}
+      {frames.map(({ step_id, label, box }) => (
+        <div
+          key={`${step_id}/${label}`}
+          className="frame"
+          style={boxStyle(box)}
+          data-faded={isFaded(step_id) || undefined}
+        >
+          {label}
+        </div>
+      ))}
       <svg
         className="lines"
         width={width}

@@ -13,6 +13,7 @@ interface Props extends Pick<Handlers, "onTrace"> {
 /** One edge of the plan. It is highlighted when it is traced, or when the run took it. */
 export const Line = memo(function Line({ plan, edge, faded, highlighted, onTrace }: Props & { highlighted: boolean }) {
   const [path, end] = [roundedPath(edge.points), edge.points.at(-1) as Point];
+  const dashed = edge.loops || edge.failure_label;
   return (
     <g
       className="line"
@@ -21,8 +22,13 @@ export const Line = memo(function Line({ plan, edge, faded, highlighted, onTrace
       data-faded={faded || undefined}
       data-highlighted={highlighted || undefined}
     >
-      {edge.loops && <path d={path} strokeDasharray="7 7" />}
-      <path d={(edge.loops ? "" : path) + arrowhead(end)} />
+      {dashed && <path d={path} strokeDasharray="7 7" />}
+      <path d={(dashed ? "" : path) + arrowhead(end)} />
+      {edge.failure_label && (
+        <text className="line-label" x={edge.failure_label[0] + 7} y={edge.failure_label[1] + 4}>
+          on failure
+        </text>
+      )}
       {edge.target === null && (
         <g className="line-end" transform={`translate(${end})`}>
           <rect x={-28} width={56} height={24} rx={12} />

@@ -1,5 +1,5 @@
 import "./StepNode.css";
-import { Check, CircleAlert, TriangleAlert } from "lucide-react";
+import { Check, CircleAlert, RotateCw, TriangleAlert } from "lucide-react";
 import { memo } from "react";
 import { plural } from "../lib/format";
 import { STATUSES, Status } from "../ui/Status";
@@ -33,6 +33,7 @@ export function StepNode({ faded, ...props }: Props & { faded: boolean }) {
       data-state={status && STATUSES[status].tone}
       data-faded={faded || undefined}
       data-selected={selected ? true : undefined}
+      data-container={plan.inside(node.id).length > 0 || undefined}
       data-unreachable={!node.reachable || undefined}
     >
       <Contents {...props} />
@@ -57,6 +58,12 @@ const Contents = memo(function Contents(props: Props) {
             <Icon />
             {label}
             {card.asks_human && <span className="node-asks">asks human</span>}
+            {card.attempts > 1 && (
+              <span className="node-attempts" title={`Up to ${card.attempts} attempts`}>
+                <RotateCw role="img" aria-label="Attempts" />
+                {card.attempts}
+              </span>
+            )}
             <span className="node-mode">{card.mode}</span>
           </span>
           <span className="node-text" title={card.title}>
@@ -66,6 +73,7 @@ const Contents = memo(function Contents(props: Props) {
         </button>
         {node.rows > 0 && <Rows {...props} />}
       </div>
+      {node.handles_failures && <span className="node-handler">On any failure</span>}
       <span className="node-marks">
         <FindingsMark findings={plan.findingsOn(node.id, ...node.sub_agents)} onClick={() => onSelect(node.id)} />
         <VisitsMark visits={progress?.visits.get(node.id)} />

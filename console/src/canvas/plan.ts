@@ -18,6 +18,7 @@ export class Plan {
   readonly steps: Card[];
   private readonly cards: Map<string, Card>;
   private readonly nodes: Map<string, Node>;
+  private readonly children: Map<string | null, Node[]>;
   private readonly exits: Map<string, Edge[]>;
   private readonly found: Map<string | null, Finding[]>;
 
@@ -27,6 +28,7 @@ export class Plan {
     this.steps = steps;
     this.cards = new Map(steps.map((card) => [card.id, card]));
     this.nodes = new Map(diagram.nodes.flatMap((node) => [node.id, ...node.sub_agents].map((id) => [id, node])));
+    this.children = Map.groupBy(diagram.nodes, (node) => node.parent);
     this.exits = Map.groupBy(diagram.edges, (edge) => edge.source);
     this.found = Map.groupBy(findings, (finding) => finding.step_id);
   }
@@ -50,7 +52,21 @@ export class Plan {
 
   /** The outgoing edge of a step that is not a switch. */
   onlyEdgeFrom(stepId: string): Edge | undefined {
-    return this.edgesFrom(stepId).find((edge) => !edge.choice);
+    return this.edgesFrom(stepId).find((edge) => !edge.choice && !edge.failure_label);
+  }
+
+  /** The steps directly inside a batch or a parallel step. */
+  inside(stepId: string): Node[] {
+    return this.children.get(stepId) ?? [];
+  }
+
+  /** The steps of the same list as this one, which are the only ones that it can lead to. */
+  siblingsOf(stepId: string): Node[] {
+    const node = this.nodeOf(stepId);
+    const all = this.children.get(node?.parent ?? null) ?? [];
+    const frames = this.diagram.frames.filter((frame) => frame.step_id === node?.parent);
+    const frameOf = ({ box: [x] }: Node) => frames.findLast(({ box: [left] }) => left <= x);
+    return node ? all.filter((other) => frameOf(other) === frameOf(node)) : all;
   }
 
   findingsOn(...stepIds: string[]): Finding[] {
@@ -62,12 +78,12 @@ export class Plan {
   }
 
   tone(edge: Edge) {
-    return stepType(this.card(edge.source).type).tone;
+    return edge.failure_label ? "bad" : stepType(this.card(edge.source).type).tone;
   }
 }
 
-/** An edge's key, which stays the same across redraws. Step ids contain no slash. */
-export const edgeKey = (edge: Edge) => `${edge.source}/${edge.choice?.id ?? ""}`;
+/** An edge's key, which stays the same across redraws. Step ids contain no "/" or "!". */
+export const edgeKey = (edge: Edge) => `${edge.source}${edge.failure_label ? "!" : "/"}${edge.choice?.id ?? ""}`;
 
 /** The label, colour and icon of a step. A regular step without a script is shown as an agent. */
 export const displayType = (card: Card) =>

@@ -16,7 +16,8 @@ export function progressOf(plan: Plan, run: Schemas["Run"]): Progress {
   const taken = flow.flatMap((visit, index) => {
     const next = flow[index + 1]?.step_id ?? (run.status === "completed" ? null : undefined);
     const route = visit.selected_route_id;
-    return plan.edgesFrom(visit.step_id).filter((edge) => (route ? edge.choice?.id === route : edge.target === next));
+    const edges = plan.edgesFrom(visit.step_id).filter((edge) => !!edge.failure_label === (visit.status === "failed"));
+    return edges.filter((edge) => (route ? edge.choice?.id === route : edge.target === next));
   });
   return {
     visits: Map.groupBy(run.steps, (visit) => visit.step_id),

@@ -1,4 +1,16 @@
-import { Bot, FileCode, GitBranch, type LucideIcon, MessageCircleQuestion, Network, Route } from "lucide-react";
+import {
+  Bot,
+  Clock,
+  Columns2,
+  FileCode,
+  GitBranch,
+  type LucideIcon,
+  MessageCircleQuestion,
+  Network,
+  Repeat,
+  Route,
+  Workflow,
+} from "lucide-react";
 import type { Tone } from "./Badge";
 
 interface StepType {
@@ -14,6 +26,10 @@ const STEP_TYPES: Record<string, StepType> = {
   human_input: { label: "Question", tone: "neutral", icon: MessageCircleQuestion },
   routing: { label: "Route", tone: "route", icon: Route },
   branch: { label: "Branch", tone: "branch", icon: GitBranch },
+  wait: { label: "Wait", tone: "neutral", icon: Clock },
+  for_each: { label: "For each", tone: "neutral", icon: Repeat },
+  parallel: { label: "Parallel", tone: "neutral", icon: Columns2 },
+  workflow: { label: "Workflow", tone: "neutral", icon: Workflow },
 };
 
 export function stepType(type: string): StepType {

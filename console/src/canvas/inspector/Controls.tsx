@@ -13,6 +13,7 @@ export interface Route {
 
 interface Props {
   plan: Plan;
+  stepId: string;
   field: StepField;
   /** The step's choices as they stand in the form. */
   routes: Route[];
@@ -31,7 +32,7 @@ export function Control(props: Props) {
   );
 }
 
-function Input({ plan, field, routes, text, onChange }: Props) {
+function Input({ plan, stepId, field, routes, text, onChange }: Props) {
   const bound = { value: text, onChange: (event: { target: { value: string } }) => onChange(event.target.value) };
   switch (field.kind) {
     case "line":
@@ -41,7 +42,7 @@ function Input({ plan, field, routes, text, onChange }: Props) {
     case "text":
       return <textarea {...bound} rows={4} />;
     case "target":
-      return <select {...bound}>{options([["", "The next one in the file"], ...targets(plan)])}</select>;
+      return <select {...bound}>{options([["", field.unset ?? ""], ...targets(plan, stepId)])}</select>;
     case "select":
       return <select {...bound}>{options(Object.entries(field.options ?? {}))}</select>;
     case "route":
@@ -55,7 +56,7 @@ function Input({ plan, field, routes, text, onChange }: Props) {
   }
 }
 
-function Choices({ plan, field, routes, onChange }: Props) {
+function Choices({ plan, stepId, field, routes, onChange }: Props) {
   const save = (routes: Route[]) => onChange(JSON.stringify(routes, null, 2));
   return (
     <fieldset className="choices">
@@ -79,7 +80,7 @@ function Choices({ plan, field, routes, onChange }: Props) {
               aria-label={`Remove choice ${index + 1}`}
               onClick={() => save(routes.toSpliced(index, 1))}
             />
-            <select {...bound("next_step_id", "leads to")}>{options(targets(plan))}</select>
+            <select {...bound("next_step_id", "leads to")}>{options(targets(plan, stepId))}</select>
             <input {...bound("condition", "when")} placeholder="When to take it" />
           </div>
         );
@@ -91,9 +92,10 @@ function Choices({ plan, field, routes, onChange }: Props) {
   );
 }
 
-function targets(plan: Plan): string[][] {
-  const steps = plan.diagram.nodes.map(({ id }) => plan.card(id));
-  return [...steps.map(({ id, title }) => [id, title === id ? id : `${title} (${id})`]), ["end", "End the run"]];
+function targets(plan: Plan, stepId: string): string[][] {
+  const steps = plan.siblingsOf(stepId).map(({ id }) => plan.card(id));
+  const end = plan.nodeOf(stepId)?.parent ? "End this item or branch" : "End the run";
+  return [...steps.map(({ id, title }) => [id, title === id ? id : `${title} (${id})`]), ["end", end]];
 }
 
 function options(pairs: string[][]) {

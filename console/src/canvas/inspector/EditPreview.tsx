@@ -41,9 +41,11 @@ export function EditPreview({ plan, result: { preview, findings } }: { plan: Pla
 }
 
 function describe(plan: Plan, { start_before, start_after, links }: Flow): string[] {
-  const lines = links.flatMap(({ step_id, choice, after }) => {
+  const lines = links.flatMap(({ step_id, choice, after, on_failure }) => {
     const label = choice && plan.has(step_id) ? (plan.card(step_id).choices[choice] ?? choice) : choice;
     const source = label ? `“${label}” at ${targetName(plan, step_id)}` : targetName(plan, step_id);
+    if (on_failure)
+      return [`A failure of ${source} will ${after ? `lead to ${targetName(plan, after)}` : "not be handled"}.`];
     return after ? [`${source} will lead to ${targetName(plan, after)}.`] : [];
   });
   if (start_after === "end") return ["The plan will have no steps."];

@@ -45,22 +45,32 @@ export function Panel({
   );
 }
 
-/** Links to a step's sub-agents, or back to the step that calls it. */
+/** Links to a step's sub-agents and inner steps, and back to the step that calls or contains it. */
 export function RelatedSteps({ plan, stepId, onSelect }: PanelProps) {
   const node = plan.nodeOf(stepId);
-  const others = !node ? [] : node.id === stepId ? node.sub_agents : [node.id];
-  if (others.length === 0) return null;
-  return (
-    <section>
-      <h3>{node?.id === stepId ? "Calls" : "Called by"}</h3>
-      <div className="row wrap">
-        {others.map((id) => (
-          <Button key={id} icon={displayType(plan.card(id)).icon} onClick={() => onSelect(id)}>
-            {plan.card(id).title}
-          </Button>
-        ))}
-      </div>
-    </section>
+  if (!node) return null;
+  const groups: Record<string, string[]> =
+    node.id === stepId
+      ? {
+          Calls: node.sub_agents,
+          Steps: plan.inside(stepId).map(({ id }) => id),
+          Inside: node.parent ? [node.parent] : [],
+        }
+      : { "Called by": [node.id] };
+  return Object.entries(groups).map(
+    ([heading, ids]) =>
+      ids.length > 0 && (
+        <section key={heading}>
+          <h3>{heading}</h3>
+          <div className="row wrap">
+            {ids.map((id) => (
+              <Button key={id} icon={displayType(plan.card(id)).icon} onClick={() => onSelect(id)}>
+                {plan.card(id).title}
+              </Button>
+            ))}
+          </div>
+        </section>
+      ),
   );
 }
 

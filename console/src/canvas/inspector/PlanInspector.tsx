@@ -57,7 +57,7 @@ function StepForm(props: Props & { details: Details }) {
       drafts.set(stepId, text === saved ? rest : { ...rest, [field.key]: { before: earlier?.before ?? saved, text } });
       save.reset();
     }
-    return <Control key={field.key} {...{ plan, field, routes, onChange }} text={shown(field)} />;
+    return <Control key={field.key} {...{ plan, stepId, field, routes, onChange }} text={shown(field)} />;
   }
 
   return (
@@ -120,7 +120,9 @@ function useSave({ workflow, plan, stepId, details }: Props & { details: Details
     mutationFn: async ({ reason, changes }: { reason: string; changes: [StepField, string][] }) => {
       const edit = (operation: string, subject: object, setting?: true) => {
         const own = changes.filter(([field]) => field.setting === setting);
-        const values = Object.fromEntries(own.map(([field, text]) => [field.key, valueIn(field, text)]));
+        const values = Object.fromEntries(
+          own.map(([field, text]) => [field.argument ?? field.key, valueIn(field, text)]),
+        );
         return own.length > 0 ? [{ operation, arguments: { ...subject, ...values } }] : [];
       };
       const edits = [

@@ -9,8 +9,12 @@ export interface StepField {
   label: string;
   kind: "line" | "text" | "list" | "number" | "json" | "select" | "target" | "route" | "routes";
   hint?: string;
+  /** The name under which an edit takes it, if that is not its key. */
+  argument?: string;
   /** For a select: each value's label. An empty value leaves the field unset. */
   options?: Record<string, string>;
+  /** For a target: what happens while it is unset. */
+  unset?: string;
   setting?: true;
   advanced?: true;
 }
@@ -27,11 +31,13 @@ const setting = (key: string, label: string, kind: StepField["kind"], rest?: Par
   advanced(key, label, kind, { ...rest, setting: true });
 
 const DESCRIPTION = field("description", "Description", "text");
-const NEXT = field("next_step_id", "Next step", "target");
+const NEXT = field("next_step_id", "Next step", "target", { unset: "The next one in the file" });
 const WRITES = field("context_output", "Writes", "list", { hint: "One file a line. The step fails without them." });
 const GATE = advanced("validation_schema", "Gate", "json");
 const SUB_AGENTS = advanced("predefined_routes", "Sub-agents", "json");
 const WAIT = advanced("timeout_minutes", "Minutes to wait", "number");
+const ON_FAILURE = advanced("on_failure_step_id", "After a failure", "target", { unset: "Fail the run" });
+const RETRY = advanced("retry", "Retries", "json", { hint: 'Such as {"attempts": 3, "backoff_seconds": 2}.' });
 const SWITCH = [
   field("routes", "Choices", "routes"),
   field("default_route_id", "Default choice", "route"),
@@ -51,13 +57,14 @@ const MODE = setting("declared_execution_mode", "Execution mode", "select", {
 });
 
 const BY_TYPE: Record<string, StepField[]> = {
-  regular: [DESCRIPTION, NEXT, WRITES, MODE, ...SETTINGS, GATE, SUB_AGENTS],
-  message_sequence: [DESCRIPTION, NEXT, WRITES, ...SETTINGS, advanced("items", "Further turns", "json"), GATE],
+  regular: [DESCRIPTION, NEXT, WRITES, MODE, ...SETTINGS, RETRY, GATE, SUB_AGENTS],
+  message_sequence: [DESCRIPTION, NEXT, WRITES, ...SETTINGS, RETRY, advanced("items", "Further turns", "json"), GATE],
   orchestrator: [
     DESCRIPTION,
     NEXT,
     WRITES,
     ...SETTINGS,
+    RETRY,
     advanced("messages", "Further turns", "json"),
     GATE,
     SUB_AGENTS,
@@ -76,9 +83,40 @@ const BY_TYPE: Record<string, StepField[]> = {
     NEXT,
     WAIT,
   ],
+  wait: [
+    field("until", "Until", "line", {
+      hint: "A time of day such as 17:00, or an ISO date and time. Or set one below.",
+    }),
+    field("hours", "Hours", "line"),
+    field("minutes", "Minutes", "line"),
+    field("seconds", "Seconds", "line"),
+    NEXT,
+    advanced("timezone", "Time zone", "line"),
+  ],
+  for_each: [
+    field("items_file", "Items from a file", "line", { hint: "JSON, JSON Lines or CSV. Or use a folder or a query." }),
+    field("items_glob", "Items from a folder", "line", { hint: "Such as inbox/*.pdf." }),
+    field("items_sql", "Items from a query", "line"),
+    field("key", "Key", "line", { hint: "Names an item, such as {{.id}}." }),
+    NEXT,
+    WRITES,
+    advanced("items_path", "Path to the items in a JSON file", "line"),
+    advanced("once_per_key", "Each key only once", "json", { hint: "true or false." }),
+    advanced("max_concurrent", "Items at once", "number"),
+    advanced("allowed_failures", "Failures allowed", "json", { hint: 'A number, or "all".' }),
+  ],
+  parallel: [NEXT],
+  workflow: [
+    field("workflow", "Workflow", "line", { hint: "Its id, or a path from this folder.", argument: "called_workflow" }),
+    NEXT,
+    WRITES,
+    advanced("variables", "Variables", "json"),
+    advanced("route_selections", "Route selections", "json"),
+    RETRY,
+  ],
 };
 
-/** The fields of a step's form. A sub-agent is not `inFlow`, and has no next step. */
+/** The fields of a step's form. A sub-agent is not `inFlow`, and has no next step or failure path. */
 export function fieldsOf(card: Card, inFlow: boolean): StepField[] {
   const reads = field("context_dependencies", "Reads", "list", { hint: "One file a line." });
   const own = (BY_TYPE[card.type] ?? []).filter((each) => inFlow || each !== NEXT);
@@ -87,6 +125,7 @@ export function fieldsOf(card: Card, inFlow: boolean): StepField[] {
     ...own.filter((each) => each !== WRITES),
     reads,
     ...own.filter((each) => each === WRITES),
+    ...(inFlow ? [ON_FAILURE] : []),
   ];
 }
 
@@ -95,7 +134,7 @@ export function textOf({ key, kind, setting }: StepField, details: Details): str
   const value = (setting ? details.config : details.definition)[key];
   if (value === undefined || value === null) return "";
   if (kind === "list") return (value as string[]).join("\n");
-  return typeof value === "object" ? JSON.stringify(value, null, 2) : String(value);
+  return typeof value === "object" || kind === "json" ? JSON.stringify(value, null, 2) : String(value);
 }
 
 /** Parses a field's text. Empty text gives null, which unsets the field. The server validates the value. */

@@ -1,6 +1,7 @@
 """Edits to the plan's steps. Each member of the step union gets its pair of add and update operations."""
 
 import inspect
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field
@@ -9,19 +10,46 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 from turnout.operations.authoring.editing import edit
 from turnout.operations.authoring.fields import KeysToRemove, changes_to, fields_of
-from turnout.workflow.edits import deleting, steps
-from turnout.workflow.edits.documents import Object, assign, list_in, objects, with_sub_agents
+from turnout.signatures import Fields
+from turnout.workflow.edits import deleting, moving, steps
+from turnout.workflow.edits.documents import Object, assign, list_in, objects, with_inner_steps
 from turnout.workflow.edits.draft import Draft
+from turnout.workflow.plan import Plan
 from turnout.workflow.steps import BaseStep, PredefinedRoute, Step
 
 After = Annotated[str | None, Field(description="That step runs on into this one, unless it names its own target.")]
 Place = Annotated[steps.Place | None, Field(description="Last by default. An orphan runs only as a sub-agent.")]
+Inside = Annotated[
+    str | None, Field(description='A for_each step, or "<parallel step>/<branch>", which is created if need be.')
+]
 Parent = Annotated[str, Field(description="An orchestrator, or a regular step whose script calls the routes.")]
 
 _RULES = {
     "routing": ' A plan has at most one, and no route of it goes straight to "end".',
     "human_input": ' Free text only: for a fixed choice, add a branch with route_source "human".',
 }
+
+
+_NESTED = {
+    "steps": "Steps as in plan.json. Or leave it out, and add each with `inside` in the same apply_edits.",
+    "branches": "Each is {id, steps}. Or leave it out, and add each step with `inside` in the same apply_edits.",
+}
+_CALLED = "called_workflow"
+"""The argument for a step's "workflow", since every edit's own `workflow` is the one that is being edited."""
+
+
+def _as_fields(arguments: Object) -> Object:
+    return {"workflow" if name == _CALLED else name: value for name, value in arguments.items()}
+
+
+def _as_arguments(fields: Callable[[], Fields]) -> Callable[[], Fields]:
+    """Inner steps are plain objects here, or a tool's schema would repeat every step type. Loading checks them."""
+
+    def replaced() -> Fields:
+        plain = {name: (list[Object] | None, Field(None, description=text)) for name, text in _NESTED.items()}
+        return {_CALLED if name == "workflow" else name: plain.get(name, field) for name, field in fields().items()}
+
+    return replaced
 
 
 def _register_edits(model: type[BaseStep]) -> None:
@@ -31,19 +59,24 @@ def _register_edits(model: type[BaseStep]) -> None:
         draft: Draft,
         insert_after_step_id: After = None,
         place: Place = None,
-        **fields: Annotated[Any, fields_of(model, without=["type"])],
+        inside: Inside = None,
+        **fields: Annotated[Any, _as_arguments(fields_of(model, without=["type"]))],
     ) -> None:
         step = {"type": kind}
-        assign(step, fields)
-        steps.add(draft, step, insert_after_step_id, place)
+        assign(step, _as_fields(fields))
+        steps.add(draft, step, insert_after_step_id, place, inside)
 
     def update(
         draft: Draft,
         existing_step_id: str,
         remove_keys: KeysToRemove = (),
-        **changes: Annotated[Any, changes_to(model, without=["type", "id"])],
+        **changes: Annotated[Any, _as_arguments(changes_to(model, without=["type", "id"]))],
     ) -> None:
-        assign(steps.step_of_type(draft, existing_step_id, kind), dict.fromkeys(remove_keys) | changes)
+        step = steps.step_of_type(draft, existing_step_id, kind)
+        before = dict(with_inner_steps(step, existing_step_id))
+        assign(step, dict.fromkeys(remove_keys) | _as_fields(changes))
+        if dropped := before.keys() - dict(with_inner_steps(step, existing_step_id)):
+            steps.forget(draft, dropped - draft.steps().keys())
 
     add.__name__, update.__name__ = f"add_{kind}_step", f"update_{kind}_step"
     add.__doc__ = f"Add a step of type {kind}. {inspect.getdoc(model)}{_RULES.get(kind, '')}"
@@ -69,6 +102,25 @@ def delete_plan_steps(
     """Remove steps, orphans or sub-agents with their settings; their scripts stay. A step that ran on into a deleted
     one goes where that one went. Without relink or relink_to, it is refused while another step names one."""
     deleting.delete(draft, deleted_step_ids, relink=relink, relink_to=relink_to)
+
+
+@edit
+def move_step(
+    draft: Draft,
+    existing_step_id: str,
+    insert_after_step_id: Annotated[str | None, Field(description="That step then leads to this one.")] = None,
+    place: Literal["first", "last"] | None = None,
+    inside: Inside = None,
+) -> None:
+    """Move a step, with its settings, within the plan or into or out of a batch or branch. What led to it goes where
+    it went."""
+    moving.move(draft, existing_step_id, insert_after_step_id, place, inside)
+
+
+@edit
+def update_plan(draft: Draft, **changes: Annotated[Any, changes_to(Plan, without=["steps", "orphan_steps"])]) -> None:
+    """Set the plan's input files, or the step that handles any failure. null clears a field."""
+    assign(draft.plan, changes)
 
 
 @edit
@@ -129,7 +181,7 @@ def _route(draft: Draft, step_id: str, route_id: str) -> Object:
 
 def _inline_ids(route: Object) -> set[str]:
     child = route.get("sub_agent_step")
-    return set(dict(with_sub_agents(child, route.get("route_id")))) if isinstance(child, dict) else set()
+    return set(dict(with_inner_steps(child, route.get("route_id")))) if isinstance(child, dict) else set()
 
 
 @edit

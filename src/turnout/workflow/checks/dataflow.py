@@ -42,7 +42,7 @@ class Dataflow:
         self._graph = graph
         self._bit = {fact: index for index, fact in enumerate(dict.fromkeys(wanted))}
         self._error = self._bits([("output", ERROR_FILE)])
-        self._files = self._bits(fact for fact in self._bit if fact[0] != "variable")
+        self._files = self._bits(fact for fact in self._bit if fact[0] != "variable") & ~self._error
         self._arrivals: dict[str, list[_Arrival]] = {}
         self._may: dict[str, int] = {}
         self._must: dict[str, int] = {}

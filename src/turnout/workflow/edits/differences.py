@@ -83,7 +83,7 @@ def _put(owner: Any, names: list[str], difference: Difference) -> None:
         place = names.index(name)
     elif follows is None or follows in names:
         place = names.index(follows) + 1 if follows else 0
-    elif difference.file == PLAN and difference.path[:-1] == ["steps"]:
+    elif difference.file == PLAN and difference.path[-2:-1] == ["steps"]:
         raise difference.conflict()  # A step's place decides what runs into it, and that place is gone.
     else:
         place = len(names)

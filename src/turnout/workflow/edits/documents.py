@@ -80,9 +80,18 @@ def merge(target: Object, patch: Mapping[str, Any]) -> None:
             assign(target, {key: value})
 
 
-def with_sub_agents(step: Object, step_id: Any) -> Iterator[tuple[str, Object]]:
+def with_inner_steps(step: Object, step_id: Any) -> Iterator[tuple[str, Object]]:
     """A step and those defined inside it, each with its id, which a sub-agent may leave to its route."""
     yield str(step_id), step
     for route in objects(step.get("predefined_routes")):
         if isinstance(child := route.get("sub_agent_step"), dict):
-            yield from with_sub_agents(child, child.get("id") or route.get("route_id"))
+            yield from with_inner_steps(child, child.get("id") or route.get("route_id"))
+    for owner in inner_flows(step).values():
+        for inner in objects(owner.get("steps")):
+            yield from with_inner_steps(inner, inner.get("id"))
+
+
+def inner_flows(step: Object) -> dict[str, Object]:
+    """The objects in a step that have "steps": a batch, by its id, or each branch, as "<step id>/<branch id>"."""
+    own = {str(step.get("id")): step} if step.get("type") == "for_each" else {}
+    return own | {f"{step.get('id')}/{branch.get('id')}": branch for branch in objects(step.get("branches"))}

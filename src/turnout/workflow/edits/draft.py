@@ -9,7 +9,7 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 from turnout.workflow.definition import Workflow, parse
 from turnout.workflow.edits.differences import Difference, differences
-from turnout.workflow.edits.documents import Object, at, objects, with_sub_agents
+from turnout.workflow.edits.documents import Object, at, inner_flows, objects, with_inner_steps
 from turnout.workflow.edits.rewriting import rewrite
 from turnout.workflow.parsing import parse_json
 from turnout.workflow.snapshot import EVALUATION_PLAN, MANIFEST, PLAN, STEP_CONFIG, Snapshot, verify_size
@@ -52,9 +52,13 @@ class Draft:
         self._texts[name] = text
 
     def walk(self) -> Iterator[tuple[str, Object]]:
-        """Every step of the plan with its id, orphans and sub-agents included."""
+        """Every step of the plan with its id, orphans, sub-agents and inner steps included."""
         for step in objects(self.plan.get("steps")) + objects(self.plan.get("orphan_steps")):
-            yield from with_sub_agents(step, step.get("id"))
+            yield from with_inner_steps(step, step.get("id"))
+
+    def flows(self) -> dict[str, Object]:
+        """Each object that has "steps": the plan, under "", and then every batch and branch, by its scope's name."""
+        return {"": self.plan} | {name: owner for _, step in self.walk() for name, owner in inner_flows(step).items()}
 
     def steps(self) -> dict[str, Object]:
         """The plan's steps and the evaluation steps."""

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from turnout.workflow.config import StepConfig
 from turnout.workflow.decisions import reached_without_decision
 from turnout.workflow.definition import Workflow
-from turnout.workflow.edits.documents import Object, at, listed, objects
+from turnout.workflow.edits.documents import Object, at, listed, objects, with_inner_steps
 from turnout.workflow.edits.draft import Change, Draft
 from turnout.workflow.edits.settings import SettingsSection, settings_of, step_settings, step_subject
 from turnout.workflow.graph import graph_of
 from turnout.workflow.manifest import SECRET_REFERENCE, McpServer, unwrap_servers
 from turnout.workflow.snapshot import SOUL
+from turnout.workflow.steps import ERROR_FILE, RESULTS_FILE
 from turnout.workflow.traversal import search
 from turnout.workflow.widening_rules import INSTRUCTION, Widening, shown
 
@@ -20,11 +22,15 @@ _COMPUTED_VARIABLE = re.compile(r"\bVAR_(?![A-Z])")
 
 
 def secret_holders(draft: Draft) -> dict[str, str]:
-    """The steps that hold secrets or can call a sub-agent that does, each with a phrase that says which."""
+    """The steps that hold secrets or call a sub-agent or a workflow that may, each with a phrase that says which."""
     direct = {step_id for step_id, config in draft.configs().items() if _holds_secrets(draft, config)}
-    steps = draft.steps() if direct else {}
-    found = {}
-    for step_id in steps:
+    steps = draft.steps()
+    found = {
+        step_id: "runs another workflow, with that one's secrets"
+        for step_id, step in steps.items()
+        if step.get("type") == "workflow"
+    }
+    for step_id in steps if direct else ():
         called = sorted(direct.intersection(name for name, _ in search([step_id], lambda name: _calls(steps, name))))
         if step_id in direct:
             found[step_id] = "holds secrets"
@@ -72,18 +78,41 @@ def new_inputs_to_holders(change: Change) -> Iterator[Widening]:
 def _dependents(change: Change, steps: dict[str, Object], start: str) -> set[str]:
     """The steps that depend on this one's files, directly or through others, before a person decides anything."""
     candidates = set(steps)
-    if isinstance(workflow := change.outcome, Workflow) and workflow.plan.in_flow(start):
+    if isinstance(workflow := change.outcome, Workflow) and start in graph_of(workflow).flow_of:
         scorers = {scorer.id for scorer in workflow.evaluation.steps}
         candidates &= reached_without_decision(graph_of(workflow), start) | scorers
 
-    def readers(writer: str) -> Iterator[str]:
-        outputs = listed(steps[writer].get("context_output"))
-        for reader in candidates:
-            names = listed(steps[reader].get("context_dependencies"))
-            if any(name in outputs or str(name).startswith(f"{writer}/") for name in names):
+    batches = {
+        step_id: dict(with_inner_steps(step, step_id))
+        for step_id, step in steps.items()
+        if step.get("type") == "for_each"
+    }
+
+    def reading(writer: str, among: set[str]) -> Iterator[str]:
+        outputs = outputs_of(steps[writer])
+        for reader in among:
+            if any(name in outputs or str(name).startswith(f"{writer}/") for name in dependencies_of(steps[reader])):
                 yield reader
 
+    def readers(writer: str) -> Iterator[str]:
+        yield from reading(writer, candidates)
+        # A batch gives its steps their item, and its results lead to whatever they wrote.
+        yield from candidates.intersection(batches.get(writer, ()))
+        for batch in (batch for batch, inner in batches.items() if writer in inner):
+            yield from reading(batch, candidates.difference(batches[batch]))
+
     return {step_id for step_id, _ in search([start], readers)}
+
+
+def dependencies_of(step: Object | None) -> list[Any]:
+    """The names of the files that a step reads."""
+    return [*listed(at(step, "context_dependencies")), *listed(at(step, "items_file"))]
+
+
+def outputs_of(step: Object) -> list[Any]:
+    """The names under which later steps can read what a step wrote, or why it failed."""
+    default = [RESULTS_FILE] if step.get("type") == "for_each" else []
+    return [*(listed(step.get("context_output")) or default), ERROR_FILE]
 
 
 def may_read_variable(draft: Draft, step_id: str, step: Object, config: Object, name: str) -> bool:

@@ -1,7 +1,7 @@
 """Adding and converting steps, and what that does to the steps around them."""
 
 from collections.abc import Collection
-from typing import Literal
+from typing import Any, Literal
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, quoted, suggestion
@@ -28,26 +28,59 @@ def step_of_type(draft: Draft, step_id: str, *types: str) -> Object:
     return step
 
 
-def add(draft: Draft, step: Object, after: str | None, place: Place | None) -> None:
-    """Insert a step after another, or at `place`. By default it goes last."""
+def flow_with(draft: Draft, step_id: str) -> Object | None:
+    """The plan, batch or branch whose "steps" has this step. A sub-agent or an orphan is in none."""
+    flows = draft.flows().values()
+    return next((flow for flow in flows if any(step.get("id") == step_id for step in objects(flow.get("steps")))), None)
+
+
+def position(draft: Draft, after: str | None, place: Place | None, inside: str | None) -> tuple[list[Any], int]:
+    """The list and the index that the arguments of an edit stand for. By default it is the end of the plan."""
     if after and place:
         raise Refusal(ErrorCode.INVALID_ARGUMENTS, "Give insert_after_step_id or place, and not both.")
-    steps = list_in(draft.plan, "orphan_steps" if place == "orphan" else "steps")
-    ids = [str(each.get("id")) if isinstance(each, dict) else "" for each in steps]
+    if inside and place == "orphan":
+        raise Refusal(ErrorCode.INVALID_ARGUMENTS, "An orphan is inside no other step. Leave out inside or place.")
+    owner = _flow_named(draft, inside) if inside else (after and flow_with(draft, after)) or draft.plan
+    steps = list_in(owner, "orphan_steps" if place == "orphan" else "steps")
+    ids = _ids(steps)
     if after and after not in ids:
         raise Refusal(
             ErrorCode.UNKNOWN_STEP, f'There is no step "{after}" in "steps" to insert after. {suggestion(after, ids)}'
         )
+    return steps, ids.index(after) + 1 if after else 0 if place == "first" else len(steps)
+
+
+def _ids(steps: list[Any]) -> list[str]:
+    return [str(each.get("id")) if isinstance(each, dict) else "" for each in steps]
+
+
+def _flow_named(draft: Draft, name: str) -> Object:
+    """A batch or a branch. A branch that does not exist yet is added to its parallel step."""
+    if name in (flows := draft.flows()):
+        return flows[name]
+    step_id, _, branch_id = name.partition("/")
+    if not branch_id or draft.step(step_id).get("type") != "parallel":
+        problem = f'inside is "{name}". Give the id of a for_each step, or "<parallel step id>/<branch id>".'
+        raise Refusal(ErrorCode.UNKNOWN_STEP, f"{problem} {suggestion(name, filter(None, flows))}")
+    branch = {"id": branch_id}
+    list_in(draft.step(step_id), "branches").append(branch)
+    draft.notes.append(f'"{step_id}" has the new branch "{branch_id}".')
+    return branch
+
+
+def add(draft: Draft, step: Object, after: str | None, place: Place | None, inside: str | None) -> None:
+    """Insert a step after another, or at `place` in the plan or `inside` a batch or branch. By default it goes last."""
+    steps, index = position(draft, after, place, inside)
     if step["id"] in draft.steps():
         raise Refusal(
             ErrorCode.DUPLICATE_ID, f'There already is a step "{step["id"]}". Update it, or choose another id.'
         )
-    index = ids.index(after) + 1 if after else 0 if place == "first" else len(steps)
     if step["type"] == "routing":
         rules.verify_routing(draft, step["id"], step)
     elif step["type"] == "human_input":
         placement = {"insert_after_step_id": after} if after else {"place": place} if place else {}
-        rules.verify_human_input(step, [*ids, END][index], placement)
+        placement |= {"inside": inside} if inside else {}
+        rules.verify_human_input(step, [*_ids(steps), END][index], placement)
     if place != "orphan":
         _note_new_ending(draft, objects(steps), index, step["id"])
     if step["type"] == "regular" and draft.text(script := script_path(step["id"])) is not None:
@@ -57,10 +90,11 @@ def add(draft: Draft, step: Object, after: str | None, place: Place | None) -> N
 
 
 def _note_new_ending(draft: Draft, flow: list[Object], index: int, step_id: str) -> None:
-    """Point out that appending a step to a plan with a switch extends just one of its routes."""
+    """Point out that appending a step to a plan with a switch or a failure path extends just one of its paths."""
     if not flow or index < len(flow) or (last := str(flow[-1].get("id"))) in draft.added:
         return
-    if any(each.get("type") in _SWITCHES for each in flow) and falls_through(flow[-1]):
+    forks = any(each.get("type") in _SWITCHES or each.get("on_failure_step_id") for each in [*flow, draft.plan])
+    if forks and falls_through(flow[-1]):
         draft.notes.append(
             f'"{last}" has no next_step_id, so it now runs on into "{step_id}". Set it to "end" if it should stop.'
         )

@@ -12,13 +12,21 @@ from typing import Any
 
 from turnout.errors import Refusal, quoted
 from turnout.workflow import snapshot as layout
+from turnout.workflow.checks.inputs import PAYLOAD_FILE
 from turnout.workflow.decisions import less_guarded
 from turnout.workflow.edits.documents import Object, at, listed, objects
 from turnout.workflow.edits.draft import Change, Draft
-from turnout.workflow.edits.secret_holders import may_read_variable, new_instructions, secret_holders
+from turnout.workflow.edits.secret_holders import (
+    dependencies_of,
+    may_read_variable,
+    new_instructions,
+    outputs_of,
+    secret_holders,
+)
 from turnout.workflow.edits.settings import WORKFLOW, Location, SettingsSection, sections, step_subject, with_defaults
 from turnout.workflow.graph import graph_of
 from turnout.workflow.items import Prevalidation
+from turnout.workflow.steps import ITEM_FILE, ITEM_PATH
 from turnout.workflow.variables import names_in
 from turnout.workflow.widening_rules import AnyChange, FieldChange, Grant, Rule, Safeguard, Widening, entries, shown
 
@@ -46,6 +54,7 @@ def widenings(change: Change) -> list[Widening]:
         *_changed_variables(old, new),
         *_hidden_from_person(old, new),
         *_removed_gates(old, new),
+        *_changed_calls(old, new),
         *_unguarded(change),
     ]
     return list(dict.fromkeys(found))
@@ -135,7 +144,7 @@ def _folder_inputs(draft: Draft) -> Iterator[Widening]:
     """Even the name of a declared output means the workflow's own file, until a step has written one."""
     steps = draft.steps()
     for step_id, step in steps.items():
-        for name in map(str, _dependencies(step)):
+        for name in map(str, dependencies_of(step)):
             top, _, inner = name.partition("/")
             if top not in _ALWAYS_READABLE and not (inner and top in steps) and os.path.lexists(draft.folder / name):
                 yield _reads(step_id, name)
@@ -144,17 +153,14 @@ def _folder_inputs(draft: Draft) -> Iterator[Widening]:
 def _new_inputs(old: Draft, new: Draft) -> Iterator[Widening]:
     """A new dependency that no step supplies will be looked for in the workflow's folder."""
     before, after = old.steps(), new.steps()
-    outputs = {str(name) for step in after.values() for name in listed(step.get("context_output"))}
+    outputs = {str(name) for step in after.values() for name in outputs_of(step)}
+    outputs |= {ITEM_FILE, ITEM_PATH, PAYLOAD_FILE, *map(str, listed(new.plan.get("inputs")))}
     for step_id, step in after.items():
-        for name in _dependencies(step):
+        for name in dependencies_of(step):
             top = str(name).partition("/")[0]
             supplied = str(name) in outputs or top in after or top in _ALWAYS_READABLE
-            if (not supplied or ".." in str(name)) and name not in _dependencies(before.get(step_id)):
+            if (not supplied or ".." in str(name)) and name not in dependencies_of(before.get(step_id)):
                 yield _reads(step_id, name)
-
-
-def _dependencies(step: Object | None) -> list[Any]:
-    return listed(at(step, "context_dependencies"))
 
 
 def _reads(step_id: str, name: Any) -> Widening:
@@ -180,8 +186,8 @@ def _hidden_from_person(old: Draft, new: Draft) -> Iterator[Widening]:
     """A decision's dependencies are what the person is shown, so dropping one has them approve it unseen."""
     after = new.steps()
     for step_id, step in old.steps().items():
-        for name in _dependencies(step) if _may_decide(step) and step_id in after else ():
-            if name not in _dependencies(after[step_id]):
+        for name in dependencies_of(step) if _may_decide(step) and step_id in after else ():
+            if name not in dependencies_of(after[step_id]):
                 yield Widening("decision", step_subject(step_id), f"no longer shows {shown(name)} to the person")
 
 
@@ -196,6 +202,15 @@ def _removed_gates(old: Draft, new: Draft) -> Iterator[Widening]:
 def _gates(step: Object) -> list[Object]:
     items = objects(step.get("items")) + objects(step.get("messages"))
     return [with_defaults(Prevalidation, item) for item in items if item.get("type") == "prevalidation"]
+
+
+def _changed_calls(old: Draft, new: Draft) -> Iterator[Widening]:
+    """A called workflow has its own access and secrets, so every part of the step that calls it needs a person."""
+    before = old.steps()
+    for step_id, step in new.walk():
+        if step.get("type") == "workflow" and step != before.get(step_id):
+            detail = f"is added or changed, and runs the workflow {shown(step.get('workflow'))}"
+            yield Widening("workflow", step_subject(step_id), detail)
 
 
 def _unguarded(change: Change) -> Iterator[Widening]:
