@@ -1,5 +1,6 @@
 import { Plus } from "lucide-react";
 import { useState } from "react";
+import { useCan } from "../../api/permissions";
 import { useAction } from "../../api/queries";
 import { Button } from "../../ui/Button";
 import { Dialog } from "../../ui/Dialog";
@@ -16,6 +17,7 @@ interface AddProps extends Omit<PanelProps, "stepId"> {
 export function AddStep(props: AddProps) {
   const [open, setOpen] = useState(false);
   const show = () => setOpen(true);
+  if (!useCan("apply_edits")) return null;
   return (
     <div>
       {props.on ? (

@@ -18,6 +18,7 @@ interface Props {
   /** The step's choices as they stand in the form. */
   routes: Route[];
   text: string;
+  readOnly: boolean;
   onChange: (text: string) => void;
 }
 
@@ -32,8 +33,12 @@ export function Control(props: Props) {
   );
 }
 
-function Input({ plan, stepId, field, routes, text, onChange }: Props) {
-  const bound = { value: text, onChange: (event: { target: { value: string } }) => onChange(event.target.value) };
+function Input({ plan, stepId, field, routes, text, readOnly, onChange }: Props) {
+  const bound = {
+    value: text,
+    disabled: readOnly,
+    onChange: (event: { target: { value: string } }) => onChange(event.target.value),
+  };
   switch (field.kind) {
     case "line":
       return <input {...bound} />;
@@ -56,10 +61,10 @@ function Input({ plan, stepId, field, routes, text, onChange }: Props) {
   }
 }
 
-function Choices({ plan, stepId, field, routes, onChange }: Props) {
+function Choices({ plan, stepId, field, routes, readOnly, onChange }: Props) {
   const save = (routes: Route[]) => onChange(JSON.stringify(routes, null, 2));
   return (
-    <fieldset className="choices">
+    <fieldset className="choices" disabled={readOnly}>
       <legend>{field.label}</legend>
       {routes.map((route, index) => {
         const name = `Choice ${index + 1}`;

@@ -1,6 +1,7 @@
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import { call } from "../../api/client";
+import { useCan } from "../../api/permissions";
 import { queryClient, useRead } from "../../api/queries";
 import { Button } from "../../ui/Button";
 import { Notice } from "../../ui/Notice";
@@ -22,7 +23,7 @@ export function PlanInspector(props: Props) {
   const { workflow, plan, stepId, onSelect } = props;
   const details = useRead("get_step", { workflow, step_id: stepId });
   const nextEdge = plan.onlyEdgeFrom(stepId);
-  const actions = (
+  const actions = useCan("apply_edits") && (
     <>
       {nextEdge && <AddStep {...{ workflow, plan, onSelect }} on={nextEdge} />}
       <DeleteStep {...{ workflow, plan, stepId, onSelect }} />
@@ -38,6 +39,7 @@ export function PlanInspector(props: Props) {
 function StepForm(props: Props & { details: Details }) {
   const { plan, stepId, drafts, details } = props;
   const [reason, setReason] = useState("");
+  const readOnly = !useCan("apply_edits");
   const node = plan.nodeOf(stepId);
   const fields = fieldsOf(plan.card(stepId), node?.id === stepId);
   const draft = drafts.of(stepId);
@@ -57,7 +59,7 @@ function StepForm(props: Props & { details: Details }) {
       drafts.set(stepId, text === saved ? rest : { ...rest, [field.key]: { before: earlier?.before ?? saved, text } });
       save.reset();
     }
-    return <Control key={field.key} {...{ plan, stepId, field, routes, onChange }} text={shown(field)} />;
+    return <Control key={field.key} {...{ plan, stepId, field, routes, readOnly, onChange }} text={shown(field)} />;
   }
 
   return (
