@@ -4,7 +4,7 @@ import asyncio
 import math
 import time
 from bisect import bisect_right
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,12 +15,13 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
 from turnout.journal import ledger
 from turnout.journal.events import Phase
+from turnout.journal.lineage import calling_runs, is_within, plan_run_id
 from turnout.journal.questions import Waiting, ask, spellings
-from turnout.journal.reader import live_status
+from turnout.journal.reader import live_status, run_row, workflow_of
 from turnout.journal.state import VisitState
 from turnout.journal.writer import Journal
 from turnout.store import tables
-from turnout.store.database import Database
+from turnout.store.database import Database, Row
 from turnout.store.tables import reservations
 from turnout.workflow.manifest import DEFAULT_PULSE_USD, Budget
 
@@ -38,6 +39,9 @@ class Cap:
     period: str
     """The day, or "run"."""
     limit: float
+    run_id: str
+    workflow_key: str
+    """The run of a whole plan whose setting it is, and its workflow. Child runs spend from their parent's budget."""
     spent: float = 0
     reserved: float = 0
     """By calls in flight."""
@@ -55,6 +59,10 @@ def limits(budget: Budget, phase: Phase) -> dict[str, float]:
     """The budget settings that apply to a call in this phase, with their amounts."""
     own = {"execution": ["run_usd"], "evaluation": ["run_usd"], "pulse": ["pulse_usd"], "builder": []}[phase]
     return {name: limit for name in (*own, "day_usd") if (limit := getattr(budget, name)) is not None}
+
+
+def _period(setting: str) -> str:
+    return ledger.day_of(time.time()) if setting == "day_usd" else "run"
 
 
 def require_price(model: ModelEndpoint) -> None:
@@ -77,11 +85,12 @@ class BudgetGuard:
         self._visit = visit
         self._holder = reservations.Holder(journal.state.run_id, journal.epoch, visit.number)
         self._configured = limits(budget, visit.started.phase)
+        self._callers = [each for each in calling_runs(journal.state.created) if each.budget_settings]
         self._limits = ({"pulse_usd": DEFAULT_PULSE_USD} if visit.started.phase == "pulse" else {}) | self._configured
 
     def applies_to(self, model: ModelEndpoint) -> bool:
         """A default limit, which the user never asked for, applies only to models that have a price."""
-        return bool(self._limits if model.pricing else self._configured)
+        return bool(self._callers or (self._limits if model.pricing else self._configured))
 
     @asynccontextmanager
     async def reserve(self, model: ModelEndpoint, input_tokens: int, least: int, most: int) -> AsyncIterator[int]:
@@ -104,7 +113,8 @@ class BudgetGuard:
         while True:
             caps = self._caps()
             attempt = partial(self._try_reserve, caps, cost, least, most)
-            outcome = await self._journal.home.writer.write(self._workflow_key, attempt)
+            # With the budgets of several workflows at stake, the transaction names none, and so keeps all others out.
+            outcome = await self._journal.home.writer.write("" if self._callers else self._workflow_key, attempt)
             if isinstance(outcome, int):
                 return outcome
             if outcome and caps == self._caps():  # a person may have raised the cap meanwhile
@@ -116,7 +126,7 @@ class BudgetGuard:
     ) -> int | Cap | None:
         """Return the bound that was reserved for, the cap that is reached, or None to wait for other calls to end."""
         reserved = self._reserved_by_run(db)
-        caps = [self._with_usage(db, cap, reserved) for cap in caps]
+        caps = [self._with_usage(db, cap, reserved) for cap in (*caps, *self._callers_caps(db))]
         tightest = min(caps, key=lambda cap: cap.left)
         if cost(min(MIN_REPLY, least)) > tightest.left:
             return tightest
@@ -131,22 +141,39 @@ class BudgetGuard:
         return max_tokens
 
     def _caps(self) -> list[Cap]:
-        periods = {setting: ledger.day_of(time.time()) if setting == "day_usd" else "run" for setting in self._limits}
-        return [Cap(setting, period, self._limit(setting, period)) for setting, period in periods.items()]
+        whose = plan_run_id(self._holder.run_id), self._workflow_key
+        return [Cap(name, _period(name), self._limit(name, _period(name)), *whose) for name in self._limits]
 
-    def _with_usage(self, db: Database, cap: Cap, reserved: dict[str, float]) -> Cap:
-        if cap.setting == "day_usd":
-            spent = tables.ledger.spent_on_day(db, self._workflow_key, cap.period)
-            return replace(cap, spent=spent, reserved=sum(reserved.values()))
-        run_id = self._holder.run_id
-        return replace(cap, spent=tables.ledger.spent_in_run(db, run_id), reserved=reserved.get(run_id, 0))
+    def _callers_caps(self, db: Database) -> Iterator[Cap]:
+        """Read each time, since a caller that failed at its cap is resumed with a higher one."""
+        for caller in self._callers:
+            budget = workflow_of(db, run_row(db, caller.run_id)).manifest.budget
+            for name, limit in limits(budget, "execution").items():
+                yield Cap(name, _period(name), limit, caller.run_id, caller.workflow_key)
 
-    def _reserved_by_run(self, db: Database) -> dict[str, float]:
+    def _with_usage(self, db: Database, cap: Cap, reserved: list[Row]) -> Cap:
+        daily = cap.setting == "day_usd"
+        spent = (
+            tables.ledger.spent_on_day(db, cap.workflow_key, cap.period)
+            if daily
+            else tables.ledger.spent_in_run(db, cap.run_id)
+        )
+        counted = (
+            row
+            for row in reserved
+            if is_within(row["run_id"], cap.run_id) or (daily and row["workflow_key"] == cap.workflow_key)
+        )
+        return replace(cap, spent=spent, reserved=sum(row["usd"] for row in counted))
+
+    def _reserved_by_run(self, db: Database) -> list[Row]:
         """What each running run has reserved. The reservations of owners that have died are released here."""
-        reserved = {}
-        for row in reservations.by_run(db, self._workflow_key):
+        keys, reserved = {self._workflow_key, *(caller.workflow_key for caller in self._callers)}, []
+        tops = [plan_run_id(self._holder.run_id), *(caller.run_id for caller in self._callers)]
+        for row in reservations.by_run(db):
+            if row["workflow_key"] not in keys and not any(is_within(row["run_id"], top) for top in tops):
+                continue
             if live_status(self._journal.home, row["run_id"], row["status"]) == "running":
-                reserved[row["run_id"]] = row["usd"]
+                reserved.append(row)
             else:
                 reservations.release_run(db, row["run_id"])
         return reserved
@@ -171,11 +198,14 @@ class BudgetGuard:
         )
         key = f"budget/{cap.setting}/{cap.period}/{cap.limit}/{self._state.endings}"
         asked = [question for question in self._state.questions.values() if question.asked.key == key]
-        if not self._state.created.attended or any(question.closed for question in asked):
-            later = ", or resume this run on another day (UTC)" if cap.setting == "day_usd" else ""
-            return Failure(
-                ErrorCode.BUDGET_EXCEEDED, f"{problem} Raise it in workflow.json and start a new run{later}."
-            )
+        # The items of a batch would each ask the same question, so they fail, and resuming their parent retries them.
+        if (
+            not self._state.created.attended
+            or self._state.created.ancestors
+            or any(question.closed for question in asked)
+        ):
+            later = ", or wait for the next day (UTC)," if cap.setting == "day_usd" else ""
+            return Failure(ErrorCode.BUDGET_EXCEEDED, f"{problem} Raise it in workflow.json{later} and resume the run.")
         if not any(question.asked.id in self._state.open_questions for question in asked):
             raised = math.ceil(100 * (max(cap.limit, cap.spent) + max(self._limits[cap.setting], next_call))) / 100
             options = ["continue", STOP]

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from turnout.cli.commands import (
+    batches,
     building,
     call,
     cluster,
@@ -32,11 +33,12 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 BUILDING = (starting, building, workflows, editing, testing)
-WATCHING = (history, costs, route_reports, pulse)
+WATCHING = (history, batches, costs, route_reports, pulse)
 for module in (*BUILDING, running, *WATCHING, delivery, serving, cluster, call):
     app.add_typer(module.commands)
 app.add_typer(schedules.commands, name="schedules")
 app.add_typer(webhooks.commands, name="webhooks")
+app.add_typer(batches.keys, name="keys")
 app.add_typer(secrets.commands, name="secrets")
 app.add_typer(users.commands, name="users")
 

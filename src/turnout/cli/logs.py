@@ -1,6 +1,7 @@
 """Prints a run's log for a person to read."""
 
 import json
+from datetime import UTC, datetime
 from textwrap import indent
 from typing import Any
 
@@ -30,6 +31,8 @@ def print_log(run: RunLog, *, full: bool) -> None:
             f"\nShow a request's bodies with: turnout logs {run.run_id} --request {first.number}.1",
             dim=True,
         )
+    if any(visit.children for visit in run.steps):
+        say(f"\nEach child run has a log of its own. List them with: turnout items {run.run_id}", dim=True)
     if run.error:
         say(f"\n{run.error.message}", "error")
 
@@ -87,6 +90,8 @@ def _lines(kind: str, details: dict[str, Any]) -> list[tuple[str, str]]:
     if kind == "QuestionClosed":
         answer = "(time ran out)" if details["answer"] is None else details["answer"]
         return [("answer", answer)] + [("note", details["note"])] * bool(details["note"])
+    if kind == "WaitStarted":
+        return [("wait", f"until {datetime.fromtimestamp(details['until'], UTC).astimezone():%b %d %H:%M:%S}")]
     if kind == "VisitEnded":
         return [("failed", details["message"])] * bool(details["message"])
     label, template = _SIMPLE.get(kind, ("", ""))
@@ -106,6 +111,10 @@ _SIMPLE = {
     "Nudged": ("prompt", "{text}"),
     "Compacted": ("compact", "{text}"),
     "AttachmentsDropped": ("model", "Images and PDFs are left out from here on."),
+    "FailureHandled": ("handled", "by its {by}"),
+    "ChildrenStarted": ("items", "{count}"),
+    "ChildrenRetried": ("items", "{count}, of which those that failed are tried again"),
+    "ChildFailed": ("failed", "{key}: {message}\nturnout logs {run_id}"),
     "VisitReopened": ("resumed", "from where it failed"),
 }
 

@@ -19,6 +19,8 @@ from turnout.reports.runs import Question, Run
 
 R = TypeVar("R")
 
+MAX_SHOWN_QUESTIONS = 10
+
 
 def watch(function: Callable[..., Awaitable[R]], as_json: bool, /, **arguments: object) -> R:
     """Call an operation that executes a run, and show the run's progress unless the output is JSON."""
@@ -59,7 +61,13 @@ def print_outcome(run: Run, *, prompted: bool = False) -> None:
         say(f"Details: turnout logs {run.run_id}", dim=True)
     for score in run.evaluation:
         say(f"{score.step_id}: {f'{score.score:g}/{score.max_score:g}' if score.status == 'scored' else score.status}")
-    print_open_questions(run.questions, first_shown=prompted)
+    if run.handled_failures:
+        say(f"It went on after {len(run.handled_failures)} handled failure(s): turnout logs {run.run_id}", dim=True)
+    if run.wakes_at:
+        say(f"A server continues it at {local_time(run.wakes_at)}. Without one, use: turnout resume {run.run_id}")
+    print_open_questions(run.questions[:MAX_SHOWN_QUESTIONS], first_shown=prompted)
+    if (more := len(run.questions) - MAX_SHOWN_QUESTIONS) > 0:
+        say(f"\n{more} more questions are open. List them with: turnout questions")
     if run.status == "completed":
         say(f"Output: {run.folder}", dim=True)
 

@@ -1,6 +1,7 @@
 """Shows a run's progress on standard error."""
 
 import sys
+import time
 from contextlib import suppress
 from typing import TYPE_CHECKING, Self
 
@@ -8,13 +9,14 @@ import typer
 
 from turnout.cli.terminal import duration, plain, styled
 from turnout.journal import events as e
-from turnout.journal.state import RunState, VisitState
+from turnout.journal.state import Batch, RunState, VisitState
 
 if TYPE_CHECKING:
     from rich.status import Status
 
 MARKS = {"completed": "✓", "failed": "✗"}
 MAX_SHOWN = 5
+BAR_WIDTH = 24
 
 
 class Progress:
@@ -57,6 +59,13 @@ class Progress:
         if isinstance(event, e.VisitEnded):
             self._activities.pop(name, None)
             self._print(_line(name, visit))
+        elif isinstance(event, e.ChildFailed):
+            self._print(f"  {styled(MARKS['failed'], 'failed')} {plain(f'{event.key}: {event.message}')}")
+        elif isinstance(event, e.FailureHandled) and visit.error:
+            going_on = "Trying again." if event.by == "retry" else "Taking its failure path."
+            self._print(styled(f"  {visit.error.summary} {going_on}", dim=True))
+        elif isinstance(event, e.ChildrenStarted | e.ChildrenCounted) and visit.batch:
+            self._activities[name] = _bar(visit.batch)
         elif isinstance(event, e.ScriptRepaired):
             self._print(plain(f"· {name}: {event.note}"))
         else:
@@ -104,11 +113,25 @@ def _line(name: str, visit: VisitState) -> str:
     mark = styled(MARKS.get(visit.status, "·"), visit.status)
     if visit.selected:
         detail = f"{plain(f'→ {visit.selected.route_id}')} {styled(f'({visit.selected.source})', dim=True)}"
+    elif visit.batch and visit.started.type == "for_each":
+        detail = styled(_tally(visit.batch), dim=True)
     elif visit.status in MARKS:
         detail = styled(duration((visit.ended_at or visit.started_at) - visit.started_at), dim=True)
     else:
         detail = styled(visit.status, visit.status)
     return f"{indent}{mark} {plain(name)} {detail}"
+
+
+def _bar(batch: Batch) -> str:
+    unfinished = sum(batch.statuses.get(status, 0) for status in ("queued", "running", "waiting"))
+    done = batch.count - unfinished if batch.statuses else 0
+    filled = BAR_WIDTH * done // max(batch.count, 1)
+    return f"{'█' * filled}{'░' * (BAR_WIDTH - filled)} {done}/{batch.count} {_tally(batch) * bool(batch.statuses)}"
+
+
+def _tally(batch: Batch) -> str:
+    counts = batch.statuses | {"skipped": batch.count - sum(batch.statuses.values()), "queued": 0}
+    return ", ".join(f"{count} {status}" for status, count in counts.items() if count) or "no items"
 
 
 def _activity(event: e.VisitEvent) -> str | None:
@@ -119,6 +142,8 @@ def _activity(event: e.VisitEvent) -> str | None:
             return "· " + ", ".join(call.name for call in event.calls)
         case e.ModelFailed() if event.retry_in:
             return f"· {event.model} is unavailable, next try in {duration(event.retry_in)}"
+        case e.WaitStarted():
+            return f"· waiting {duration(max(event.until - time.time(), 0))}"
         case e.ScriptPrinted() if event.text.strip():
             return "· " + event.text.strip().splitlines()[-1][:200]
     return None

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from turnout.journal import inbox
+from turnout.journal import inbox, lineage
 from turnout.journal.events import Phase, VisitStarted
 from turnout.journal.state import RunState, VisitState
 from turnout.journal.writer import Journal
@@ -19,13 +19,13 @@ if TYPE_CHECKING:
     from turnout.agents.mcp.connection import Connection
 
 
-CHILD_SEPARATOR = "."
 INPUTS = "inputs"
+CHILDREN = "children"
 
 
 def run_folder(workflow_folder: Path | str, run_id: str) -> Path:
     """An item or a branch has its folder within its parent's, so one grant and one removal cover a whole batch."""
-    return Path(workflow_folder, "runs", run_id.replace(CHILD_SEPARATOR, "/children/"))
+    return Path(workflow_folder, "runs", run_id.replace(lineage.SEPARATOR, f"/{CHILDREN}/"))
 
 
 class RunView:

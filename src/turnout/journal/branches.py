@@ -27,4 +27,4 @@ def with_branches(visits: Iterable[VisitState], workflow: Workflow) -> Iterator[
 def current_branches(state: RunState, workflow: Workflow) -> dict[str, str]:
     """The branch choices that apply to the run's current visit, and so to its sub-agents."""
     path = list(with_branches(state.flow, workflow))
-    return path[-1][1] if path else {}
+    return state.created.branches | (path[-1][1] if path else {})

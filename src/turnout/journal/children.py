@@ -2,12 +2,11 @@
 
 import time
 from collections.abc import Sequence
-from typing import cast
 
 from turnout.error_codes import ErrorCode
 from turnout.journal import inbox
 from turnout.journal.events import Event, RunCreated, RunEnded
-from turnout.journal.reader import decode, encode
+from turnout.journal.reader import encode, first_event
 from turnout.journal.state import RunState
 from turnout.store import tables
 from turnout.store.database import Database, Row
@@ -36,8 +35,7 @@ def creation(children: Sequence[NewChild]) -> Write:
 
 def retry(db: Database, child: Row, revision: str | None) -> bool:
     """Queue a failed child again, on `revision` if that is given. Returns False if another run has taken its key."""
-    first = tables.events.first(db, child["id"])
-    key = _claim_of(cast(RunCreated, decode(child["id"], first["kind"], first["body"])))
+    key = _claim_of(first_event(db, child["id"]))
     if key and not tables.item_keys.claim(db, key, child["id"]):
         return False
     inbox.post_retry(db, child["id"], revision)

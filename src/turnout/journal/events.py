@@ -70,8 +70,8 @@ class RunCreated(Event):
     ancestors: list[str] = field(default_factory=list)
     """The ids of the runs above it, from the root down to its parent."""
     root_kind: RunKind | None = None
-    callers: list[str] = field(default_factory=list)
-    """The keys of the workflows whose `workflow` steps led here."""
+    callers: list[dict[str, Any]] = field(default_factory=list)
+    """Each `CallingRun` whose `workflow` step led here."""
     parent_visit: int | None = None
     position: int | None = None
     """Its number among that visit's children, from 1."""

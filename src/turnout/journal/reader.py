@@ -51,6 +51,12 @@ def entries(db: Database, run_id: str, after: int = -1) -> list[JournalEntry]:
     return [JournalEntry(row["seq"], row["at"], decode(run_id, row["kind"], row["body"])) for row in rows]
 
 
+def first_event(db: Database, run_id: str) -> RunCreated:
+    if not (row := tables.events.first(db, run_id)):
+        raise run_pruned(run_id)
+    return cast(RunCreated, decode(run_id, row["kind"], row["body"]))
+
+
 def encode(event: Event) -> str:
     """An event's fields as JSON."""
     return _to_json({name: value for name, value in vars(event).items() if value is not None})

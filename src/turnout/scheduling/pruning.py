@@ -7,6 +7,8 @@ from pathlib import Path
 
 from turnout.engine.run import run_folder
 from turnout.errors import Failure
+from turnout.journal.lineage import plan_run_id
+from turnout.journal.state import FINISHED
 from turnout.sandbox.files import remove_tree, walk_beneath
 from turnout.store import tables
 from turnout.store.database import Row
@@ -64,30 +66,39 @@ class Pruner:
             disk_usage.add(self._db, self._key, pruned_bytes=-usage.pruned_bytes)
 
     def _disk_bytes(self, run_id: str) -> int:
-        size = tables.events.total_length(self._db, run_id) + http_exchanges.total_length(self._db, run_id)
-        size += BLOCK_BYTES + self._snapshots.added_bytes(run_id)
-        if not (folder := run_folder(self._folder, run_id)).is_symlink():
-            with suppress(Failure, OSError):  # a step may have left a folder that cannot be read
-                for name in walk_beneath(folder):
-                    size += max((folder / name).lstat().st_size, BLOCK_BYTES)
-        return size
+        """With its child runs, which are kept and pruned together with it."""
+        children = tables.runs.below(self._db, run_id)
+        size = BLOCK_BYTES + self._snapshots.added_bytes(run_id)
+        for each in (run_id, *(child["id"] for child in children)):
+            size += tables.events.total_length(self._db, each) + http_exchanges.total_length(self._db, each)
+        return size + sum(map(_folder_bytes, self._folders(run_id, children)))
+
+    def _folders(self, run_id: str, children: list[Row]) -> list[Path]:
+        """An item's folder is within its parent's, and a called workflow's run has one under that workflow."""
+        called = (child for child in children if plan_run_id(child["id"]) == child["id"])
+        return [run_folder(self._folder, run_id), *(run_folder(child["folder"], child["id"]) for child in called)]
 
     def _prune_batch(self, runs: list[Row]) -> int:
         db = self._db
         with ExitStack() as locks:
             runs = [run for run in runs if run["status"] != "failed" or self._lock_against_resume(run, locks)]
-            run_ids, size = [run["id"] for run in runs], sum(run["disk_bytes"] for run in runs)
+            below = {run["id"]: tables.runs.below(db, run["id"]) for run in runs}
+            # A failed item can be resumed by itself, after its parent has ended.
+            runs = [run for run in runs if all(child["status"] in FINISHED for child in below[run["id"]])]
+            rows = [*runs, *(child for run in runs for child in below[run["id"]])]
+            run_ids, size = [row["id"] for row in rows], sum(run["disk_bytes"] for run in runs)
             # Files go first, so that after a crash here the rows still say that there is pruning to do.
-            for run_id in run_ids:
-                _remove(run_folder(self._folder, run_id))
-                self._snapshots.release(run_id)
+            for run in runs:
+                for folder in self._folders(run["id"], below[run["id"]]):
+                    _remove(folder)
+                self._snapshots.release(run["id"])
             with db.unsynced_transaction():
                 tables.runs.mark_pruned(db, run_ids)
                 tables.events.delete_of_runs(db, run_ids)
                 http_exchanges.delete(db, run_ids)
-                tables.failures.resolve(db, run_ids)
+                tables.failures.resolve(db, [run["id"] for run in runs])
                 disk_usage.add(db, self._key, kept_bytes=-size, pruned_bytes=size)
-                for revision in {run["revision"] for run in runs}:
+                for revision in {row["revision"] for row in rows}:
                     if not tables.runs.uses_revision(db, revision):
                         tables.revisions.unpin(db, revision)
         return len(runs)
@@ -99,6 +110,15 @@ class Pruner:
         locks.callback(lock.release)
         current = tables.runs.find(self._db, run["id"])
         return current is not None and current["updated_at"] == run["updated_at"]
+
+
+def _folder_bytes(folder: Path) -> int:
+    size = 0
+    if not folder.is_symlink():
+        with suppress(Failure, OSError):  # a step may have left a folder that cannot be read
+            for name in walk_beneath(folder):
+                size += max((folder / name).lstat().st_size, BLOCK_BYTES)
+    return size
 
 
 def _remove(folder: Path) -> None:

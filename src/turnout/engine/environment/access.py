@@ -8,7 +8,7 @@ from pathlib import Path
 from turnout.engine.context import StepContext
 from turnout.engine.environment.approved_files import questions_folder
 from turnout.engine.environment.inputs import resolve
-from turnout.engine.run import OwnedRun
+from turnout.engine.run import CHILDREN, OwnedRun
 from turnout.sandbox.files import Denied, real_path, within
 from turnout.sandbox.packages import packages_folder
 from turnout.sandbox.policy import Policy
@@ -37,7 +37,7 @@ def policy_for(ctx: StepContext[Step], config: StepConfig) -> Policy:
     """The step's policy under `config`. This blocks: it queries the database and creates granted paths."""
     run, root = ctx.run, ctx.run.workflow.folder
     (root / "db").mkdir(exist_ok=True)
-    read = [run.outputs, run.folder / "children", spill_folder(run), code_folder(run) / ctx.config_id, root / "soul"]
+    read = [run.outputs, run.folder / CHILDREN, spill_folder(run), code_folder(run) / ctx.config_id, root / "soul"]
     read += [root / layout.GLOBAL_LEARNINGS] if config.learnings_access == "read" else []
     read += [root / layout.KNOWLEDGEBASE] if config.knowledgebase_access == "read" else []
     return build_policy(

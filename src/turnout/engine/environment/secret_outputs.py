@@ -10,22 +10,23 @@ import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from weakref import WeakKeyDictionary
 
 from turnout.engine.context import GENERIC_SUFFIX, StepContext
 from turnout.engine.environment.access import dependency_paths
-from turnout.engine.run import OwnedRun
+from turnout.engine.run import CHILDREN, OwnedRun
 from turnout.errors import Failure, Refusal
 from turnout.journal.state import VisitState
-from turnout.sandbox.files import open_beneath, real_path, walk_beneath
+from turnout.sandbox.files import open_regular, real_path, walk_beneath
 from turnout.store.credentials import passed_credentials
 from turnout.store.masking import Mask
 from turnout.store.secret_search import contains_secret
 from turnout.workflow.config import StepConfig
 from turnout.workflow.definition import Workflow
 from turnout.workflow.memo import memoized
-from turnout.workflow.steps import Step
+from turnout.workflow.steps import NestingStep, Step
 
 SecretValues = frozenset[str]
 
@@ -55,11 +56,14 @@ class _OutputIndex:
         """Those that the step holds, and those that it may have copied from an input or a sub-agent's result."""
         step_id = visit.step_id.removesuffix(GENERIC_SUFFIX)
         held, step = _held_secrets(run, run.workflow.config(step_id)), run.workflow.steps.get(step_id)
+        if isinstance(step, NestingStep):
+            inner = (each for name in step.scopes for each in run.workflow.plan.scopes[name].walk())
+            return held.union(*self.files, *(_held_secrets(run, run.workflow.config(each.id)) for each in inner))
         return held.union(*self.files) if visit.children or (step and step.context_dependencies) else held
 
     def _search(self, run: OwnedRun, visit: VisitState, secrets: SecretValues) -> None:
         folder, searched = _current_folder(run, visit), self.searched.setdefault(visit.number, set())
-        for name in _readable_files(folder):
+        for name in chain(_readable_files(folder), _files_of_children(run, visit)):
             with suppress(OSError):  # a running step may remove a file at any moment
                 version = name, os.lstat(folder / name).st_ctime_ns, secrets
                 if version not in searched and (found := frozenset(_secrets_in(folder, name, secrets))):
@@ -137,6 +141,13 @@ def _current_folder(run: OwnedRun, visit: VisitState) -> Path:
     return folder if visit.status == "running" or folder.exists() else run.outputs / visit.step_id
 
 
+def _files_of_children(run: OwnedRun, visit: VisitState) -> Iterator[PurePosixPath]:
+    """Later steps can read the folders of a batch's items. Their paths are absolute, and so stand for themselves."""
+    if visit.started.type in ("for_each", "parallel") and visit.status != "running":
+        folder = Path(real_path(run.folder), CHILDREN)
+        yield from (PurePosixPath(folder, name) for name in _readable_files(folder))
+
+
 def _readable_files(folder: Path) -> Iterator[PurePosixPath]:
     with suppress(OSError, Failure):
         yield from walk_beneath(folder)
@@ -145,7 +156,7 @@ def _readable_files(folder: Path) -> Iterator[PurePosixPath]:
 def _secrets_in(folder: Path, name: PurePosixPath, secrets: SecretValues) -> Iterator[str]:
     for secret in secrets:
         try:
-            with open_beneath(folder, name) as file:
+            with open_regular(str(Path(real_path(folder), name)), "rb") as file:
                 found = contains_secret(Mask({"": secret}), file)
         except Failure:  # it cannot be searched, so it is treated as if it held the secret
             found = True

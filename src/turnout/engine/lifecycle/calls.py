@@ -8,6 +8,7 @@ from turnout.engine.lifecycle import launch
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.journal.events import RunCreated
+from turnout.journal.lineage import calling_runs
 from turnout.store import workflows
 from turnout.workflow.decisions import is_decision
 from turnout.workflow.definition import Workflow
@@ -34,7 +35,7 @@ def admit_call(ctx: StepContext[WorkflowStep], files: Collection[str]) -> tuple[
         restricted=bool(caller.restricted),
     )
     created = launch.admit(ctx.run.home, called, request)
-    if created.workflow_key in (*caller.callers, caller.workflow_key):
+    if created.workflow_key in (*(each.workflow_key for each in calling_runs(caller)), caller.workflow_key):
         problem = f"The workflow {called.id} would call itself, directly or through others."
         raise Refusal(ErrorCode.RECURSIVE_WORKFLOW, f"{problem} Use a loop or a for_each step instead.")
     return called, created

@@ -1,5 +1,6 @@
 """Runs that begin in the middle of today's plan, with the results that an earlier run had by then."""
 
+import json
 import shutil
 from collections.abc import Mapping
 from copy import deepcopy
@@ -8,20 +9,23 @@ from datetime import date
 from pathlib import Path
 
 from turnout.engine.environment.approved_files import questions_folder
+from turnout.engine.executors.child_runs.outcomes import link_tree
 from turnout.engine.lifecycle import launch
 from turnout.engine.lifecycle.launch import RunRequest
-from turnout.engine.run import OwnedRun
+from turnout.engine.run import CHILDREN, OwnedRun
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 from turnout.journal.events import FilesApproved, RouteSelected, VisitEnded, VisitStarted
 from turnout.journal.kinds import TRAITS
 from turnout.journal.state import RunState, VisitState
-from turnout.sandbox.files import remove_tree
+from turnout.sandbox.files import remove_tree, walk_beneath
 from turnout.store.home import Home
 from turnout.workflow.definition import Workflow
 from turnout.workflow.graph import graph_of
-from turnout.workflow.steps import Switch
+from turnout.workflow.steps import ForEachStep, Switch
 from turnout.workflow.traversal import search
+
+_OF_AN_ITEM = ("scope", "item_key", "item_file", "item_offset", "inherited")
 
 
 def fork(
@@ -33,6 +37,8 @@ def fork(
     request = _inheriting(request, source, kept, workflow) if source else request
     created = launch.admit(home, workflow, request, start=step_id, earlier=kept)
     created.source_run_id = source.run_id if source else None
+    if source and source.created.scope:  # a trial of an item's step, on that item
+        vars(created).update({name: getattr(source.created, name) for name in _OF_AN_ITEM})
     run = launch.create(home, workflow, created)
     try:
         copies = _reuse(run, kept)
@@ -42,6 +48,7 @@ def fork(
                 shutil.copytree(folder, run.folder_of(copy), symlinks=True)
         if outputs:
             _copy_approved_files(kept, outputs.parent, run.folder)
+            _copy_children(run, kept, outputs.parent)
     except BaseException:
         run.journal.release()
         remove_tree(run.folder)
@@ -54,6 +61,18 @@ def _copy_approved_files(kept: list[VisitState], source_folder: Path, folder: Pa
     for question_id in {Path(path).parts[1] for event in events for path in event.copies.values()}:
         if (copies := questions_folder(source_folder) / question_id).is_dir():
             shutil.copytree(copies, questions_folder(folder) / question_id)
+
+
+def _copy_children(run: OwnedRun, kept: list[VisitState], source_folder: Path) -> None:
+    """A batch's results name its items' folders. The fork needs its own, to read them and to outlast its source."""
+    if not (source_folder / CHILDREN).is_dir() or not any(v.started.type in ("for_each", "parallel") for v in kept):
+        return
+    link_tree(old := source_folder / CHILDREN, new := run.folder / CHILDREN / "kept")
+    before, after = (json.dumps(f"{folder}/", ensure_ascii=False)[:-1].encode() for folder in (old, new))
+    names = {name for step in run.workflow.plan.walk() if isinstance(step, ForEachStep) for name in step.outputs}
+    for name in walk_beneath(run.outputs):
+        if name.name in names:
+            (path := run.outputs / name).write_bytes(path.read_bytes().replace(before, after))
 
 
 def _verify_start(workflow: Workflow, step_id: str, request: RunRequest) -> None:

@@ -12,7 +12,7 @@ from turnout.engine.run import OwnedRun, run_folder
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.journal.kinds import TRAITS
-from turnout.journal.reader import entries, fold
+from turnout.journal.reader import entries, first_event, fold
 from turnout.journal.state import RunState
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.idempotency import IdempotencyKey, KeyedRequest
@@ -21,7 +21,8 @@ from turnout.operations.registry import operation
 from turnout.operations.runs.approval_guards import from_caller, refuse_answers, refuse_skipping
 from turnout.operations.runs.running import HumanInputs, RouteSelections, Unattended, Variables, submit, submit_once
 from turnout.reports.runs import Run, recent
-from turnout.workflow.definition import load
+from turnout.store import tables
+from turnout.workflow.definition import Workflow, load
 
 
 @operation("run", Permission.OPERATE)
@@ -40,7 +41,10 @@ async def fork_run(
     request = RunRequest(route_selections or {}, human_inputs or {}, variables or {}, attended=not unattended)
 
     def create() -> OwnedRun:
-        folder = Path(ctx.run(run_id)["folder"])
+        if (row := ctx.run(run_id))["parent_run_id"]:
+            remedy = f"Resume it, or fork its parent: turnout fork {row['root_run_id']}"
+            raise Refusal(ErrorCode.INVALID_ARGUMENTS, f"{run_id} is a child run, which cannot be forked. {remedy}")
+        folder = Path(row["folder"])
         loaded, (source, outputs) = load(folder), _source(ctx, run_id, folder)
         refuse_answers(ctx, loaded, request)
         refuse_skipping(ctx, loaded, from_step_id, source)
@@ -65,6 +69,7 @@ async def execute_step(
     def create() -> OwnedRun:
         loaded = ctx.workflow(workflow)
         source_id = run_id or next((run.run_id for run in recent(ctx.home, ctx.workflow_keys(workflow), 1)), None)
+        source_id = source_id and _run_that_has(ctx, loaded, step_id, source_id)
         source, outputs = _source(ctx, source_id, loaded.folder) if source_id else (None, None)
         refuse_skipping(ctx, loaded, step_id, source)
         request = RunRequest(
@@ -77,6 +82,16 @@ async def execute_step(
         return forks.fork(ctx.home, loaded, step_id, from_caller(ctx, request), source, outputs)
 
     return await submit(ctx, await control.own(create))
+
+
+def _run_that_has(ctx: Context, workflow: Workflow, step_id: str, run_id: str) -> str:
+    """For a step inside a batch or a branch, the run's child that executed it. A failed one is preferred."""
+    scope = next((name for name, plan in reversed(workflow.plan.scopes.items()) if plan.in_flow(step_id)), None)
+    if scope and not ctx.run(run_id)["parent_run_id"]:
+        for child in sorted(tables.runs.below(ctx.home.db, run_id), key=lambda row: row["status"] != "failed"):
+            if first_event(ctx.home.db, child["id"]).scope == scope:
+                return str(child["id"])
+    return run_id
 
 
 def _source(ctx: Context, run_id: str, workflow_folder: Path) -> tuple[RunState, Path]:

@@ -27,8 +27,8 @@ def after(db: Database, run_id: str, seq: int = -1) -> list[Row]:
     return db.rows("SELECT seq, at, kind, body FROM events WHERE run_id = ? AND seq > ? ORDER BY seq", [run_id, seq])
 
 
-def first(db: Database, run_id: str) -> Row:
-    return db.rows("SELECT kind, body FROM events WHERE run_id = ? AND seq = 0", [run_id])[0]
+def first(db: Database, run_id: str) -> Row | None:
+    return db.row("SELECT kind, body FROM events WHERE run_id = ? AND seq = 0", [run_id])
 
 
 def count(db: Database, run_id: str) -> int:

@@ -55,6 +55,11 @@ def add_call(db: Database, call: CallRow, routes: Iterable[tuple[str, str]]) -> 
     Each of these has two rows to add to: one for the call's day, and one for its step, model and phase.
     """
     db.execute(_INSERT_CALL, call)
+    add_to_totals(db, call, routes)
+
+
+def add_to_totals(db: Database, call: CallRow, routes: Iterable[tuple[str, str]]) -> None:
+    """Count a call in a workflow's totals. A called workflow's call counts in its caller's too."""
     tokens = [call.input_tokens, call.cache_read_tokens, call.cache_write_tokens, call.output_tokens]
     measures = [1, *tokens, call.usd or 0.0, int(call.usd is None)]
     source = [call.route_step_id, call.route_id, call.step_id, call.model, call.phase]
@@ -63,12 +68,24 @@ def add_call(db: Database, call: CallRow, routes: Iterable[tuple[str, str]]) -> 
     db.execute_many(_ADD_TO_TOTAL, totals)
 
 
+def add_to_descendant_spend(db: Database, run_ids: Iterable[str], usd: float) -> None:
+    sql = f"""{insert_into("descendant_spend", ("run_id", "usd"))}
+        ON CONFLICT (run_id) DO UPDATE SET usd = descendant_spend.usd + excluded.usd"""
+    db.execute_many(sql, [[run_id, usd] for run_id in run_ids])
+
+
 def calls_of_run(db: Database, run_id: str) -> list[Row]:
-    return db.rows("SELECT * FROM ledger WHERE run_id = ?", [run_id])
+    """The calls of a run and of the child runs below it, whose ids go on from its own with "-" or "."."""
+    sql = "SELECT * FROM ledger WHERE run_id = ? OR (run_id > ? AND run_id < ?) OR (run_id > ? AND run_id < ?)"
+    called = run_id.replace(".", "-")
+    return db.rows(sql, [run_id, f"{run_id}.", f"{run_id}/", f"{called}-", f"{called}."])
 
 
 def spent_in_run(db: Database, run_id: str) -> float:
-    return float(db.rows("SELECT SUM(usd) FROM ledger WHERE run_id = ?", [run_id])[0][0] or 0)
+    """What a run of a whole plan has cost, with its child runs."""
+    own = db.rows("SELECT SUM(usd) FROM ledger WHERE run_id = ?", [run_id])[0][0]
+    below = db.row("SELECT usd FROM descendant_spend WHERE run_id = ?", [run_id])
+    return float(own or 0) + (below["usd"] if below else 0)
 
 
 def spent_on_day(db: Database, workflow_key: str, day: str) -> float:

@@ -16,9 +16,9 @@ class Holder(NamedTuple):
 
 _INSERT = insert_into("reservations", (*Holder._fields, "usd"))
 _BY_RUN = """
-    SELECT run_id, status, SUM(usd) AS usd
+    SELECT run_id, workflow_key, status, SUM(usd) AS usd
     FROM reservations JOIN runs ON id = run_id AND runs.epoch = reservations.epoch
-    WHERE workflow_key = ? GROUP BY run_id, status"""
+    GROUP BY run_id, workflow_key, status"""
 
 
 def add(db: Database, holder: Holder, usd: float) -> None:
@@ -34,6 +34,6 @@ def release_run(db: Database, run_id: str) -> None:
     db.execute("DELETE FROM reservations WHERE run_id = ?", [run_id])
 
 
-def by_run(db: Database, workflow_key: str) -> list[Row]:
-    """The `run_id`, stored `status` and reserved `usd` of each of the workflow's runs that has a reservation."""
-    return db.rows(_BY_RUN, [workflow_key])
+def by_run(db: Database) -> list[Row]:
+    """The `run_id`, `workflow_key`, stored `status` and reserved `usd` of each run that has a reservation."""
+    return db.rows(_BY_RUN)

@@ -38,7 +38,8 @@ async def run_for_each(ctx: StepContext[ForEachStep]) -> None:
     rows = await run_children(ctx, start, step.max_concurrent)
     await asyncio.to_thread(lambda: ctx.write_outputs(list(_results(ctx, rows))))
     failed = [row for row in rows if row["status"] == "failed"]
-    if step.allowed_failures != "all" and len(failed) > step.allowed_failures:
+    out_of_money = any(row["error_code"] == ErrorCode.BUDGET_EXCEEDED for row in failed)  # which is no item's fault
+    if out_of_money or (step.allowed_failures != "all" and len(failed) > step.allowed_failures):
         raise failure_of(failed, f"{len(failed)} of {len(rows)} items failed")
 
 

@@ -6,13 +6,13 @@ from typing import Any
 from turnout.engine.context import StepContext
 from turnout.engine.environment.approved_files import inherited_copies
 from turnout.engine.environment.inputs import locate, resolve
-from turnout.engine.run import CHILD_SEPARATOR
 from turnout.journal.branches import current_branches
 from turnout.journal.events import RunCreated
+from turnout.journal.lineage import CallingRun, inner_id, plan_run_id
 from turnout.workflow.steps import Step
 
 
-def lineage(ctx: StepContext[Step]) -> dict[str, Any]:
+def placement(ctx: StepContext[Step]) -> dict[str, Any]:
     """The fields of `RunCreated` that place a child under this visit."""
     run, created = ctx.run, ctx.run.state.created
     return {
@@ -34,18 +34,30 @@ def inner_child(ctx: StepContext[Step], scope: str) -> RunCreated:
         "revision": state.revision,
         "variables": dict(state.variables),
         "tag": list(state.tag) if state.tag else None,
-        "branches": {**state.created.branches, **current_branches(state, run.workflow)},
+        "branches": current_branches(state, run.workflow),
         "inherited": _inherited_files(ctx, scope),
         "approved_copies": inherited_copies(run) or None,
         "once_per_key": False,
         "schedule_id": None,
         "source_run_id": None,
     }
-    return RunCreated(**vars(state.created) | lineage(ctx) | own)
+    return RunCreated(**vars(state.created) | placement(ctx) | own)
 
 
 def inner_child_id(ctx: StepContext[Step], position: int) -> str:
-    return f"{ctx.run.id}{CHILD_SEPARATOR}{ctx.visit.origin}-{position}"
+    return inner_id(ctx.run.id, ctx.visit.origin, position)
+
+
+def as_caller(ctx: StepContext[Step]) -> CallingRun:
+    state, budget = ctx.run.state, ctx.run.workflow.manifest.budget
+    return CallingRun(
+        run_id=plan_run_id(ctx.run.id),
+        workflow_key=state.created.workflow_key,
+        step_id=ctx.step.id,
+        tag=list(state.tag) if state.tag else None,
+        branches=current_branches(state, ctx.run.workflow),
+        budget_settings=[name for name in ("run_usd", "day_usd") if getattr(budget, name) is not None],
+    )
 
 
 def _inherited_files(ctx: StepContext[Step], scope: str) -> dict[str, str]:

@@ -23,7 +23,7 @@ def failure_of(failed: Sequence[Row], lead: str) -> Failure:
     more = [f"- and {len(failed) - SHOWN_FAILURES} more"] if len(failed) > SHOWN_FAILURES else []
     # A spent budget stays that, so that no `retry` on the way up tries it again.
     codes = {row["error_code"] for row in failed}
-    code = ErrorCode.BUDGET_EXCEEDED if codes == {ErrorCode.BUDGET_EXCEEDED} else ErrorCode.CHILD_FAILED
+    code = ErrorCode.BUDGET_EXCEEDED if ErrorCode.BUDGET_EXCEEDED in codes else ErrorCode.CHILD_FAILED
     return Failure(code, "\n".join([f"{lead}:", *reasons, *more]))
 
 

@@ -9,14 +9,15 @@ from typing import Any
 
 from turnout.engine.context import StepContext
 from turnout.engine.environment.inputs import Input, resolve
-from turnout.engine.executors.child_runs.inheritance import lineage
+from turnout.engine.executors.child_runs.inheritance import as_caller, placement
 from turnout.engine.executors.child_runs.outcomes import failure_of, view_of
 from turnout.engine.executors.child_runs.supervisor import run_children
-from turnout.engine.run import CHILD_SEPARATOR, INPUTS, run_folder
+from turnout.engine.run import INPUTS, run_folder
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, suggestion
 from turnout.journal import children
 from turnout.journal.events import RunCreated
+from turnout.journal.lineage import called_id
 from turnout.sandbox.files import open_beneath
 from turnout.store import tables
 from turnout.store.database import Database, Row
@@ -38,11 +39,10 @@ def _queue(ctx: StepContext[WorkflowStep]) -> Write:
     assert ctx.runtime.children
     caller, files = ctx.run.state.created, _inputs(ctx)
     called, admitted = ctx.runtime.children.admit(ctx, files.keys())
-    own: dict[str, Any] = {"position": 1, "item_key": called.id, "callers": [*caller.callers, caller.workflow_key]}
-    created = RunCreated(**vars(admitted) | lineage(ctx) | own)
+    own: dict[str, Any] = {"position": 1, "item_key": called.id, "callers": [*caller.callers, as_caller(ctx)._asdict()]}
+    created = RunCreated(**vars(admitted) | placement(ctx) | own)
     created.idempotency_key = caller.idempotency_key and ctx.idempotency_key
-    # With no separator in its id, the child has its folder directly under its own workflow's runs/.
-    run_id = f"{ctx.run.id.replace(CHILD_SEPARATOR, '-')}-{ctx.visit.origin}"
+    run_id = called_id(ctx.run.id, ctx.visit.origin)
     for name, file in files.items():
         _copy(file, run_folder(called.folder, run_id) / INPUTS, name)
     queue = children.creation([(run_id, created)])

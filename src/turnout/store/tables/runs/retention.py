@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from turnout.store.database import Database, Row
 from turnout.store.tables.failures import IS_UNRESOLVED
-from turnout.store.tables.runs.fragments import UNFINALIZED, UNPRUNED
+from turnout.store.tables.runs.fragments import UNFINALIZED, UNPRUNED, WITH_WORKFLOW
 
-_PRUNABLE = f"{UNPRUNED} AND kind <> 'builder' AND NOT ({UNFINALIZED})"
+_PRUNABLE = f"{UNPRUNED} AND kind NOT IN ('builder', 'child') AND NOT ({UNFINALIZED})"
 """The runs that retention may choose. Every reason for which a run must never be chosen belongs here."""
 
 _COLUMNS = "id, kind, status, revision, updated_at, route_step_id, route_id, disk_bytes"
@@ -58,13 +58,21 @@ def prunable(db: Database, workflow_key: str) -> list[Row]:
 
 def unmeasured(db: Database, workflow_key: str, limit: int) -> list[Row]:
     """The kept runs that have ended since their disk space was last measured."""
-    sql = f"SELECT {_COLUMNS} FROM runs WHERE {UNPRUNED} AND measured_at <> updated_at AND workflow_key = ? LIMIT ?"
+    sql = f"""
+        SELECT {_COLUMNS} FROM runs WHERE {UNPRUNED} AND measured_at <> updated_at AND workflow_key = ?
+            AND parent_run_id IS NULL LIMIT ?"""
     return db.rows(sql, [workflow_key, limit])
 
 
 def set_disk_bytes(db: Database, run_id: str, updated_at: float, disk_bytes: int) -> None:
     """Record the disk space of the run as of `updated_at`. A later event makes it due to be measured again."""
     db.execute("UPDATE runs SET disk_bytes = ?, measured_at = ? WHERE id = ?", [disk_bytes, updated_at, run_id])
+    db.execute("UPDATE runs SET measured_at = updated_at WHERE root_run_id = ?", [run_id])  # they count in their root
+
+
+def below(db: Database, root_run_id: str) -> list[Row]:
+    """All the child runs of a top-level run, at any depth, with their workflow."""
+    return db.rows(f"{WITH_WORKFLOW} WHERE root_run_id = ?", [root_run_id])
 
 
 def total_disk_bytes(db: Database, workflow_key: str) -> int:
