@@ -38,8 +38,8 @@ def latest_chat(db: Database, folder: Path) -> str | None:
     return newest[0]["id"] if newest else None
 
 
-async def receive(home: Home, folder: Path, message: str, *, new_chat: bool) -> OwnedRun:
-    """Record a message, uncommitted, in the workflow's latest chat or in a new one."""
+async def receive(home: Home, folder: Path, message: str, *, new_chat: bool, user: str | None = None) -> OwnedRun:
+    """Record a message, uncommitted, in the workflow's latest chat or in a new one. `user` is who wrote it."""
     from turnout.agents.providers import open_client
 
     workflow = _load_or_empty(folder)
@@ -66,6 +66,7 @@ async def receive(home: Home, folder: Path, message: str, *, new_chat: bool) -> 
         type="builder",
         phase="builder",
         instructions=message,
+        user=user,
         continues=max(earlier, default=None),
     )
     run.journal.record(started)

@@ -20,6 +20,8 @@ from turnout.operations.registry import Operation, all_operations
 from turnout.operations.views.history import list_questions
 from turnout.runners.base import Runner
 from turnout.runners.inline import InlineRunner
+from turnout.store import users
+from turnout.store.users import User
 from turnout.workflow.edits.saving import NeedsPerson
 from turnout.workflow.edits.widening import Widening
 
@@ -29,7 +31,17 @@ _OF_NO_USE = ("record_pulse_", "record_plan_drift_review", "list_workflows")
 
 
 async def execute_chat(run: OwnedRun, runner: Runner) -> None:
-    await drive(run, lambda run: chat.reply(run, _Toolbox(run, runner).tools()))
+    async def reply(run: OwnedRun) -> None:
+        await chat.reply(run, _Toolbox(run, runner, await asyncio.to_thread(_current_user, run)).tools())
+
+    await drive(run, reply)
+
+
+def _current_user(run: OwnedRun) -> User | None:
+    """The account of whoever wrote the latest message. One that has since been removed may do and see nothing."""
+    if (name := run.state.visits[-1].started.user) is None:
+        return None
+    return users.by_name(run.home.db, name) or User(name, "viewer", frozenset())
 
 
 def is_offered(operation: Operation) -> bool:
@@ -39,10 +51,13 @@ def is_offered(operation: Operation) -> bool:
 
 
 class _Toolbox:
-    def __init__(self, run: OwnedRun, runner: Runner) -> None:
+    def __init__(self, run: OwnedRun, runner: Runner, user: User | None) -> None:
         self._run = run
         self._folder = str(run.workflow.folder)
-        self._ctx = Context(run.home, Principal.agent("builder", may_operate=False), runner, run.workflow.folder)
+        agent, self._with_consent = Principal.agent("builder", may_operate=False), Principal.admin("builder")
+        if user:
+            agent, self._with_consent = agent.working_for(user), self._with_consent.working_for(user)
+        self._ctx = Context(run.home, agent, runner, run.workflow.folder)
 
     def tools(self) -> list[Tool]:
         return [*map(self._guarded, filter(is_offered, all_operations().values())), *self._run_files()]
@@ -83,7 +98,7 @@ class _Toolbox:
     async def _act(self, operation: Operation, arguments: dict[str, Any]) -> str | ToolResult:
         require_consent(self._run, *await asyncio.to_thread(self._question, operation, arguments))
         runner = InlineRunner(self._run.home, self._execute)
-        tool = self._tool(replace(self._ctx, runner=runner, principal=Principal.admin("builder")), operation)
+        tool = self._tool(replace(self._ctx, runner=runner, principal=self._with_consent), operation)
         task = asyncio.ensure_future(tool.call(arguments))
         try:
             return await asyncio.shield(task)

@@ -1,6 +1,6 @@
 """Who is calling an operation, and what they are permitted to do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from turnout.journal.answerers import Answerers
@@ -70,6 +70,11 @@ class Principal:
         """A model, which may build and perhaps run workflows, but makes no decision that is a person's."""
         operate = {Permission.OPERATE} if may_operate else set()
         return cls(name, frozenset({Permission.READ, Permission.EDIT, *operate}), is_person=False)
+
+    def working_for(self, user: User) -> "Principal":
+        """This principal, held to what a user may do and see."""
+        permissions = self.permissions & Principal.of(user).permissions
+        return replace(self, name=f"{self.name} for {user.name}", permissions=permissions, user=user)
 
     def may(self, permission: Permission) -> bool:
         return permission in self.permissions

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from turnout.error_codes import ErrorCode
-from turnout.errors import Refusal, quoted, suggestion
+from turnout.errors import Refusal, closest, quoted, suggestion
 from turnout.store import tables
 from turnout.store.database import Database
 from turnout.store.identity import find_moved, follow_move
@@ -47,4 +47,15 @@ def locate(db: Database, name: str, base: Path | None = None) -> Path:
 def load_called(db: Database, caller: Path, name: str) -> Workflow:
     """The workflow that a `workflow` step names. A path is taken from the caller's folder, never the current one."""
     base = caller if os.path.isfile(os.path.join(caller, os.path.expanduser(name), PLAN)) else Path(caller.root)
-    return load(locate(db, name, base))
+    try:
+        folder = locate(db, name, base)
+    except Refusal as refusal:
+        if refusal.code != ErrorCode.NO_WORKFLOW:
+            raise
+        # Whoever reads this may be confined to the caller, so the other workflows are not listed.
+        meant = closest(name, (row["id"] for row in tables.workflows.list_all(db)))
+        remedy = f'Did you mean "{meant}"?' if meant else "Give its path from this workflow's folder."
+        raise Refusal(
+            refusal.code, f'"{name}" is no folder with a {PLAN}, and no known workflow\'s id. {remedy}'
+        ) from None
+    return load(folder)

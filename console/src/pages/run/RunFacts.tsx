@@ -20,12 +20,13 @@ const useDetails = ({ run_id }: Props["run"]) => useRead("get_run_details", { ru
 /** When a run ran, what it cost, and the runs that it is linked to by forking. */
 export function RunFacts({ run }: Props) {
   const total = useRead("get_costs", { workflow: run.workflow, run_id: run.run_id }).data?.total;
-  const { source_run_id, fork_run_ids = [] } = useDetails(run) ?? {};
+  const { started_by, source_run_id, fork_run_ids = [] } = useDetails(run) ?? {};
   const end = endTime(run);
   return (
     <Facts
       facts={[
         ["Started", dateTime(run.created_at)],
+        ["Started by", started_by],
         ["Ended", end && dateTime(end)],
         ["Took", <Elapsed key="took" from={run.created_at} to={end} />],
         ["Cost", total?.calls ? cost(total) : null],

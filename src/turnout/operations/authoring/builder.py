@@ -1,5 +1,6 @@
 """Operations for chatting with the builder."""
 
+import asyncio
 from typing import Annotated
 
 from pydantic import Field, StringConstraints
@@ -23,7 +24,8 @@ async def send_builder_message(
 ) -> Chat:
     """Say something to the builder of a workflow, whose folder need not exist yet. A server returns at once; follow
     the reply with get_builder_chat, and give answer_question whatever it asks."""
-    run = await chat.receive(ctx.home, ctx.folder_to_be(workflow), message, new_chat=new_chat)
+    folder, user = await asyncio.to_thread(ctx.folder_to_be, workflow), ctx.principal.user
+    run = await chat.receive(ctx.home, folder, message, new_chat=new_chat, user=user.name if user else None)
     await ctx.runner.submit(run)
     return transcript(ctx.home, run.id)
 

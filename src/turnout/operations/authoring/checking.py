@@ -1,18 +1,23 @@
 """The operation that checks a workflow without running it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
 from turnout.error_codes import ErrorCode
-from turnout.errors import Refusal
+from turnout.errors import Refusal, closest
+from turnout.journal.answerers import Answerers
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
+from turnout.store import users
 from turnout.store.identity import pause_reason, register
-from turnout.store.workflows import load_called
+from turnout.store.workflows import key_of, load_called
 from turnout.workflow.calls import CallChecker
 from turnout.workflow.checks import Finding, check
+from turnout.workflow.checks.finding import warning
 from turnout.workflow.definition import Workflow, load
 from turnout.workflow.references import LoadError
+from turnout.workflow.steps import Asker
 
 
 @dataclass
@@ -50,4 +55,25 @@ def check_with_calls(ctx: Context, workflow: Workflow) -> list[Finding]:
     """A workflow's own findings and those about the workflows that it calls, with errors first."""
     secrets = ctx.home.secrets.names()
     calls = CallChecker(partial(load_called, ctx.home.db), secrets).findings(workflow)
-    return sorted([*check(workflow, secrets=secrets), *calls], key=lambda found: found.severity != "error")
+    return sorted(
+        [*check(workflow, secrets=secrets), *calls, *_unfit_approvers(ctx, workflow)],
+        key=lambda found: found.severity != "error",
+    )
+
+
+def _unfit_approvers(ctx: Context, workflow: Workflow) -> Iterator[Finding]:
+    """Report each approver who could not answer. It is a warning, because an admin still can."""
+    named = [(step.id, name) for step in workflow.plan.walk() if isinstance(step, Asker) for name in step.approvers]
+    if not named:
+        return
+    known = {user.name: user for user in users.list_all(ctx.home.db)}
+    answerers = Answerers(key_of(ctx.home.db, workflow.folder) or "")
+    for step_id, name in named:
+        if name not in known:
+            meant = None if ctx.principal.is_confined else closest(name, known)
+            remedy = f'Did you mean "{meant}"?' if meant else f"Add them with: turnout users add {name} --role approver"
+            yield warning(ErrorCode.UNKNOWN_USER, step_id, f'has the approver "{name}", who is no user. {remedy}')
+        elif not answerers.include(known[name]):
+            reason = "is only a viewer" if known[name].role == "viewer" else "is confined to other workflows"
+            remedy = f"Change that with: turnout users update {name}"
+            yield warning("unfit-approver", step_id, f'has the approver "{name}", who {reason}. {remedy}')

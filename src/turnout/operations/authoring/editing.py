@@ -126,6 +126,7 @@ def _author(ctx: Context) -> Author:
         ctx.home.secrets.mask(),
         person=ctx.principal.is_person,
         may_run=ctx.principal.may(Permission.OPERATE),
+        confined=ctx.principal.is_confined,
     )
 
 

@@ -20,6 +20,9 @@ from turnout.workflow.edits.widening import Widening, scheduled, widenings
 from turnout.workflow.settling import mark_settled
 from turnout.workflow.snapshot import Snapshot, is_definition
 
+_BEYOND_WORKFLOW = ("path", "secret", "environment", "server", "destination", "workflow")
+"""The kinds of widening by which a workflow could reach another one, or what they all share."""
+
 
 class NeedsPerson(Refusal):
     """An agent's edit has widenings that no person has approved."""
@@ -43,13 +46,18 @@ class Author:
         person: bool = False,
         may_run: bool = True,
         may_feed_secrets: bool = False,
+        confined: bool = False,
     ) -> None:
-        """`may_feed_secrets` lets an agent change a step whose output a secret holder uses, as a repair may."""
+        """`may_feed_secrets` lets an agent change a step whose output a secret holder uses, as a repair may.
+
+        A `confined` author may not let the workflow reach beyond itself, with or without approval.
+        """
         self.actor = actor
         self.mask = mask
         self.person = person
         self.may_run = may_run
         self.may_feed_secrets = may_feed_secrets
+        self.confined = confined
 
     def save(self, change: Change, reason: str, approved: Collection[Widening] = ()) -> ChangelogEntry | None:
         """Write a change that was drafted earlier, unless the workflow has moved on since."""
@@ -88,6 +96,9 @@ class Author:
         self._refuse_secrets(change, reason)
         if not self.person:
             _refuse_locked_code(change)
+        if self.confined and (found := [str(each) for each in widenings(change) if each.kind in _BEYOND_WORKFLOW]):
+            message = f"Only an admin of all workflows may make an edit by which {'; '.join(found)}. Ask one."
+            raise Refusal(ErrorCode.FORBIDDEN, message)
 
     def approvals_needed(self, change: Change) -> list[Widening]:
         """The parts of a change that a person must approve before this author may make it."""
