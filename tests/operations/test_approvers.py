@@ -139,7 +139,7 @@ def test_an_operator_pauses_any_schedule_but_starts_only_those_that_ask(site, bo
     bob("update_schedule", workflow=flow, id="asks", enabled=True, reason="Go on.")
     fired = bob("trigger_schedule", workflow=flow, id="asks")
     assert (fired.status, fired.started_by) == ("waiting", "bob")
-    assert {each.actor for each in site.api.call("get_changelog", workflow=flow).changes} == {"bob"}
+    assert {each.actor for each in site.api.call("get_changelog", workflow=flow).entries} == {"bob"}
 
 
 def test_a_webhook_passes_an_approval_only_as_an_admin_decided_it(site):
@@ -185,7 +185,7 @@ def test_a_confined_admin_cannot_reach_further_by_an_edit_or_through_the_builder
     model.says(call("update_step_config", **grant), call("update_regular_step", **retitle), "Done.")
     cat("send_builder_message", workflow=flow, message="Give it the key.")
     assert cat("list_questions").questions == []
-    [change] = cat("get_changelog", workflow=flow).changes
+    [change] = cat("get_changelog", workflow=flow).entries
     assert (change.actor, change.reason) == ("builder for cat", "Better.")
 
 

@@ -113,10 +113,10 @@ def test_no_operation_tells_a_confined_admin_another_workflow_from_none(served):
     client = client_for(server, "confined", "admin", workflows=["mine"])
     for name, operation in OPERATIONS.items():
         takes = hidden.keys() & operation.arguments.model_fields.keys()
-        # Each reference is tried by itself too, beside the user's own workflow.
-        for keys in [takes, *([key] for key in takes - {"workflow"} if len(takes) > 1)] if takes else ():
+        own = {key: mine[key] for key in takes if operation.arguments.model_fields[key].is_required()}
+        for key in takes:
             there, absent = (
-                client.post(f"/api/ops/{name}", json=arguments_for(operation, mine | {key: each[key] for key in keys}))
+                client.post(f"/api/ops/{name}", json=arguments_for(operation, own | {key: each[key]}))
                 for each in (hidden, NOTHING)
             )
             assert "invalid-arguments" not in there.text, f"Add a valid value for {name} to SAMPLES."

@@ -45,6 +45,7 @@ class RunLog(RunSummary):
     evaluation_steps: list[LoggedVisit]
     handled_failures: list[HandledFailure]
     revised: bool
+    started_by: str | None
     traceback: str | None
     """Turnout's own, if the run failed with an internal error."""
 
