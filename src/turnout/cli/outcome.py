@@ -9,6 +9,7 @@ import typer
 
 from turnout.cli import session
 from turnout.cli.answer_form import AnswerForm, describe_field
+from turnout.cli.attendance import attendance
 from turnout.cli.progress import Progress
 from turnout.cli.terminal import local_time, print_json, say
 from turnout.error_codes import ErrorCode
@@ -24,10 +25,11 @@ MAX_SHOWN_QUESTIONS = 10
 
 def watch(function: Callable[..., Awaitable[R]], as_json: bool, /, **arguments: object) -> R:
     """Call an operation that executes a run, and show the run's progress unless the output is JSON."""
+    listeners = [attendance().listen] if is_interactive() else []
     if as_json:
-        return session.submit(function, **arguments)
+        return session.submit(function, listeners, **arguments)
     with Progress() as progress:
-        return session.submit(function, [progress], **arguments)
+        return session.submit(function, [*listeners, progress], **arguments)
 
 
 def report_and_exit(runs: Sequence[Run], as_json: bool) -> NoReturn:
@@ -36,6 +38,7 @@ def report_and_exit(runs: Sequence[Run], as_json: bool) -> NoReturn:
     for run in runs:
         finished.append(run := prompt_for_answers(run, as_json) if is_interactive() else run)
         print_json(run) if as_json else print_outcome(run, prompted=is_interactive())
+    attendance().leave()
     raise typer.Exit(exit_status([run.status for run in finished]))
 
 

@@ -6,7 +6,7 @@ import os
 import time
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 from urllib.parse import urlsplit
 
@@ -20,7 +20,8 @@ URL_VARIABLE = "TURNOUT_PUBLIC_URL"
 VALID_SECONDS = 7 * 86_400
 MAX_TOKEN_LENGTH = 1000
 
-Purpose = Literal["link", "button"]
+Purpose = Literal["link", "files", "button"]
+"""A token is good for one of these alone: the question's page, reading its files, or a phone's button."""
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,8 @@ class QuestionGrant:
 
     user: User
     question_id: str
-    expires_at: int
     option: int | None = None
+    expires_at: int = field(default_factory=lambda: int(time.time()) + VALID_SECONDS)
 
     def require_unexpired(self) -> None:
         if time.time() >= self.expires_at:
@@ -62,22 +63,22 @@ def question_link(home: Home, question_id: str, user: User | None = None) -> str
     """A link to a question's page, which needs a sign-in unless it is signed for a user."""
     link = page_link(f"/questions/{question_id}")
     # A browser keeps the fragment to itself, so the token is in no proxy's log.
-    return f"{link}#link={sign(home, 'link', user, question_id)}" if link and user else link
+    return f"{link}#link={sign(home, 'link', QuestionGrant(user, question_id))}" if link and user else link
 
 
-def sign(home: Home, purpose: Purpose, user: User, question_id: str, option: int | None = None) -> str:
-    claims = [user.name, question_id, int(time.time()) + VALID_SECONDS, option]
-    return _signed(home, purpose, user, _encoded(json.dumps(claims, separators=(",", ":")).encode()))
+def sign(home: Home, purpose: Purpose, grant: QuestionGrant) -> str:
+    claims = [grant.user.name, grant.question_id, grant.option, grant.expires_at]
+    return _signed(home, purpose, grant.user, _encoded(json.dumps(claims, separators=(",", ":")).encode()))
 
 
 def verify(home: Home, purpose: Purpose, token: str) -> QuestionGrant:
     """What a token was signed for, which may have expired. It ends when its user is removed or reset."""
     payload = token[:MAX_TOKEN_LENGTH].partition(".")[0]
-    with suppress(ValueError):
+    with suppress(ValueError, RecursionError):
         match json.loads(urlsafe_b64decode(f"{payload}==")):
-            case [str(name), question_id, expires_at, option] if user := users.by_name(home.db, name):
+            case [str(name), question_id, option, expires_at] if user := users.by_name(home.db, name):
                 if hmac.compare_digest(token.encode(), _signed(home, purpose, user, payload).encode()):
-                    return QuestionGrant(user, question_id, expires_at, option)
+                    return QuestionGrant(user, question_id, option, expires_at)
     raise Refusal(ErrorCode.UNAUTHORIZED, "This link is incomplete or no longer valid. Sign in to answer.")
 
 

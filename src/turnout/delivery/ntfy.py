@@ -38,7 +38,8 @@ class ReplyTopic:
         assert isinstance(service, NotifyNtfy)
         server, authorization = service.cloud_notify_url, None
         if service.mode == NtfyMode.PRIVATE:
-            server = f"http{'s' * service.secure}://{service.host}{f':{service.port}' if service.port else ''}"
+            scheme, port = "https" if service.secure else "http", f":{service.port}" if service.port else ""
+            server = f"{scheme}://{service.host}{port}"
         if service.auth == NtfyAuth.TOKEN:
             authorization = f"Bearer {service.token}"
         elif service.request_auth:
@@ -62,7 +63,7 @@ def with_actions(home: Home, apprise_url: str, user: User, question: LoadedQuest
                 "label": label[:MAX_LABEL],
                 "url": topic.url,
                 "method": "POST",
-                "body": links.sign(home, "button", user, question.detail.id, number),
+                "body": links.sign(home, "button", links.QuestionGrant(user, question.detail.id, number)),
                 "clear": True,
             }
             for number, label in enumerate(question.detail.options, 1)

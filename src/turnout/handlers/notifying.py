@@ -29,6 +29,7 @@ async def notifying(run: OwnedRun) -> AsyncIterator[None]:
     """Send what the run queues during the block: now and then while it works, and the rest when it has stopped."""
     loop, state = asyncio.get_running_loop(), run.state
     flushes: list[asyncio.Task[None]] = []
+    timer: asyncio.TimerHandle
 
     def look() -> None:
         nonlocal timer

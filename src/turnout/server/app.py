@@ -13,6 +13,7 @@ from turnout.errors import Refusal, TurnoutError
 from turnout.operations.context import Context
 from turnout.server.auth import Access, Guard
 from turnout.server.openapi import document
+from turnout.server.question_links import question_links
 from turnout.server.responses import error_reply, json_reply
 from turnout.server.routes import api, linked_files
 from turnout.server.static import console_page
@@ -25,6 +26,7 @@ def application(ctx: Context, access: Access, stopping: asyncio.Event) -> ASGIAp
     app.state.context, app.state.access, app.state.stopping = ctx, access, stopping
     app.include_router(api)
     app.include_router(linked_files)
+    app.include_router(question_links)
     app.include_router(hooks)
     app.add_route("/api/openapi.json", lambda _: json_reply(document()))
     for kind in (TurnoutError, HTTPException, RequestValidationError, ClientDisconnect):

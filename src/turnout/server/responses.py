@@ -9,7 +9,7 @@ from turnout.errors import StorageError, TurnoutError
 from turnout.operations.results import to_json
 
 _STATUSES = {
-    401: (ErrorCode.UNAUTHORIZED,),
+    401: (ErrorCode.UNAUTHORIZED, ErrorCode.LINK_EXPIRED),
     403: (
         ErrorCode.ACCESS_DENIED,
         ErrorCode.BAD_HOST,

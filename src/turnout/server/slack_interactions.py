@@ -12,6 +12,7 @@ from slack_sdk.socket_mode.response import SocketModeResponse
 from turnout.delivery.questions import LoadedQuestion, option_value
 from turnout.delivery.slack import blocks, forms
 from turnout.delivery.slack.blocks import Block
+from turnout.delivery.slack.client import explained_errors
 from turnout.delivery.slack.forms import FormState
 from turnout.delivery.slack.messages import CHOOSE, OPEN_NEXT
 from turnout.engine.lifecycle.answer_form import read_field
@@ -86,10 +87,22 @@ class Interaction:
 
     def _user(self) -> User:
         member_id = self._payload["user"]["id"]
-        if user := users.by_slack_id(self._ctx.home.db, member_id):
+        if user := users.by_slack_id(self._ctx.home.db, member_id) or self._user_by_email(member_id):
             return user
         remedy = f"An admin can link it with: turnout users update NAME --slack {member_id}"
         raise Refusal(ErrorCode.FORBIDDEN, f"You may not answer: your Slack account is no Turnout user's. {remedy}")
+
+    def _user_by_email(self, member_id: str) -> User | None:
+        """Only a confirmed address in the app's own workspace counts: a shared channel has members of others too."""
+        candidates = {
+            user.email: user for user in users.list_all(self._ctx.home.db) if user.email and not user.slack_id
+        }
+        if not candidates:
+            return None
+        with explained_errors():
+            member, team_id = self._web.users_info(user=member_id)["user"], self._web.auth_test()["team_id"]
+        is_trusted = member.get("team_id") == team_id and member.get("is_email_confirmed")
+        return candidates.get(member["profile"].get("email", "").lower()) if is_trusted else None
 
     def _load(self, question_id: str) -> LoadedQuestion:
         if question := LoadedQuestion.load(self._ctx.home, question_id):

@@ -91,7 +91,7 @@ def notifications(
     if as_json:
         return print_json(result)
     if not result.notifications:
-        return say("No notifications yet. Each scheduled run makes one.")
+        return say("No notifications yet. A scheduled run makes one, and so do a question and a failure.")
     if not full:
         rows = [[local_time(n.at), n.kind, n.digest.status, n.digest.title, n.status] for n in result.notifications]
         return print_table(["When", "Kind", "Status", "Title", "Delivery"], rows)
@@ -100,6 +100,14 @@ def notifications(
         say(as_text(each.digest))
         say(f"\n{outcome_of(each).reason}\n", dim=True)
     return None
+
+
+@commands.command()
+def slack_manifest() -> None:
+    """Print the manifest from which to create Turnout's Slack app."""
+    from importlib.resources import files
+
+    typer.echo(files("turnout.delivery.slack").joinpath("manifest.json").read_text("utf-8"), nl=False)
 
 
 @commands.command()

@@ -5,7 +5,7 @@ import resource
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import typer
 
@@ -51,11 +51,13 @@ def serve(
     """Serve the scheduler, the API and the console."""
     import asyncio
 
+    from turnout.delivery.links import public_url
     from turnout.server import process, static
     from turnout.server.auth import Access
 
     home = _prepare_process()
-    access = Access(home, home.secrets.server_token(), [host.lower() for host in hosts or ()])
+    names = [*(hosts or ()), *([urlsplit(url).netloc] if (url := public_url()) else [])]
+    access = Access(home, home.secrets.server_token(), [name.lower() for name in names])
     listener = process.listen(bind, port)
 
     def print_ready() -> None:

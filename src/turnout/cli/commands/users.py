@@ -1,6 +1,5 @@
 """`turnout users`."""
 
-import os
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -108,9 +107,11 @@ def remove(name: NameArg, as_json: Json = False) -> None:
 
 
 def _print_token(user: "NewToken", as_json: bool) -> None:
+    from turnout.delivery.links import page_link
+
     if as_json:
         return print_json(user)
-    public_url = os.environ.get("TURNOUT_PUBLIC_URL", "").strip().rstrip("/")
+    public_url = page_link("")
     say(f"{public_url or DEFAULT_URL}/#token={user.token}")
     advice = "" if public_url else " If the server has another address, use that, or set TURNOUT_PUBLIC_URL."
     return say(f"Give this link to {user.name} alone. It is shown only once.{advice}", err=True, dim=True)

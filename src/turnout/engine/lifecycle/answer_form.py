@@ -27,7 +27,7 @@ def read_fields(asked: QuestionAsked, given: GivenFields) -> dict[str, FieldValu
     problems = [f'This question has no field "{name}". {suggestion(name, fields)}' for name in given.keys() - fields]
     for name, field in fields.items():
         try:
-            values[name] = _read_field(field, given.get(name, field["default"]))
+            values[name] = read_field(field, given.get(name, field["default"]))
         except ValueError as error:
             named = f'"{name}"' if field["label"] == name else f'"{field["label"]}" ({name})'
             problems.append(f"The field {named} {error}")
@@ -36,7 +36,7 @@ def read_fields(asked: QuestionAsked, given: GivenFields) -> dict[str, FieldValu
     return values
 
 
-def _read_field(field: AskedField, value: FieldValue | None) -> FieldValue | None:
+def read_field(field: AskedField, value: FieldValue | None) -> FieldValue | None:
     """A ValueError has the rest of a sentence about the field."""
     if value is not None and str(value).strip():
         return read_value(value, field["type"], field["choices"])
