@@ -58,6 +58,8 @@ class Agent:
     """Takes the place of the models, as in a replay."""
     changed_tools: Callable[[], Awaitable[Sequence[Tool] | None]] | None = None
     """Asked before each model call. It returns all of the tools if they have changed, as an MCP server's can."""
+    is_done: Callable[[], bool] | None = None
+    """Asked once a reply's tool calls are answered. True ends the turn, which saves the call for a closing remark."""
 
 
 class Conversation:
@@ -98,6 +100,8 @@ class Conversation:
         while key not in state.replies:
             while state.unanswered:
                 await self._answer(state.unanswered[0])
+            if state.model_calls and self._agent.is_done and self._agent.is_done():
+                return ""
             if state.model_calls >= limit:
                 raise Failure(
                     ErrorCode.TURN_LIMIT,

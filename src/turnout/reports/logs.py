@@ -1,14 +1,14 @@
 """A run's journal, arranged by visit."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
 from turnout.engine.http.exchanges import Exchange, exchanges_of
 from turnout.journal import events as e
 from turnout.journal.reader import JournalEntry, entries, fold, workflow_of
-from turnout.journal.state import RunState, VisitState
+from turnout.journal.state import Error, RunState, VisitState
 from turnout.reports.http import LoggedRequest, logged_request
 from turnout.reports.routes import verify_route, visits_on
 from turnout.reports.runs import HandledFailure, RunSummary, Visit, describe_stored, describe_visit, utc_datetime
@@ -72,6 +72,27 @@ def run_log(home: Home, row: Row, route: tuple[str, str] | None = None) -> RunLo
         steps=[visit for visit in logged if visit.number not in evaluating],
         evaluation_steps=[visit for visit in logged if visit.number in evaluating],
     )
+
+
+def compacted(log: RunLog) -> RunLog:
+    """The log for a model to read. An error's whole text stands only in the `error` of the visit that failed."""
+    steps, evaluation_steps = ([*map(_compacted, visits)] for visits in (log.steps, log.evaluation_steps))
+    error = log.error
+    if error and any(visit.error and visit.error.message in error.message for visit in steps):
+        error = Error(error.code, error.summary)
+    return replace(log, error=error, error_gist=None, steps=steps, evaluation_steps=evaluation_steps)
+
+
+def _compacted(visit: LoggedVisit) -> LoggedVisit:
+    error = visit.error and Error(visit.error.code, visit.error.message)
+
+    def is_news(entry: LogEntry) -> bool:
+        if entry.kind in (e.ConversationOpened.__name__, e.VisitEnded.__name__):
+            return False
+        field = {e.ScriptPrinted.__name__: "text", e.ScriptFailed.__name__: "message"}.get(entry.kind)
+        return not (field and error and entry.details[field].strip() in error.message)
+
+    return replace(visit, error=error, log=list(filter(is_news, visit.log)))
 
 
 def log_entry(entry: JournalEntry) -> LogEntry:

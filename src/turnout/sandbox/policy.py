@@ -37,6 +37,8 @@ class Policy:
     """With the network off, on Linux, this is called whenever a process tries to use it."""
     guard: FileGuard | None = None
     """Set behind a question, if some files are to be read from the copies that the person approved."""
+    remedy: str | None = None
+    """What a refusal advises, for an agent that has no settings by which a path could be granted."""
 
     @property
     def unreadable(self) -> tuple[Path, ...]:
@@ -93,6 +95,8 @@ class Policy:
             raise Denied(f"{named} is part of what the workflow runs. No setting lets a step write it.")
         if not _is_granted(real, self.write if write else self.write + self.read):
             verb = "write" if write else "read"
+            if self.remedy:
+                raise Denied(f"You may not {verb} {named}. {self.remedy}")
             raise Denied(f"This step may not {verb} {named}. To allow it, add the path to additional_{verb}_paths.")
         return real
 

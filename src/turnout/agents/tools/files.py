@@ -7,7 +7,7 @@ import re
 import threading
 from codecs import BOM_UTF16_BE
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from mimetypes import guess_type
 from pathlib import Path
@@ -18,7 +18,7 @@ from pydantic import Field
 from turnout.agents.tools import MEDIA_LIMITS, Attachment, Tool, ToolResult, spreadsheets, tool
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
-from turnout.sandbox.files import open_exactly
+from turnout.sandbox.files import Denied, open_exactly
 from turnout.sandbox.policy import Policy
 from turnout.store.masking import Mask
 from turnout.workflow.parsing import readable_text
@@ -63,9 +63,9 @@ class Files:
         await asyncio.to_thread(self._edit, path, old_text, new_text, encoding)
         return f"Edited {path}."
 
-    async def list_files(self, path: str = ".") -> str:
-        """List a folder. Folders end in "/"."""
-        return await asyncio.to_thread(self._list, path)
+    async def list_files(self, path: str = ".", recursive: bool = False) -> str:
+        """List a folder, and with `recursive` all that is below it. Folders end in "/"."""
+        return await asyncio.to_thread(self._list, path, recursive)
 
     def _read_page(self, path: str, offset: int, encoding: str) -> str | ToolResult:
         data = self._read(path)
@@ -95,14 +95,21 @@ class Files:
                 edited = _replace_once(data.decode(encoding, errors), old, new, path).encode(encoding, errors)
             self._write(path, edited)
 
-    def _list(self, path: str) -> str:
-        descriptor = open_exactly(str(self.policy.resolve(self.folder / path)), os.O_RDONLY | os.O_DIRECTORY)
+    def _list(self, path: str, recursive: bool) -> str:
+        names = self._entries(self.folder / path)
+        for name in names if recursive else ():  # The list grows as it is read, so the nearest folders come first.
+            if name.endswith("/") and len(names) <= MAX_LISTED:
+                with suppress(Denied, OSError):
+                    names.extend(name + inner for inner in self._entries(self.folder / path / name))
+        more = [f"[{len(names) - MAX_LISTED} more]"] if len(names) > MAX_LISTED else []
+        return "\n".join(sorted(names[:MAX_LISTED]) + more) or "The folder is empty."
+
+    def _entries(self, folder: Path) -> list[str]:
+        descriptor = open_exactly(str(self.policy.resolve(folder)), os.O_RDONLY | os.O_DIRECTORY)
         try:
-            names = sorted(entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in os.scandir(descriptor))
+            return sorted(entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in os.scandir(descriptor))
         finally:
             os.close(descriptor)
-        more = [f"[{len(names) - MAX_LISTED} more]"] if len(names) > MAX_LISTED else []
-        return "\n".join(names[:MAX_LISTED] + more) or "The folder is empty."
 
     def _read(self, path: str) -> bytes:
         with self.policy.open(self.folder / path, "rb") as file:

@@ -11,7 +11,7 @@ from turnout.journal.inbox import read_state
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
 from turnout.reports import runs
-from turnout.reports.logs import RunLog, run_log
+from turnout.reports.logs import RunLog, compacted, run_log
 from turnout.reports.questions import QuestionDetail, question_detail
 from turnout.reports.route_runs import latest_with_choice
 from turnout.reports.run_details import RunDetails, run_details
@@ -73,9 +73,16 @@ def get_run_details(ctx: Context, run_id: str) -> RunDetails:
 
 
 @operation("read")
-def get_logs(ctx: Context, run_id: str, *, route: RouteFilter = None) -> RunLog:
+def get_logs(
+    ctx: Context,
+    run_id: str,
+    *,
+    route: RouteFilter = None,
+    compact: Annotated[bool, Field(description="Give each error's text once, and leave out system prompts.")] = False,
+) -> RunLog:
     """A run with each visit's turns, tool calls, gates and output."""
-    return run_log(ctx.home, ctx.run(run_id), one_route(route))
+    log = run_log(ctx.home, ctx.run(run_id), one_route(route))
+    return compacted(log) if compact else log
 
 
 @operation("read")
