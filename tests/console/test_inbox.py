@@ -16,7 +16,7 @@ def waiting(console, steps):
     name = console.workflow(steps)
     run = console.server.until(console.server.run(name), "waiting")
     [question] = run["questions"]
-    page = console.open(f"/inbox?question={question['id']}")
+    page = console.open(f"/questions/{question['id']}")
     return run, page.get_by_role("article").first
 
 
@@ -41,7 +41,7 @@ def test_a_draft_is_shown_exactly_and_approved_in_one_click_on_a_phone(console):
 
     card.get_by_label("Note").fill("Looks good")
     card.get_by_role("button", name="Post").click()
-    console.page.get_by_role("link", name="See what follows").click()
+    card.get_by_role("link", name=run["run_id"]).click()
     expect(console.page.locator("header").get_by_role("status")).to_have_text("Completed")
     assert trail(console.site.flows / run["workflow"]) == ["draft", "post"]
     assert response(run, "approval")["note"] == "Looks good"

@@ -56,6 +56,9 @@ export async function fileLink(folder: LinkedFolder): Promise<string> {
   return link.url;
 }
 
+/** An address under /api/ that an image or a link can use, though neither can send a header. */
+export const withCredentials = (url: string) => `${url}?${new URLSearchParams({ session_key: sessionKey() })}`;
+
 export function eventsUrl(runId: string, after: string): string {
   return `/api/runs/${encodeURIComponent(runId)}/events?${new URLSearchParams({ after, session_key: sessionKey() })}`;
 }

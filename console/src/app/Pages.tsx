@@ -2,6 +2,7 @@ import { Route, Switch } from "wouter";
 import { workflowInUrl } from "../lib/links";
 import { HomePage } from "../pages/home/HomePage";
 import { InboxPage } from "../pages/inbox/InboxPage";
+import { QuestionPage } from "../pages/inbox/QuestionPage";
 import { RunPage } from "../pages/run/RunPage";
 import { RunsPage } from "../pages/runs/RunsPage";
 import { UsersPage } from "../pages/users/UsersPage";
@@ -14,6 +15,7 @@ export function Pages() {
     <Switch>
       <Route path="/" component={HomePage} />
       <Route path="/inbox" component={InboxPage} />
+      <Route path="/questions/:id">{({ id }) => <QuestionPage key={id} questionId={id} />}</Route>
       <Route path="/runs">
         <PageHeader title="Runs" />
         <RunsPage />

@@ -6,6 +6,8 @@ export function workflowLink(workflow: string, page = ""): string {
 
 export const builderLink = (workflow: string) => `${workflowLink(workflow)}?builder=open`;
 
+export const questionLink = (id: string) => `/questions/${encodeURIComponent(id)}`;
+
 export function runLink(runId: string, page = ""): string {
   return `/runs/${encodeURIComponent(runId)}${page && `/${page}`}`;
 }

@@ -6,6 +6,8 @@ import "./ExactText.css";
  */
 const HIDDEN = /((?:(?![\t\n\u200c\u200d]|\r\n)[\p{Cc}\p{Cf}])+)/u;
 
+export const hasHiddenCharacters = (text: string) => HIDDEN.test(text);
+
 const codePoint = (character: string) => `U+${character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}`;
 
 /** Text that a person has to judge. Characters that would be invisible are shown by their code, such as U+202E. */

@@ -5,7 +5,7 @@ import type { Schemas } from "../../api/client";
 import { useRead } from "../../api/queries";
 import { plural } from "../../lib/format";
 import { useWorkflowLabel } from "../../lib/labels";
-import { runLink, workflowLink } from "../../lib/links";
+import { questionLink, runLink, workflowLink } from "../../lib/links";
 import { RouteChip } from "../../routes/RouteChip";
 import { Confirm } from "../../ui/ActionDialog";
 import { Badge, type Tone } from "../../ui/Badge";
@@ -52,7 +52,7 @@ function Questions({ questions }: { questions: Schemas["Question"][] }) {
       {questions.slice(0, SHOWN_QUESTIONS).map(({ id, workflow, question, asked_at, run_kind }) => (
         <AlertRow
           key={id}
-          href={`/inbox?question=${id}`}
+          href={questionLink(id)}
           icon={run_kind === "approval" ? Wrench : MessageCircleQuestion}
           tone="warn"
           label={run_kind === "approval" ? "Proposed fix" : "Question"}

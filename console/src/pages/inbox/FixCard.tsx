@@ -1,6 +1,5 @@
 import { Wrench } from "lucide-react";
 import { Link } from "wouter";
-import type { Schemas } from "../../api/client";
 import { useRead } from "../../api/queries";
 import { useWorkflowLabel } from "../../lib/labels";
 import { workflowLink } from "../../lib/links";
@@ -9,16 +8,16 @@ import { QueryResult } from "../../ui/QueryResult";
 import { Time } from "../../ui/Time";
 import { Evidence, Fix, Summary } from "../pulse/FindingDetails";
 import { Answer } from "./Answer";
-import { QuestionCard } from "./QuestionCard";
+import { type CardProps, QuestionCard } from "./QuestionCard";
 
 /** The question about a fix, shown with the finding that it is for. */
-export function FixCard({ question }: { question: Schemas["Question"] }) {
+export function FixCard({ question, closed }: CardProps) {
   const { workflow } = question;
   const query = useRead("get_pulse_state", { workflow, passes: 0 });
   const label = useWorkflowLabel(workflow);
   // The question itself has the diff and the proof, so it can be answered even if the workflow does not load.
-  const plain = <QuestionCard question={question} />;
-  if (query.error) return plain;
+  const plain = <QuestionCard question={question} closed={closed} />;
+  if (query.error || closed || question.may_answer === false) return plain;
   return (
     <QueryResult query={query}>
       {({ findings }) => {

@@ -1,20 +1,17 @@
 import { Inbox } from "lucide-react";
-import { useState } from "react";
+import { Redirect } from "wouter";
 import { useRead } from "../../api/queries";
+import { questionLink } from "../../lib/links";
 import { useParams } from "../../lib/params";
-import { Button } from "../../ui/Button";
 import { Empty } from "../../ui/Empty";
 import { PageBody, PageHeader } from "../../ui/Page";
 import { QueryResult } from "../../ui/QueryResult";
-import { FixCard } from "./FixCard";
-import { QuestionCard } from "./QuestionCard";
-
-const PAGE = 20;
+import { QuestionList } from "./QuestionList";
 
 export function InboxPage() {
   const query = useRead("list_questions", {});
   const linked = useParams()[0].get("question");
-  const [shown, setShown] = useState(PAGE);
+  if (linked) return <Redirect to={questionLink(linked)} replace />;
   return (
     <>
       <PageHeader title="Inbox" />
@@ -22,23 +19,11 @@ export function InboxPage() {
         <QueryResult query={query}>
           {({ questions }) => (
             <>
+              <QuestionList questions={questions} />
               {!questions.length && (
                 <Empty icon={Inbox} title="Nothing to decide">
                   When a run asks a question, or Pulse proposes a fix, it waits here with what you need to decide.
                 </Empty>
-              )}
-              {questions
-                .toSorted((a, b) => Number(b.id === linked) - Number(a.id === linked))
-                .slice(0, shown)
-                .map((question) =>
-                  question.run_kind === "approval" ? (
-                    <FixCard key={question.id} question={question} />
-                  ) : (
-                    <QuestionCard key={question.id} question={question} />
-                  ),
-                )}
-              {questions.length > shown && (
-                <Button onClick={() => setShown(shown + PAGE)}>Show more of {questions.length}</Button>
               )}
             </>
           )}

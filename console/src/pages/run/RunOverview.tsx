@@ -13,7 +13,7 @@ import { Notice } from "../../ui/Notice";
 import { PageFill, Split } from "../../ui/Page";
 import { Status } from "../../ui/Status";
 import { Elapsed } from "../../ui/Time";
-import { QuestionCard } from "../inbox/QuestionCard";
+import { QuestionList } from "../inbox/QuestionList";
 import { RunFacts, RunInputs, RunScores } from "./RunFacts";
 
 const SHOWN_VISITS = 60;
@@ -31,9 +31,7 @@ export function RunOverview({ run }: Props) {
         {run.status === "interrupted" && (
           <Notice tone="warn">The process that ran it has stopped. Resuming repeats nothing that was finished.</Notice>
         )}
-        {run.questions.map((question) => (
-          <QuestionCard key={question.id} question={question} inPlace />
-        ))}
+        <QuestionList questions={run.questions} inPlace />
         <RunFacts run={run} />
         <Visits run={run} />
         <RunInputs run={run} />
