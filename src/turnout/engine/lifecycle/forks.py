@@ -11,6 +11,7 @@ from pathlib import Path
 from turnout.engine.environment.approved_files import questions_folder
 from turnout.engine.executors.child_runs.outcomes import link_tree
 from turnout.engine.lifecycle import launch
+from turnout.engine.lifecycle.given_files import given_to
 from turnout.engine.lifecycle.launch import RunRequest
 from turnout.engine.run import CHILDREN, OwnedRun
 from turnout.error_codes import ErrorCode
@@ -39,7 +40,7 @@ def fork(
     created.source_run_id = source.run_id if source else None
     if source and source.created.scope:  # a trial of an item's step, on that item
         vars(created).update({name: getattr(source.created, name) for name in _OF_AN_ITEM})
-    run = launch.create(home, workflow, created)
+    run = launch.create(home, workflow, created, files=given_to(outputs.parent) if outputs else None)
     try:
         copies = _reuse(run, kept)
         run.begin(workflow.steps[step_id])

@@ -9,6 +9,7 @@ from turnout.errors import Refusal, closest
 from turnout.journal.answerers import Answerers
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
+from turnout.scheduling import webhooks
 from turnout.store import users
 from turnout.store.identity import pause_reason, register
 from turnout.store.workflows import key_of, load_called
@@ -46,8 +47,10 @@ def findings_of(ctx: Context, outcome: Workflow | Refusal) -> list[Finding]:
     if isinstance(outcome, Refusal):
         step_id = outcome.step_id if isinstance(outcome, LoadError) else None
         return [Finding(outcome.code, "error", step_id, outcome.message)]
-    paused = pause_reason(ctx.home.db, register(ctx.home.db, outcome))
-    findings = check_with_calls(ctx, outcome)
+    key = register(ctx.home.db, outcome)
+    paused, findings = pause_reason(ctx.home.db, key), check_with_calls(ctx, outcome)
+    for webhook in webhooks.listed(ctx.home.db, key):
+        findings += webhooks.findings(ctx.home, outcome, webhook)
     return [*findings, Finding(ErrorCode.WORKFLOW_IS_COPY, "warning", None, paused)] if paused else findings
 
 
