@@ -17,6 +17,13 @@ def desk(template, model):
 
     def reply(request):
         task = request.prompts[0]
+        if "choose its route" in task:
+            route = "billing" if "Charged" in task else "bug" if "CSV" in task else "question"
+            return json.dumps({"summary": "A ticket.", "select_route": route})
+        if "Make a bug report" in task:
+            return json.dumps(
+                {"title": "Empty", "steps": ["Go"], "expected": None, "actual": None, "environment": None}
+            )
         if request.turn == 0:
             return call(
                 "read_file", path="../approval/decision.json" if "note" in task else "../take-ticket/ticket.txt"
@@ -24,14 +31,11 @@ def desk(template, model):
         if request.turn > 1:
             return "Done."
         [read] = request.results
-        if "choose its route" in task:
-            route = "billing" if "Charged" in read else "bug" if "CSV" in read else "question"
-            return write("route_selection.json", {"select_route": route})
         if "Score" in task:
             return write("context_output.json", {"score": 2, "max_score": 3})
         if "note" in task:
             return write("reply.md", "Short." if "Be brief" in read else "Shorter.")
-        return [write("reply.md", "We refund $24, and add $5."), write("bug.json", {"title": "Empty", "steps": ["Go"]})]
+        return write("reply.md", "We refund $24, and add $5.")
 
     model.reply = reply
     return template("support-triage")

@@ -10,12 +10,16 @@ from tempfile import TemporaryDirectory
 from turnout.engine.executors.human_input import response_content, response_to
 from turnout.engine.executors.question_files import MAX_TEXT_BYTES, approved_bytes, shown_text
 from turnout.engine.gates.checking import MAX_FAILURES, as_list, file_failures
+from turnout.engine.gates.json_checks import schema_violations
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, quoted, suggestion
 from turnout.journal.events import AskedField, KeptFile, QuestionAsked
 from turnout.journal.state import QuestionState
 from turnout.sandbox.files import open_beneath
 from turnout.workflow.form import FieldValue, read_value
+from turnout.workflow.json_schema import Schema
+from turnout.workflow.parsing import parse_json
+from turnout.workflow.plan import Plan
 from turnout.workflow.steps import Asker
 
 GivenFields = Mapping[str, FieldValue | None]
@@ -80,6 +84,26 @@ def verify_gate(step: Asker, question: QuestionState, run_folder: Path) -> None:
     if failures:
         message = f'The answer does not pass the checks of step "{step.id}". Correct it and answer again.'
         raise Refusal(ErrorCode.INVALID_ANSWER, f"{message}\n{as_list(failures[:MAX_FAILURES])}")
+
+
+def verify_typed_edits(plan: Plan, edits: Mapping[str, str]) -> None:
+    """Refuse an edit that breaks the `output_schema` of the step that wrote the file. Later steps rely on it."""
+    for name, text in edits.items():
+        step_id, _, inner = name.partition("/")
+        writers = [each for each in plan.writers.get(inner, ()) if each == step_id] or plan.writers.get(name, [])
+        schemas = [plan.by_id[writer].output_format for writer in writers]
+        # Several steps may write one name, each in its own way, so the edit has to suit only one of them.
+        failures = [_violations(name, text, schema) if schema else [] for schema in schemas]
+        if failures and all(failures):
+            message = f"The edited {name} does not match its output_schema. Correct it and answer again."
+            raise Refusal(ErrorCode.INVALID_ANSWER, f"{message}\n{as_list(failures[0][:MAX_FAILURES])}")
+
+
+def _violations(name: str, text: str, schema: Schema) -> list[str]:
+    try:
+        return [message for _, message in schema_violations(parse_json(text.encode(), name), schema)]
+    except Refusal as refusal:
+        return [refusal.message]
 
 
 def _with_lf(text: str) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import cast
 
 from turnout.engine.executors.human_input import STEP_QUESTION
-from turnout.engine.lifecycle.answer_form import GivenFields, read_edits, read_fields, verify_gate
+from turnout.engine.lifecycle.answer_form import GivenFields, read_edits, read_fields, verify_gate, verify_typed_edits
 from turnout.engine.lifecycle.launch import refuse_secret
 from turnout.engine.run import run_folder
 from turnout.error_codes import ErrorCode
@@ -46,8 +46,9 @@ def post(
     state.apply(answer, now)
     verify(state)
     if question.asked.key == STEP_QUESTION:
-        step = workflow_of(home.db, run).scoped(state.created.scope).steps[question.step_id]
-        verify_gate(cast(Asker, step), question, folder)
+        workflow = workflow_of(home.db, run)
+        verify_gate(cast(Asker, workflow.scoped(state.created.scope).steps[question.step_id]), question, folder)
+        verify_typed_edits(workflow.plan, answer.files or {})
     with home.db.transaction(state.created.workflow_key):
         posted = inbox.post_answer(home.db, run["id"], answer)
     if not posted:
