@@ -1,5 +1,6 @@
 """Checks and drawings of failure paths, batches, parallel branches and called workflows."""
 
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -136,6 +137,23 @@ def test_a_schedule_is_warned_of_a_question_in_a_batch_or_in_a_called_workflow(s
     assert {(f.code, f.step_id) for f in site.api.check(flow).findings} == {("unattended-question", s) for s in "cq"}
     flow = site.workflow(steps, manifest={"schedules": [schedule(wait_for_human=True)]})
     assert site.api.check(flow).findings == []
+
+
+def test_a_schedule_cannot_start_a_plan_that_has_inputs():
+    files = {PLAN: {"steps": [work("a")], "inputs": ["in.json"]}, "workflow.json": {"schedules": [schedule()]}}
+    assert [found.code for found in check(workflow_of([], files=files), secrets=())] == ["broken-schedule"]
+
+
+def test_the_manuals_example_asks_about_each_row_once_and_then_waits(site):
+    page = (Path(__file__).parents[2] / "docs/batches.md").read_text()
+    files = {f"learnings/{name}/main.py": "" for name in ("post", "report", "alert")}
+    files |= {PLAN: page.split("```json")[1].split("```")[0], "invoices.csv": "number;supplier;amount\r\n7;Jo;1,50\r\n"}
+    flow = site.workflow([], files=files)
+    assert site.api.check(flow).findings == []
+    [question] = site.api.run(flow).questions
+    assert site.api.run(flow).questions == []
+    assert "Pay 1,50 to Jo?" in vars(question).values()
+    assert site.api.answer(question.id, "pay").status == "waiting"
 
 
 def test_every_drawing_shows_inner_steps_and_failure_paths():

@@ -15,9 +15,9 @@ from turnout.sandbox.policy import Policy
 from turnout.store.workflows import folders
 from turnout.workflow import snapshot as layout
 from turnout.workflow.config import StepConfig
-from turnout.workflow.definition import Workflow
+from turnout.workflow.definition import Workflow, parse
 from turnout.workflow.memo import memoized
-from turnout.workflow.steps import ITEM_PATH, Step
+from turnout.workflow.steps import ITEM_PATH, ForEachStep, Step
 from turnout.workflow.variables import PLACEHOLDER, fill
 
 DEFINITION = (layout.MANIFEST, "planning", "variables", "evaluation", "soul", layout.LEARNINGS, "tests")
@@ -91,8 +91,26 @@ def dependency_paths(ctx: StepContext[Step]) -> Iterable[Path]:
     inside = [path for path in paths if _real(path) == path and path.is_relative_to(ctx.run.workflow.folder)]
     # No step makes a link among a question's copies, but runs/ may itself be one.
     inside += [_real(path) for path in paths if path.is_relative_to(questions_folder(ctx.run.folder))]
+    inside += _item_folders(ctx.run, inside)
     own_item = resolve(ctx.run, ITEM_PATH) if ITEM_PATH in ctx.run.state.created.inherited else None
     return [*inside, own_item.path] if own_item else inside
+
+
+def _item_folders(run: OwnedRun, dependencies: Sequence[Path]) -> list[Path]:
+    """A child that depends on the results of an earlier batch above it may read the item folders that they name."""
+    inherited = [path for path in dependencies if not path.is_relative_to(run.folder)]
+    if not (inherited and run.state.created.scope):
+        return []
+    endings = _results_files(run.workflow)
+    results = (path for path in inherited if str(path).endswith(endings))
+    return [Path(os.path.commonpath([path, run.folder]), CHILDREN) for path in results]
+
+
+@memoized
+def _results_files(scoped: Workflow) -> tuple[str, ...]:
+    """How the path of each batch's results ends, in the whole plan and not only a child's part of it."""
+    batches = (step for step in parse(scoped.folder, scoped.snapshot).plan.walk() if isinstance(step, ForEachStep))
+    return tuple(f"/{step.id}/{name}" for step in batches for name in step.outputs)
 
 
 def _protected_paths(run: OwnedRun) -> Iterable[Path]:

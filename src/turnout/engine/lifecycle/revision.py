@@ -102,10 +102,12 @@ def _decision_not_passed(state: RunState, workflow: Workflow, step_id: str) -> s
 
     def followed(source: str) -> list[str]:
         decides = isinstance(step := workflow.steps[source], Switch) or is_decision(step)
-        edges = [edge for edge in graph.edges(source) if not decides or (source, edge.choice) in made]
+        edges = [
+            edge for edge in graph.edges(source) if not decides or edge.on_failure or (source, edge.choice) in made
+        ]
         return [edge.target for edge in edges if edge.target in workflow.steps]
 
-    reached = dict(search([workflow.plan.entry], followed))
+    reached = dict(search(graph.starts, followed))
     if step_id in reached:
         return None
     untaken = ((source, edge.target) for source in reached for edge in graph.edges(source))

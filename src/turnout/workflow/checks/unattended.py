@@ -32,6 +32,7 @@ def schedule_findings(workflow: Workflow, graph: Graph) -> Iterator[Finding]:
     for schedule in workflow.manifest.schedules:
         if schedule.enabled and not schedule.pulse_review_only and workflow.plan.steps:
             yield from _unknown_names(workflow, schedule)
+            yield from _missing_inputs(workflow, schedule)
             for step_id in unanswered(graph, schedule):
                 stuck[step_id].append(schedule.id)
     for step_id, schedule_ids in stuck.items():
@@ -88,6 +89,14 @@ def _chosen(graph: Graph, step: Step, value: str) -> list[str]:
     edges, value = [edge for edge in graph.edges(step.id) if not edge.on_failure], value.strip()
     named = [edge for edge in edges if edge.choice == value] or [edge for edge in edges if edge.target == value]
     return [edge.target for edge in named or edges]
+
+
+def _missing_inputs(workflow: Workflow, schedule: Schedule) -> Iterator[Finding]:
+    if inputs := workflow.plan.inputs:
+        problem = (
+            f"cannot give the plan its input {quoted(inputs)}, so its runs are refused. Schedule a calling workflow."
+        )
+        yield Finding("broken-schedule", "error", None, f'{MANIFEST}: schedule "{schedule.id}" {problem}')
 
 
 def _unknown_names(workflow: Workflow, schedule: Schedule) -> Iterator[Finding]:
