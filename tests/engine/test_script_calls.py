@@ -1,7 +1,7 @@
 import json
 
 from support.servers import declaring, kit, logged
-from support.site import BLOCK, agent, eventually, output, processes_under, release, script, trail
+from support.site import BLOCK, agent, eventually, output, processes_under, release, save, script, trail
 
 IMPORTS = """\
 from turnout_step import *
@@ -140,3 +140,22 @@ def test_a_child_that_must_ask_stops_the_script_and_its_work_is_not_paid_for_twi
     assert (run.status, len(model.requests), processes_under(folder)) == ("waiting", 1, [])
     assert kept(site.api.answer(run.questions[0].id, "continue")) == ["Done.", "Done."]
     assert (len(model.requests), trail(folder)) == (2, ["parent", "parent"])
+
+
+def test_a_task_hands_over_files_that_only_the_script_was_granted(site, model):
+    save(site.root / "inbox/a.txt", "first")
+    save(site.root / "closed.txt", "closed")
+    code = f"""
+note = Path(os.environ["TMPDIR"], "note.txt"); note.write_text("second")
+files = [{str(site.root / "inbox/a.txt")!r}, note]
+shown, _ = call_routes([Task("show", files=files), Task("reader", files=files[0])])
+keep([shown.text.split(), refused(call_route, "show", files={str(site.root / "closed.txt")!r})])
+"""
+    show = script("show", code="print(*(Path(each).read_text() for each in sys.argv[1:]))")
+    typed = agent("reader", context_output="a.json", output_schema={"type": "object"})
+    model.says("{}")
+    configs = {"parent": {"additional_read_paths": [str(site.root / "inbox")]}}
+    shown, refusal = kept(site.api.run(site.workflow([parent(code, show, typed)], configs=configs)))
+    assert shown == ["first", "second"]
+    assert "may not read" in refusal
+    assert "a.txt>\nfirst\n" in model.requests[0].prompts[0]

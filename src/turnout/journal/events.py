@@ -186,6 +186,8 @@ class VisitStarted(VisitEvent):
     parent: int | None = None
     task_id: str | None = None
     instructions: str | None = None
+    files: list[str] | None = None
+    """What a script handed over with the task, as further dependencies."""
     continues: int | None = None
     """The visit whose conversation this one carries on."""
 

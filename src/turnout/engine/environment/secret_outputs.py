@@ -59,7 +59,11 @@ class _OutputIndex:
         if isinstance(step, NestingStep):
             inner = (each for name in step.scopes for each in run.workflow.plan.scopes[name].walk())
             return held.union(*self.files, *(_held_secrets(run, run.workflow.config(each.id)) for each in inner))
-        return held.union(*self.files) if visit.children or (step and step.context_dependencies) else held
+        return (
+            held.union(*self.files)
+            if visit.children or visit.started.files or (step and step.context_dependencies)
+            else held
+        )
 
     def _search(self, run: OwnedRun, visit: VisitState, secrets: SecretValues) -> None:
         folder, searched = _current_folder(run, visit), self.searched.setdefault(visit.number, set())

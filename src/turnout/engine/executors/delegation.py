@@ -66,16 +66,25 @@ class Children:
         if len(self.ctx.visit.children) + more > MAX_CHILDREN:
             raise Failure(ErrorCode.TOO_MANY_SUB_AGENTS, f"One visit can start at most {MAX_CHILDREN} sub-agents.")
 
-    def launch_route(self, route_id: str, task_id: str, instructions: str, *, restart: bool = False) -> VisitState:
+    def launch_route(
+        self, route_id: str, task_id: str, instructions: str, *, restart: bool = False, files: Sequence[str] = ()
+    ) -> VisitState:
         """Start a route's sub-agent, which continues that route's last conversation if it can."""
         step = self.route(route_id)
         earlier = (child.latest for child in reversed(self.ctx.visit.children) if child.step_id == step.id)
         last = None if restart or not self.ctx.run.workflow.is_agent(step) else next(earlier, None)
         continues = last.number if last and _can_continue(last, step) else None
-        return self.launch(step.id, step.type, task_id, instructions, continues)
+        return self.launch(step.id, step.type, task_id, instructions, continues=continues, files=files)
 
     def launch(
-        self, step_id: str, type: str, task_id: str, instructions: str, continues: int | None = None
+        self,
+        step_id: str,
+        type: str,
+        task_id: str,
+        instructions: str,
+        *,
+        continues: int | None = None,
+        files: Sequence[str] = (),
     ) -> VisitState:
         """Record the start of a sub-agent, and schedule it. `continues` is the visit whose conversation it takes up."""
         parent, journal = self.ctx.visit, self.ctx.journal
@@ -89,6 +98,7 @@ class Children:
                 parent=parent.number,
                 task_id=task_id,
                 instructions=instructions,
+                files=list(files) or None,
                 continues=continues,
             )
         )

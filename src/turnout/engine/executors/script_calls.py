@@ -14,10 +14,12 @@ from pydantic import BaseModel, Field
 from turnout.engine.context import ProcessExtras
 from turnout.engine.environment.secret_outputs import result_for_script
 from turnout.engine.executors.delegation import MAX_CHILDREN, Children
+from turnout.engine.executors.task_files import MAX_FILES, keep_task_files
 from turnout.engine.executors.turnout_step import CHANNEL_VARIABLE, MAX_MESSAGE
 from turnout.errors import Failure, Refusal
 from turnout.journal.events import ScriptCalled, ScriptCallReturned
 from turnout.journal.state import VisitState
+from turnout.sandbox.policy import Policy
 from turnout.workflow.parsing import parse_json, validate
 
 MAX_IN_FLIGHT = 256
@@ -36,6 +38,7 @@ class _Task(BaseModel, extra="forbid"):
     route_id: str = Field(max_length=500)
     instructions: str = Field(max_length=100_000)
     task_id: str = Field(max_length=200)
+    files: list[str] = Field([], max_length=MAX_FILES)
 
 
 class _RoutesRequest(BaseModel, extra="forbid"):
@@ -43,15 +46,17 @@ class _RoutesRequest(BaseModel, extra="forbid"):
 
 
 class ScriptCalls:
-    def __init__(self, children: Children) -> None:
+    def __init__(self, children: Children, policy: Policy) -> None:
+        self._policy = policy
         self._children = children
         self._ctx = children.ctx
         self._numbers = count(1)
         self._tasks: set[asyncio.Task[Any]] = set()
         self._fatal: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
-        self._finished: defaultdict[tuple[str | None, ...], deque[VisitState]] = defaultdict(deque)
+        self._finished: defaultdict[tuple[object, ...], deque[VisitState]] = defaultdict(deque)
         for child in self._finished_before_cut_off():
-            self._finished[child.step_id, child.started.task_id, child.started.instructions].append(child)
+            task = child.started
+            self._finished[child.step_id, task.task_id, task.instructions, *(task.files or ())].append(child)
 
     async def serve(self, run: Callable[..., Coroutine[Any, Any, int]]) -> int:
         """Run the script with a channel to call through. Whatever it leaves running when it ends is cancelled."""
@@ -137,8 +142,12 @@ class ScriptCalls:
         """Either all of the tasks start, or none does."""
         for task in tasks:
             self._children.route(task.route_id)
+        if paths := [path for task in tasks for path in task.files]:
+            names = await asyncio.to_thread(keep_task_files, self._ctx.run, self._policy, paths)
+            for task in tasks:
+                task.files = [names[path] for path in task.files]
         self._children.require_room(len(tasks))
-        calls = [self._called(ROUTE_TOOL, task.model_dump()) for task in tasks]
+        calls = [self._called(ROUTE_TOOL, task.model_dump(exclude_defaults=True)) for task in tasks]
         ended = await self._children.results([self._child_for(task) for task in tasks])
         folders = await asyncio.to_thread(lambda: [result_for_script(self._ctx, child) for child in ended])
         results = []
@@ -151,9 +160,10 @@ class ScriptCalls:
 
     def _child_for(self, task: _Task) -> VisitState:
         mask, task_id = self._ctx.journal.mask, task.task_id or task.route_id
-        if done := self._finished[self._children.routes[task.route_id].id, mask(task_id), mask(task.instructions)]:
+        step_id = self._children.routes[task.route_id].id
+        if done := self._finished[step_id, mask(task_id), mask(task.instructions), *task.files]:
             return done.popleft()
-        return self._children.launch_route(task.route_id, task_id, task.instructions, restart=True)
+        return self._children.launch_route(task.route_id, task_id, task.instructions, restart=True, files=task.files)
 
     def _finished_before_cut_off(self) -> Iterator[VisitState]:
         """A script that runs again asks for the same tasks again. Those that were done are not paid for twice."""

@@ -88,7 +88,8 @@ async def _execute(ctx: StepContext[RegularStep], workspace: Workspace, children
             if children.routes or ctx.config.servers or ctx.config.may_notify:
                 from turnout.engine.executors.script_calls import ScriptCalls
 
-                exit_code = await ScriptCalls(children).serve(run)
+                _, policy = await workspace.process_settings(python)
+                exit_code = await ScriptCalls(children, policy).serve(run)
             else:
                 exit_code = await run()
     except TimeoutError:

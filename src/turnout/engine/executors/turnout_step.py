@@ -7,7 +7,7 @@ pairs an answer with its request, a space, and JSON.
 import json
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -18,6 +18,8 @@ __all__ = ["CallError", "Result", "Task", "call_route", "call_routes", "call_too
 
 CHANNEL_VARIABLE = "TURNOUT_CHANNEL"
 MAX_MESSAGE = 8 * 2**20
+
+Files = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 
 class CallError(Exception):
@@ -30,6 +32,8 @@ class Task:
     instructions: str = ""
     task_id: str = ""
     """A label for logs. The route's id by default."""
+    files: Files = ()
+    """Files that this script can read. The sub-agent gets a copy of each, after its own dependencies."""
 
 
 @dataclass(frozen=True)
@@ -48,12 +52,16 @@ def call_tool(name: str, /, **arguments: Any) -> str:
 
 def call_routes(tasks: Iterable[Task]) -> list[Result]:
     """Run the tasks concurrently. Their results are in the same order, and include those that failed."""
-    answers = _channel.ask({"tasks": [vars(task) for task in tasks]})
+    answers = _channel.ask({"tasks": [vars(task) | {"files": _absolute(task.files)} for task in tasks]})
     return [Result(answer["status"], answer["text"], Path(answer["folder"])) for answer in answers]
 
 
-def call_route(route_id: str, instructions: str = "", task_id: str = "") -> Result:
-    return call_routes([Task(route_id, instructions, task_id)])[0]
+def call_route(route_id: str, instructions: str = "", task_id: str = "", files: Files = ()) -> Result:
+    return call_routes([Task(route_id, instructions, task_id, files)])[0]
+
+
+def _absolute(files: Files) -> list[str]:
+    return [os.path.abspath(path) for path in ([files] if isinstance(files, str | os.PathLike) else files)]
 
 
 class _Channel:

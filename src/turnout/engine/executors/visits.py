@@ -124,4 +124,7 @@ async def _work(ctx: StepContext[Any]) -> None:
 def _step_of(run: OwnedRun, visit: VisitState) -> Step:
     if visit.step_id.endswith(GENERIC_SUFFIX):
         return MessageSequenceStep.model_construct(type="message_sequence", id=visit.step_id, description="")
-    return run.workflow.steps[visit.step_id]
+    step = run.workflow.steps[visit.step_id]
+    if handed := visit.started.files:
+        return step.model_copy(update={"context_dependencies": [*step.context_dependencies, *handed]})
+    return step
