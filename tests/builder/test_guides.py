@@ -27,6 +27,8 @@ def blocks(text, language):
 
 
 def do_as_told(request):
+    if "choose its route" in request.last:
+        return json.dumps({"summary": "An empty export.", "select_route": "bug"})
     names = [name for name in WRITTEN if re.search(rf"([Ww]rite|in) {name}", request.prompts[0])]
     return call("write_file", path=names[0], content=WRITTEN[names[0]]) if names and not request.turn else "Done."
 

@@ -116,5 +116,7 @@ def test_a_statement_is_read_as_banks_and_spreadsheets_save_it(tmp_path, data):
     assert read_bank(tmp_path, data) == ["-1130.00", "2400.00"]
 
 
-def test_an_amount_that_could_mean_two_things_is_not_guessed(tmp_path):
+def test_an_amount_is_never_guessed(tmp_path):
+    assert read_bank(tmp_path, "Date,Amount\n2026-03-12,-1.13E+03\n") == ["-1130.00"]
+    assert '"#DIV/0!" is not an amount' in read_bank(tmp_path, "Date,Amount\n2026-03-12,#DIV/0!\n")
     assert 'line 2: "1.130" could mean two amounts' in read_bank(tmp_path, "Date,Amount\n2026-03-12,1.130\n")

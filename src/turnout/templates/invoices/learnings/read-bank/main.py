@@ -5,6 +5,7 @@ import io
 import json
 import re
 import sys
+import unicodedata
 from decimal import Decimal
 from pathlib import Path
 
@@ -28,7 +29,7 @@ def columns(header: list[str], *patterns: str) -> list[int]:
 def read_table() -> tuple[list[str], list[Row]]:
     """The header, and each later row with its line. Banks put a title above the header, and use any delimiter."""
     data = FILE.read_bytes()
-    text = data.decode(json.detect_encoding(data), errors="replace")
+    text = unicodedata.normalize("NFKC", data.decode(json.detect_encoding(data), errors="replace"))
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
         rows = [(reader.line_num, [" ".join(cell.split()) for cell in row]) for row in reader]
@@ -40,7 +41,9 @@ def read_table() -> tuple[list[str], list[Row]]:
 
 def amount_of(cell: str, line: int, decimal_marks: set[str]) -> Decimal:
     """Whether 1.234 is about one or about a thousand follows from the file's other amounts, and is never guessed."""
-    found = re.fullmatch(r"(\D*?)([.,]?\d[\d.,]*)(\D*)", re.sub(r"[ '\u2019]", "", cell))
+    if re.fullmatch(r"-?\d([.,]\d+)?E[+-]\d+", cell):
+        return Decimal(cell.replace(",", "."))
+    found = re.fullmatch(r"([^\d#/]*?)([.,]?\d[\d.,]*)([^\d#/]*)", re.sub(r"[ '\u2019]", "", cell))
     if found and len(decimal_marks) != 1 and re.search(r"[.,]\d{3}$", found[2]):
         sys.exit(f'{FILE.name}, line {line}: "{cell}" could mean two amounts. Write it with two decimals.')
     mark = next(iter(decimal_marks)) if len(decimal_marks) == 1 else (re.findall("[.,]", cell) or ["."])[-1]
@@ -66,11 +69,11 @@ def payments(header: list[str], rows: list[Row]) -> list[dict[str, str]]:
         amounts = {index: amount_of(cells[index], line, marks) for index in money if cells[index]}
         total = sum(-abs(amount) if index in money_out else amount for index, amount in amounts.items())
         text = " ".join(cell for index, cell in enumerate(cells) if cell and index not in not_text)
-        code = cells[currency[0]].upper() if currency else ""
+        code = cells[currency[0]].upper().rstrip(".") if currency else ""
         found.append({"date": cells[date], "text": text, "amount": f"{total:.2f}", "currency": code})
     return found
 
 
 statement = payments(*read_table())
-Path("payments.json").write_text(json.dumps(statement, indent=2, ensure_ascii=False))
+Path("payments.json").write_text(json.dumps(statement, indent=2))
 print(f"The statement has {len(statement)} payments.")
