@@ -17,7 +17,7 @@ def test_a_deep_link_survives_signing_in_by_hand(console):
     page = console.open(f"/workflows/{name}")
     page.get_by_label("Access token").fill("wrong")
     page.keyboard.press("Enter")
-    expect(page.get_by_role("alert")).to_have_text("That is not this server's token.")
+    expect(page.get_by_role("alert")).to_have_text("That token is not valid here. Ask an admin for a new link.")
     assert console.violations() == []
     page.get_by_label("Access token").fill(console.server.token)
     page.keyboard.press("Enter")

@@ -146,6 +146,7 @@ def test_a_webhook_passes_an_approval_only_as_an_admin_decided_it(site):
     flow = site.workflow(approval(approvers=["ann"], default_route_id="send"))
     refused(site.api.call, "create_webhook", workflow=flow, id="by-default")
     assert site.api.call("create_webhook", workflow=flow, id="held", route_selections={"ask": "hold"}).token
+    assert site.api.call("create_webhook", workflow=flow, id="asks", wait_for_human=True).token
 
 
 @pytest.mark.parametrize("way", [{"route_selections": {"ask": "send"}}, {"unattended": True}])

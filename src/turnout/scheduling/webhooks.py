@@ -151,9 +151,9 @@ def start(home: Home, caller: WebhookCaller, delivery: Delivery) -> tuple[str, b
 def _verify_choices(home: Home, workflow: Workflow, request: RunRequest) -> None:
     """Refuse a wrong route. A caller is no approver, so also refuse to pass an approval that no admin has decided."""
     selections, inputs = launch.choices_of(home, workflow, request)
-    if reserved := approvers.reserved_steps(home.db, workflow, None):
+    if not request.attended and (reserved := approvers.reserved_steps(home.db, workflow, None)):
         unanswered = graph_of(workflow).reachable(selections) - {*selections, *inputs}
-        remedy = "Have an admin create the webhook with a route for it, or remove the default."
+        remedy = "Have an admin create the webhook with wait_for_human, or with a route for it."
         approvers.refuse_defaults(reserved, unanswered, remedy)
 
 
