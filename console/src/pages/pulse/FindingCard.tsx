@@ -1,6 +1,7 @@
 import { Undo2 } from "lucide-react";
 import { useState } from "react";
 import type { Schemas } from "../../api/client";
+import { useCan } from "../../api/permissions";
 import { plural, sentenceCase } from "../../lib/format";
 import { ActionDialog, DialogButton } from "../../ui/ActionDialog";
 import { Badge, type Tone } from "../../ui/Badge";
@@ -20,6 +21,7 @@ const STATUSES: Record<Finding["status"], [string, Tone]> = {
 };
 
 export function FindingCard({ workflow, finding }: { workflow: string; finding: Finding }) {
+  const mayDecide = useCan("approve_fix");
   const { id, status, module, check_id, occurrences, first_seen, fix, history } = finding;
   const [words, tone] = STATUSES[status];
   return (
@@ -51,7 +53,7 @@ export function FindingCard({ workflow, finding }: { workflow: string; finding: 
           </details>
         )}
       </div>
-      {fix?.question_id && (
+      {mayDecide && fix?.question_id && (
         <Answer key={fix.question_id} question={{ id: fix.question_id, options: ["approve", "reject"] }} />
       )}
     </article>
