@@ -62,10 +62,10 @@ async def langgraph(folder, items):
 
 
 async def dbos(folder, items):
-    from dbos import DBOS, Queue
+    from dbos import DBOS
     from openai import AsyncOpenAI
 
-    client, queue = AsyncOpenAI(), Queue("tickets", worker_concurrency=AT_ONCE, polling_interval_sec=0.02)
+    client = AsyncOpenAI()
 
     @DBOS.step()
     async def classify(item):
@@ -80,6 +80,7 @@ async def dbos(folder, items):
     url = f"sqlite:///{folder}/dbos.db"
     DBOS(config={"name": "bench", "system_database_url": url, "enable_otlp": False, "log_level": "ERROR"})
     DBOS.launch()
+    queue = await DBOS.register_queue_async("tickets", worker_concurrency=AT_ONCE, polling_interval_sec=0.02)
     answers = await batch()
     DBOS.destroy()
     return answers

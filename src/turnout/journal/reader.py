@@ -13,7 +13,7 @@ from turnout.journal.state import RunState
 from turnout.store import tables
 from turnout.store.database import Database, Row
 from turnout.store.home import Home
-from turnout.workflow.definition import Workflow, parse
+from turnout.workflow.definition import Workflow, parse, recently_parsed
 
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -42,7 +42,9 @@ def workflow_of(db: Database, run: Row) -> Workflow:
     """The workflow as it was when the run was created."""
     if run["pruned"]:
         raise run_pruned(run["id"])
-    return parse(Path(run["folder"]), tables.revisions.pinned(db, run["revision"]))
+    # A revision is a digest of its files, so a workflow that was parsed lately needs none of them read.
+    folder = Path(run["folder"])
+    return recently_parsed(folder, run["revision"]) or parse(folder, tables.revisions.pinned(db, run["revision"]))
 
 
 def entries(db: Database, run_id: str, after: int = -1) -> list[JournalEntry]:

@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePath, PurePosixPath
@@ -11,6 +12,7 @@ from typing import BinaryIO, Literal
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
+from turnout.sandbox.kernel import open_cached_folder
 
 Mode = Literal["rb", "wb"]
 
@@ -74,9 +76,27 @@ def _files_and_folders(real: str) -> tuple[list[str], list[str]]:
 def real_path(path: Path) -> str:
     """`os.path.realpath`, which raises Denied for a path that is too long or malformed."""
     try:
-        return os.path.realpath(_check_length(str(path)))
+        return text if _has_no_link(text := _check_length(str(path))) else os.path.realpath(text)
     except (ValueError, RecursionError) as error:
         raise Denied(f"{str(path)!r} is not a usable path: {error}.") from None
+
+
+def _has_no_link(path: str) -> bool:
+    """A quick test that a path is real already. `realpath` makes a system call for each of its parts."""
+    if not path.startswith("/") or path.startswith("//") or "\0" in path or path != os.path.normpath(path):
+        return False
+    if (parent := _open_at_once(os.path.dirname(path))) is None:
+        return False
+    os.close(parent)
+    return not os.path.islink(path)
+
+
+def _open_at_once(folder: str) -> int | None:
+    """None if the folder has to be reached part by part, which also finds out what is wrong with it."""
+    if sys.platform == "linux" and "\0" not in folder:
+        with suppress(OSError):
+            return open_cached_folder(folder)
+    return None
 
 
 def _check_length(path: str) -> str:
@@ -106,7 +126,10 @@ def open_regular(real: str, mode: Mode) -> BinaryIO:
 def open_exactly(real: str, flags: int) -> int:
     """`os.open` that follows no link in any part of an absolute path. With O_CREAT it makes the folders too."""
     *folders, name = real.split("/")[1:]
-    parent = os.open("/", FOLDER)
+    if (parent := _open_at_once("/" + "/".join(folders))) is None:
+        parent = os.open("/", FOLDER)
+    else:
+        folders = []
     try:
         for folder in folders:
             child = _open_folder(parent, folder, create=bool(flags & os.O_CREAT))

@@ -7,6 +7,8 @@ import struct
 PR_SET_DUMPABLE = 4
 PR_SET_NO_NEW_PRIVS = 38
 CAPABILITY_VERSION_3 = 0x20080522
+SYS_OPENAT2, AT_FDCWD = 437, -100
+RESOLVE_NO_SYMLINKS, RESOLVE_CACHED = 0x04, 0x20
 
 # None of these calls waits, so PyDLL keeps the GIL rather than queue for it again after each.
 _libc = ctypes.PyDLL(None, use_errno=True)
@@ -16,6 +18,12 @@ _libc.syscall.argtypes = _libc.prctl.argtypes = [ctypes.c_void_p] * 5  # whole w
 def syscall(number: int, a: int | bytes | None, b: int | bytes, c: int | bytes = 0) -> int:
     """Make a system call by its number, or raise OSError."""
     return _raise_on_error(_libc.syscall(number, a, b, c, 0))
+
+
+def open_cached_folder(path: str) -> int:
+    """An O_PATH descriptor of a folder, in one call. It fails if the path has a link, or would need the disk."""
+    how = struct.pack("QQQ", os.O_PATH | os.O_DIRECTORY | os.O_CLOEXEC, 0, RESOLVE_NO_SYMLINKS | RESOLVE_CACHED)
+    return _raise_on_error(_libc.syscall(SYS_OPENAT2, AT_FDCWD, os.fsencode(path), how, len(how)))
 
 
 def forbid_new_privileges() -> None:

@@ -48,7 +48,8 @@ class Owners:
             return None
         epoch = None
         try:
-            epoch = tables.runs.next_epoch(self._db, run_id)
+            # A child that has never had an owner has none to fence off, which spares each item of a batch a commit.
+            epoch = 0 if tables.runs.is_unstarted_child(self._db, run_id) else tables.runs.next_epoch(self._db, run_id)
         finally:
             if epoch is None:
                 lock.release()

@@ -99,7 +99,16 @@ def _footprint(workflow: Workflow) -> int:
     return min(50_000 + sum(sizes), CACHE_BYTES)
 
 
-@cached(LRUCache(CACHE_BYTES, _footprint), lock=Lock())
+_parsed: LRUCache[tuple[Path, str], Workflow] = LRUCache(CACHE_BYTES, _footprint)
+_parsed_lock = Lock()
+
+
+def recently_parsed(folder: Path, revision: str) -> Workflow | None:
+    with _parsed_lock:
+        return _parsed.get((folder, revision))
+
+
+@cached(_parsed, key=lambda folder, snapshot: (folder, snapshot.revision), lock=_parsed_lock)
 def parse(folder: Path, snapshot: Snapshot) -> Workflow:
     """Validate a snapshot and turn it into a workflow. Recent results are cached."""
 

@@ -55,7 +55,7 @@ async def claim_if_due(home: Home, run_id: str, timeout: float = 0.1) -> OwnedRu
 
 def _claim_if_due(home: Home, run_id: str) -> OwnedRun | None:
     with owning(Journal.claim_now(home, run_id)) as run:
-        if tables.runs.find_if_due(home.db, run_id, time.time()):
+        if run.state.status == "queued" or tables.runs.find_if_due(home.db, run_id, time.time()):
             return run
         run.journal.release()
         return None

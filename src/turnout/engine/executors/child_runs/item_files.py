@@ -3,8 +3,6 @@
 import re
 from typing import Any
 
-import jsonpath
-
 from turnout.engine.executors.child_runs.csv_items import csv_items
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
@@ -52,20 +50,26 @@ def _json_lines(text: str, name: str) -> list[Any]:
     return [_json(line.encode(), f"{name}, line {number}, read by itself") for number, line in lines]
 
 
+def _find(path: str, document: Any) -> list[Any]:
+    import jsonpath  # which takes 40 ms, and most batches do without
+
+    try:
+        return jsonpath.findall(path, document)
+    except jsonpath.JSONPathError as error:
+        raise _bad(f'items_path "{path}" is no JSONPath: {str(error).splitlines()[0]}') from None
+
+
 def _selected(document: Any, name: str, json_path: str) -> list[Any]:
     """A path that ends in `[*]` must lead to a list, or an object's values would silently become the items."""
     if not isinstance(document, dict | list):
         raise _bad(f"{name} holds no list. Write the items as a JSON list.")
     container = json_path.removesuffix("[*]")
-    try:
-        found = jsonpath.findall(container, document)
-    except jsonpath.JSONPathError as error:
-        raise _bad(f'items_path "{json_path}" is no JSONPath: {str(error).splitlines()[0]}') from None
+    found = [document] if container == "$" else _find(container, document)
     selects_items = container == json_path and any(mark in json_path for mark in ("*", "?", ":", ".."))
     if selects_items:
         return found
     if (found or "*" in container) and all(isinstance(each, list) for each in found):
-        return [item for each in found for item in each]  # type: ignore[attr-defined]
+        return [item for each in found for item in each]
     lists = [key for key, value in document.items() if isinstance(value, list)] if isinstance(document, dict) else []
     remedy = f'Set items_path to "$.{lists[0]}[*]".' if lists else "Write a list there, or correct items_path."
     raise _bad(f"{name} has no list at {container}. {remedy}")

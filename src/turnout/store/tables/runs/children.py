@@ -71,6 +71,11 @@ def due_children(db: Database, parent_run_id: str, now: float, limit: int) -> li
     ]
 
 
+def is_unstarted_child(db: Database, run_id: str) -> bool:
+    sql = "SELECT 1 FROM runs WHERE id = ? AND awaited = 1 AND epoch = 0 AND updated_at = created_at"
+    return db.row(sql, [run_id]) is not None
+
+
 def first_wake_of_children(db: Database, parent_run_id: str) -> float | None:
     sql = f"SELECT MIN(wakes_at) FROM runs WHERE {_AWAITED} AND status = 'waiting'"
     at: float | None = db.rows(sql, [parent_run_id])[0][0]
