@@ -125,11 +125,10 @@ class Runtime(Protocol):
         """Whether timers take any time."""
 
     @property
-    def claims_keys(self) -> bool:
-        """Whether `once_per_key` skips and records keys."""
-
-    @property
     def children(self) -> ChildRunner | None: ...
+
+    def answers_call(self, ctx: StepContext[WorkflowStep]) -> bool:
+        """Write a `workflow` step's outputs in place of the workflow that it calls, and say so. This blocks."""
 
     def response(self, ctx: StepContext[Step], content: dict[str, object]) -> dict[str, object]:
         """What a step that asks a person writes to response.json."""

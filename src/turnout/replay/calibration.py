@@ -4,7 +4,7 @@ import asyncio
 import re
 from dataclasses import replace
 
-from turnout.journal.reader import run_row, workflow_of
+from turnout.journal.reader import entries, fold, run_row, workflow_of
 from turnout.replay.case import Case
 from turnout.replay.running import ReplayOutcome, replay
 from turnout.replay.volatile import Learning
@@ -20,17 +20,18 @@ _READS_CLOCK = re.compile(rb"\b(?:today|now|utcnow|time|strftime)\(|(?i:current_
 
 async def calibrate(home: Home, run_id: str, case: Case) -> tuple[Case, ReplayOutcome]:
     """The run's case with its volatile values, and how the workflow as the run had it does on that case."""
-    workflow, overlapped = await asyncio.to_thread(_circumstances, home, run_id)
+    workflow, overlapped, retried = await asyncio.to_thread(_circumstances, home, run_id)
     case, outcome = await learn_volatile(home, case, workflow, shared_data=overlapped)
-    if overlapped and outcome.status == "failed" and outcome.data:
-        # The run's second snapshot also holds what other runs wrote meanwhile. The replay shows its own share.
+    if (overlapped or retried or case.recording.children) and outcome.status == "failed" and outcome.data:
+        # Only the data differs. The run's second snapshot also holds what other runs and failed attempts wrote, and
+        # what its children wrote in an order of their own. The replay shows what the run itself does.
         written, changes = outcome.data
         files = {
             name: data for name, data in case.files.items() if not name.startswith(f"{AFTER}/") or _is_made(case, name)
         }
         files |= {f"{AFTER}/{name}": data for name, data in written.items()}
         case = replace(case, recording=case.recording.model_copy(update={"changes": changes}), files=files)
-        case, outcome = await learn_volatile(home, case, workflow, shared_data=True)
+        case, outcome = await learn_volatile(home, case, workflow, shared_data=overlapped)
     return case, outcome
 
 
@@ -51,13 +52,17 @@ async def learn_volatile(
     return case, await replay(home, case, workflow, learning=learning)
 
 
-def _circumstances(home: Home, run_id: str) -> tuple[Workflow, bool]:
-    """The run's workflow, and whether another run of it was under way at the same time."""
+def _circumstances(home: Home, run_id: str) -> tuple[Workflow, bool, bool]:
+    """The run's workflow, whether another run of it was under way at the same time, and whether it retried a step."""
     run = run_row(home.db, run_id)
     began = tables.runs.newest(home.db, run["workflow_key"], "run", RUNS_CHECKED_FOR_OVERLAP, before=run["updated_at"])
     others = (other for other in began if other["id"] != run_id)
     overlapped = any(other["updated_at"] > run["created_at"] or other["status"] == "running" for other in others)
-    return workflow_of(home.db, run), overlapped
+    return (
+        workflow_of(home.db, run),
+        overlapped,
+        any(visit.retry for visit in fold(run_id, entries(home.db, run_id)).visits),
+    )
 
 
 def _is_made(case: Case, file: str) -> bool:

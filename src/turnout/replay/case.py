@@ -91,6 +91,8 @@ class RecordedVisit(CaseModel):
     script_calls: list[RecordedCall] = []
     requests: list[Exchange] = []
     """A script's HTTP exchanges. Their bodies are files of the case."""
+    called_with: dict[str, Any] | None = None
+    """For a step that calls another workflow: which, and with what variables and routes."""
     settings: str | None = None
     """A digest of the settings that shape what an agent does."""
     briefing: str | None = None
@@ -104,6 +106,15 @@ class RecordedVisit(CaseModel):
             *self.script_calls,
             *(call for said in self.conversation if isinstance(said, Reply) for call in said.calls),
         ]
+
+
+class RecordedChild(CaseModel):
+    """An item of a batch or a branch of a parallel step. Its visits are among the case's, under its own name."""
+
+    path: list[str]
+    cancelled: bool = False
+    spill: list[str] = []
+    """Its files in spill/."""
 
 
 class RecordedRequest(CaseModel):
@@ -159,6 +170,9 @@ class Recording(CaseModel):
     path: list[str]
     visits: dict[str, RecordedVisit]
     changes: Changes
+    children: dict[str, RecordedChild] = {}
+    taken_keys: dict[str, list[str]] = {}
+    """By `for_each` step, the keys that `once_per_key` skipped because another run had them."""
 
 
 @dataclass(frozen=True)
@@ -168,7 +182,7 @@ class Case:
     name: str
     recording: Recording
     files: dict[str, bytes]
-    """Under before/, after/ (only what changed), outputs/<visit>/, http/<visit>/ and spill/."""
+    """Under before/, after/ (only what changed), inputs/, outputs/<visit>/, http/<visit>/ and spill/."""
 
     @property
     def step_ids(self) -> set[str]:

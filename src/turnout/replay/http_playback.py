@@ -26,7 +26,7 @@ class RecordedHttp:
     def __init__(self, verdict: Verdict, ctx: StepContext[Step], good_cases: Sequence[Case]) -> None:
         self._verdict, self._visit, self._values = verdict, ctx.visit, verdict.volatile
         self._name = verdict.normalizer.name(ctx.visit)
-        self._ctx, self._redact = ctx, Redactor(lambda text: ctx.journal.mask(text))
+        self._redact = Redactor(lambda text: ctx.journal.mask(text))
         self._unused = {each.number: each for each in verdict.case.exchanges(self._name) if each.method != CONNECT}
         self._by_url: defaultdict[tuple[str, bytes], list[Exchange]] = defaultdict(list)
         for each in self._unused.values():
@@ -55,7 +55,7 @@ class RecordedHttp:
         if not self._verdict.went_live:
             dropped = (each for each in self._unused.values() if each.is_write)
             differences = [f'Step "{self._name}" did not send {_title(each)}.' for each in dropped]
-            self._verdict.differ(differences, self._verdict.secrets_used_by([self._visit]))
+            self._verdict.unsent[self._visit.number] = differences
 
     def _take(self, request: Exchange) -> Exchange | None:
         """The first with this method and URL. One with the same body comes first, since threads send in any order."""

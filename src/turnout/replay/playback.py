@@ -10,25 +10,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from turnout.agents.tools import Attachment, Tool, ToolResult
-from turnout.engine.context import ProcessExtras, StepContext, ToolFunction
+from turnout.engine.context import ChildRunner, ProcessExtras, StepContext, ToolFunction
 from turnout.engine.environment.access import granted_path, policy_for
 from turnout.engine.executors.script_calls import LOGGED_RESULT
 from turnout.engine.http import recorder
 from turnout.engine.tools.notifying import notify_tool
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
-from turnout.replay.capturing import LOCAL_TOOLS
-from turnout.replay.case import Case, RecordedCall
+from turnout.replay.capturing import LOCAL_TOOLS, call_of
+from turnout.replay.case import Case, RecordedCall, write_tree
 from turnout.replay.http_playback import RecordedHttp
 from turnout.replay.http_server import serving
 from turnout.replay.live import LiveTurns
-from turnout.replay.recorded_model import RecordedModel
+from turnout.replay.recorded_model import RecordedModel, reads_changed_input
 from turnout.replay.verdict import Verdict
 from turnout.sandbox.confine import sandbox_status
 from turnout.sandbox.files import open_regular
 from turnout.sandbox.policy import Policy
 from turnout.workflow.parsing import parse_json
-from turnout.workflow.steps import Step
+from turnout.workflow.steps import Step, WorkflowStep
 
 if TYPE_CHECKING:
     from turnout.agents.conversation import Reply
@@ -41,14 +41,33 @@ _JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", 
 class Playback:
     """The `Runtime` of a replay."""
 
-    repairs_scripts = waits = claims_keys = False
-    children = None
+    repairs_scripts = waits = False
 
     def __init__(self, verdict: Verdict, real_home: Path, live: LiveTurns | None, good_cases: Sequence[Case]) -> None:
         self._good_cases = good_cases
+        self.children: ChildRunner | None = None
         self._verdict, self._real_home, self._live = verdict, real_home, live
         self._models: dict[int, RecordedModel] = {}
         self._unused: dict[int, list[RecordedCall]] = {}
+
+    def for_child(self, verdict: Verdict) -> "Playback":
+        return Playback(verdict, self._real_home, self._live, self._good_cases)
+
+    def answers_call(self, ctx: StepContext[WorkflowStep]) -> bool:
+        """The called workflow has data and cases of its own, so it is not run. Its outputs are the recorded ones."""
+        verdict, step, normalizer = self._verdict, ctx.step, self._verdict.normalizer
+        recorded = verdict.recorded(ctx.visit)
+        variables, routes = (
+            {k: ctx.fill(v) for k, v in each.items()} for each in (step.variables, step.route_selections)
+        )
+        if not recorded or recorded.called_with != call_of(step, variables, routes, normalizer):
+            raise verdict.doubt(ctx.visit, f"calls {step.workflow} in a way that was not recorded")
+        if reads_changed_input(verdict, ctx):
+            verdict.doubt(ctx.visit, f"gives {step.workflow} other files than in the recording")
+        write_tree(ctx.folder, normalizer.localize(verdict.outputs_of(ctx.visit)))
+        if recorded.ending.code and recorded.ending.code != ErrorCode.GATE_FAILED:
+            raise Failure(ErrorCode(recorded.ending.code), normalizer.localize(recorded.ending.error or ""))
+        return True
 
     def response(self, ctx: StepContext[Step], content: dict[str, object]) -> dict[str, object]:
         """Who answered, and when, are as recorded. An older case lacks those keys, so its steps do not get them."""

@@ -26,6 +26,12 @@ CHANGED_INPUT = "would read something else than in the recording, so its recorde
 NO_REPLY = "needs a model's reply that the recording does not have"
 
 
+def reads_changed_input(verdict: Verdict, ctx: StepContext[Step]) -> bool:
+    """Whether one of the step's dependencies comes from a step whose outputs are not the recorded ones."""
+    inputs = filter(None, (resolve(ctx.run, name) for name in ctx.step.context_dependencies))
+    return any(found.root.name.partition("~")[0] in verdict.changed for found in inputs)
+
+
 class RecordedModel:
     """Replies for one visit: from the recording or, once that no longer applies, from live turns if there are any."""
 
@@ -85,9 +91,7 @@ class RecordedModel:
             return CHANGED_PROMPT
         # What the file tools read is compared. What a shell or a server read is not known, so it may be anything.
         reads_all = ctx.visit.started.phase == "evaluation" or any(c.name not in LOCAL_TOOLS for c in recorded.calls)
-        inputs = filter(None, (resolve(ctx.run, name) for name in ctx.step.context_dependencies))
-        sources = {found.root.name.partition("~")[0] for found in inputs}
-        return CHANGED_INPUT if changed and (reads_all or changed & sources) else None
+        return CHANGED_INPUT if changed and (reads_all or reads_changed_input(self._verdict, ctx)) else None
 
     def _compare(self, event: e.Message) -> str | None:
         if isinstance(event, e.Prompted):

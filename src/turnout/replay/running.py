@@ -1,6 +1,7 @@
 """Replaying a case: an ordinary run of the engine, in a copy of the workflow and with a home of its own."""
 
 import asyncio
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,18 +11,18 @@ from tempfile import mkdtemp
 
 from turnout.engine.data.contents import why
 from turnout.engine.environment.access import spill_folder
+from turnout.engine.executors.child_runs.items import fixed_part
 from turnout.engine.lifecycle import control, launch
-from turnout.engine.lifecycle.answer_form import read_edits, read_fields
 from turnout.engine.lifecycle.driver import drive
-from turnout.engine.lifecycle.interpreter import follow_plan
 from turnout.engine.run import INPUTS, OwnedRun
+from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
-from turnout.journal.events import QuestionClosed, RunCreated
-from turnout.journal.questions import Waiting, interpret
-from turnout.journal.state import QuestionState, RunState
+from turnout.journal.events import RunCreated
+from turnout.journal.state import RunState
 from turnout.replay.capturing import capture
 from turnout.replay.case import Case, Changes, write_tree
 from turnout.replay.data import lay_out
+from turnout.replay.following import follow_recording
 from turnout.replay.http_playback import secret_stand_in
 from turnout.replay.live import LiveTurns
 from turnout.replay.normalize import Normalizer
@@ -30,11 +31,13 @@ from turnout.replay.verdict import STOPPED, Verdict
 from turnout.replay.volatile import Learning
 from turnout.reports.cases import CaseStatus
 from turnout.sandbox.files import remove_tree
-from turnout.store import workflows
+from turnout.store import tables, workflows
 from turnout.store.home import Home
 from turnout.store.masking import Mask
 from turnout.store.snapshots import BEFORE
+from turnout.store.tables.item_keys import ItemKey
 from turnout.workflow.definition import Workflow, parse
+from turnout.workflow.steps import ForEachStep
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,8 @@ class ReplayOutcome:
     status: CaseStatus
     reasons: list[str]
     state: RunState
+    children: dict[str, RunState]
+    """Its items and branches, by their name in the case."""
     doubts: dict[str, str]
     """By step, why the recording cannot judge it."""
     went_live: bool
@@ -86,6 +91,7 @@ async def replay(
         status=verdict.status,
         reasons=verdict.reasons,
         state=run.state,
+        children=verdict.children,
         doubts=verdict.doubts,
         went_live=verdict.went_live,
         borrowed=verdict.borrowed,
@@ -121,13 +127,7 @@ async def _work(verdict: Verdict, playback: Playback, run: OwnedRun) -> None:
         reason = error.message if isinstance(error, Refusal) else f"{why(error)}."
         verdict.differ([f"The case cannot start. {reason}"])
         raise Failure(STOPPED, reason) from None
-    while True:
-        try:
-            return await follow_plan(run, playback)
-        except Waiting:
-            answered = [_answer(verdict, question) for question in list(run.state.open_questions.values())]
-            if not all(answered):
-                raise
+    await follow_recording(verdict, playback, run)
 
 
 def _prepare(verdict: Verdict, run: OwnedRun) -> None:
@@ -136,26 +136,26 @@ def _prepare(verdict: Verdict, run: OwnedRun) -> None:
     write_tree(run.workflow.folder, dict(run.workflow.snapshot.files))
     write_tree(run.inputs, localize(case.under(INPUTS)))
     write_tree(spill_folder(run), localize(case.under("spill")))
+    _take_keys(run, localize(case.recording.taken_keys))
+    _make_item_folders(run, case)
     run.state.variables, created.human_inputs = localize(created.variables), localize(created.human_inputs)
     launch.choices_of(run.home, run.workflow, launch.RunRequest(created.route_selections, created.human_inputs))
 
 
-def _answer(verdict: Verdict, question: QuestionState) -> bool:
-    """Give the recorded answer. Returns False if there is none, or the question no longer takes it."""
-    asked, localize = question.asked, verdict.normalizer.localize
-    visit = verdict.run.state.visits[asked.visit]
-    recorded = verdict.recorded(visit)
-    if not recorded or not (given := recorded.answers.get(asked.key)):
-        verdict.doubt(visit, "asks a question that the recording has no answer to")
-        return False
-    try:
-        answer = given.answer and interpret(localize(given.answer), asked.accepts, asked.options, visit.step_id)
-        fields = read_fields(asked, localize(given.fields)) if answer else None
-        files = read_edits(asked, verdict.run.folder, localize(given.files))
-    except Refusal:
-        verdict.doubt(visit, f'no longer takes the recorded answer "{given.answer}"')
-        return False
-    closed = QuestionClosed(visit=asked.visit, id=asked.id, answer=answer, note=localize(given.note), actor="recording")
-    closed.fields, closed.files = fields, files
-    verdict.run.journal.record(closed)
-    return True
+def _take_keys(run: OwnedRun, taken: dict[str, list[str]]) -> None:
+    """Mark as done, in the scratch home, the keys that `once_per_key` skipped in the recording."""
+    db, workflow_key = run.home.db, run.state.created.workflow_key
+    with db.transaction():
+        for key in (ItemKey(workflow_key, step_id, key) for step_id, keys in taken.items() for key in keys):
+            tables.item_keys.claim(db, key, run.id)
+            tables.item_keys.mark_done(db, key, run.state.created_at)
+
+
+def _make_item_folders(run: OwnedRun, case: Case) -> None:
+    """A case holds only files, so the folder of an `items_glob` that matched nothing would be missing."""
+    failed = {visit.step_id for visit in case.recording.visits.values() if visit.ending.code == ErrorCode.BAD_ITEMS}
+    for step in run.workflow.steps.values():
+        if isinstance(step, ForEachStep) and step.items_glob and step.id not in failed:
+            folder = Path(os.path.normpath(run.workflow.folder / fixed_part(step.items_glob)))
+            if folder.is_relative_to(run.workflow.folder):
+                folder.mkdir(parents=True, exist_ok=True)

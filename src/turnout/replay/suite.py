@@ -92,9 +92,12 @@ def _judge_live(case: Case, workflow: Workflow, outcome: ReplayOutcome) -> tuple
     ]
     if drops:
         return "failed", drops
-    live_steps = [visit.step_id for visit in outcome.state.visits if _was_live(visit)]
-    has_gate = any(step.validation_schema for name in live_steps if (step := workflow.steps.get(name)))
-    chose_route = any(visit.selected and visit.selected.source == "file" for visit in outcome.state.visits)
+    visits = [visit for run in (outcome.state, *outcome.children.values()) for visit in run.visits]
+    live_steps = [visit.step_id for visit in visits if _was_live(visit)]
+    has_gate = any(
+        step.validation_schema or step.output_format for name in live_steps if (step := workflow.steps.get(name))
+    )
+    chose_route = any(visit.selected and visit.selected.source == "file" for visit in visits)
     if recorded or has_gate or chose_route:
         return "passed", []
     remedy = "Give it a validation_schema, or add an evaluation."

@@ -1,6 +1,7 @@
 """Snapshots of the workflow's data from before and after a run, from which the run can be recorded as a test case."""
 
 import asyncio
+import glob
 import os
 import shutil
 import time
@@ -19,6 +20,8 @@ from turnout.store.home import Home
 from turnout.store.snapshots import AFTER, BEFORE, MOMENTS, SnapshotStore, StoredFile
 from turnout.workflow.definition import Workflow
 from turnout.workflow.snapshot import DATABASE, GLOBAL_LEARNINGS, KNOWLEDGEBASE, is_definition
+from turnout.workflow.steps import ForEachStep
+from turnout.workflow.variables import PLACEHOLDER
 
 MAX_BYTES = 64 * 2**20
 MAX_FILES = 20_000
@@ -67,8 +70,11 @@ def extracted(home: Home, workflow_key: str, run_id: str, kept: Path) -> Iterato
 def input_names(workflow: Workflow) -> set[str]:
     """The paths in the workflow's folder that the plan names as inputs."""
     steps = workflow.steps.values()
-    names = {name for step in steps for name in (*step.context_dependencies, getattr(step, "route_source_file", None))}
-    return {os.path.normpath(name) for name in names if name}
+    names = {*workflow.plan.files_named, *(name for step in steps for name in step.context_dependencies)}
+    for pattern in (step.items_glob for step in steps if isinstance(step, ForEachStep) and step.items_glob):
+        if not pattern.startswith(("/", "~", "{{")):  # which would be outside the workflow
+            names.update(glob.glob(PLACEHOLDER.sub("*", pattern), root_dir=workflow.folder, recursive=True))
+    return set(map(os.path.normpath, names))
 
 
 def data_files(folder: Path, parts: Iterable[str]) -> Iterator[str]:

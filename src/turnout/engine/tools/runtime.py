@@ -11,7 +11,7 @@ from turnout.engine.http.recorder import recording
 from turnout.engine.tools.notifying import Send, notify_tool
 from turnout.sandbox.policy import Policy
 from turnout.workflow.delivery import NOTIFY_TOOL
-from turnout.workflow.steps import Step
+from turnout.workflow.steps import Step, WorkflowStep
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,9 @@ class LiveRuntime:
     repairs_scripts: bool = False
     children: ChildRunner | None = None
     waits: bool = True
-    claims_keys: bool = True
+
+    def answers_call(self, ctx: StepContext[WorkflowStep]) -> bool:
+        return False
 
     def response(self, ctx: StepContext[Step], content: dict[str, object]) -> dict[str, object]:
         return content

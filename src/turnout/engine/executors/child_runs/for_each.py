@@ -14,12 +14,13 @@ from turnout.engine.executors.child_runs.inheritance import inner_child, inner_c
 from turnout.engine.executors.child_runs.items import read_items
 from turnout.engine.executors.child_runs.outcomes import failure_of
 from turnout.engine.executors.child_runs.supervisor import run_children
-from turnout.engine.run import run_folder
+from turnout.engine.run import RunView, run_folder
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.journal import children
 from turnout.journal.children import NewChild
 from turnout.journal.events import RunCreated
+from turnout.journal.state import VisitState
 from turnout.store.database import Row
 from turnout.store.writer import Write
 from turnout.workflow.steps import ITEM_FILE, ITEM_PATH, ForEachStep
@@ -46,10 +47,10 @@ async def run_for_each(ctx: StepContext[ForEachStep]) -> None:
 def _queue(ctx: StepContext[ForEachStep], items: Sequence[Any]) -> Write:
     """Check every key and save the items before any child exists. They stay out of the journal, which is masked."""
     keys, template = _keys(ctx, items), inner_child(ctx, ctx.step.id)
-    template.once_per_key = ctx.step.once_per_key and ctx.runtime.claims_keys
+    template.once_per_key = ctx.step.once_per_key
     for name in (ITEM_FILE, ITEM_PATH):  # an outer batch's
         template.inherited.pop(name, None)
-    path, new = _items_file(ctx), list[NewChild]()
+    path, new = _items_file(ctx.run, ctx.visit), list[NewChild]()
     path.parent.mkdir(parents=True, exist_ok=True)
     template.item_file = os.path.relpath(path, ctx.run.workflow.folder)
     with path.open("wb") as file:
@@ -94,14 +95,20 @@ def _keys(ctx: StepContext[ForEachStep], items: Sequence[Any]) -> list[str]:
     return list(positions)
 
 
-def _items_file(ctx: StepContext[ForEachStep]) -> Path:
-    return ctx.run.folder / "items" / f"{ctx.visit.origin}.jsonl"
+def item_keys(run: RunView, visit: VisitState) -> list[str]:
+    """The keys of all the items that a visit listed, including those that were skipped."""
+    with _items_file(run, visit).open("rb") as lines:
+        return [json.loads(line)["key"] for line in lines]
+
+
+def _items_file(run: RunView, visit: VisitState) -> Path:
+    return run.folder / "items" / f"{visit.origin}.jsonl"
 
 
 def _results(ctx: StepContext[ForEachStep], rows: Sequence[Row]) -> Iterator[dict[str, Any]]:
     """An item that had no child, or whose child a person cancelled, was skipped."""
     by_position = {row["position"]: row for row in rows}
-    with _items_file(ctx).open("rb") as lines:
+    with _items_file(ctx.run, ctx.visit).open("rb") as lines:
         for position, line in enumerate(lines, 1):
             row = by_position.get(position)
             yield json.loads(line) | {

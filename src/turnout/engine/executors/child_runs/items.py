@@ -48,10 +48,10 @@ def _from_file(ctx: StepContext[ForEachStep], name: str) -> list[Any]:
 def _from_folder(ctx: StepContext[ForEachStep], policy: Policy, template: str) -> list[Any]:
     """Like a dependency, a pattern grants its own folder within the workflow's. Any other needs a grant."""
     home, pattern = ctx.run.workflow.folder, ctx.fill(template)
-    own = Path(os.path.normpath(home / _fixed_part(template)))
+    own = Path(os.path.normpath(home / fixed_part(template)))
     if own.is_relative_to(home) and real_path(own) == str(own):
         policy = replace(policy, read=(*policy.read, own))
-    if not (folder := home / os.path.expanduser(_fixed_part(pattern))).is_dir():
+    if not (folder := home / os.path.expanduser(fixed_part(pattern))).is_dir():
         raise Failure(
             ErrorCode.BAD_ITEMS,
             f'The folder {folder} of items_glob does not exist. Create it, or correct "{template}".',
@@ -61,7 +61,7 @@ def _from_folder(ctx: StepContext[ForEachStep], policy: Policy, template: str) -
     return [_describe(policy, path) for path in paths]
 
 
-def _fixed_part(pattern: str) -> str:
+def fixed_part(pattern: str) -> str:
     """The folders before the first wildcard or placeholder."""
     return os.path.dirname(min((pattern.partition(mark)[0] for mark in ("*", "?", "[", "{{")), key=len))
 

@@ -29,6 +29,8 @@ async def run_workflow_call(ctx: StepContext[WorkflowStep]) -> None:
     async def start() -> tuple[int, Write]:
         return 1, await asyncio.to_thread(_queue, ctx)
 
+    if await asyncio.to_thread(ctx.runtime.answers_call, ctx):
+        return
     [row] = await run_children(ctx, start, 1)
     if row["status"] != "completed":
         raise failure_of([row], "The workflow that it called did not complete")
