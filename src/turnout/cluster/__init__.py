@@ -11,7 +11,7 @@ from turnout.store.home import Home
 
 
 def caller_runner(home: Home, listeners: Sequence[Listener] = ()) -> InlineRunner:
-    """For a caller who waits for the run."""
+    """The runner for a caller who waits for the run, such as a command."""
     if not home.temporal_address:
         return InlineRunner(home, execute_run, listeners)
     home.require_cluster()
@@ -21,7 +21,7 @@ def caller_runner(home: Home, listeners: Sequence[Listener] = ()) -> InlineRunne
 
 
 def serving_runner(home: Home, limit: int) -> ServingRunner:
-    """For a server. In a cluster it executes nothing itself, and each worker has a limit of its own."""
+    """The runner for a server. In a cluster it executes nothing itself, and each worker has a limit of its own."""
     if not home.temporal_address:
         return BackgroundRunner(home, execute_run, limit)
     home.require_cluster()

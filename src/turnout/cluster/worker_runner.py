@@ -19,6 +19,8 @@ OFFER_AGAIN_LOOKS = 50
 
 
 class WorkerRunner(Dispatcher):
+    """Gives a worker's child runs to Temporal, and keeps count of each workflow's share of the worker."""
+
     def __init__(self, home: Home, permits: RunPermits, max_runs: int) -> None:
         super().__init__(home)
         self.slots = Slots(max_runs)

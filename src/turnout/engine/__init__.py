@@ -1,1 +1,1 @@
-"""Running a plan. `run` and `context` are what every part is handed: the owned run, and one visit within it."""
+"""The engine executes a plan. Every part of it is given an `OwnedRun` (`run`) or a `StepContext` (`context`)."""

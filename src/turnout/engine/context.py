@@ -43,6 +43,8 @@ class Retry(Exception):
 
 @dataclass(frozen=True)
 class StepContext(Generic[S]):
+    """One visit to one step, with its run, its settings and its variables."""
+
     run: OwnedRun
     visit: VisitState
     step: S
@@ -54,6 +56,7 @@ class StepContext(Generic[S]):
 
     @property
     def config_id(self) -> str:
+        """The id under which the step's settings are stored. A generic sub-agent uses its parent's."""
         return self.step.id.removesuffix(GENERIC_SUFFIX)
 
     @property
@@ -68,7 +71,7 @@ class StepContext(Generic[S]):
 
     @property
     def idempotency_key(self) -> str:
-        """The same for every try of this visit. In a `once_per_key` item it is also the same in every run."""
+        """A key that is the same for every try of this visit, and in a `once_per_key` item for every run too."""
         state, origin = self.run.state, self.visit.origin
         if not (shared := state.created.idempotency_key):
             return f"{self.run.id}-{origin}"
@@ -86,6 +89,7 @@ class StepContext(Generic[S]):
         return folder
 
     def write_outputs(self, content: object) -> None:
+        """Write `content` as JSON to each of the step's output files."""
         for name in self.step.outputs:
             with open_beneath(self.folder, name, "wb") as file:
                 file.write(json.dumps(content, indent=2, ensure_ascii=False).encode(errors="replace"))

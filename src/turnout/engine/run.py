@@ -24,7 +24,7 @@ CHILDREN = "children"
 
 
 def run_folder(workflow_folder: Path | str, run_id: str) -> Path:
-    """An item or a branch has its folder within its parent's, so one grant and one removal cover a whole batch."""
+    """The folder of a run. An item's or a branch's is inside its parent's, so one grant covers a whole batch."""
     return Path(workflow_folder, "runs", run_id.replace(lineage.SEPARATOR, f"/{CHILDREN}/"))
 
 
@@ -85,24 +85,27 @@ class OwnedRun(RunView):
 
     @cached_property
     def defined_variables(self) -> dict[str, str]:
-        """Those that come from the workflow's own files, or from Turnout."""
+        """The variables that come from the workflow's own files, or from Turnout."""
         created, variables = self.state.created, self.workflow.variables
         group = next((group for group in variables.groups if group.name == created.group_name), None)
         return variables.values(group) | {"RUN_DATE": created.run_date, "GROUP_NAME": created.group_name or ""}
 
     @property
     def supplied_variables(self) -> dict[str, str]:
-        """Those that a caller, a person or an item gave, which may be anything."""
+        """The variables that a caller, a person or an item gave, which may be anything."""
         return self.state.variables | self.item_fields
 
     @property
     def timezone(self) -> str | None:
-        """That of the schedule which started the run."""
+        """The time zone of the schedule that started the run."""
         schedules = self.workflow.manifest.schedules
         return next((each.timezone for each in schedules if each.id == self.state.created.started_by), None)
 
     async def move_earlier_output_aside(self, visit: VisitState) -> None:
-        """Safe to repeat after a crash at any point: a displaced visit has been dealt with once its folder exists."""
+        """Rename the folder of the step's previous visit to `<step>~<visit>`, so that this visit starts empty.
+
+        It is safe to repeat after a crash at any point, because a visit has been moved once its new folder exists.
+        """
         pending, earlier = [], visit.displaced
         while earlier and not (kept := self.folder_of(earlier)).exists():
             pending.append(kept)
@@ -117,6 +120,7 @@ class OwnedRun(RunView):
             kept.mkdir(parents=True)
 
     def begin(self, step: Step, phase: Phase = "execution") -> VisitState:
+        """Start a new visit to a step."""
         started = VisitStarted(visit=self.journal.next_visit, step_id=step.id, type=step.type, phase=phase)
         return self.journal.start_visit(started)
 

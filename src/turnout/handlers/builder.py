@@ -31,6 +31,8 @@ _OF_NO_USE = ("record_pulse_", "record_plan_drift_review", "list_workflows")
 
 
 async def execute_chat(run: OwnedRun, runner: Runner) -> None:
+    """Have the builder answer the chat's latest message."""
+
     async def reply(run: OwnedRun) -> None:
         await chat.reply(run, _Toolbox(run, runner, await asyncio.to_thread(_current_user, run)).tools())
 

@@ -212,6 +212,8 @@ class FailureHandled(VisitEvent):
 
 
 class WaitStarted(VisitEvent):
+    """The visit does nothing until this time: a `wait` step, or the pause before a retry."""
+
     until: float
 
 
@@ -220,6 +222,8 @@ class WaitEnded(VisitEvent):
 
 
 class ChildrenStarted(VisitEvent):
+    """The visit has queued its child runs."""
+
     count: int
     """Items that are skipped count too."""
 
@@ -229,11 +233,15 @@ class ChildrenRetried(ChildrenStarted):
 
 
 class ChildrenCounted(VisitEvent):
+    """The progress of the visit's child runs."""
+
     statuses: dict[str, int]
     """How many children have each status by now."""
 
 
 class ChildFailed(VisitEvent):
+    """One of the visit's child runs has failed. Only the first hundred are recorded."""
+
     free_text = ("message",)
 
     run_id: str
@@ -477,6 +485,8 @@ class Replied(VisitEvent):
 
 @dataclass(frozen=True)
 class ToolCall:
+    """A model's request to call a tool."""
+
     id: str
     name: str
     arguments: str | dict[str, Any]

@@ -7,6 +7,8 @@ from turnout.journal.events import RunKind
 
 @dataclass(frozen=True)
 class Traits:
+    """What is true of every run of one kind."""
+
     executes_plan: bool = False
     single_step: bool = False
     """It ends after the step that it starts at."""

@@ -17,6 +17,8 @@ MEMORY_UPDATE_TURN = "closing"
 
 @dataclass(frozen=True)
 class Error:
+    """Why a run or a visit failed."""
+
     code: str
     message: str
     details: FailureDetails = NO_DETAILS

@@ -12,7 +12,7 @@ from turnout.operations.tool_schemas import brief_schema
 
 
 def as_tool(ctx: Context, operation: Operation, **fixed: object) -> Tool:
-    """The agent neither sees nor can change the `fixed` arguments. Those that the operation lacks are ignored."""
+    """An operation as an agent's tool. The agent can neither see nor change the `fixed` arguments."""
     fixed = {"compact": True} | fixed
     fixed = {name: value for name, value in fixed.items() if name in operation.arguments.model_fields}
 

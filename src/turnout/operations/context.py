@@ -49,6 +49,7 @@ class Context:
         return self.principal.name
 
     def folder(self, name: str | Path) -> Path:
+        """The folder of the workflow with this id or path, if the caller can reach it."""
         if self.principal.is_confined:
             name = self._own_folder(str(name))
         folder = self.within_root(workflows.locate(self.home.db, str(name), self.root))
@@ -102,6 +103,7 @@ class Context:
         return self.new_folder(name)
 
     def workflow(self, name: str | Path) -> Workflow:
+        """Load a workflow that the caller can reach."""
         return load(self.folder(name))
 
     def workflow_keys(self, name: str | Path | None = None) -> list[str]:
@@ -115,10 +117,11 @@ class Context:
         return [key] if key else []
 
     def workflow_key(self, name: str | Path) -> str:
-        """For a workflow that has no records yet, a key that matches none."""
+        """The key of a workflow's records. For one that has none yet, it is a key that matches nothing."""
         return workflows.key_of(self.home.db, self.folder(name)) or ""
 
     def run(self, run_id: str) -> Row:
+        """The row of a run that the caller can reach."""
         row = run_row(self.home.db, run_id)
         if not self.principal.sees(row["workflow_key"]):
             raise no_such_run(run_id)
@@ -129,6 +132,7 @@ class Context:
         return row
 
     def run_of(self, workflow: str | Path, run_id: str) -> Row:
+        """The row of a run, which must belong to this workflow."""
         if Path((row := self.run(run_id))["folder"]) != self.folder(workflow):
             raise Refusal(
                 ErrorCode.NO_RUN, f"Run {run_id} belongs to another workflow. List this one's with: turnout runs"

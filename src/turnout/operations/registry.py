@@ -67,7 +67,10 @@ class Operation:
         return checked(self.function, arguments)
 
     async def call(self, ctx: Context, arguments: object) -> Any:
-        """A plain function runs in a thread, so that a slow report never holds up the runs on this loop."""
+        """Check the caller's permission and the arguments, and call the operation.
+
+        A plain function runs in a thread, so that a slow report never holds up the runs on this loop.
+        """
         if not inspect.iscoroutinefunction(self.function):
             return await asyncio.to_thread(self.call_blocking, ctx, arguments)
         self.authorize(ctx.principal)
@@ -137,12 +140,14 @@ def open_to_operators(condition: Callable[[Context, dict[str, Any]], bool]) -> C
 
 
 def all_operations() -> dict[str, Operation]:
+    """Every operation by name. The first call imports all of their modules."""
     for module in walk_packages(turnout.operations.__path__, "turnout.operations."):
         import_module(module.name)
     return dict(sorted(_registered.items()))
 
 
 def find(name: str) -> Operation:
+    """The operation with this name, or a refusal."""
     if found := _registered.get(name) or all_operations().get(name):
         return found
     raise Refusal(ErrorCode.UNKNOWN_OPERATION, f'There is no operation "{name}". {suggestion(name, all_operations())}')

@@ -38,6 +38,7 @@ def describe_operation(ctx: Context, name: str) -> Description:
 
 
 def brief_schema(described: Operation) -> Schema:
+    """An operation's argument schema, cut down to what a model needs to call it."""
     full = described.arguments.model_json_schema()
     brief = _brief(full, full.get("$defs", {}), ())
     for name in brief["properties"].keys() & _SAID_ONCE:

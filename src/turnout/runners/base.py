@@ -25,6 +25,8 @@ Execute = Callable[[OwnedRun, "Runner"], Awaitable[None]]
 
 
 class Runner(ABC):
+    """Takes accepted runs and sees that they are executed, by calling `execute` here or somewhere else."""
+
     def __init__(self, home: Home, execute: Execute) -> None:
         self.home = home
         self.execute = execute

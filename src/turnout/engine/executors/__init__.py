@@ -1,1 +1,1 @@
-"""One visit to a step. `visits` picks the executor: `switches`, `people`, `scripts` or `sequences`."""
+"""One executor for each type of step. `visits` chooses the executor, and records how the visit ended."""

@@ -39,6 +39,8 @@ PLACEHOLDER = "[secret:"
 
 
 class Repair:
+    """The repair of one failed script: asking an agent for a new version, and saving the one that passes."""
+
     def __init__(self, ctx: StepContext[RegularStep]) -> None:
         self._ctx = ctx
         self._tried = list(step_code.earlier_rewrites(ctx))[::-1]

@@ -46,6 +46,8 @@ class _RoutesRequest(BaseModel, extra="forbid"):
 
 
 class ScriptCalls:
+    """The server end of a script's channel, which runs the tools and sub-agents that the script asks for."""
+
     def __init__(self, children: Children, policy: Policy) -> None:
         self._policy = policy
         self._children = children

@@ -27,6 +27,7 @@ REPAIRABLE = frozenset({ErrorCode.SCRIPT_FAILED, ErrorCode.GATE_FAILED, ErrorCod
 
 
 async def run_script(ctx: StepContext[RegularStep], children: Children) -> None:
+    """Run a step's script and its gate, and have the script repaired if it fails and may be."""
     # A failure that another attempt may cure is no reason to rewrite the script.
     if not (ctx.config.repair and ctx.runtime.repairs_scripts) or has_attempts_left(ctx):
         return await _attempt(ctx, children)

@@ -25,20 +25,23 @@ def earlier_rewrites(ctx: StepContext[RegularStep]) -> Iterator[ScriptRewritten]
 
 
 def version_to_run(ctx: StepContext[RegularStep]) -> ScriptRewritten | None:
+    """The repaired version that this visit runs, or None for the saved script."""
     return next(earlier_rewrites(ctx), ctx.run.state.repaired.get(ctx.step.id))
 
 
 def code_of(ctx: StepContext[RegularStep], version: ScriptRewritten | None) -> dict[str, bytes]:
+    """The step's code files, with the repaired `main.py` if there is one."""
     return ctx.run.workflow.snapshot.code[ctx.step.id] | ({MAIN: version.source.encode()} if version else {})
 
 
 def script_at(ctx: StepContext[RegularStep], rewritten_in: int | None) -> Path:
-    """Visits that run one version side by side share its copy."""
+    """The path of the run's copy of a script. Visits that run the same version share it."""
     folder = code_folder(ctx.run) / ctx.step.id
     return (folder if rewritten_in is None else folder / f".repair-{rewritten_in}") / MAIN
 
 
 def lay_out(files: dict[str, bytes], folder: Path) -> None:
+    """Write a step's code into a folder, with `turnout_step.py` beside it if the code imports that."""
     if any(HELPER.stem in text_of(data, "replace") for name, data in files.items() if name.endswith(".py")):
         files = files | {HELPER.name: HELPER.read_bytes()}
     for name, data in files.items():

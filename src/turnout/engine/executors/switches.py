@@ -21,7 +21,7 @@ from turnout.workflow.steps import SELECTION_FILE, BranchStep, Route, Switch
 
 
 async def run_switch(ctx: StepContext[Switch]) -> str:
-    """The step that the chosen route leads to."""
+    """Choose a route, and return the step that it leads to."""
     step, asking = ctx.step, cast(StepContext[BranchStep], ctx)
     route, source, response = await _choose(ctx)
     if step.asks_person and source == "caller":

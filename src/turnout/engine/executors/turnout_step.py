@@ -28,6 +28,8 @@ class CallError(Exception):
 
 @dataclass(frozen=True)
 class Task:
+    """One call of a predefined route."""
+
     route_id: str
     instructions: str = ""
     task_id: str = ""
@@ -38,6 +40,8 @@ class Task:
 
 @dataclass(frozen=True)
 class Result:
+    """How a task ended."""
+
     status: str
     """completed, failed or skipped."""
     text: str

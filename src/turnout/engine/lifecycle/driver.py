@@ -1,4 +1,4 @@
-"""One stretch of ownership: from taking a run up until it ends or waits, whatever kind of work it does."""
+"""Executing an owned run until it ends or waits, whatever kind of work it does."""
 
 import asyncio
 import os

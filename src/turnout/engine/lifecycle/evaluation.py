@@ -17,12 +17,15 @@ from turnout.workflow.parsing import validate
 
 
 class ScoreFile(BaseModel, strict=True, allow_inf_nan=False):
+    """What an evaluation step writes."""
+
     score: float = Field(ge=0)
     max_score: float = Field(gt=0)
     reasoning: str | None = None
 
 
 async def evaluate(run: OwnedRun, runtime: Runtime) -> None:
+    """Run each evaluation step that applies and has no score yet, and record its score."""
     state = run.state
     taken = {(visit.step_id, visit.selected.route_id) for visit in state.visits if visit.selected}
     for evaluator in run.workflow.evaluation.steps:

@@ -36,6 +36,8 @@ from turnout.workflow.variables import BUILT_IN, VALUE_RULE, fits_environment
 
 @dataclass(frozen=True)
 class RunRequest:
+    """What a caller asks of a new run."""
+
     route_selections: Mapping[str, str] = field(default_factory=dict)
     human_inputs: Mapping[str, str] = field(default_factory=dict)
     variables: Mapping[str, str] = field(default_factory=dict)
@@ -89,7 +91,7 @@ def admit(
     *,
     with_prerequisites: bool = True,
 ) -> RunCreated:
-    """The first event of the run that was asked for, or a refusal. A fork begins at `start`, after `earlier` visits."""
+    """Check a request, and return the first event of its run. A fork begins at `start`, after `earlier` visits."""
     if not workflow.plan.steps:
         raise Refusal(ErrorCode.EMPTY_PLAN, f"{PLAN} has no steps. Add one.")
     if request.group_name:
@@ -260,7 +262,7 @@ def _declared(workflow: Workflow) -> set[str]:
 
 
 def refuse_secret(home: Home, name: str, value: str) -> None:
-    """Such a value would be stored, and masking it would hand the step something else than was typed."""
+    """Refuse a value that holds a secret. It would be stored, and masking would change what the step gets."""
     if home.secrets.mask()(value) != value:
         raise Refusal(
             ErrorCode.SECRET_IN_INPUT, f'The value for "{name}" holds a secret. Grant it with selected_secrets.'
