@@ -6,7 +6,9 @@ import pytest
 
 from support.editing import Editor, batch
 from support.plans import branch, calling, for_each, nightly_invoices, work, workflow_of
+from turnout.pulse.authority import reasons_to_hold
 from turnout.workflow.decisions import reached_without_decision
+from turnout.workflow.edits.draft import Draft
 from turnout.workflow.graph import graph_of
 
 CONFIG = "planning/step_config.json"
@@ -119,6 +121,17 @@ def test_an_agent_cannot_feed_a_secret_holder_through_a_batch(site, changed):
 def test_a_decision_in_a_batch_shields_its_own_steps_but_not_what_follows_the_batch():
     graph = graph_of(workflow_of([], files={"planning/plan.json": nightly_invoices()}))
     assert reached_without_decision(graph, "read") & {"post", "send", "vat", "alert"} == {"send", "vat", "alert"}
+
+
+@pytest.mark.parametrize("approval", [[], [branch("ok", {"yes": "send", "no": "end"}, route_source="human")]])
+def test_pulse_holds_a_change_to_an_inner_sub_agent_unless_a_person_stands_before_the_secret(approval):
+    lead = work("lead", predefined_routes=[{"route_id": "helper", "sub_agent_step": work("helper")}])
+    steps = [for_each("each", [lead, *approval, work("send")])]
+    workflow = workflow_of(steps, configs={"send": {"selected_secrets": ["KEY"]}})
+    draft = Draft(workflow.folder, workflow.snapshot)
+    draft.step("helper")["description"] = "Something else."
+    change = draft.change()
+    assert bool(reasons_to_hold(workflow, change.workflow, change)) == (not approval)
 
 
 def test_the_schema_of_a_nesting_step_does_not_repeat_the_step_types(site):

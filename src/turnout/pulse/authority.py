@@ -29,8 +29,9 @@ def _feeds_secret_holder(workflow: Workflow, change: Change) -> Iterator[str]:
     """A changed "draft" step decides what a later "send" step mails with its token, if nobody approves between."""
     graph, holders = graph_of(workflow), set(secret_holders(change.sides[1]))
     for step_id in (step_id for step_id in touched(change) if step_id in workflow.plan.by_id):
-        callers = [caller for caller, called in graph.delegates.items() if any(step.id == step_id for step in called)]
-        readers = {reader for start in (step_id, *callers) for reader in reached_without_decision(graph, start)}
+        readers = {
+            reader for start in {step_id, *graph.places(step_id)} for reader in reached_without_decision(graph, start)
+        }
         if END in readers:
             readers |= {evaluator.id for evaluator in workflow.evaluation.steps}
         if _may_use_database(workflow, step_id):  # What it stores is there for the earlier steps of the next run.
