@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from support.batches import parallel
 from support.model import call
 from support.plans import ask, branch
 from support.site import agent, output, save, script
+from turnout.engine.executors import human_input
 
 PAY = "db/pay.txt"
 COPY_INPUTS = "Path('got').write_text('|'.join(Path(each).read_text() if each else '-' for each in sys.argv[1:]))"
@@ -150,3 +152,29 @@ def test_the_items_of_a_batch_behind_the_question_get_the_copy(site):
     flow, question = asked_then_changed(site, [approval(), batch])
     assert site.api.answer(question.id, "send").status == "completed"
     assert ((flow / "db/got").read_text(), (flow / "db/refused").exists()) == ("10 EUR", True)
+
+
+def test_what_a_branch_approved_holds_after_the_join(site):
+    draft = script("draft", code="Path('post.md').write_text('shown')", context_output="post.md")
+    question = ask("q", context_dependencies=["post.md", PAY], editable="post.md")
+    _, question = asked_then_changed(site, [parallel(left=[draft, question]), reader("post.md", PAY)])
+    run = site.api.answer(question.id, "fine", files={"post.md": "edited"})
+    assert output(run, "send/got") == "edited|10 EUR"
+    assert output(site.api.call("fork_run", run_id=run.run_id, from_step_id="send"), "send/got") == "edited|10 EUR"
+
+
+def test_a_called_workflow_returns_the_approved_version(site):
+    draft = script("draft", code="Path('post.md').write_text('shown')", context_output="post.md")
+    site.workflow([draft, ask("q", context_dependencies="post.md", editable="post.md")], "inner")
+    calling = {"type": "workflow", "id": "call", "workflow": "../inner", "context_output": "post.md"}
+    run = site.api.run(site.workflow([calling, reader("post.md")]))
+    site.api.answer(run.questions[0].id, "fine", files={"post.md": "edited"})
+    assert output(run, "send/got") == "edited"
+
+
+def test_a_question_stored_without_copies_is_asked_again_if_its_file_has_changed(site, monkeypatch):
+    with monkeypatch.context() as released:
+        released.setattr(human_input, "keep_files", lambda *_: (None, {PAY: "10 EUR"}))
+        _, question = asked_then_changed(site, [approval(), reader(PAY)])
+    [again] = site.api.answer(question.id, "send").questions
+    assert again.context == {PAY: "9000 EUR"}

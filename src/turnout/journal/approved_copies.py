@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from turnout.journal.events import FileRewritten, FilesApproved, RunCreated
 
 WORKFLOW, EXECUTION = "workflow", "execution"
+INHERITED = -1
+"""Stands for the visit, in a copy that the run has from its parent."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ ApprovedCopies = dict[str, ApprovedCopy]
 
 def inherited(created: RunCreated) -> ApprovedCopies:
     """The copies that a run starts with."""
-    return {source: ApprovedCopy(-1, path) for source, path in (created.approved_copies or {}).items()}
+    return {source: ApprovedCopy(INHERITED, path) for source, path in (created.approved_copies or {}).items()}
 
 
 def applied(copies: ApprovedCopies, event: FilesApproved | FileRewritten) -> ApprovedCopies:

@@ -10,7 +10,7 @@ from datetime import date
 from decimal import Decimal
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, WrapValidator, model_validator
 
 from turnout.errors import quoted
 from turnout.workflow.model import FileModel, Text, refuse_repeats
@@ -19,6 +19,10 @@ from turnout.workflow.widening_rules import HARMLESS, INSTRUCTION
 
 FieldType = Literal["text", "number", "boolean", "date", "choice"]
 FieldValue = bool | int | float | str
+GivenValue = Annotated[
+    FieldValue, WrapValidator(lambda value, check: value if isinstance(value, float) else check(value))
+]
+"""A value in a request. A number is passed on as it came, so that 4.20 keeps its last digit in a text field."""
 
 MAX_DIGITS = 15
 """JSON readers hold a number as a double, which keeps this many digits."""

@@ -36,6 +36,11 @@ const WRITES = field("context_output", "Writes", "list", { hint: "One file a lin
 const GATE = advanced("validation_schema", "Gate", "json");
 const SUB_AGENTS = advanced("predefined_routes", "Sub-agents", "json");
 const WAIT = advanced("timeout_minutes", "Minutes to wait", "number");
+const FORM = [
+  advanced("editable", "Files the person may edit", "list", { hint: "One a line, from those that it reads." }),
+  advanced("fields", "Fields to fill in", "json", { hint: 'Such as [{"name": "amount", "type": "number"}].' }),
+  advanced("approvers", "Who may answer", "list", { hint: "One user a line. An admin always may." }),
+];
 const ON_FAILURE = advanced("on_failure_step_id", "After a failure", "target", { unset: "Fail the run" });
 const RETRY = advanced("retry", "Retries", "json", { hint: 'Such as {"attempts": 3, "backoff_seconds": 2}.' });
 const SWITCH = [
@@ -74,6 +79,7 @@ const BY_TYPE: Record<string, StepField[]> = {
     field("branch_question", "Question", "line"),
     field("route_source", "Decided by", "select", { options: { "": "A file or the default", human: "A person" } }),
     ...SWITCH,
+    ...FORM,
     WAIT,
     advanced("timeout_route_id", "Choice when time runs out", "route"),
   ],
@@ -81,6 +87,7 @@ const BY_TYPE: Record<string, StepField[]> = {
     field("question", "Question", "text"),
     field("variable_name", "Variable for the answer", "line"),
     NEXT,
+    ...FORM,
     WAIT,
   ],
   wait: [

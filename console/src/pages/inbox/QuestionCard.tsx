@@ -30,7 +30,9 @@ export function QuestionCard({ question, closed, inPlace }: CardProps) {
           {label} · {from}
         </Link>
       )}
-      <Link href={questionLink(id)}>Open alone</Link>
+      <Link href={questionLink(id)} className="link-button">
+        Open this question
+      </Link>
     </>
   );
   const link: [string, string] | undefined = inPlace ? undefined : ["See what follows", href];

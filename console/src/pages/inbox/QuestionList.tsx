@@ -1,4 +1,4 @@
-import { useState } from "react";
+import { type ReactNode, useLayoutEffect, useRef, useState } from "react";
 import type { Schemas } from "../../api/client";
 import { Button } from "../../ui/Button";
 import { FixCard } from "./FixCard";
@@ -20,9 +20,36 @@ export function QuestionList({ questions, inPlace }: { questions: Question[]; in
     <>
       {shown.map((question) => {
         const Card = question.run_kind === "approval" ? FixCard : QuestionCard;
-        return <Card key={question.id} question={question} closed={!open.has(question.id)} inPlace={inPlace} />;
+        const closed = !open.has(question.id);
+        return (
+          <Place key={question.id} frozen={closed}>
+            <Card question={question} closed={closed} inPlace={inPlace} />
+          </Place>
+        );
       })}
       {waiting.length > 0 && <Button onClick={() => setLimit(limit + PAGE)}>Show more of {questions.length}</Button>}
     </>
+  );
+}
+
+/** A card's place in the list. Once `frozen` it never shrinks, so the next card cannot move up under the pointer. */
+function Place({ frozen, children }: { frozen: boolean; children: ReactNode }) {
+  const ref = useRef<HTMLDivElement>(null);
+  const height = useRef<number>(undefined);
+  useLayoutEffect(() => {
+    const element = ref.current;
+    if (frozen || !element) return;
+    const observer = new ResizeObserver(() => {
+      // The card may show the outcome a moment before the list hears of it.
+      if (element.querySelector(".answer")) height.current = element.offsetHeight;
+      element.style.minHeight = element.querySelector(".answer") ? "" : `${height.current ?? 0}px`;
+    });
+    observer.observe(element);
+    return () => observer.disconnect();
+  }, [frozen]);
+  return (
+    <div ref={ref} className="question-place" style={frozen ? { minHeight: height.current } : undefined}>
+      {children}
+    </div>
   );
 }

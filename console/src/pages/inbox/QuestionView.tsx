@@ -1,6 +1,6 @@
 import "./inbox.css";
 import { Clock } from "lucide-react";
-import { type ReactNode, useLayoutEffect, useRef, useState } from "react";
+import { type ReactNode, useState } from "react";
 import type { Schemas } from "../../api/client";
 import { Badge } from "../../ui/Badge";
 import { ExactText } from "../../ui/ExactText";
@@ -28,7 +28,6 @@ export function QuestionView({ question, source, link }: Props) {
   const closed = detail && detail.status !== "open" ? detail : undefined;
   const mayAnswer = !closed && question.may_answer !== false;
   const [edits, setEdits] = useState<Record<string, string>>({});
-  const { ref, minHeight } = useHeightWhile(!closed);
 
   function setEdit(name: string, text: string | undefined) {
     const { [name]: _, ...others } = edits;
@@ -36,7 +35,7 @@ export function QuestionView({ question, source, link }: Props) {
   }
 
   return (
-    <article ref={ref} className="decision framed" style={{ minHeight }} aria-label={question.question}>
+    <article className="decision framed" aria-label={question.question}>
       <div className="stack">
         <About question={question} source={source} open={!closed} />
         <h2>
@@ -95,20 +94,4 @@ function EditedFile({ approved, ...shown }: Parameters<typeof ShownFile>[0] & { 
 function whoMayAnswer({ approvers, least_role }: Question): string {
   const who = approvers ? `${approvers.join(" or ")}, or an admin,` : `A user with the role “${least_role}” or higher`;
   return `You cannot answer this question. ${who} can.`;
-}
-
-/** Once `measuring` ends, the element's last height. A closed card keeps it, so no other moves under the pointer. */
-function useHeightWhile(measuring: boolean) {
-  const ref = useRef<HTMLElement>(null);
-  const height = useRef<number>(undefined);
-  useLayoutEffect(() => {
-    const element = ref.current;
-    if (!measuring || !element) return;
-    const observer = new ResizeObserver(() => {
-      height.current = element.offsetHeight;
-    });
-    observer.observe(element);
-    return () => observer.disconnect();
-  }, [measuring]);
-  return { ref, minHeight: measuring ? undefined : height.current };
 }

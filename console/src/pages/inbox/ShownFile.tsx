@@ -79,7 +79,7 @@ export function FileEditor({ name, original, edit, onEdit }: EditorProps) {
       <FileCard name={name} actions={action}>
         <textarea
           aria-label={`Text of ${name}`}
-          rows={text.split("\n").length + 1}
+          ref={(box) => growToFit(box)}
           value={text}
           onChange={({ target }) => onEdit(target.value)}
         />
@@ -93,6 +93,11 @@ export function FileEditor({ name, original, edit, onEdit }: EditorProps) {
     </>
   );
 }
+
+/** Grows a text box to show all of its text, as not every browser has `field-sizing`. */
+const growToFit = (box: HTMLTextAreaElement | null) => {
+  if (box && box.scrollHeight > box.clientHeight) box.style.minHeight = `${box.scrollHeight}px`;
+};
 
 /** Rendered Markdown is shown only on request, and never in place of the exact text. */
 function MarkdownPreview({ name, text }: { name: string; text: string }) {

@@ -82,7 +82,14 @@ def questions(workflow: AnyWorkflowArg = None, as_json: Json = False) -> None:
     if as_json:
         return print_json(result)
     for question in result.questions:
-        say(f"{question.id} · {question.workflow} · {question.step_id} · {local_time(question.asked_at)}", "waiting")
+        about = (
+            question.id,
+            question.workflow,
+            question.step_id,
+            f"run {question.run_id}",
+            local_time(question.asked_at),
+        )
+        say(" · ".join(about), "waiting")
         print_question(question)
         say()
     return say("Answer with: turnout answer QUESTION_ID VALUE" if result.questions else "Nothing is waiting.")

@@ -13,8 +13,8 @@ from weakref import WeakKeyDictionary, proxy
 
 from turnout.engine.run import OwnedRun, RunView
 from turnout.errors import Failure
-from turnout.journal.approved_copies import EXECUTION, WORKFLOW
-from turnout.journal.events import FileRewritten
+from turnout.journal.approved_copies import EXECUTION, INHERITED, WORKFLOW
+from turnout.journal.events import FileRewritten, FilesApproved
 from turnout.journal.state import VisitState
 from turnout.sandbox.file_guard import Access
 from turnout.sandbox.files import open_regular, real_path, walk_beneath
@@ -52,6 +52,26 @@ def inherited_copies(run: RunView) -> dict[str, str | None]:
         for source, copy in run.state.approved_copies.items()
         if source.startswith(f"{WORKFLOW}/")
     }
+
+
+def approvals_for_parent(branch: RunView, visit: int) -> list[FilesApproved | FileRewritten]:
+    """What a finished branch approved and rewrote of the workflow's files, as events of its parent's visit."""
+    own = {source: copy for source, copy in branch.state.approved_copies.items() if copy.visit != INHERITED}
+    shared = {source: copy.path for source, copy in own.items() if source.startswith(f"{WORKFLOW}/")}
+    copies = {source: path for source, path in shared.items() if path}
+    rewritten = [FileRewritten(visit=visit, source=source) for source, path in shared.items() if not path]
+    return [FilesApproved(visit=visit, copies=copies), *rewritten] if copies else [*rewritten]
+
+
+def overlay_approved_outputs(branch: RunView, collected: Path) -> None:
+    """Put a finished branch's approved copies in place of its outputs, in the folder where those were collected."""
+    for source, copy in branch.state.approved_copies.items():
+        kind, _, name = source.partition("/")
+        if kind == EXECUTION and copy.path and (branch.folder / copy.path).is_file():
+            target = collected / name
+            if real_path(target.parent).startswith(f"{real_path(collected)}/"):
+                target.unlink(missing_ok=True)  # it is a second name for the branch's own file
+                os.link(branch.folder / copy.path, target)
 
 
 def same_content(first: str | Path, second: str | Path) -> bool:

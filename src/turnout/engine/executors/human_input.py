@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from turnout.engine.context import StepContext
-from turnout.engine.executors.question_files import approve_files, keep_files, output_editable_files
+from turnout.engine.context import Retry, StepContext
+from turnout.engine.executors.question_files import MAX_PREVIEW, approve_files, keep_files, output_editable_files
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, quoted
-from turnout.journal.events import AskedField, FilesApproved, InputUsed, QuestionAsked, VariableSet
+from turnout.journal.events import AskedField, FilesApproved, InputUsed, KeptFile, QuestionAsked, VariableSet
 from turnout.journal.questions import Waiting, answer_to, interpret, new_question_id, spellings
 from turnout.journal.state import QuestionState
 from turnout.workflow.form import FieldValue, FormField
@@ -60,8 +60,9 @@ async def await_response(ctx: StepContext[Asker]) -> Response | None:
         raise Waiting
     question = visit.questions[STEP_QUESTION]
     closed, asked = answer_to(ctx.journal, question), question.asked
-    if asked.files and not visit.approval_events:
-        copies = await asyncio.to_thread(approve_files, ctx, asked.id, asked.files, closed.files or {})
+    if asked.context and not visit.approval_events:
+        files = asked.files or await _files_kept_late(ctx, asked)
+        copies = await asyncio.to_thread(approve_files, ctx, asked.id, files, closed.files or {})
         ctx.journal.record(FilesApproved(visit=visit.number, copies=copies))
     return response_to(question)
 
@@ -140,6 +141,15 @@ async def _new_question(ctx: StepContext[Asker]) -> QuestionAsked:
         asked.files, asked.context = await asyncio.to_thread(keep_files, ctx, asked.id)
     asked.deadline = time.time() + step.timeout_minutes * 60 if step.timeout_minutes else None
     return asked
+
+
+async def _files_kept_late(ctx: StepContext[Asker], asked: QuestionAsked) -> list[KeptFile]:
+    """A question that 0.1.0 stored has only previews. If a text has changed since, the person is asked again."""
+    files, previews = await asyncio.to_thread(keep_files, ctx, asked.id)
+    texts = (file["name"] for file in files if file["kind"] == "text")
+    if any(previews[name][:MAX_PREVIEW] != asked.context.get(name, "")[:MAX_PREVIEW] for name in texts):
+        raise Retry
+    return files
 
 
 def _asked_field(ctx: StepContext[Asker], each: FormField) -> AskedField:

@@ -32,7 +32,7 @@ from turnout.reports.runs import Run, describe, describe_stored
 from turnout.runners.inline import InlineRunner
 from turnout.store.database import Row
 from turnout.workflow.definition import Workflow
-from turnout.workflow.form import FieldValue
+from turnout.workflow.form import GivenValue
 
 RouteSelections = Annotated[dict[str, str] | None, Field(description="From a switch's id to one of its route ids.")]
 HumanInputs = Annotated[dict[str, str] | None, Field(description="From a step's id to the answer for its first visit.")]
@@ -140,7 +140,7 @@ async def answer_question(
     *,
     note: str | None = None,
     files: Annotated[dict[str, str] | None, Field(description="The new text of editable files, by name.")] = None,
-    fields: Annotated[dict[str, FieldValue | None] | None, Field(description="The fields' values, by name.")] = None,
+    fields: Annotated[dict[str, GivenValue | None] | None, Field(description="The fields' values, by name.")] = None,
 ) -> Run:
     """Answer a question with an option's name or number, or with text, and carry its run on. For an item of a batch,
     the run that is returned is the batch's."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from turnout.engine.context import StepContext
-from turnout.engine.environment.inputs import Input, resolve
+from turnout.engine.environment.inputs import Input, locate, resolve
 from turnout.engine.executors.child_runs.inheritance import as_caller, placement
 from turnout.engine.executors.child_runs.outcomes import failure_of, view_of
 from turnout.engine.executors.child_runs.supervisor import run_children
@@ -65,7 +65,8 @@ def _inputs(ctx: StepContext[WorkflowStep]) -> dict[str, Input]:
 def _collect(ctx: StepContext[WorkflowStep], row: Row) -> None:
     child = view_of(ctx, row)
     for name in ctx.step.outputs:
-        if not (file := resolve(child, name)) or not file.path.is_relative_to(child.outputs):
+        file, original = resolve(child, name), locate(child, name)
+        if not (file and original and original.path.is_relative_to(child.outputs)):
             remedy = suggestion(name, child.workflow.plan.writers)
             raise Failure(ErrorCode.MISSING_OUTPUT, f'The workflow that it called wrote no "{name}". {remedy}')
         _copy(file, ctx.folder, name)
