@@ -241,6 +241,8 @@ session.post(os.environ["SECRET_HOOK"], json={"text": "Done"})
     assert all(kept in stored for kept in ("page-2", "ISSUE-1", "user=ada", "[secret:HOOK]"))
     saved = site.api.call("record_case", workflow=flow, run_id=run.run_id)
     assert (saved.reasons, saved.volatile, len(api.seen)) == ([], [], 3)
+    calling(site, api, code.replace('session.post(os.environ["SECRET_HOOK"]', "# ") + SAVE)
+    assert replayed(site, flow) == ("failed", 'Step "call" did not send POST [secret:HOOK].')
 
 
 def test_the_script_sees_no_trace_of_the_recorder_and_it_can_be_turned_off(site, api):

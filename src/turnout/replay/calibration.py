@@ -49,7 +49,11 @@ async def learn_volatile(
         reads_clock=any(map(_READS_CLOCK.search, code)),
         inputs=b"\n".join(inputs),
     )
-    return case, await replay(home, case, workflow, learning=learning)
+    case.recording.stand_ins_suffice = False
+    outcome = await replay(home, case, workflow, learning=learning)
+    holds_secrets = any(workflow.config(step_id).secrets for step_id in case.step_ids)
+    case.recording.stand_ins_suffice = holds_secrets and outcome.status == "passed"
+    return case, outcome
 
 
 def _circumstances(home: Home, run_id: str) -> tuple[Workflow, bool, bool]:
@@ -58,11 +62,8 @@ def _circumstances(home: Home, run_id: str) -> tuple[Workflow, bool, bool]:
     began = tables.runs.newest(home.db, run["workflow_key"], "run", RUNS_CHECKED_FOR_OVERLAP, before=run["updated_at"])
     others = (other for other in began if other["id"] != run_id)
     overlapped = any(other["updated_at"] > run["created_at"] or other["status"] == "running" for other in others)
-    return (
-        workflow_of(home.db, run),
-        overlapped,
-        any(visit.retry for visit in fold(run_id, entries(home.db, run_id)).visits),
-    )
+    retried = any(visit.retry for visit in fold(run_id, entries(home.db, run_id)).visits)
+    return workflow_of(home.db, run), overlapped, retried
 
 
 def _is_made(case: Case, file: str) -> bool:

@@ -170,6 +170,8 @@ class Recording(CaseModel):
     path: list[str]
     visits: dict[str, RecordedVisit]
     changes: Changes
+    stand_ins_suffice: bool = False
+    """The unchanged workflow passed with stand-ins for its secrets, so they explain no later difference."""
     children: dict[str, RecordedChild] = {}
     taken_keys: dict[str, list[str]] = {}
     """By `for_each` step, the keys that `once_per_key` skipped because another run had them."""

@@ -203,7 +203,8 @@ class Verdict:
 
     def secrets_used_by(self, visit: VisitState) -> dict[str, str]:
         """The excuse of a script that holds a secret. It gets a stand-in, which may be why it behaves otherwise."""
-        names = self.run.workflow.config(visit.step_id).secrets if visit.script_started else []
+        in_question = visit.script_started and not self.case.recording.stand_ins_suffice
+        names = self.run.workflow.config(visit.step_id).secrets if in_question else []
         return {visit.step_id: f"uses the secret {names[0]}, which a replay does not have"} if names else {}
 
 
