@@ -1,5 +1,6 @@
-"""Real PostgreSQL and Temporal servers on loopback, from the PATH. `make test-cluster` installs them."""
+"""Real servers on loopback, from the PATH. `make test-cluster` and `make test-heavy` install them."""
 
+import json
 import os
 import pwd
 import random
@@ -7,6 +8,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -122,3 +124,55 @@ class Temporal(Service):
 
     def _command(self, *words):
         return ["temporal", *words, "--address", self.address, "--disable-config-file", "--disable-config-env"]
+
+
+def _answers(url):
+    """A probe that succeeds once a server answers at this address."""
+    code = "import sys, urllib.request as r; r.build_opener(r.ProxyHandler({})).open(sys.argv[1])"
+    return [sys.executable, "-c", code, url]
+
+
+class Mailpit(Service):
+    def __init__(self):
+        super().__init__()
+        self.smtp_port, self.url = free_port(), f"http://127.0.0.1:{self.port}"
+
+    def start(self):
+        addresses = ["--listen", f"127.0.0.1:{self.port}", "--smtp", f"127.0.0.1:{self.smtp_port}"]
+        options = ["--database", "mail.db", "--disable-version-check", "--smtp-disable-rdns"]
+        self._launch(["mailpit", *addresses, *options], _answers(f"{self.url}/readyz"))
+
+    def address_of(self, name):
+        return f"mailto://127.0.0.1:{self.smtp_port}?from=turnout@example.com&to={name}@example.com"
+
+
+class Ntfy(Service):
+    """A server that needs a login, except to post to Turnout's reply topic, as the manual says to set it up."""
+
+    LOGIN = ("ada", "made-up-password")
+
+    def __init__(self):
+        super().__init__()
+        self.url = f"http://127.0.0.1:{self.port}"
+        settings = {
+            "listen-http": f"127.0.0.1:{self.port}",
+            "cache-file": "cache.db",
+            "auth-file": "auth.db",
+            "auth-default-access": "deny-all",
+        }
+        (self.folder / "server.yml").write_text(json.dumps(settings))
+
+    def __enter__(self):
+        self.start()
+        name, password = self.LOGIN
+        self._cli("user", "add", name, env=os.environ | {"NTFY_PASSWORD": password})
+        self._cli("access", name, "phone", "read-write")
+        self._cli("access", name, "turnout-replies-*", "read-write")
+        self._cli("access", "everyone", "turnout-replies-*", "write-only")
+        return self
+
+    def start(self):
+        self._launch(["ntfy", "serve", "--config", "server.yml"], _answers(f"{self.url}/v1/health"))
+
+    def _cli(self, command, *words, **options):
+        subprocess.run(["ntfy", command, "--config", "server.yml", *words], cwd=self.folder, check=True, **options)

@@ -86,7 +86,7 @@ def list_notifications(
     limit: Annotated[int, Field(ge=1, le=1000)] = notifications.KEPT,
 ) -> NotificationList:
     """Digests, newest first, each with what became of it at every URL."""
-    kinds: list[Kind] = [kind] if kind else ["run", "pulse"]
+    kinds: list[Kind] = [kind] if kind else ["run", "pulse", "alert"]
     found = [
         notification
         for key in ctx.workflow_keys(workflow)
