@@ -9,12 +9,13 @@ CONSOLE := src/turnout/server/console/index.html
 # PostgreSQL will not run as root, and the user that it is given instead may not be able to read root's checkout.
 SERVICES := $(if $(filter 0,$(shell id -u)),/opt/turnout-services,$(CURDIR)/.tools/services)
 WITH_SERVICES := PATH="$(SERVICES)/bin:$$PATH"
+MESSAGING := $(CURDIR)/.tools/messaging
 # The tests whose subject is kept in the database.
 STORE_TESTS := $(addprefix tests/,store journal engine reports scheduling delivery pulse builder \
 	agents/test_budgets.py agents/test_costs.py server/test_runs.py server/test_events.py server/test_probes.py \
 	server/test_webhooks.py)
 
-.PHONY: setup venv sshd chromium demo test test-crash test-cluster soak keep-release lint reference screenshots bench bench-pulse
+.PHONY: setup venv sshd chromium demo test test-crash test-cluster test-heavy soak keep-release lint reference screenshots bench bench-pulse
 
 setup: venv $(if $(NPM),$(CONSOLE))
 	$(if $(NPM),,@echo "Node.js is not installed, so the console is not built. Everything else works.")
@@ -59,6 +60,14 @@ test-cluster: venv sshd $(SERVICES)/bin/temporal
 $(SERVICES)/bin/temporal:
 	@command -v micromamba >/dev/null || { echo "Install micromamba, which fetches PostgreSQL and Temporal."; false; }
 	micromamba create --quiet --yes --prefix $(SERVICES) --channel conda-forge postgresql=18 temporalio-cli=1.7
+
+# The tests that need large programs from conda-forge, which `make test` does without.
+test-heavy: venv $(MESSAGING)/bin/ntfy
+	PATH="$(MESSAGING)/bin:$$PATH" $(BIN)/pytest -q --heavy -n auto tests/heavy
+
+$(MESSAGING)/bin/ntfy:
+	@command -v micromamba >/dev/null || { echo "Install micromamba, which fetches mailpit and ntfy."; false; }
+	micromamba create --quiet --yes --prefix $(MESSAGING) --channel conda-forge mailpit=1.30 ntfy=2.21
 
 # `make test` runs a sample of these two.
 test-crash: venv

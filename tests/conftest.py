@@ -11,10 +11,11 @@ from turnout import Turnout
 
 def pytest_addoption(parser):
     parser.addoption("--cluster", action="store_true", help="keep records in PostgreSQL, and include tests/cluster")
+    parser.addoption("--heavy", action="store_true", help="include tests/heavy, which `make test-heavy` installs for")
 
 
 def pytest_ignore_collect(collection_path, config):
-    return (collection_path.name == "cluster" and not config.option.cluster) or None
+    return (collection_path.name in ("cluster", "heavy") and not config.getoption(collection_path.name)) or None
 
 
 @pytest.fixture(scope="session")

@@ -68,7 +68,7 @@ def test_a_failure_and_what_was_handled_before_it_reach_operators_once(site, hoo
     add_user(site, "ada", notify=f"{hook.url}/ada")
     add_user(site, "oli", "operator", notify=f"{hook.url}/oli")
     add_user(site, "same", "admin", notify=f"{hook.url}/team")
-    steps = [script("fetch", code="sys.exit('The API is down')", retry={"attempts": 3, "delay_seconds": 0})]
+    steps = [script("fetch", code="sys.exit('The API is down')", retry={"attempts": 3, "backoff_seconds": 0})]
     schedules = [{"id": "daily", "cron_expression": "0 9 * * *"}]
     flow = site.workflow(steps, manifest={"notifications": {"urls": f"{hook.url}/team"}, "schedules": schedules})
     run = site.api.run(flow)
@@ -90,7 +90,7 @@ def test_a_completed_run_a_wait_a_trial_and_a_replay_send_nothing(site, hook):
     assert site.api.call("execute_step", workflow=flow, step_id="a").status == "failed"
     assert hook.posts == []
 
-    site.cli("record", site.api.run(flow).run_id)
+    site.api.call("record_case", workflow=flow, run_id=site.api.run(flow).run_id)
     site.cli("test", flow)
     assert titles(hook) == ["flow failed"]
 

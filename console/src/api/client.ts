@@ -23,9 +23,14 @@ export class ApiError extends Error {
 const SESSION_KEY = "Turnout-Session-Key";
 const sessionKey = () => localStorage.getItem(SESSION_KEY) ?? "";
 
+/** The token of a personal link to one question. With it, the page calls /link/ in place of /api/. */
+export const questionToken = () => new URLSearchParams(location.hash.slice(1)).get("link");
+
 async function post(path: string, headers?: Record<string, string>, json?: string): Promise<Response> {
-  const init = { method: "POST", headers: { [SESSION_KEY]: sessionKey(), ...headers }, body: json };
-  const reply = await fetch(`/api/${path}`, init).catch(() => null);
+  const token = questionToken();
+  const [name, value] = token ? ["Authorization", `Bearer ${token}`] : [SESSION_KEY, sessionKey()];
+  const init = { method: "POST", headers: { [name]: value, ...headers }, body: json };
+  const reply = await fetch(`/${token ? "link" : "api"}/${path}`, init).catch(() => null);
   if (reply?.ok) return reply;
   const body: Schemas["ErrorReply"] | null = await reply?.json().catch(() => null);
   if (body?.error) throw new ApiError(body.error.code, body.error.message);
@@ -57,7 +62,8 @@ export async function fileLink(folder: LinkedFolder): Promise<string> {
 }
 
 /** An address under /api/ that an image or a link can use, though neither can send a header. */
-export const withCredentials = (url: string) => `${url}?${new URLSearchParams({ session_key: sessionKey() })}`;
+export const withCredentials = (url: string) =>
+  questionToken() ? url : `${url}?${new URLSearchParams({ session_key: sessionKey() })}`;
 
 export function eventsUrl(runId: string, after: string): string {
   return `/api/runs/${encodeURIComponent(runId)}/events?${new URLSearchParams({ after, session_key: sessionKey() })}`;
