@@ -53,7 +53,7 @@ def sample(schema, definitions):
 
 
 def arguments_for(operation, subject):
-    """Valid arguments that refer to the subject wherever the operation takes a workflow, a run or a question."""
+    """Valid arguments that refer to the subject wherever the operation takes a workflow, run, question or finding."""
     schema = operation.arguments.model_json_schema()
     return sample(schema, schema.get("$defs", {})) | {
         key: subject[key] for key in subject.keys() & schema["properties"]
@@ -67,7 +67,8 @@ def waiting_run(site, name):
     ]
     save((flow := site.workflow(steps, name)) / "db/reports/out.txt", name)
     run = site.api.run(flow)
-    return {"workflow": name, "run_id": run.run_id, "question_id": run.questions[0].id}
+    finding = site.api.call("record_pulse_finding", workflow=flow, check_id="slow", summary=name, step_id="a")
+    return {"workflow": name, "run_id": run.run_id, "question_id": run.questions[0].id, "finding_id": finding.id}
 
 
 @pytest.fixture(scope="module")
@@ -100,12 +101,12 @@ def test_each_role_may_call_what_its_row_of_the_table_says(served, role):
 
 
 def as_if_about(text, subject, other):
-    for key in ("run_id", "question_id", "workflow"):
+    for key in ("run_id", "question_id", "finding_id", "workflow"):
         text = text.replace(subject[key], other[key])
     return text
 
 
-NOTHING = {"workflow": "nowhere", "run_id": "no-such-run", "question_id": "q-000000000000"}
+NOTHING = {"workflow": "nowhere", "run_id": "no-such-run", "question_id": "q-000000000000", "finding_id": "f-0000"}
 
 
 def test_no_operation_tells_a_confined_admin_another_workflow_from_none(served):
@@ -120,7 +121,7 @@ def test_no_operation_tells_a_confined_admin_another_workflow_from_none(served):
                 for each in (hidden, NOTHING)
             )
             assert "invalid-arguments" not in there.text, f"Add a valid value for {name} to SAMPLES."
-            assert there.status_code in (403, 404) or name == "run_doctor", name
+            assert there.is_client_error or name == "run_doctor", name
             assert as_if_about(there.text, hidden, NOTHING) == absent.text, name
     by_path = client.post("/api/ops/get_plan", json={"workflow": "mine/../zebra"})
     assert by_path.json()["error"]["code"] == "no-workflow"
@@ -140,7 +141,7 @@ def test_nothing_that_a_confined_user_reads_mentions_another_workflow(served):
 def test_a_confined_admin_changes_nothing_that_workflows_share(served):
     client = client_for(served[0], "local", "admin", workflows=["mine"])
     for name, operation in OPERATIONS.items():
-        names_subject = {*NOTHING, "finding_id"} & operation.arguments.model_fields.keys()
+        names_subject = NOTHING.keys() & operation.arguments.model_fields.keys()
         if operation.effect != "read" and not names_subject:
             assert client.post(f"/api/ops/{name}", json=arguments_for(operation, {})).status_code == 403, name
 

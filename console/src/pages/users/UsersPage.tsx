@@ -64,6 +64,7 @@ function SignInLink({ user: { name, token }, onClose }: { user: NewToken; onClos
         <Field label={`Sign-in link for ${name}`} hint="Give it to them alone. It is shown only this once.">
           <input
             readOnly
+            size={90}
             className="mono"
             value={`${location.origin}/#token=${token}`}
             onFocus={({ target }) => target.select()}
