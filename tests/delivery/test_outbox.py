@@ -232,3 +232,5 @@ def test_a_called_workflow_notifies_only_its_questions_where_it_or_else_its_call
         site.api.answer(site.api.get_run(run.run_id).questions[0].id, "hold")
     assert titles(hook, "/own") == ['own is waiting at "ask"']
     assert titles(hook) == ['quiet is waiting at "ask"', "flow failed"]
+    stored = site.api.call("list_notifications", workflow=site.flows / "flow").notifications
+    assert [each.digest.title for each in stored] == ["flow failed"]  # A user confined to it may see no more.

@@ -7,7 +7,7 @@ processes at once, neither lose a message nor make a second one.
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from hashlib import sha256
@@ -19,7 +19,7 @@ from turnout.delivery.questions import LoadedQuestion
 from turnout.delivery.sending import send
 from turnout.delivery.summary import batch_digest, question_digest, run_digest, without_routes
 from turnout.journal.reader import entries, fold, run_row, workflow_of
-from turnout.store import notifications, tables
+from turnout.store import notifications, tables, users
 from turnout.store.database import Row
 from turnout.store.digests import Digest
 from turnout.store.home import Home
@@ -54,11 +54,10 @@ def lock_name(row: Row) -> str:
 
 async def deliver(home: Home, row: Row) -> None:
     """Send what a row of the outbox is about, if it is still due. Any number of processes may call this at once."""
+    by_kind = {"question": _deliver_question, "batch": _deliver_batch, "failure": _deliver_failure}
     async with named_lock(home, lock_name(row)):
         if current := await asyncio.to_thread(tables.outbox.find_if_due, home.db, row["id"], time.time()):
-            await {"question": _deliver_question, "batch": _deliver_batch, "failure": _deliver_failure}[row["kind"]](
-                home, current
-            )
+            await by_kind[row["kind"]](home, current)
 
 
 async def _deliver_failure(home: Home, row: Row) -> None:
@@ -70,7 +69,7 @@ async def _deliver_failure(home: Home, row: Row) -> None:
         digest = run_digest(workflow_of(home.db, run), fold(run["id"], entries(home.db, run["id"])), [])
         return [_Alert(f"{run['id']}-end-{row['topic']}", digest, Subject("failure"))]
 
-    await _announce(home, run, await in_thread(alerts), partial(tables.outbox.delete, row=row))
+    await _announce(home, row, run, await in_thread(alerts), partial(tables.outbox.delete, row=row))
 
 
 async def _deliver_question(home: Home, row: Row) -> None:
@@ -83,7 +82,7 @@ async def _deliver_question(home: Home, row: Row) -> None:
         async with named_lock(home, stages.lock_name(run["id"])):
             await notify_question(home, run, pinned, state, state.questions[row["topic"]])
         alerts = []
-    return await _announce(home, run, alerts, _announced(row, pinned, question))
+    return await _announce(home, row, run, alerts, _announced(row, pinned, question))
 
 
 async def _deliver_batch(home: Home, row: Row) -> None:
@@ -104,7 +103,7 @@ async def _deliver_batch(home: Home, row: Row) -> None:
     # A called workflow that says nowhere where its questions go is notified as its caller is.
     own_settings = (await current_workflow(home, listed[0].run)).manifest.notifications
     is_own = row["workflow_key"] != top["workflow_key"] and own_settings.has_destinations
-    return await _announce(home, listed[0].run if is_own else top, alerts, _announced(row, pinned, listed[0]))
+    return await _announce(home, row, listed[0].run if is_own else top, alerts, _announced(row, pinned, listed[0]))
 
 
 def _held_until(row: Row, count: int, deadline: float | None) -> float:
@@ -154,11 +153,13 @@ def _announced(row: Row, pinned: Workflow, question: LoadedQuestion) -> Write:
     return partial(tables.outbox.mark_announced, row=row, at=now, reminders=reminders, remind_at=remind_at)
 
 
-async def _announce(home: Home, run: Row, alerts: Sequence[_Alert], move_on: Write) -> None:
-    """Store the alerts, move their row on, and send them where the run's workflow says."""
-    key, settings = run["workflow_key"], (await current_workflow(home, run)).manifest.notifications
+async def _announce(home: Home, row: Row, run: Row, alerts: Sequence[_Alert], move_on: Write) -> None:
+    """Store the alerts with the workflow that they are about, move the row on, and send them as `run` has it set up."""
+    key, settings = row["workflow_key"], (await current_workflow(home, run)).manifest.notifications
+    if not settings.has_destinations and not await asyncio.to_thread(users.any_notified, home.db):
+        alerts = []
     for alert in alerts:
-        record: Callable[..., str] = partial(notifications.record, home, key, "alert", without_routes(alert.digest))
+        record = partial(notifications.record, home, key, "alert", without_routes(alert.digest))
         await in_thread(partial(record, run_id=run["id"], name=alert.id, subject=alert.subject))
     await home.writer.write(key, move_on)
     for alert in alerts:

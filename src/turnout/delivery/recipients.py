@@ -12,10 +12,10 @@ from turnout.delivery.questions import LoadedQuestion
 from turnout.delivery.slack import messages as slack_messages
 from turnout.errors import Refusal
 from turnout.journal.reader import run_row
-from turnout.store import users
+from turnout.store import tables, users
 from turnout.store.digests import Digest
 from turnout.store.home import Home
-from turnout.store.notifications import Notification
+from turnout.store.notifications import Notification, Subject
 from turnout.store.users import User
 from turnout.workflow.delivery import Notifications, secret_name
 
@@ -32,11 +32,11 @@ class Recipient:
 
 
 def recipients_of(home: Home, settings: Notifications, notification: Notification) -> list[Recipient] | None:
-    """The recipients as they are now, or None if the question has closed meanwhile. Call it from a thread."""
+    """The recipients as they are now, or None if what was asked has closed meanwhile. Call it from a thread."""
     subject = notification.subject
     loaded = [LoadedQuestion.load(home, each) for each in subject.question_ids] if subject else []
     questions = [each for each in loaded if each]
-    if len(questions) < len(loaded) or (subject and subject.kind == "question" and not questions[0].is_open):
+    if subject and loaded and not (len(questions) == len(loaded) and _still_waits(home, subject, questions[0])):
         return None
     message = _Message(home, notification, questions)
     personal = [(user, user.notify) for user in message.users() if user.notify]
@@ -52,6 +52,10 @@ def recipients_of(home: Home, settings: Notifications, notification: Notificatio
         post = partial(slack_messages.post, home, channel, notification, questions, message.link())
         found.append(Recipient(f"slack:{channel}", f"Slack {channel}", post))
     return found
+
+
+def _still_waits(home: Home, subject: Subject, first: LoadedQuestion) -> bool:
+    return first.is_open or (subject.kind == "batch" and bool(tables.questions.open_in_batch(home.db, first.batch, 1)))
 
 
 def _resolved_if_possible(home: Home, address: str) -> str:

@@ -85,7 +85,7 @@ def _rows_to_send(home: Home, run_id: str, workflow: Workflow) -> list[Row] | No
 
 def _has_recipients(home: Home, workflow: Workflow, *, reload: bool) -> bool:
     """With `reload`, a destination that was added after the run began counts too."""
-    if workflow.manifest.notifications.has_destinations or any(user.notify for user in users.list_all(home.db)):
+    if workflow.manifest.notifications.has_destinations or users.any_notified(home.db):
         return True
     with suppress(Refusal):
         return reload and load(workflow.folder).manifest.notifications.has_destinations

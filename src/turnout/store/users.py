@@ -92,6 +92,11 @@ def names(db: Database) -> list[str]:
     return [user.name for user in list_all(db)]
 
 
+def any_notified(db: Database) -> bool:
+    """Whether any user has a notification URL."""
+    return db.row("SELECT 1 FROM users WHERE notify IS NOT NULL LIMIT 1") is not None
+
+
 def require(db: Database, name: str) -> User:
     """The user of this name, or a refusal that suggests the closest."""
     if user := by_name(db, name):

@@ -159,7 +159,7 @@ function Updates({ workflow, route }: { workflow: string; route?: Record<string,
                   ({ url_hash, name, problem }) =>
                     problem && <Notice key={url_hash} tone="warn">{`Not sent to ${name}: ${problem}`}</Notice>,
                 )}
-                {kind === "run" && run_id && (
+                {kind !== "pulse" && run_id && (
                   <p>
                     <Link href={runLink(run_id)}>Open the run</Link>
                   </p>
