@@ -154,6 +154,18 @@ def test_the_items_of_a_batch_behind_the_question_get_the_copy(site):
     assert ((flow / "db/got").read_text(), (flow / "db/refused").exists()) == ("10 EUR", True)
 
 
+def test_an_items_own_file_is_shown_by_name_and_kept_wherever_it_is(site):
+    save(scan := site.root / "inbox/scan.txt", "10 EUR")
+    pay = reader("{{.path}}", code="(DB / 'got').write_text(Path(sys.argv[1]).read_text())")
+    inner = [approval("{{.path}}"), pay]
+    batch = {"type": "for_each", "id": "each", "items_glob": f"{scan.parent}/*", "steps": inner}
+    flow = site.workflow([batch], configs={"each": {"additional_read_paths": [str(scan.parent)]}})
+    [question] = site.api.run(flow).questions
+    save(scan, "9000 EUR")
+    site.api.answer(question.id, "send")
+    assert (question.context, (flow / "db/got").read_text()) == ({"scan.txt": "10 EUR"}, "10 EUR")
+
+
 def test_what_a_branch_approved_holds_after_the_join(site):
     draft = script("draft", code="Path('post.md').write_text('shown')", context_output="post.md")
     question = ask("q", context_dependencies=["post.md", PAY], editable="post.md")

@@ -1,14 +1,14 @@
 """Which files a run reads from a copy that a person approved, and not from where they are.
 
-A file is named by its *source*: "workflow/<path>" in the workflow's folder, or "execution/<step id>/<path>" in the
-output of the step's latest visit.
+A file is named by its *source*: "workflow/<path>" in the workflow's folder, "outside/<absolute path>" elsewhere, or
+"execution/<step id>/<path>" in the output of the step's latest visit.
 """
 
 from dataclasses import dataclass
 
 from turnout.journal.events import FileRewritten, FilesApproved, RunCreated
 
-WORKFLOW, EXECUTION = "workflow", "execution"
+WORKFLOW, OUTSIDE, EXECUTION = "workflow", "outside", "execution"
 INHERITED = -1
 """Stands for the visit, in a copy that the run has from its parent."""
 
@@ -24,6 +24,21 @@ class ApprovedCopy:
 
 ApprovedCopies = dict[str, ApprovedCopy]
 """By source. It is replaced and never changed, so that threads can read it."""
+
+
+def is_shared(source: str) -> bool:
+    """Whether other runs and programs can write the file, which they cannot do to a step's output."""
+    return not source.startswith(f"{EXECUTION}/")
+
+
+def find(copies: ApprovedCopies, source: str) -> ApprovedCopy | None:
+    """The copy of a source, which may lie within the copy of a folder."""
+    holder = source
+    while holder and holder not in copies:
+        holder = holder.rpartition("/")[0]
+    if not (copy := copies.get(holder)) or not copy.path:
+        return None
+    return ApprovedCopy(copy.visit, copy.path + source.removeprefix(holder))
 
 
 def inherited(created: RunCreated) -> ApprovedCopies:

@@ -77,7 +77,9 @@ def answer(
     edits = {name: read_text_file(path) for name, path in pairs("--file", files).items()}
     form = AnswerForm(question, value, note, edits, pairs("--field", fields))
     if not (is_interactive() and question.status == "open"):
-        form.value = value or ""  # which is refused with the reason
+        if value is None and question.status == "open":
+            raise typer.BadParameter("Give the answer after the question's id.")
+        form.value = value or ""  # a closed question is refused with the reason
         report_and_exit([watch(answer_question, as_json, **form.arguments)], as_json)
     if value is None:
         print_question(question, err=True)

@@ -8,17 +8,18 @@ changes.
 import asyncio
 import os
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from weakref import WeakKeyDictionary, proxy
 
 from turnout.engine.run import OwnedRun, RunView
 from turnout.errors import Failure
-from turnout.journal.approved_copies import EXECUTION, INHERITED, WORKFLOW
+from turnout.journal.approved_copies import EXECUTION, INHERITED, OUTSIDE, WORKFLOW, find, is_shared
 from turnout.journal.events import FileRewritten, FilesApproved
 from turnout.journal.state import VisitState
 from turnout.sandbox.file_guard import Access
 from turnout.sandbox.files import open_regular, real_path, walk_beneath
 from turnout.workflow.snapshot import DATABASE
+from turnout.workflow.steps import ITEM_PATH
 
 _CHUNK = 2**18
 
@@ -31,17 +32,15 @@ def questions_folder(run_folder: Path) -> Path:
 def sources_of(run: RunView, path: Path) -> list[str]:
     """The names under which a file's copy is recorded: as its path is spelt, and where that leads if it has links."""
     spellings = dict.fromkeys((os.path.normpath(path), real_path(path)))
-    return [source for spelling in spellings if (source := _source_of(run, Path(spelling)))]
+    return [source for spelling in spellings if (source := _source_of(run, spelling))]
 
 
 def approved_copy(run: RunView, path: Path, before_visit: int | None = None) -> Path | None:
     """The copy that stands for a file, if it has one. It does not exist if the file did not when it was shown."""
-    if not (copies := run.state.approved_copies):
-        return None
-    for source in map(PurePosixPath, sources_of(run, path)):
-        holder = next((each for each in (source, *source.parents) if str(each) in copies), None)
-        if holder and (copy := copies[str(holder)]).path and (before_visit is None or copy.visit < before_visit):
-            return Path(os.path.normpath(run.folder / copy.path / source.relative_to(holder)))
+    for source in sources_of(run, path) if run.state.approved_copies else ():
+        copy = find(run.state.approved_copies, source)
+        if copy and copy.path and (before_visit is None or copy.visit < before_visit):
+            return Path(os.path.normpath(run.folder / copy.path))
     return None
 
 
@@ -50,14 +49,14 @@ def inherited_copies(run: RunView) -> dict[str, str | None]:
     return {
         source: copy.path and f"../../{copy.path}"
         for source, copy in run.state.approved_copies.items()
-        if source.startswith(f"{WORKFLOW}/")
+        if is_shared(source)
     }
 
 
 def approvals_for_parent(branch: RunView, visit: int) -> list[FilesApproved | FileRewritten]:
     """What a finished branch approved and rewrote of the workflow's files, as events of its parent's visit."""
     own = {source: copy for source, copy in branch.state.approved_copies.items() if copy.visit != INHERITED}
-    shared = {source: copy.path for source, copy in own.items() if source.startswith(f"{WORKFLOW}/")}
+    shared = {source: copy.path for source, copy in own.items() if is_shared(source)}
     copies = {source: path for source, path in shared.items() if path}
     rewritten = [FileRewritten(visit=visit, source=source) for source, path in shared.items() if not path]
     return [FilesApproved(visit=visit, copies=copies), *rewritten] if copies else [*rewritten]
@@ -92,6 +91,8 @@ class ApprovalGuard:
         self.refused: set[str] = set()
 
     def copy_of(self, real: str) -> str | None:
+        if not find(self._run.state.approved_copies, _source_of(self._run, real) or ""):
+            return None  # which is quick, as every file that a process opens comes here
         # The database is shared on purpose. Only a dependency on it gives its copy.
         if real in self._written or real.startswith(str(self._run.workflow.folder / DATABASE)):
             return None
@@ -121,10 +122,10 @@ class ApprovalGuard:
         if not self.refused:
             return ""
         real = min(self.refused)
-        name = _source_of(self._run, Path(real)) or real
+        kind, _, name = (_source_of(self._run, real) or "").partition("/")
         return (
             f"{real} is no longer what a person approved, so this step may not open it. The approved version is "
-            f'{self.copy_of(real)}. To be given that, add "{name.partition("/")[2]}" to the step\'s '
+            f'{self.copy_of(real)}. To be given that, add "{ITEM_PATH if kind == OUTSIDE else name}" to the step\'s '
             "context_dependencies, and read it from the path that the step is passed."
         )
 
@@ -157,14 +158,17 @@ def guard_of(run: OwnedRun) -> ApprovalGuard | None:
     return _guards.setdefault(run, ApprovalGuard(proxy(run)))
 
 
-def _source_of(run: RunView, path: Path) -> str | None:
-    if run.outputs in path.parents:
-        folder, *inner = path.relative_to(run.outputs).parts
+def _source_of(run: RunView, path: str) -> str | None:
+    outputs, workflow = f"{run.outputs}/", f"{run.workflow.folder}/"
+    if path.startswith(outputs):
+        folder, *inner = path.removeprefix(outputs).split("/")
         visit = run.state.last_done.get(folder.partition("~")[0])
         return "/".join([EXECUTION, visit.step_id, *inner]) if visit and run.folder_of(visit).name == folder else None
-    return f"{WORKFLOW}/{path.relative_to(run.workflow.folder)}" if run.workflow.folder in path.parents else None
+    return f"{WORKFLOW}/{path.removeprefix(workflow)}" if path.startswith(workflow) else f"{OUTSIDE}{path}"
 
 
 def _original_of(run: RunView, source: str) -> Path:
     kind, first, *rest = source.split("/")
-    return Path(run.workflow.folder / first if kind == WORKFLOW else run.folder_of(run.state.last_done[first]), *rest)
+    if kind == EXECUTION:
+        return Path(run.folder_of(run.state.last_done[first]), *rest)
+    return Path(run.workflow.folder if kind == WORKFLOW else "/", first, *rest)

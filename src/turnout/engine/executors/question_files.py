@@ -17,13 +17,13 @@ from turnout.engine.environment.approved_files import approved_copy, questions_f
 from turnout.engine.environment.inputs import Input, locate, resolve
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
-from turnout.journal.approved_copies import WORKFLOW
+from turnout.journal.approved_copies import is_shared
 from turnout.journal.events import KeptFile
 from turnout.sandbox.files import Denied, open_beneath, real_path, walk_beneath, within
 from turnout.store.masking import Mask
 from turnout.workflow.parsing import readable_text, text_of
 from turnout.workflow.snapshot import DATABASE
-from turnout.workflow.steps import Asker
+from turnout.workflow.steps import ITEM_PATH, Asker
 
 MAX_KEPT_BYTES = 2**30
 MAX_KEPT_FILES = 10_000
@@ -35,8 +35,8 @@ MAX_PREVIEW = 20_000
 def keep_files(ctx: StepContext[Asker], question_id: str) -> tuple[list[KeptFile], dict[str, str]]:
     """Copy the step's dependencies, and return them with the preview of each copy by name."""
     copier = _Copier(ctx, questions_folder(ctx.run.folder) / question_id / "shown")
-    kept = {name: copier.keep(name) for name in ctx.step.context_dependencies}
-    return [file for file, _ in kept.values()], {name: preview for name, (_, preview) in kept.items()}
+    kept = [copier.keep(name) for name in dict.fromkeys(ctx.step.context_dependencies)]
+    return [file for file, _ in kept], {file["name"]: preview for file, preview in kept}
 
 
 def approve_files(
@@ -85,7 +85,7 @@ def output_editable_files(ctx: StepContext[Asker]) -> None:
 
 def _is_safe_in_place(ctx: StepContext[Asker], file: KeptFile, copy: Path) -> bool:
     """No step can change a finished step's output, so later steps need no copy of one that is still as it was shown."""
-    if any(source.startswith(f"{WORKFLOW}/") for source in file["sources"]):
+    if any(map(is_shared, file["sources"])):
         return False
     if not (original := locate(ctx.run, file["name"])) or approved_copy(ctx.run, original.path):
         return False
@@ -106,6 +106,8 @@ class _Copier:
         file = KeptFile(name=name, sources=[], path=None, kind="missing", size=None, whole=True, editable=False)
         if not original:
             return file, "[This run has not produced it.]"
+        if name == ITEM_PATH and original.path.name not in self.ctx.step.context_dependencies:
+            file["name"] = original.path.name
         real = real_path(original.path)
         if not within(real, real_path(original.root)) or within(real_path(run.folder), real):
             return file, "[It cannot be shown, since it leads out of its folder or holds this run.]"
@@ -127,7 +129,7 @@ class _Copier:
         """What an earlier question approved is shown again. But a question that a loop repeats takes a fresh look."""
         run, step_id = self.ctx.run, self.ctx.step.id
         first_visit = next(visit.number for visit in run.state.flow if visit.step_id == step_id)
-        shared = any(source.startswith(f"{WORKFLOW}/") for source in sources)
+        shared = any(map(is_shared, sources))
         return approved_copy(run, original.path, first_visit if shared else None) or Path(real_path(original.path))
 
     def _copy(self, source: Path, target: Path) -> None:
