@@ -42,6 +42,8 @@ def _transcript(history: History, tokens_per_result: int | None = None) -> str:
 
 def _entry(event: e.Message, tokens_per_result: int | None) -> str:
     match event:
+        case e.Prompted(inputs=str(inputs)):
+            return f"[user]\n{inputs}\n\n{event.text}"
         case e.Prompted() | e.Nudged() | e.Compacted():
             return f"[user]\n{event.text}"
         case e.Replied():

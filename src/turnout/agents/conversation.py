@@ -51,6 +51,8 @@ class Agent:
     """Where results that are too large for the conversation go. The agent may read it, and nobody else may write it."""
     briefing: str | None = None
     """The part of `instructions` that comes from the workflow, which is all that a replay compares."""
+    inputs: str = ""
+    """The text of files, which goes before the first prompt."""
     options: ModelOptions = field(default_factory=ModelOptions)
     output: StructuredOutput | None = None
     """The shape of every reply, for an agent that has no tools."""
@@ -94,9 +96,14 @@ class Conversation:
         if max_model_calls is not None:
             limit = min(limit, state.model_calls + max_model_calls)
         if key not in state.replies and state.turn != key:
-            self._journal.record(
-                e.Prompted(visit=self._visit.number, key=key, text=well_formed(text), attachments=list(files) or None)
+            prompted = e.Prompted(
+                visit=self._visit.number,
+                key=key,
+                text=well_formed(text),
+                attachments=list(files) or None,
+                inputs=None if state.messages else well_formed(self._agent.inputs) or None,
             )
+            self._journal.record(prompted)
         while key not in state.replies:
             while state.unanswered:
                 await self._answer(state.unanswered[0])

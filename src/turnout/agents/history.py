@@ -118,7 +118,8 @@ class History:
     async def _add_prompt(self, prompt: e.Prompted) -> None:
         files = [await asyncio.to_thread(attachments.load, stored) for stored in prompt.attachments or ()]
         self.prompts.append(prompt.text)
-        self._add(UserPromptPart([*files, prompt.text] if files else prompt.text), prompt.text)
+        text = f"{prompt.inputs}\n\n{prompt.text}" if prompt.inputs else prompt.text
+        self._add(UserPromptPart([*files, text] if files else text), text)
         self.size.add(sum(map(attachments.size_as_text, files)))
 
     def _add_reply(self, reply: e.Replied) -> None:

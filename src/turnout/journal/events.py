@@ -434,12 +434,14 @@ class ConversationOpened(VisitEvent):
 class Prompted(VisitEvent):
     """A prompt was sent to the agent, which starts a turn."""
 
-    free_text = ("text",)
+    free_text = ("text", "inputs")
     key: str
     """Names the turn within its visit, so that a resumed visit can tell which turns it has had."""
     text: str
     attachments: list[dict[str, str]] | None = None
     """The `path` and `media_type` of each image or PDF that goes with the text."""
+    inputs: str | None = None
+    """Small files that are sent before the text. They stand apart because a replay compares only the text."""
 
 
 class ModelRequested(VisitEvent):

@@ -30,6 +30,7 @@ from turnout.store.masking import Mask
 from turnout.store.snapshots import AFTER, BEFORE
 from turnout.workflow.definition import Workflow
 from turnout.workflow.parsing import parse_json
+from turnout.workflow.snapshot import Snapshot
 from turnout.workflow.steps import ForEachStep, ParallelStep, Step, WorkflowStep, WorkStep
 
 READERS = {"read_file", "list_files", "query_workflow_db"}
@@ -95,6 +96,7 @@ def settings_of(workflow: Workflow, step_id: str) -> str:
     settings = f"{config.model_dump_json(include=_AGENT_SETTINGS, exclude_defaults=True)}{models}{tuning}"
     if (step := workflow.steps.get(step_id)) and step.output_format:
         settings += json.dumps(step.output_format)
+    settings += "".join(Snapshot.of(workflow.snapshot.skills.get(name, {})).revision for name in config.selected_skills)
     return sha256(settings.encode()).hexdigest()[:16]
 
 

@@ -64,13 +64,14 @@ class Policy:
             self.guard.permits(real, "replace")
         return file
 
-    def describe(self) -> str:
-        """The policy in words, for an agent's prompt."""
+    def describe(self, shown: Callable[[Path], str] = str) -> str:
+        """The policy in words, for an agent's prompt. `shown` spells a path."""
+        unchangeable = (path for path in self.protected if _is_granted(str(path), self.write))
         lines = [
-            *_section("You can read and write:", self.write),
-            *_section("You can read:", [path for path in self.read if path not in self.write]),
-            *_section("You cannot change:", [path for path in self.protected if _is_granted(str(path), self.write)]),
-            *_section("You can connect to these Unix sockets:", self.sockets),
+            *_section("You can read and write:", map(shown, self.write)),
+            *_section("You can read:", (shown(path) for path in self.read if path not in self.write)),
+            *_section("You cannot change:", map(shown, unchangeable)),
+            *_section("You can connect to these Unix sockets:", map(str, self.sockets)),
             "Commands can also use the system's programs and libraries. Every other path is closed.",
             f"Network access is {'on' if self.network else 'off'}.",
         ]
@@ -118,6 +119,6 @@ def _is_excluded(real: str, excluded: Iterable[Path]) -> bool:
     return _is_granted(real, excluded)
 
 
-def _section(heading: str, paths: Iterable[Path]) -> list[str]:
+def _section(heading: str, paths: Iterable[str]) -> list[str]:
     items = [f"- {path}" for path in dict.fromkeys(paths)]
     return [heading, *items] if items else []

@@ -67,6 +67,9 @@ class StepConfig(FileModel):
     selected_tools: Annotated[list[str], Grant("tool")] = Field(
         [], description="Single tools, as server:tool; and notify_user."
     )
+    selected_skills: Annotated[list[str], Grant("tool"), INSTRUCTION] = Field(
+        [], description="Folders under skills/, which the agent is told of and reads when it needs them."
+    )
 
     learnings_access: Annotated[NotesAccess, Scale("path", ("none", "read"))] = "read"
     learning_objective: Annotated[str | None, INSTRUCTION] = Field(

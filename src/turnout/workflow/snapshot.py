@@ -20,6 +20,7 @@ EVALUATION_PLAN = "evaluation/evaluation_plan.json"
 SOUL = "soul/soul.md"
 LEARNINGS = "learnings"
 GLOBAL_LEARNINGS = "learnings/_global"
+SKILLS = "skills"
 KNOWLEDGEBASE = "knowledgebase"
 DATABASE = "db/db.sqlite"
 
@@ -40,7 +41,7 @@ def script_path(step_id: str) -> str:
 def is_definition(name: str) -> bool:
     """Whether a snapshot would hold a file of this name."""
     return name in DEFINITION_FILES or bool(
-        re.fullmatch(rf"{LEARNINGS}/(?!_)[^./][^/]*(/(?!__pycache__/)[^./][^/]*)+", name)
+        re.fullmatch(rf"({LEARNINGS}|{SKILLS})/(?!_)[^./][^/]*(/(?!__pycache__/)[^./][^/]*)+", name)
     )
 
 
@@ -85,12 +86,20 @@ class Snapshot:
     @cached_property
     def code(self) -> dict[str, dict[str, bytes]]:
         """The files under learnings/<id>/, by id and then by their path in that folder."""
-        by_step: dict[str, dict[str, bytes]] = {}
+        return self._folders_in(LEARNINGS)
+
+    @cached_property
+    def skills(self) -> dict[str, dict[str, bytes]]:
+        """The files under skills/<name>/, by name and then by their path in that folder."""
+        return self._folders_in(SKILLS)
+
+    def _folders_in(self, top: str) -> dict[str, dict[str, bytes]]:
+        folders: dict[str, dict[str, bytes]] = {}
         for name, data in self.files.items():
-            if name.startswith(f"{LEARNINGS}/"):
-                _, step_id, inner = name.split("/", 2)
-                by_step.setdefault(step_id, {})[inner] = data
-        return by_step
+            if name.startswith(f"{top}/"):
+                _, folder, inner = name.split("/", 2)
+                folders.setdefault(folder, {})[inner] = data
+        return folders
 
 
 def verify_size(files: Mapping[str, bytes]) -> None:
@@ -111,7 +120,7 @@ def _verify_total(name: str, size: int, count: int) -> None:
     if size > MAX_TOTAL_BYTES or count > MAX_FILES:
         raise Refusal(
             ErrorCode.INVALID_FILE,
-            f"{name}: the plan and its scripts pass {MAX_TOTAL_BYTES >> 20} MB or {MAX_FILES} files here. "
+            f"{name}: the plan, its scripts and its skills pass {MAX_TOTAL_BYTES >> 20} MB or {MAX_FILES} files here. "
             "Move data to db/assets/, and name packages in python_packages.",
         )
 
@@ -128,13 +137,18 @@ def manifest_bytes(folder: Path) -> bytes | None:
 def definition_names(folder: str) -> Iterator[str]:
     """The paths that a snapshot of the folder would try to read, relative to it."""
     yield from DEFINITION_FILES
+    yield from _names_below(folder, LEARNINGS)
+    yield from _names_below(folder, SKILLS)
+
+
+def _names_below(folder: str, subfolder: str) -> Iterator[str]:
     start = len(folder) + 1
-    for parent, folders, files in os.walk(f"{folder}/{LEARNINGS}", followlinks=True):
+    for parent, folders, files in os.walk(f"{folder}/{subfolder}", followlinks=True):
         if parent.count("/", start) > MAX_DEPTH:
             problem = f"is more than {MAX_DEPTH} folders deep. Look for a link that leads back to a folder above it."
             raise Refusal(ErrorCode.INVALID_FILE, f"{parent[start:]} {problem}")
         # Names that start with "_" at the top are no step's: _global holds notes, which change between runs.
-        top = parent[start:] == LEARNINGS
+        top = parent[start:] == subfolder
         folders[:] = [name for name in folders if not name.startswith((".", "_" if top else "__pycache__"))]
         if not top:
             yield from (f"{parent[start:]}/{name}" for name in files if not name.startswith("."))

@@ -8,6 +8,7 @@ from pathlib import Path
 from turnout.engine.context import StepContext
 from turnout.engine.environment.approved_files import questions_folder
 from turnout.engine.environment.inputs import resolve
+from turnout.engine.environment.skills import copy_skills
 from turnout.engine.run import CHILDREN, OwnedRun
 from turnout.sandbox.files import Denied, real_path, within
 from turnout.sandbox.packages import packages_folder
@@ -20,7 +21,7 @@ from turnout.workflow.memo import memoized
 from turnout.workflow.steps import ITEM_PATH, ForEachStep, Step
 from turnout.workflow.variables import PLACEHOLDER, fill
 
-DEFINITION = (layout.MANIFEST, "planning", "variables", "evaluation", "soul", layout.LEARNINGS, "tests")
+DEFINITION = (layout.MANIFEST, "planning", "variables", "evaluation", "soul", layout.LEARNINGS, layout.SKILLS, "tests")
 
 
 def code_folder(run: OwnedRun) -> Path:
@@ -34,10 +35,11 @@ def spill_folder(run: OwnedRun) -> Path:
 
 
 def policy_for(ctx: StepContext[Step], config: StepConfig) -> Policy:
-    """The step's policy under `config`. This blocks: it queries the database and creates granted paths."""
+    """The step's policy under `config`. This blocks: it queries the database, and creates what it grants."""
     run, root = ctx.run, ctx.run.workflow.folder
     (root / "db").mkdir(exist_ok=True)
     read = [run.outputs, run.folder / CHILDREN, spill_folder(run), code_folder(run) / ctx.config_id, root / "soul"]
+    read += copy_skills(run, config)
     read += [root / layout.GLOBAL_LEARNINGS] if config.learnings_access == "read" else []
     read += [root / layout.KNOWLEDGEBASE] if config.knowledgebase_access == "read" else []
     return build_policy(

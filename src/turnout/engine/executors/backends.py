@@ -18,6 +18,7 @@ from turnout.engine.data.notes import Notes
 from turnout.engine.environment.access import spill_folder
 from turnout.engine.environment.workspace import Workspace
 from turnout.engine.executors import system_prompt
+from turnout.engine.executors.inline_inputs import small_inputs
 from turnout.engine.executors.memory_update import MemoryUpdate
 from turnout.engine.executors.orchestration import Delegation
 from turnout.engine.tools.shell import Shell
@@ -40,6 +41,8 @@ def answers_without_tools(ctx: StepContext[Step]) -> bool:
     if not ctx.step.output_format or isinstance(ctx.step, OrchestratorStep):
         return False
     config = ctx.config
+    if config.selected_skills:
+        return False
     return not (config.builtin_tools or config.selected_servers or config.selected_tools or MemoryUpdate(ctx).is_wanted)
 
 
@@ -64,8 +67,9 @@ async def _agent_with_tools(workspace: Workspace, delegation: Delegation) -> Age
     ctx, toolset = workspace.ctx, _Toolset(workspace, delegation)
     tools = await toolset.load()
     briefing = await asyncio.to_thread(system_prompt.briefing, ctx)
-    agent = _agent(ctx, system_prompt.instructions(workspace, tools, briefing), briefing, tools)
-    return replace(agent, changed_tools=toolset.reload_if_changed)
+    instructions = await asyncio.to_thread(system_prompt.instructions, workspace, tools, briefing)
+    agent = _agent(ctx, instructions, briefing, tools)
+    return replace(agent, inputs=await small_inputs(workspace), changed_tools=toolset.reload_if_changed)
 
 
 def _agent(ctx: StepContext[Step], instructions: str, briefing: str, tools: Sequence[Tool]) -> Agent:
@@ -101,7 +105,8 @@ class _Toolset:
         ]
         if (chosen := ctx.config.builtin_tools) is None:
             chosen = [] if ctx.step.output_format else list(get_args(BuiltinTool))
-        built_in = [each for each in general if each.name in chosen]
+        reads_skills = ["read_file"] if ctx.config.selected_skills else []
+        built_in = [each for each in general if each.name in (*chosen, *reads_skills)]
         built_in += self._delegation.tools() if isinstance(ctx.step, OrchestratorStep) else ()
         reserved = {each.name for each in memory_update.tools(built_in)}
         tools, workspace.tool_names = await ctx.runtime.agent_tools(ctx, built_in, reserved)

@@ -1,8 +1,9 @@
-"""The dependencies of a step that has an `output_schema`, as part of its first prompt."""
+"""A step's dependencies as part of its first prompt: all of them if it has an `output_schema`, else the small ones."""
 
 import asyncio
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -14,11 +15,12 @@ from turnout.agents.tools import MEDIA_LIMITS, Attachment, spreadsheets
 from turnout.engine.context import StepContext
 from turnout.engine.environment.access import dependency_paths, spill_folder
 from turnout.engine.environment.inputs import resolve
+from turnout.engine.environment.workspace import Workspace
 from turnout.error_codes import ErrorCode
-from turnout.errors import Failure
+from turnout.errors import Failure, Refusal
 from turnout.sandbox.files import walk_beneath
 from turnout.sandbox.policy import Policy
-from turnout.workflow.parsing import readable_text
+from turnout.workflow.parsing import readable_text, text_of
 from turnout.workflow.steps import ITEM_PATH, Step
 
 MAX_TEXT_BYTES = 4_000_000
@@ -26,6 +28,9 @@ MAX_TEXT_BYTES = 4_000_000
 MAX_BYTES = 24_000_000
 """Of all the files. In base64 this is the 32 MB that providers allow for a request."""
 MAX_FILES = 100
+SMALL_FILE_BYTES = 8_000
+SMALL_TOTAL_BYTES = 24_000
+"""Every request of the conversation repeats these, so an agent that has tools reads larger files itself."""
 
 _REMEDY = "Give the step less, or have an earlier script take out what it needs."
 
@@ -43,6 +48,29 @@ async def inline_inputs(ctx: StepContext[Step]) -> InlineInputs:
     if not ctx.step.context_dependencies:
         return InlineInputs()
     return await asyncio.to_thread(_Reader(ctx).read)
+
+
+async def small_inputs(workspace: Workspace) -> str:
+    """The dependencies that are small text files, so that an agent spends no turn on reading them."""
+    ctx = workspace.ctx
+    is_new = ctx.visit.started.continues is None and not ctx.visit.conversation.messages
+    if not (is_new and ctx.step.context_dependencies) or ctx.step.output_format:
+        return ""
+    texts = await asyncio.to_thread(lambda: list(_small_texts(ctx, workspace.policy)))
+    return "\n\n".join(["These inputs are shown whole, so you need not read them.", *texts]) if texts else ""
+
+
+def _small_texts(ctx: StepContext[Step], policy: Policy) -> Iterator[str]:
+    room = SMALL_TOTAL_BYTES
+    for name in dict.fromkeys(ctx.step.context_dependencies):
+        if not (found := resolve(ctx.run, name)) or guess_type(found.path.name)[0] in MEDIA_LIMITS:
+            continue
+        # What cannot be shown is left to the agent's tools, which say why.
+        with suppress(Failure, Refusal, OSError, UnicodeError), policy.open(found.path, "rb") as file:
+            data = file.read(SMALL_FILE_BYTES + 1)
+            if len(data) <= min(room, SMALL_FILE_BYTES) and "\0" not in (text := text_of(data)):
+                room -= len(data)
+                yield _quoted(name, text)
 
 
 class _Reader:

@@ -1,7 +1,9 @@
 """The system prompt of an agent step."""
 
 import json
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from textwrap import indent
 
 from turnout.agents.prompts import prompt, schema_request
@@ -9,16 +11,44 @@ from turnout.agents.tools import Tool
 from turnout.engine.context import StepContext
 from turnout.engine.data.notes import Notes
 from turnout.engine.environment.inputs import resolve
+from turnout.engine.environment.skills import skill_folder
 from turnout.engine.environment.workspace import Workspace
 from turnout.engine.executors import orchestration
 from turnout.workflow.evaluation import SCORE_FILE, TARGET_RUN_PATH
+from turnout.workflow.skills import SKILL_FILE, skill_description
 from turnout.workflow.steps import OrchestratorStep, Step, Switch
 
 
 def instructions(workspace: Workspace, tools: Sequence[Tool], briefing: str) -> str:
-    """The whole system prompt: Turnout's own rules, the step's access, and then the `briefing`."""
-    folder, access = workspace.ctx.folder, workspace.policy.describe()
-    return prompt("step", servers=_server_instructions(tools), folder=folder, access=access, sections=briefing)
+    """The whole system prompt: Turnout's own rules, the step's access and skills, and then the `briefing`.
+
+    The briefing's inputs are shown with relative paths, which cost a model fewer tokens to repeat.
+    """
+    ctx, shown = workspace.ctx, _relative_paths(workspace.ctx)
+    sections = [skills(ctx, shown), briefing.replace(_inputs(ctx), _inputs(ctx, shown), 1)]
+    return prompt(
+        "step",
+        servers=_server_instructions(tools),
+        folder=ctx.folder,
+        access=workspace.policy.describe(shown),
+        sections="\n\n".join(filter(None, sections)),
+    )
+
+
+def skills(ctx: StepContext[Step], shown: Callable[[Path], str] = str) -> str:
+    """The section that lists the step's skills, each with the file to read when it is needed."""
+    run = ctx.run
+    lines = [
+        f"- {name} ({shown(skill_folder(run, name) / SKILL_FILE)}): {skill_description(run.workflow.snapshot, name)}"
+        for name in ctx.config.selected_skills
+    ]
+    return prompt("skills", skills="\n".join(lines)) if lines else ""
+
+
+def _relative_paths(ctx: StepContext[Step]) -> Callable[[Path], str]:
+    """How to show a path from the output folder. If runs/ is a link, ".." does not lead back to the workflow."""
+    root = ctx.run.workflow.folder if ctx.folder.resolve() == ctx.folder else ctx.run.folder
+    return lambda path: os.path.relpath(path, ctx.folder) if path.is_relative_to(root) else str(path)
 
 
 def briefing(ctx: StepContext[Step]) -> str:
@@ -62,7 +92,7 @@ def _contract(ctx: StepContext[Step]) -> dict[str, str]:
         shape = f", with the JSON Schema {json.dumps(schema)}" if schema else ""
         outputs = {"Files that you must write": "\n".join(f"- {name}{shape}" for name in step.outputs)}
     return {
-        "Inputs": "\n".join(_input(ctx, name) for name in step.context_dependencies),
+        "Inputs": _inputs(ctx),
         **outputs,
         "Choosing a route": _route_guide(ctx),
         "Scoring": _score_guide(ctx),
@@ -90,9 +120,11 @@ def _joined(sections: dict[str, str]) -> str:
     return "\n\n".join(f"## {title}\n\n{text}" for title, text in sections.items() if text)
 
 
-def _input(ctx: StepContext[Step], name: str) -> str:
-    found = resolve(ctx.run, name)
-    return f"- {name}: {found.path if found else 'not produced in this run'}"
+def _inputs(ctx: StepContext[Step], shown: Callable[[Path], str] = str) -> str:
+    inputs = ((name, resolve(ctx.run, name)) for name in ctx.step.context_dependencies)
+    return "\n".join(
+        f"- {name}: {shown(found.path) if found else 'not produced in this run'}" for name, found in inputs
+    )
 
 
 def _route_guide(ctx: StepContext[Step]) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from turnout.error_codes import ErrorCode
-from turnout.errors import suggestion
+from turnout.errors import Refusal, suggestion
 from turnout.workflow.checks.dataflow import Dataflow, facts_of
 from turnout.workflow.checks.finding import ConditionalFinding, Finding, error, warning
 from turnout.workflow.config import StepConfig
@@ -12,6 +12,7 @@ from turnout.workflow.evaluation import TARGET_RUN_PATH
 from turnout.workflow.graph import Graph
 from turnout.workflow.items import Prevalidation, UserMessage
 from turnout.workflow.manifest import McpServer
+from turnout.workflow.skills import skill_description
 from turnout.workflow.snapshot import EVALUATION_PLAN, MANIFEST, PLAN, STEP_CONFIG, VARIABLES, script_path
 from turnout.workflow.steps import (
     Asker,
@@ -29,7 +30,7 @@ from turnout.workflow.variables import BUILT_IN, ITEM_KEY, PLACEHOLDER, names_in
 
 
 def missing_prerequisites(workflow: Workflow, graph: Graph) -> Iterator[ConditionalFinding]:
-    """Report missing scripts, secrets, servers and variables, and settings that cannot work together."""
+    """Report missing scripts, secrets, servers, skills and variables, and settings that cannot work together."""
     for step in workflow.steps.values():
         if finding := _missing_script(workflow, step):
             yield ConditionalFinding(finding, blocks_steps=[step.id])
@@ -81,6 +82,11 @@ def _unusable_settings(workflow: Workflow, step: Step, config: StepConfig) -> It
             f'and write a single tool as "server:tool". {suggestion(server, declared) if declared else ""}'
         )
         yield error(ErrorCode.UNKNOWN_SERVER, step.id, problem.strip(), STEP_CONFIG)
+    for skill in config.selected_skills:
+        try:
+            skill_description(workflow.snapshot, skill)
+        except Refusal as refusal:
+            yield error(refusal.code, step.id, f'selects the skill "{skill}", but {refusal.message}', STEP_CONFIG)
     conditions = {
         'set "idempotent", since a repaired script runs again': config.idempotent,
         "give the step a validation_schema, so that a repair can be checked": step.validation_schema,

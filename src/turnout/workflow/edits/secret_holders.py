@@ -49,6 +49,10 @@ def new_instructions(old: Draft, new: Draft) -> Iterator[Widening]:
         changes = {
             "its definition changes": before != after,
             "its code changes": old.base.code.get(step_id) != new.base.code.get(step_id),
+            "one of its skills changes": any(
+                old.base.skills.get(str(name)) != new.base.skills.get(str(name))
+                for name in listed(config.get("selected_skills"))
+            ),
             "its declared_execution_mode changes": was_agent != is_agent,
             f"is given a changed {SOUL}": is_agent and old.base.files.get(SOUL) != new.base.files.get(SOUL),
         }
