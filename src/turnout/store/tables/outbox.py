@@ -30,7 +30,7 @@ def add(db: Database, key: OutboxKey, at: float) -> None:
 
 def make_due(db: Database, run_id: str, at: float) -> None:
     """Have a run's news that is being held back looked at again."""
-    sql = "UPDATE outbox SET due_at = ?, version = version + 1 WHERE run_id = ? AND queued_at IS NOT NULL"
+    sql = "UPDATE outbox SET due_at = ? WHERE run_id = ? AND queued_at IS NOT NULL"
     db.execute(sql, [at, run_id])
 
 
@@ -48,8 +48,8 @@ def find_if_due(db: Database, id: str, at: float) -> Row | None:
 
 
 def postpone(db: Database, row: Row, due_at: float) -> None:
-    """Hold the row's news back, unless more has come since the row was read."""
-    db.execute("UPDATE outbox SET due_at = ? WHERE id = ? AND version = ?", [due_at, row["id"], row["version"]])
+    """Hold the row's news back, unless it has been made due again since it was read."""
+    db.execute("UPDATE outbox SET due_at = ? WHERE id = ? AND due_at = ?", [due_at, row["id"], row["due_at"]])
 
 
 def mark_announced(db: Database, row: Row, at: float, reminders: int, remind_at: float | None) -> None:
