@@ -23,9 +23,8 @@ OPERATORS = {
     "run_full_workflow",
     "run_groups",
     "trigger_schedule",
-    "update_schedule",  # only to pause it, which test_approvers.py covers
 }
-"""All that an operator may do besides reading."""
+"""All that an operator may do besides reading, and pausing a schedule, which test_approvers.py covers."""
 
 SAMPLES = {
     "cron_expression": "0 0 * * *",
@@ -95,9 +94,7 @@ def test_each_role_may_call_what_its_row_of_the_table_says(served, role):
     reads = {name for name, each in OPERATIONS.items() if each.effect == "read" and each.permission == Permission.READ}
     extra = {"viewer": set(), "approver": {"answer_question"}, "operator": OPERATORS, "admin": OPERATIONS.keys()}
     assert allowed == reads | extra[role]
-    assert set(client.post("/api/ops/who_am_i").json()["operations"]) | {"update_schedule"} == allowed | {
-        "update_schedule"
-    }
+    assert set(client.post("/api/ops/who_am_i").json()["operations"]) == allowed
 
 
 def as_if_about(text, subject, other):

@@ -45,7 +45,7 @@ class Operation:
     for_agents: bool
     """False if it is of use only to a person, so that it is never a tool."""
     open_to_operators: Callable[[Context, dict[str, Any]], bool] | None = None
-    """Whether an operator may make a call with these arguments, although they lack `permission`."""
+    """Whether an operator may make a call with these unvalidated arguments, although they lack `permission`."""
 
     @property
     def name(self) -> str:
@@ -87,11 +87,11 @@ class Operation:
         principal, is_open = ctx.principal, self.open_to_operators
         if not is_open or principal.may(self.permission) or not principal.may(Permission.OPERATE):
             return False
-        return is_open(ctx, self.checked(arguments))
+        return isinstance(arguments, dict) and is_open(ctx, arguments)
 
     def authorize(self, principal: Principal) -> None:
-        """Refuse a caller who lacks the operation's permission."""
-        if principal.may(self.permission):
+        """Refuse a caller who lacks the operation's permission, and an agent whose call would be a person's act."""
+        if principal.may(self.permission) and (principal.is_person or self.effect != "decide"):
             return
         if not principal.is_person:
             raise Refusal(ErrorCode.PERSONS_ACT, f"{self.name} is a person's act. Ask your user to do it.")

@@ -7,7 +7,7 @@ from turnout.errors import Refusal
 from turnout.operations.authoring.editing import edit
 from turnout.operations.authoring.fields import changes_to, fields_of
 from turnout.operations.context import Context
-from turnout.operations.registry import open_to_operators
+from turnout.operations.registry import find, open_to_operators
 from turnout.operations.runs.approval_guards import refuse_schedule
 from turnout.scheduling.firing import find_schedule
 from turnout.workflow.edits.documents import Object, assign, list_in, objects
@@ -31,6 +31,7 @@ def _only_pauses(ctx: Context, arguments: dict[str, Any]) -> bool:
     """Whether the call only pauses a schedule or lets it run again. Whoever does the latter starts its runs."""
     if arguments.keys() & Schedule.model_fields.keys() != {"id", "enabled"}:
         return False
+    arguments = find("update_schedule").checked(arguments)
     if arguments["enabled"] is not False:
         workflow = ctx.workflow(arguments["workflow"])
         schedules = {schedule.id: schedule for schedule in workflow.manifest.schedules}
