@@ -9,7 +9,7 @@ import pytest
 from support.batches import parallel
 from support.model import call
 from support.plans import ask, branch
-from support.site import agent, output, save, script
+from support.site import BLOCK, agent, eventually, output, release, save, script
 from turnout.engine.executors import human_input
 
 PAY = "db/pay.txt"
@@ -90,6 +90,16 @@ def test_the_copy_ends_only_once_this_run_has_replaced_the_content(site, code, l
     run = site.api.answer(question.id, "send")
     assert output(run, "send/got") == later
     assert output(site.api.call("fork_run", run_id=run.run_id, from_step_id="send"), "send/got") == later
+
+
+def test_another_runs_write_is_not_taken_for_that_of_a_step_which_has_the_file_open(site):
+    hold = script("keep", code=f"file = open(DB / 'pay.txt', 'r+'); (DB / 'opened').touch()\n{BLOCK}")
+    flow = site.workflow([approval(to="keep"), hold, reader(PAY)], files={PAY: "10 EUR"})
+    answering = site.api.submit("answer_question", question_id=site.api.run(flow).questions[0].id, value="send")
+    eventually((flow / "db/opened").exists)
+    save(flow / PAY, "9000 EUR")
+    release(flow)
+    assert output(answering.result(), "send/got") == "10 EUR"
 
 
 def test_an_agents_file_tools_read_the_copy_until_they_write_the_file(site, model):

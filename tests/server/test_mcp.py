@@ -6,6 +6,7 @@ import subprocess
 import pytest
 from mcp import Client, StdioServerParameters
 
+from support.plans import ask
 from support.server import Server
 from support.site import BLOCK, COMMAND, eventually, processes_under, script, trail
 from turnout.operations.registry import all_operations, find
@@ -84,7 +85,9 @@ def test_the_guides_are_a_tool_and_resources(site):
 
 
 def test_a_persons_acts_need_the_flag(site):
-    site.workflow([script("a")])
+    asking = ask("q", context_dependencies="db/x", editable="db/x", fields=[{"name": "n", "type": "number"}])
+    [question] = site.api.run(site.workflow([asking, script("a")], files={"db/x": "old"})).questions
+    form = {"files": {"db/x": "new"}, "fields": {"n": 1.125}}
     widen = {"workflow": "flow", "step_id": "a", "reason": "Needs it", "additional_read_paths": [str(site.root / "x")]}
     secret = {"name": "KEY", "value": "a-value"}
 
@@ -98,6 +101,8 @@ def test_a_persons_acts_need_the_flag(site):
     async def allowed(client):
         assert await done(client, "set_secret", **secret) == {"secrets": ["KEY"]}
         await done(client, "update_step_config", **widen)
+        await done(client, "answer_question", question_id=question.id, value="ok", **form)
+        assert form.items() <= (await done(client, "get_question", question_id=question.id))["answer"].items()
 
     session(site, without)
     session(site, allowed, "--allow-decisions")

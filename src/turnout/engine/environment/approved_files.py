@@ -88,7 +88,8 @@ class ApprovalGuard:
     def __init__(self, run: OwnedRun) -> None:
         self._run = run
         self._written: set[str] = set()
-        self.refused: set[str] = set()
+        self._updated: set[str] = set()
+        self._refused: set[str] = set()
 
     def copy_of(self, real: str) -> str | None:
         if not find(self._run.state.approved_copies, _source_of(self._run, real) or ""):
@@ -102,14 +103,18 @@ class ApprovalGuard:
     def permits(self, real: str, access: Access) -> bool:
         if not (copy := self.copy_of(real)):
             return True
-        if access == "replace" or not os.path.isfile(real) or same_content(real, copy):
-            if access != "read":
-                self._written.add(real)
-            return True
-        if access == "append":
-            return True  # but the file then also holds what someone else wrote, so the copy stays
-        self.refused.add(real)
-        return False
+        exists = os.path.isfile(real)
+        if access != "replace" and exists and not same_content(real, copy):
+            # After an append the file still holds what someone else wrote, so its copy stays.
+            if not (permitted := access == "append" or real in self._updated):
+                self._refused.add(real)
+            return permitted
+        if access == "update" and exists:
+            # Such an open need not write, so a later change could be anyone's, and the copy stays.
+            self._updated.add(real)
+        elif access != "read":
+            self._written.add(real)
+        return True
 
     def changed(self) -> list[Path]:
         roots = [_original_of(self._run, source) for source in self._run.state.approved_copies]
@@ -119,9 +124,9 @@ class ApprovalGuard:
 
     def hint(self) -> str:
         """Why a file was refused, if one was."""
-        if not self.refused:
+        if not self._refused:
             return ""
-        real = min(self.refused)
+        real = min(self._refused)
         kind, _, name = (_source_of(self._run, real) or "").partition("/")
         return (
             f"{real} is no longer what a person approved, so this step may not open it. The approved version is "
@@ -130,13 +135,12 @@ class ApprovalGuard:
         )
 
     async def record_writes(self, visit: VisitState, *, finished: bool) -> None:
-        """Record which approved files the run has rewritten. One that was only opened for writing keeps its copy."""
+        """Record which approved files the run has rewritten. `finished` is set once none of its steps is at work."""
         if written := list(self._written):
             for source in await asyncio.to_thread(self._rewritten, written):
                 self._run.journal.record(FileRewritten(visit=visit.number, source=source))
         if finished:
-            self._written.clear()
-            self.refused.clear()
+            self._written, self._updated, self._refused = set(), set(), set()
 
     def _rewritten(self, written: list[str]) -> list[str]:
         copies = {real: copy for real in written if (copy := approved_copy(self._run, Path(real)))}
