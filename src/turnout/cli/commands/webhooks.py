@@ -1,6 +1,6 @@
 """`turnout webhooks`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -22,7 +22,8 @@ def create(
     group: Annotated[str | None, typer.Option(metavar="NAME", help="The group to run.")] = None,
     wait_for_human: Annotated[bool, typer.Option("--wait-for-human", help="Let its runs ask, and wait.")] = False,
     signature: Annotated[
-        str | None, typer.Option(metavar="KIND", help="Check a signature: github, stripe, slack or standard.")
+        Literal["github", "stripe", "slack", "standard"] | None,
+        typer.Option(metavar="KIND", help="Check a signature: github, stripe, slack or standard."),
     ] = None,
     secret: Annotated[str | None, typer.Option(metavar="NAME", help="The secret that the sender signs with.")] = None,
     as_json: Json = False,
