@@ -29,7 +29,7 @@ _PARAMETER = re.compile(
 _FIELDS = (
     re.compile(rf'"{_NAME}"\s*:\s*"(?P<value>(?:[^"\\]|\\.)++)"'),
     re.compile(rf"<(?:\w+:)?{_NAME}(?: [^<>]*+)?>(?P<value>[^<]++)</"),
-    re.compile(rf'; name="{_NAME}"\r\n(?:[^\r\n]++\r\n)*+\r\n(?P<value>[^\r]++)'),
+    re.compile(rf'; name="{_NAME}"\r\n(?:[^\r\n]++\r\n){{0,5}}\r\n(?P<value>[^\r]++)'),
 )
 """A named value in JSON, in XML and in a multipart form."""
 _URL_PASSWORD = re.compile(r"(://[^/\s:@\"]*+:)[^/\s@\"]++@")
