@@ -109,3 +109,21 @@ def test_a_secret_that_an_item_wrote_is_withheld_from_later_steps(site):
     message = site.api.run(flow).error.message
     assert "PermissionError" in message
     assert "\nok\n" in message
+
+
+def test_an_item_reads_an_earlier_batchs_folders_but_neither_their_secrets_nor_its_siblings(site):
+    site.api.call("set_secret", name="TOKEN", value="made-up-token")
+    work = script("work", code="Path('session').write_text(os.environ['SECRET_TOKEN']); Path('o').write_text('ok')")
+    peek = """
+folder = Path(json.load(open(sys.argv[1]))[0]['folder'], 'work')
+assert (folder / 'o').read_text() == 'ok'
+for read in ((folder / 'session').read_text, lambda: os.listdir(folder.parents[2])):
+    try:
+        sys.exit(f'It read {read()}')
+    except PermissionError:
+        pass
+"""
+    second = for_each([script("later", code=peek, context_dependencies=["results.json"])])
+    second |= {"id": "second", "context_output": "second.json"}
+    flow = site.workflow([for_each([work]), second], files=ITEMS, configs={"work": {"selected_secrets": ["TOKEN"]}})
+    assert site.api.run(flow).error is None

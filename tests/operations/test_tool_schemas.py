@@ -13,7 +13,9 @@ def test_they_are_valid_small_and_name_every_argument():
     for name, brief in briefs.items():
         jsonschema.Draft202012Validator.check_schema(brief)
         assert brief["properties"].keys() == find(name).arguments.model_fields.keys()
-    assert len(json.dumps(briefs, separators=(",", ":"))) < 60_000
+    sizes = [len(json.dumps(brief, separators=(",", ":"))) for brief in briefs.values()]
+    assert max(sizes) < 4_500
+    assert sum(sizes) / len(sizes) < 800
 
 
 def test_they_allow_null_and_nested_objects_which_are_still_checked(site):

@@ -8,6 +8,8 @@ from support.schedules import DECISION, schedule
 from support.site import agent, save, script
 from turnout.errors import Refusal
 from turnout.scheduling import webhooks
+from turnout.scheduling.webhook_payloads import Payload
+from turnout.scheduling.webhook_senders import Delivery
 from turnout.store import notifications
 from turnout.store.digests import Digest, RouteEntry
 from turnout.store.home import Home
@@ -103,8 +105,9 @@ def test_a_run_that_began_before_a_failure_does_not_clear_it(site):
 def test_one_webhook_call_does_not_clear_the_failure_of_another(site):
     flow = site.workflow([script("send", code='assert os.environ["VAR_OK"] == "yes"')])
     home = Home(site.home)
-    caller = webhooks.identify(home.db, webhooks.create(home, load(flow), webhooks.Webhook("orders")))
-    failed, completed = (site.api.resume(webhooks.start(home, caller, {"OK": ok}, None)[0]) for ok in ("no", "yes"))
+    caller = webhooks.identify(home.db, None, webhooks.create(home, load(flow), webhooks.Webhook("orders"))[0])
+    deliveries = (Delivery(Payload(b"{}", {}), None, {"OK": ok}) for ok in ("no", "yes"))
+    failed, completed = (site.api.resume(webhooks.start(home, caller, each)[0]) for each in deliveries)
     assert (completed.status, unresolved(site, flow)) == ("completed", {failed.run_id})
 
 

@@ -8,6 +8,8 @@ from support.schedules import HOUR, START, outcomes, schedule, scheduled, schedu
 from support.site import save, script
 from turnout.errors import Refusal
 from turnout.scheduling import webhooks
+from turnout.scheduling.webhook_payloads import Payload
+from turnout.scheduling.webhook_senders import Delivery
 from turnout.store.home import Home
 
 ASKS = [script("draft"), branch("approve", {"yes": "end", "no": "end"}, route_source="human")]
@@ -23,7 +25,7 @@ def is_paused(site, flow):
 
 def call_webhook(site, token):
     home = Home(site.home)
-    return webhooks.start(home, webhooks.identify(home.db, token), {}, None)[0]
+    return webhooks.start(home, webhooks.identify(home.db, None, token), Delivery(Payload(b"{}", {}), None))[0]
 
 
 def new_webhook(site, flow):

@@ -25,7 +25,6 @@ QUERIES = [
     ("runs_by_workflow", lambda db: tables.runs.search(db, "key", tables.runs.RunFilter(before=0), 1)),
     ("runs_unrouted", lambda db: tables.runs.search(db, "key", tables.runs.RunFilter(unrouted=True), 1)),
     ("runs_unfinished", lambda db: tables.runs.unfinished(db, "key")),
-    ("runs_unfinished", lambda db: tables.runs.due(db, 0)),
     ("runs_unfinished", tables.runs.oldest_queued_at),
     ("runs_going", lambda db: tables.runs.active_ids_of_schedule(db, "key", "daily")),
     ("runs_to_finalize", lambda db: tables.runs.unfinalized(db, "run")),
@@ -39,3 +38,8 @@ QUERIES = [
 def test_a_frequent_query_searches_its_index(explaining, index, query):
     query(explaining)
     assert any(step.startswith("SEARCH") and f"INDEX {index} " in step for step in explaining.plan), explaining.plan
+
+
+def test_due_runs_are_read_from_an_index_that_holds_no_others(explaining):
+    tables.runs.due(explaining, 0)
+    assert [step for step in explaining.plan if step.startswith("SCAN")] == ["SCAN runs USING INDEX runs_due"]

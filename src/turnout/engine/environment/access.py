@@ -1,8 +1,10 @@
 """What a step may touch: the one policy behind its file tools, shell commands, script and prompt."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 
 from turnout.engine.context import StepContext
@@ -42,9 +44,10 @@ def policy_for(ctx: StepContext[Step], config: StepConfig) -> Policy:
     read += copy_skills(run, config)
     read += [root / layout.GLOBAL_LEARNINGS] if config.learnings_access == "read" else []
     read += [root / layout.KNOWLEDGEBASE] if config.knowledgebase_access == "read" else []
+    item_folders = chain.from_iterable(inherited_item_folders(ctx).values())
     return build_policy(
         run,
-        read=[*map(_real, read), *dependency_paths(ctx)],
+        read=[*map(_real, read), *dependency_paths(ctx), *item_folders],
         write=[_real(ctx.folder), _real(root / "db")],
         additional_read=config.additional_read_paths,
         additional_write=config.additional_write_paths,
@@ -93,19 +96,24 @@ def dependency_paths(ctx: StepContext[Step]) -> Iterable[Path]:
     inside = [path for path in paths if _real(path) == path and path.is_relative_to(ctx.run.workflow.folder)]
     # No step makes a link among a question's copies, but runs/ may itself be one.
     inside += [_real(path) for path in paths if path.is_relative_to(questions_folder(ctx.run.folder))]
-    inside += _item_folders(ctx.run, inside)
     own_item = resolve(ctx.run, ITEM_PATH) if ITEM_PATH in ctx.run.state.created.inherited else None
     return [*inside, own_item.path] if own_item else inside
 
 
-def _item_folders(run: OwnedRun, dependencies: Sequence[Path]) -> list[Path]:
-    """A child that depends on the results of an earlier batch above it may read the item folders that they name."""
-    inherited = [path for path in dependencies if not path.is_relative_to(run.folder)]
-    if not (inherited and run.state.created.scope):
-        return []
+def inherited_item_folders(ctx: StepContext[Step]) -> dict[Path, tuple[Path, ...]]:
+    """For each results file of an earlier batch above this child that the step depends on, its items' folders."""
+    run = ctx.run
+    if not run.state.created.scope:
+        return {}
     endings = _results_files(run.workflow)
-    results = (path for path in inherited if str(path).endswith(endings))
-    return [Path(os.path.commonpath([path, run.folder]), CHILDREN) for path in results]
+    inherited = (path for path in dependency_paths(ctx) if not path.is_relative_to(run.folder))
+    return {path: _folders_in(path, run) for path in inherited if str(path).endswith(endings)}
+
+
+def _folders_in(results: Path, run: OwnedRun) -> tuple[Path, ...]:
+    children = real_path(Path(os.path.commonpath([results, run.folder]), CHILDREN))
+    folders = (real_path(Path(entry["folder"])) for entry in json.loads(results.read_bytes()) if entry["folder"])
+    return tuple(Path(folder) for folder in folders if within(folder, children))
 
 
 @memoized

@@ -10,12 +10,13 @@ import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path, PurePosixPath
 from weakref import WeakKeyDictionary
 
 from turnout.engine.context import GENERIC_SUFFIX, StepContext
-from turnout.engine.environment.access import dependency_paths
+from turnout.engine.environment.access import dependency_paths, inherited_item_folders
 from turnout.engine.run import CHILDREN, OwnedRun
 from turnout.errors import Failure, Refusal
 from turnout.journal.state import VisitState
@@ -86,7 +87,7 @@ async def withheld_outputs(ctx: StepContext[Step]) -> tuple[Path, ...]:
 
     async def search() -> tuple[Path, ...]:
         async with index.lock:
-            return await asyncio.to_thread(_withheld, ctx, index)
+            return await asyncio.to_thread(lambda: (*_withheld(ctx, index), *_withheld_of_items(ctx)))
 
     # Shielded, or cancelling one step would release the lock while its thread still updates the index.
     return await asyncio.shield(search())
@@ -105,6 +106,22 @@ def _withheld(ctx: StepContext[Step], index: _OutputIndex) -> tuple[Path, ...]:
         for number, name in files
     )
     return tuple(sorted(path for path in paths if not any(map(path.is_relative_to, allowed))))
+
+
+def _withheld_of_items(ctx: StepContext[Step]) -> Iterator[Path]:
+    """The same for the items of an earlier batch, whose folders a child run can read through that batch's results."""
+    if batches := inherited_item_folders(ctx):
+        granted = (_held_secrets(ctx.run, entry.agent_configs) for entry in ctx.run.workflow.configs.steps)
+        secrets = frozenset[str]().union(*granted) - _held_secrets(ctx.run, ctx.config)
+        for results, folders in batches.items():
+            yield from _files_holding(secrets, folders, results.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=8)
+def _files_holding(secrets: SecretValues, folders: tuple[Path, ...], _written_at: int) -> list[Path]:
+    """Search a finished batch's folders. Every item of the next batch asks for the same, hence the cache."""
+    files = ((folder, name) for folder in folders for name in _readable_files(folder))
+    return [folder / name for folder, name in files if any(_secrets_in(folder, name, secrets))]
 
 
 def results_folder(ctx: StepContext[Step]) -> Path:

@@ -32,7 +32,10 @@ _OF_AN_ITEM = ("scope", "item_key", "item_file", "item_offset", "inherited")
 def fork(
     home: Home, workflow: Workflow, step_id: str, request: RunRequest, source: RunState | None, outputs: Path | None
 ) -> OwnedRun:
-    """A run that is about to visit `step_id`. `outputs` is the execution folder of the `source` run."""
+    """Create a run that starts at `step_id`, with what `source` had produced before that step.
+
+    `outputs` is the execution folder of `source`. If `source` is a batch's item, the new run has the same item.
+    """
     _verify_start(workflow, step_id, request)
     kept = _results_before(source, step_id) if source else []
     request = _inheriting(request, source, kept, workflow) if source else request
