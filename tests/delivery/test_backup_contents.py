@@ -182,3 +182,14 @@ def test_hourly_daily_and_weekly_backups_are_kept(tmp_path):
 def test_every_table_is_backed_up_or_declared_as_left_out(home):
     """If this fails, give the new table a workflow_key or run_id column, or add it to NOT_EXPORTED with the reason."""
     assert home.db.tables().keys() - exported_tables(home.db).keys() == NOT_EXPORTED.keys()
+
+
+def test_a_password_or_token_typed_into_a_url_is_unreadable_and_comes_back(site):
+    password, token = "correct-horse", "AAHdqTcvCH1vGWJxfSeofSAs0K5PALDsaw"
+    urls = [f"json://ann:{password}@127.0.0.1:1/", f"json://127.0.0.1:1/{token}"]
+    flow = site.workflow([script("work")], manifest={"notifications": {"urls": urls}})
+    back_up(site, flow)
+    assert b"127.0.0.1:1" in readable(site)
+    assert not [each for each in (password, token) if each.encode() in readable(site)]
+    restore(site.api, site)
+    assert (site.root / "back/workflow.json").read_bytes() == (flow / "workflow.json").read_bytes()

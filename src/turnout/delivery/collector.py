@@ -25,6 +25,7 @@ from turnout.errors import Failure, Refusal
 from turnout.sandbox.files import open_regular
 from turnout.store import tables
 from turnout.store.chunks import CHUNK_BYTES
+from turnout.store.credentials import url_credentials
 from turnout.store.home import Home
 from turnout.store.masking import Mask
 from turnout.store.secret_search import contains_secret, is_container
@@ -52,7 +53,9 @@ class Collector:
         self._db, self._folder, self._chunks, self._scratch = home.db, workflow.folder, archive.chunks, scratch
         self._exclusions = folders_inside(home, workflow, key)
         self._index = Index(key, workflow.id, str(workflow.folder), records.applied_migrations(home.db))
-        self._mask, self._cipher = home.secrets.mask(), Cipher(home.secrets)
+        manifest = workflow.manifest
+        urls = (*manifest.notifications.urls, *manifest.backup.destinations, *manifest.publish.destinations)
+        self._mask, self._cipher = Mask(url_credentials(urls), home.secrets.mask()), Cipher(home.secrets)
         self._secrets = self._mask.forms()
         # Every stamp changes with the secrets and their key, since a new secret has to be looked for in everything.
         # It also changes with the migrations, since one may have changed any row.

@@ -1,4 +1,4 @@
-"""Finds the credentials in Turnout's own environment, so that they are masked like stored secrets."""
+"""Finds the credentials in Turnout's own environment and in URLs, so that they are masked like stored secrets."""
 
 import os
 import re
@@ -9,6 +9,7 @@ from turnout.store.masking import MIN_LENGTH
 
 MIN_KEY_LENGTH = 12
 """Shorter keys are placeholders such as "ollama", or settings such as SORT_KEY=name, and are also ordinary words."""
+MIN_TOKEN_LENGTH = 20
 
 _OWN_KEY = re.compile(r".*_(API_KEY|AUTH_TOKEN)|TURNOUT_(TOKEN|SECRETS_KEY|DATABASE_URL)")
 _PASSWORD_NAME = re.compile(r"PASSW(OR)?D|PASSPHRASE|SECRET|TOKEN$|(^|_)(PASS|PW|PIN)$|_PWD$", re.IGNORECASE)
@@ -37,6 +38,16 @@ def passed_credentials(names: Iterable[str]) -> dict[str, str]:
         found |= _embedded_passwords(name, value)
         if _is_credential(name, value):
             found[name] = value
+    return found
+
+
+def url_credentials(urls: Iterable[str]) -> dict[str, str]:
+    """The passwords in URLs, and the parts that look generated, such as the token in tgram://TOKEN/CHAT."""
+    found: dict[str, str] = {}
+    for number, url in enumerate((url for url in urls if "://" in url), 1):
+        found |= _embedded_passwords(f"URL{number}", url)
+        tokens = (part for part in re.split(r"[/:@?&=]", url) if len(part) >= MIN_TOKEN_LENGTH)
+        found |= {f"URL{number}_TOKEN{n}": part for n, part in enumerate(filter(_GENERATED_VALUE.fullmatch, tokens), 1)}
     return found
 
 
