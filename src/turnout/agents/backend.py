@@ -13,7 +13,8 @@ class AgentBackend(Protocol):
 
     The executor sends the step's prompts, checks its gates and asks for repairs, whichever backend it has. A backend
     records each turn in the visit's journal: `Prompted`, then `Replied` events, of which the first that has no tool
-    calls ends the turn. Each call gets a `ToolReturned` with its id, in any order.
+    calls ends the turn. A coding agent's calls are `CodingAgentCalled` events instead. Each call gets a `ToolReturned`
+    with its id, in any order.
     """
 
     async def say(

@@ -92,6 +92,22 @@ class BudgetGuard:
         """A default limit, which the user never asked for, applies only to models that have a price."""
         return bool(self._callers or (self._limits if model.pricing else self._configured))
 
+    @property
+    def is_set(self) -> bool:
+        """Whether this workflow, or one that called it, has a budget."""
+        return bool(self._callers or self._configured)
+
+    async def require_funds(self) -> None:
+        """Raise if a cap has been reached. This is for a coding agent, whose cost is known only once it is spent."""
+        if self.is_set:
+            await self._journal.commit()
+            if cap := await self._journal.home.writer.write(self._workflow_key, partial(self._reached, self._caps())):
+                raise self._at_cap(cap, 0)
+
+    def _reached(self, caps: list[Cap], db: Database) -> Cap | None:
+        spent = (self._with_usage(db, cap, []) for cap in (*caps, *self._callers_caps(db)))
+        return next((cap for cap in spent if not cap.left), None)
+
     @asynccontextmanager
     async def reserve(self, model: ModelEndpoint, input_tokens: int, least: int, most: int) -> AsyncIterator[int]:
         """Reserve the cost of one model call, and yield the bound for its reply.

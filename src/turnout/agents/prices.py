@@ -28,14 +28,11 @@ class Pricing:
         if not usage.input_tokens and not usage.output_tokens:
             return None
         if price := self.own:
-            millionths = (
-                fresh_input(usage) * price.input
-                + usage.cache_read_tokens * (price.input if price.cache_read is None else price.cache_read)
-                + usage.cache_write_tokens * (price.input if price.cache_write is None else price.cache_write)
-                + usage.output_tokens * price.output
+            tokens = price.usd(
+                fresh_input(usage), usage.cache_read_tokens, usage.cache_write_tokens, usage.output_tokens
             )
             searches = self._searches_usd(getattr(usage, "web_searches", 0), price)
-            return None if searches is None else millionths / 1e6 + searches
+            return None if searches is None else tokens + searches
         if usage.cost is not None:  # a gateway's own bill
             return float(usage.cost)
         if self.published:

@@ -6,6 +6,7 @@ import typer
 
 from turnout.cli.commands import (
     batches,
+    browser,
     building,
     call,
     cluster,
@@ -40,6 +41,7 @@ app.add_typer(schedules.commands, name="schedules")
 app.add_typer(webhooks.commands, name="webhooks")
 app.add_typer(batches.keys, name="keys")
 app.add_typer(secrets.commands, name="secrets")
+app.add_typer(browser.commands, name="browser")
 app.add_typer(users.commands, name="users")
 
 

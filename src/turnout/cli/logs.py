@@ -81,7 +81,7 @@ def _lines(kind: str, details: dict[str, Any]) -> list[tuple[str, str]]:
     if kind == "Replied":
         calls = [("call", f"{call['name']} {_arguments(call['arguments'])}") for call in details["calls"]]
         return [("agent", details["text"])] * bool(details["text"]) + calls
-    if kind == "ScriptCalled":
+    if kind in ("ScriptCalled", "CodingAgentCalled"):
         return [("call", f"{details['name']} {_arguments(details['arguments'])}")]
     if kind in ("ToolReturned", "ScriptCallReturned"):
         return [("result" if details["ok"] else "error", details["content"])]
@@ -108,6 +108,10 @@ _SIMPLE = {
     "VariableSet": ("set", "{name} = {value}"),
     "ModelFailed": ("model", "{model}: {message}"),
     "ClosingFailed": ("notes", "{message}"),
+    "CodingAgentSaid": ("agent", "{text}"),
+    "PermissionGranted": ("allowed", "{title}"),
+    "CostReported": ("cost", "${usd:.4f}"),
+    "CodingSessionLoaded": ("resumed", "the coding agent's session"),
     "Nudged": ("prompt", "{text}"),
     "Compacted": ("compact", "{text}"),
     "AttachmentsDropped": ("model", "Images and PDFs are left out from here on."),

@@ -140,6 +140,8 @@ def _activity(event: e.VisitEvent) -> str | None:
             return "· waiting for the model"
         case e.Replied() if event.calls:
             return "· " + ", ".join(call.name for call in event.calls)
+        case e.CodingAgentCalled():
+            return "· " + " ".join(event.name.split())[:200]
         case e.ModelFailed() if event.retry_in:
             return f"· {event.model} is unavailable, next try in {duration(event.retry_in)}"
         case e.WaitStarted():

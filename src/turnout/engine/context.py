@@ -23,6 +23,7 @@ from turnout.workflow.steps import Step, WorkflowStep
 from turnout.workflow.variables import fill
 
 if TYPE_CHECKING:
+    from turnout.agents.backend import AgentBackend
     from turnout.agents.conversation import Reply
 
 S = TypeVar("S", bound=Step, covariant=True)
@@ -150,6 +151,12 @@ class Runtime(Protocol):
         self, ctx: StepContext[Step], built_in: Sequence[Tool], reserved: Collection[str]
     ) -> tuple[list[Tool], dict[str, str]]:
         """All of an agent's tools, and its name for each "server:tool". No added tool takes a `reserved` name."""
+
+    def browser(self, ctx: StepContext[Step], policy: Policy) -> AbstractAsyncContextManager[Sequence[Tool]]:
+        """The tools of the visit's own browser, which ends with the block."""
+
+    def coding_agent(self, ctx: StepContext[Step], briefing: str) -> "AgentBackend | None":
+        """What takes the place of the step's coding agent, if anything does."""
 
     def model(self, ctx: StepContext[Step]) -> "Reply | None":
         """What replies in place of the step's own models, if anything does."""

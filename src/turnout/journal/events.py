@@ -556,4 +556,50 @@ class ToolReturned(VisitEvent):
     """The `path` and `media_type` of each image or PDF."""
 
 
+class CodingSessionOpened(VisitEvent):
+    """A coding agent is about to get the first prompt of this session, which a later owner can ask it to load."""
+
+    session_id: str
+
+
+class CodingSessionLoaded(VisitEvent):
+    """A coding agent was started again, and has loaded its session."""
+
+    cost_restarts: bool = False
+    """Whether it counts the session's cost from zero again."""
+
+
+class CodingAgentSaid(VisitEvent):
+    """A coding agent's message in mid-turn. The last message of a turn is in `Replied`."""
+
+    free_text = ("text",)
+    text: str
+
+
+class CodingAgentCalled(VisitEvent):
+    """A coding agent is calling a tool. A `ToolReturned` follows."""
+
+    free_text = ("name", "arguments")
+    call_id: str
+    name: str
+    arguments: dict[str, Any]
+
+
+class PermissionGranted(VisitEvent):
+    """A coding agent asked whether it may make a tool call, and was allowed to."""
+
+    free_text = ("title",)
+    title: str
+
+
+class CostReported(VisitEvent):
+    """A coding agent reported that it has spent `usd` more."""
+
+    model: str
+    usd: float
+    session_usd: float
+    """Its own running total."""
+    branches: dict[str, str] | None = None
+
+
 Message = Prompted | Replied | ToolReturned | Nudged | Compacted | AttachmentsDropped

@@ -66,6 +66,12 @@ class ConversationState:
     """By model, what overflows have shown of its context window."""
     successes: Counter[str] = field(default_factory=Counter)
     rows: dict[str, list[dict[str, str]]] = field(default_factory=dict)
+    # The rest describe a coding agent's session.
+    session_id: str | None = None
+    session_usd: float = 0
+    """The total cost that it last reported."""
+    requested_turn: str | None = None
+    """The key of the latest prompt that it has been sent."""
 
 
 @dataclass(eq=False)
@@ -379,7 +385,7 @@ def _apply_work(visit: VisitState, event: e.VisitEvent) -> None:
         case e.GateChecked():
             visit.gates[event.key], visit.failed_checks = event.failures, event.failed_checks or []
         case e.ModelRequested():
-            visit.conversation.awaited_model = event.model
+            visit.conversation.awaited_model, visit.conversation.requested_turn = event.model, visit.conversation.turn
         case e.ModelFailed():
             visit.conversation.awaited_model = None
             if event.window is not None:
@@ -413,6 +419,20 @@ def _apply_to_conversation(visit: VisitState, conversation: ConversationState, e
             conversation.successes[event.name] += event.ok
         case e.RowsFetched():
             conversation.rows[event.key] = event.rows
+        case _:
+            _apply_to_session(conversation, event)
+
+
+def _apply_to_session(conversation: ConversationState, event: e.VisitEvent) -> None:
+    match event:
+        case e.CodingSessionOpened():
+            conversation.session_id = event.session_id
+        case e.CodingSessionLoaded(cost_restarts=True):
+            conversation.session_usd = 0
+        case e.CostReported():
+            conversation.session_usd = event.session_usd
+        case e.CodingAgentCalled():
+            conversation.unanswered.append(e.ToolCall(event.call_id, event.name, event.arguments))
 
 
 def _error(event: e.RunEnded | e.VisitEnded | e.ScriptFailed) -> Error | None:

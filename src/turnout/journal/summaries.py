@@ -55,6 +55,10 @@ def _report_writes(state: RunState, entry: JournalEntry) -> list[Write]:
     match entry.event:
         case e.Replied() as call:
             return [call_write(state, entry, call)]
+        case e.CostReported(visit=number, model=model, usd=usd, branches=branches):
+            return [
+                call_write(state, entry, e.Replied(visit=number, model=model, response={}, usd=usd, branches=branches))
+            ]
         case e.QuestionAsked() as asked:
             return [_question_write(state, asked, entry.at)]
         case e.QuestionClosed() | e.VisitEnded() | e.RunEnded() if state.questions:

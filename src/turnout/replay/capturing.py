@@ -47,6 +47,7 @@ CLOCK_TICK = 0.01
 _AGENT_SETTINGS = {"execution_tier", "execution_llm", "selected_servers", "selected_tools", "network", "pass_env"}
 _AGENT_SETTINGS |= {"model_settings", "web_search"}
 _AGENT_SETTINGS |= {"additional_read_paths", "additional_write_paths", "builtin_tools"}
+_AGENT_SETTINGS |= {"coding_agent", "browser", "browser_sessions"}
 _HEADING = re.compile(r"^(?=## )", re.MULTILINE)
 
 
@@ -97,6 +98,8 @@ def settings_of(workflow: Workflow, step_id: str) -> str:
     if (step := workflow.steps.get(step_id)) and step.output_format:
         settings += json.dumps(step.output_format)
     settings += "".join(Snapshot.of(workflow.snapshot.skills.get(name, {})).revision for name in config.selected_skills)
+    if agent := workflow.manifest.capabilities.coding_agents.get(config.coding_agent or ""):
+        settings += agent.model_dump_json(exclude_defaults=True)
     return sha256(settings.encode()).hexdigest()[:16]
 
 
@@ -268,6 +271,7 @@ class _VisitReader:
         elif visit.conversation.messages:
             recorded.settings = settings_of(workflow, visit.step_id)
             recorded.briefing, recorded.conversation = briefing_of(visit, self._normalizer), self._conversation(log)
+            recorded.script_calls = self._coding_agent_calls(log) if workflow.coding_agent(visit.step_id) else []
         return recorded
 
     def _script_calls(self, log: list[JournalEntry]) -> list[c.RecordedCall]:
@@ -280,6 +284,22 @@ class _VisitReader:
                     self._returned(*calls[event.call], event, entry.at)
         return [call for _, call in calls.values()]
 
+    def _coding_agent_calls(self, log: list[JournalEntry]) -> list[c.RecordedCall]:
+        """An agent need not report every call, so one more stands for all that was written during its visit."""
+        calls: list[c.RecordedCall] = []
+        by_id: dict[str, c.RecordedCall] = {}
+        for entry in log:
+            match event := entry.event:
+                case e.CodingAgentCalled():
+                    calls.append(self._call(event.name, event.arguments))
+                    by_id[event.call_id] = calls[-1]
+                case e.ToolReturned():
+                    call = by_id[event.call_id]
+                    call.ok, call.result = event.ok, self._normalizer.normalize(event.content)
+        whole = c.RecordedCall(name="coding_agent", arguments={}, result="")
+        self.outside_calls.append((log[0].at - CLOCK_TICK, log[-1].at, whole))
+        return [*calls, whole]
+
     def _conversation(self, log: list[JournalEntry]) -> list[c.Prompt | c.Reply]:
         conversation: list[c.Prompt | c.Reply] = []
         unanswered: deque[c.RecordedCall] = deque()
@@ -291,7 +311,7 @@ class _VisitReader:
                 case e.Replied() if not event.set_aside:
                     unanswered.extend(calls := [self._call(call.name, call.arguments) for call in event.calls])
                     conversation.append(c.Reply(reply=self._normalizer.normalize(event.text), calls=calls))
-                case e.ToolReturned():
+                case e.ToolReturned() if unanswered:
                     unanswered[0].attachments = attachments_of(event)
                     self._returned(previous - CLOCK_TICK, unanswered.popleft(), event, entry.at)
             previous = entry.at

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import AsyncIterator, Collection, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,6 +22,7 @@ from turnout.replay.case import Case, RecordedCall, write_tree
 from turnout.replay.http_playback import RecordedHttp
 from turnout.replay.http_server import serving
 from turnout.replay.live import LiveTurns
+from turnout.replay.recorded_coding_agent import RecordedCodingAgent
 from turnout.replay.recorded_model import RecordedModel, reads_changed_input
 from turnout.replay.verdict import Verdict
 from turnout.sandbox.confine import sandbox_status
@@ -132,13 +133,20 @@ class Playback:
         names: dict[str, str] = {}
         tools = [t if t.name in LOCAL_TOOLS else replace(t, call=partial(self._answer, ctx, t.name)) for t in built_in]
         taken = LOCAL_TOOLS | {tool.name for tool in built_in}
-        served = {
-            name: calls for name, calls in self._calls_of(ctx).items() if name not in taken and ctx.config.servers
-        }
+        has_servers = ctx.config.servers or ctx.config.browser
+        served = {name: calls for name, calls in self._calls_of(ctx).items() if name not in taken and has_servers}
         for name, calls in served.items():
             tools.append(Tool(name, "", _schema(calls), partial(self._answer, ctx, name)))
             names |= {f"{s}:{name.removeprefix(f'{s}__')}": name for s in ctx.config.servers}
         return tools, names
+
+    def browser(self, ctx: StepContext[Step], policy: Policy) -> AbstractAsyncContextManager[Sequence[Tool]]:
+        return nullcontext(())  # its calls are answered from the recording, as a server's are
+
+    def coding_agent(self, ctx: StepContext[Step], briefing: str) -> RecordedCodingAgent:
+        recorded = self._verdict.recorded(ctx.visit)
+        self._excuse_database_changes(ctx, recorded.calls if recorded else [])
+        return RecordedCodingAgent(self._verdict, ctx, briefing, partial(self._restore, ctx))
 
     def model(self, ctx: StepContext[Step]) -> "Reply":
         return self._models.setdefault(ctx.visit.number, RecordedModel(self._verdict, ctx, self._live)).reply
@@ -168,10 +176,8 @@ class Playback:
     def _take(self, ctx: StepContext[Step], name: str, arguments: dict[str, Any]) -> RecordedCall | None:
         if ctx.visit.number not in self._unused:
             recorded = self._verdict.recorded(ctx.visit)
-            calls = self._unused[ctx.visit.number] = recorded.calls if recorded else []
-            if any(_NAMES_DATABASE.search(str(call.arguments)) for call in calls):
-                reason = "may have changed the database through a tool that a replay does not run"
-                self._verdict.excuses[ctx.step.id] = reason
+            self._unused[ctx.visit.number] = recorded.calls if recorded else []
+            self._excuse_database_changes(ctx, self._unused[ctx.visit.number])
         unused = self._unused[ctx.visit.number]
         place, given = f"{self._verdict.normalizer.name(ctx.visit)} call {name}", json.dumps(arguments).encode()
         same_tool = [call for call in unused if call.name == name]
@@ -182,6 +188,11 @@ class Playback:
         # A live agent may repeat a call, or give it to a sub-agent under another name.
         anywhere = self._calls_of(ctx).get(name, []) if self._verdict.went_live else []
         return next((call for call in anywhere if call.arguments == arguments), None)
+
+    def _excuse_database_changes(self, ctx: StepContext[Step], calls: list[RecordedCall]) -> None:
+        if any(_NAMES_DATABASE.search(str(call.arguments)) for call in calls):
+            reason = "may have changed the database through a tool that a replay does not run"
+            self._verdict.excuses[ctx.step.id] = reason
 
     def _restore(self, ctx: StepContext[Step], file: str) -> None:
         kind, _, inner = file.partition("/")

@@ -6,11 +6,13 @@ import os
 import re
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 from urllib.parse import quote, quote_plus
 
 MIN_LENGTH = 4
 _MIN_PIECE_LENGTH = 12
+_TOKEN = re.compile(r"[\w.~%+/=-]{16,}", re.ASCII)
 _FIELD_NAME = re.compile(r"[a-z_]{1,24}")
 """Such a key stays, or a secret such as "name" would break the structure of what is stored."""
 
@@ -21,7 +23,12 @@ class Mask:
     """A set of secrets to hide. Call it with a text or a JSON-like value to get a copy without them."""
 
     def __init__(self, secrets: Mapping[str, str], earlier: "Mask | None" = None) -> None:
-        self._names: dict[str, str] = {form: name for name, value in secrets.items() for form in _forms(value)}
+        self._names: dict[str, str] = {
+            form: name
+            for name, value in secrets.items()
+            for part in (value, *_tokens_in(value))
+            for form in _forms(part)
+        }
         self._names |= earlier._names if earlier else {}
         # Longest first, so that a secret which contains another is hidden whole.
         forms = sorted(self._names, key=len, reverse=True)
@@ -49,6 +56,17 @@ class Mask:
 
     def _hide_key(self, pattern: re.Pattern[str], key: Any) -> Any:
         return key if _FIELD_NAME.fullmatch(str(key)) else self._hide(pattern, key)
+
+
+def _tokens_in(secret: str) -> list[str]:
+    """A browser's sign-in is stored as one secret, but a page would show only one of its cookies or stored values."""
+    if not secret.startswith('{"cookies":'):
+        return []
+    with suppress(ValueError, LookupError, TypeError):
+        state = json.loads(secret)
+        items = [*state["cookies"], *(item for origin in state["origins"] for item in origin["localStorage"])]
+        return [token for item in items for token in _TOKEN.findall(item["value"])]
+    return []
 
 
 def _forms(secret: str) -> Iterator[str]:

@@ -30,7 +30,7 @@ class StepConfig(FileModel):
     )
     lock_code: Annotated[bool, Safeguard("oversight")] = Field(False, description="No agent may change the script.")
     timeout_seconds: Annotated[float, HARMLESS] = Field(
-        3600, gt=0, le=1e9, description="For the script, or for each tool call."
+        3600, gt=0, le=1e9, description="For the script, for each tool call, or for each turn of a coding agent."
     )
 
     selected_secrets: Annotated[list[UpperName], Grant("secret")] = Field([], description="Each becomes SECRET_<NAME>.")
@@ -57,6 +57,13 @@ class StepConfig(FileModel):
     model_settings: Annotated[ModelSettings, ProviderSettings("tool")] = Field({}, description=DESCRIPTION)
     web_search: Annotated[WebSearch, Grant("tool")] = Field(
         False, description='The provider\'s own web search. "auto" uses it only with models that have one.'
+    )
+    coding_agent: Annotated[str | None, Grant("secret")] = Field(
+        None, description="The coding CLI that does the step: claude, codex, gemini, opencode, or one of your own."
+    )
+    browser: Annotated[bool, Grant("tool")] = Field(False, description="Gives the agent a headless browser.")
+    browser_sessions: Annotated[list[UpperName], Grant("secret")] = Field(
+        [], description="The sign-ins that the browser starts with, from `turnout browser login`."
     )
     builtin_tools: Annotated[list[BuiltinTool] | None, Allowlist("tool"), INSTRUCTION] = Field(
         None, description="By default all of them, or none with output_schema."
@@ -88,7 +95,7 @@ class StepConfig(FileModel):
 
     @property
     def secrets(self) -> list[str]:
-        return [*self.selected_secrets, *self.secret_files]
+        return [*self.selected_secrets, *self.secret_files, *self.browser_sessions]
 
     @property
     def may_notify(self) -> bool:

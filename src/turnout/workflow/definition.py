@@ -9,6 +9,7 @@ from typing import TypeVar, cast
 from cachetools import LRUCache, cached
 
 from turnout.workflow import snapshot as layout
+from turnout.workflow.coding_agents import SelectedAgent, select_agent
 from turnout.workflow.config import StepConfig, StepConfigs
 from turnout.workflow.evaluation import EvaluationPlan
 from turnout.workflow.manifest import Manifest
@@ -74,6 +75,16 @@ class Workflow:
 
     def config(self, step_id: str) -> StepConfig:
         return self._configs.get(step_id) or _defaults(StepConfig)
+
+    def coding_agent(self, step_id: str) -> SelectedAgent | None:
+        """The coding CLI that does the step, if it has one."""
+        name = self.config(step_id).coding_agent
+        return select_agent(name, self.manifest.capabilities.coding_agents) if name else None
+
+    def secrets_of(self, step_id: str) -> list[str]:
+        """The secrets that the step holds, itself or through its coding agent."""
+        agent = self.coding_agent(step_id)
+        return [*self.config(step_id).secrets, *(agent.settings.secrets if agent else ())]
 
     def has_script(self, step_id: str) -> bool:
         return layout.script_path(step_id) in self.snapshot.files

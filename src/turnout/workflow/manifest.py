@@ -1,19 +1,18 @@
 """workflow.json."""
 
-import re
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from turnout.workflow.coding_agents import CodingAgent
 from turnout.workflow.delivery import Backup, Notifications, Publish
-from turnout.workflow.model import UPPER_NAME, FileModel, OneOrMore, Text, UpperName
+from turnout.workflow.model import SECRET_REFERENCE, FileModel, OneOrMore, Text, UpperName
 from turnout.workflow.model_settings import ModelSettings, ProviderSettings
 from turnout.workflow.schedules import Schedules
 from turnout.workflow.widening_rules import HARMLESS, AnyChange, Ceiling, Floor, Grant, Scale
 
 SCHEMA_VERSION = 1
 DEFAULT_PULSE_USD = 2.0
-SECRET_REFERENCE = re.compile(rf"\bsecret:({UPPER_NAME})\b")
 
 Usd = Annotated[float, Field(ge=0)]
 OversightMode = Literal["manual", "supervised", "autonomous"]
@@ -96,6 +95,7 @@ class Capabilities(FileModel):
         [], description="Installed for scripts and for agents' shells."
     )
     mcp_servers: McpServers = {}
+    coding_agents: dict[str, CodingAgent] = Field({}, description="Further coding CLIs, and changes to the presets.")
     models: Models = Field(default_factory=Models)
     model_limits: dict[str, ModelLimits] = Field({}, description="By provider:model, in place of the published ones.")
     model_settings: Annotated[dict[str, ModelSettings], ProviderSettings("tool", by_model=True)] = Field(
@@ -111,6 +111,15 @@ class Price(FileModel):
     cache_read: Usd | None = None
     cache_write: Usd | None = None
     web_search: Usd | None = Field(None, description="For a thousand searches, in place of the published price.")
+
+    def usd(self, fresh_input: int, cache_read: int, cache_write: int, output: int) -> float:
+        """The cost of these numbers of tokens."""
+        return (
+            fresh_input * self.input
+            + cache_read * (self.input if self.cache_read is None else self.cache_read)
+            + cache_write * (self.input if self.cache_write is None else self.cache_write)
+            + output * self.output
+        ) / 1e6
 
 
 class Budget(FileModel):

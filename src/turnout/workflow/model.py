@@ -11,6 +11,7 @@ from turnout.errors import closest, letters
 
 END = "end"
 UPPER_NAME = "[A-Z][A-Z0-9_]*"
+SECRET_REFERENCE = re.compile(rf"\bsecret:({UPPER_NAME})\b")
 """How variables and secrets are named."""
 
 T = TypeVar("T")
@@ -77,7 +78,8 @@ def _inner_path(value: str) -> str:
     return value
 
 
-def _upper_name(value: str) -> str:
+def upper_name(value: str) -> str:
+    """The name of a secret or a variable. Raises ValueError, with the rest of a sentence about it, if it is none."""
     if not re.fullmatch(UPPER_NAME, value):
         example = re.sub(r"[^A-Z0-9]+", "_", value.upper()).lstrip("0123456789_").rstrip("_") or "MY_VALUE"
         raise ValueError(f'is "{value}". Use capital letters, digits and "_", such as "{example}".')
@@ -96,7 +98,7 @@ def _listed(value: Any) -> Any:
 
 Id = Annotated[str, AfterValidator(_folder_name)]
 InnerPath = Annotated[str, AfterValidator(_inner_path)]
-UpperName = Annotated[str, AfterValidator(_upper_name)]
+UpperName = Annotated[str, AfterValidator(upper_name)]
 Text = Annotated[str, BeforeValidator(_scalar_text, json_schema_input_type=str | float | bool)]
 """Text, which people also write as a bare number or boolean."""
 OneOrMore = Annotated[list[T], BeforeValidator(_listed, json_schema_input_type=str | list[str])]

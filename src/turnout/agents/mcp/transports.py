@@ -6,6 +6,7 @@ The SDK's own stdio transport would start the program outside the sandbox.
 import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from typing import Any
 
 import anyio
 import httpx2
@@ -55,12 +56,30 @@ async def over_stdio(starting: AbstractAsyncContextManager[Process], log: Log) -
     send, outgoing = anyio.create_memory_object_stream[SessionMessage]()
     async with deliver, received, send, outgoing, starting as process, anyio.create_task_group() as pumps:
         pumps.start_soon(_read_output, process, deliver, log)
-        pumps.start_soon(_write_messages, process, outgoing)
+        pumps.start_soon(_write_messages, process.stdin, outgoing)
         yield received, send
         # The end of its input is the protocol's request to stop. Leaving the block kills whatever has not.
         process.stdin.close()
         with anyio.move_on_after(GRACE_SECONDS):
             await process.wait()
+        pumps.cancel_scope.cancel()
+
+
+@asynccontextmanager
+async def over_socket(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> AsyncIterator[tuple[Any, Any]]:
+    """The message streams of a connection that carries what stdio would."""
+    deliver, received = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    send, outgoing = anyio.create_memory_object_stream[SessionMessage]()
+
+    async def read() -> None:
+        async with deliver:
+            with suppress(ConnectionError):
+                await _read_messages(reader, deliver, lambda _: None)
+
+    async with received, send, outgoing, anyio.create_task_group() as pumps:
+        pumps.start_soon(read)
+        pumps.start_soon(_write_messages, writer, outgoing)
+        yield received, send
         pumps.cancel_scope.cancel()
 
 
@@ -90,8 +109,8 @@ async def _read_messages(
         log(f"[It sent a message of more than {MAX_STREAM_LINE >> 20} MB.]\n".encode())
 
 
-async def _write_messages(process: Process, outgoing: ObjectReceiveStream[SessionMessage]) -> None:
+async def _write_messages(writer: asyncio.StreamWriter, outgoing: ObjectReceiveStream[SessionMessage]) -> None:
     async for each in outgoing:
         with suppress(ConnectionError):  # the reader reports a server that has gone
-            process.stdin.write(each.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
-            await process.stdin.drain()
+            writer.write(each.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+            await writer.drain()

@@ -17,6 +17,7 @@ from turnout.sandbox.packages import packages_folder
 from turnout.sandbox.policy import Policy
 from turnout.store.workflows import folders
 from turnout.workflow import snapshot as layout
+from turnout.workflow.coding_agents import CodingAgent
 from turnout.workflow.config import StepConfig
 from turnout.workflow.definition import Workflow, parse
 from turnout.workflow.memo import memoized
@@ -40,6 +41,9 @@ def policy_for(ctx: StepContext[Step], config: StepConfig) -> Policy:
     """The step's policy under `config`. This blocks: it queries the database, and creates what it grants."""
     run, root = ctx.run, ctx.run.workflow.folder
     (root / "db").mkdir(exist_ok=True)
+    grants: list[StepConfig | CodingAgent] = [config]
+    if config.network and (agent := run.workflow.coding_agent(ctx.config_id)):  # it cannot run without the network
+        grants.append(agent.settings)
     read = [run.outputs, run.folder / CHILDREN, spill_folder(run), code_folder(run) / ctx.config_id, root / "soul"]
     read += copy_skills(run, config)
     read += [root / layout.GLOBAL_LEARNINGS] if config.learnings_access == "read" else []
@@ -49,8 +53,8 @@ def policy_for(ctx: StepContext[Step], config: StepConfig) -> Policy:
         run,
         read=[*map(_real, read), *dependency_paths(ctx), *item_folders],
         write=[_real(ctx.folder), _real(root / "db")],
-        additional_read=config.additional_read_paths,
-        additional_write=config.additional_write_paths,
+        additional_read=[path for each in grants for path in each.additional_read_paths],
+        additional_write=[path for each in grants for path in each.additional_write_paths],
         network=config.network,
     )
 
@@ -165,6 +169,7 @@ def writable_roots(workflow: Workflow) -> set[str]:
     """Every path in which some step or server of the workflow can write, and so could put a link."""
     grants = [entry.agent_configs.additional_write_paths for entry in workflow.configs.steps]
     grants += [server.additional_write_paths for server in workflow.manifest.capabilities.mcp_servers.values()]
+    grants += [agent.additional_write_paths for agent in workflow.manifest.capabilities.coding_agents.values()]
     literals = [
         os.path.dirname(path.partition("{{")[0]) if "{{" in path else path for paths in grants for path in paths
     ]

@@ -24,7 +24,6 @@ from turnout.sandbox.files import open_regular, real_path, walk_beneath
 from turnout.store.credentials import passed_credentials
 from turnout.store.masking import Mask
 from turnout.store.secret_search import contains_secret
-from turnout.workflow.config import StepConfig
 from turnout.workflow.definition import Workflow
 from turnout.workflow.memo import memoized
 from turnout.workflow.steps import NestingStep, Step
@@ -56,10 +55,10 @@ class _OutputIndex:
     def _secrets_in_reach(self, run: OwnedRun, visit: VisitState) -> SecretValues:
         """Those that the step holds, and those that it may have copied from an input or a sub-agent's result."""
         step_id = visit.step_id.removesuffix(GENERIC_SUFFIX)
-        held, step = _held_secrets(run, run.workflow.config(step_id)), run.workflow.steps.get(step_id)
+        held, step = _held_secrets(run, step_id), run.workflow.steps.get(step_id)
         if isinstance(step, NestingStep):
             inner = (each for name in step.scopes for each in run.workflow.plan.scopes[name].walk())
-            return held.union(*self.files, *(_held_secrets(run, run.workflow.config(each.id)) for each in inner))
+            return held.union(*self.files, *(_held_secrets(run, each.id) for each in inner))
         return (
             held.union(*self.files)
             if visit.children or visit.started.files or (step and step.context_dependencies)
@@ -98,7 +97,7 @@ def _withheld(ctx: StepContext[Step], index: _OutputIndex) -> tuple[Path, ...]:
     index.update(run)
     if not index.files:
         return ()
-    held, allowed = _held_secrets(run, ctx.config), [Path(real_path(ctx.folder)), *dependency_paths(ctx)]
+    held, allowed = _held_secrets(run, ctx.config_id), [Path(real_path(ctx.folder)), *dependency_paths(ctx)]
     paths = (
         Path(real_path(_current_folder(run, run.state.visits[number])), name)
         for secrets, files in index.files.items()
@@ -111,8 +110,8 @@ def _withheld(ctx: StepContext[Step], index: _OutputIndex) -> tuple[Path, ...]:
 def _withheld_of_items(ctx: StepContext[Step]) -> Iterator[Path]:
     """The same for the items of an earlier batch, whose folders a child run can read through that batch's results."""
     if batches := inherited_item_folders(ctx):
-        granted = (_held_secrets(ctx.run, entry.agent_configs) for entry in ctx.run.workflow.configs.steps)
-        secrets = frozenset[str]().union(*granted) - _held_secrets(ctx.run, ctx.config)
+        granted = (_held_secrets(ctx.run, entry.id) for entry in ctx.run.workflow.configs.steps)
+        secrets = frozenset[str]().union(*granted) - _held_secrets(ctx.run, ctx.config_id)
         for results, folders in batches.items():
             yield from _files_holding(secrets, folders, results.stat().st_mtime_ns)
 
@@ -144,13 +143,12 @@ def result_for_script(ctx: StepContext[Step], child: VisitState) -> Path:
 
 @memoized
 def _grants_secrets(workflow: Workflow) -> bool:
-    configs = (entry.agent_configs for entry in workflow.configs.steps)
-    return any(config.selected_secrets or config.secret_files or config.pass_env for config in configs)
+    return any(workflow.secrets_of(entry.id) or entry.agent_configs.pass_env for entry in workflow.configs.steps)
 
 
-def _held_secrets(run: OwnedRun, config: StepConfig) -> SecretValues:
-    values = set(passed_credentials(config.pass_env).values())
-    for name in (*config.selected_secrets, *config.secret_files):
+def _held_secrets(run: OwnedRun, step_id: str) -> SecretValues:
+    values = set(passed_credentials(run.workflow.config(step_id).pass_env).values())
+    for name in run.workflow.secrets_of(step_id):
         with suppress(Refusal):  # it has been deleted, which the step that needs it reports
             values.add(run.home.secrets.get(name))
     return frozenset(values)

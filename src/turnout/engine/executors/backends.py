@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import replace
+from importlib import import_module
 from typing import get_args
 
 from turnout.agents.backend import AgentBackend
@@ -22,6 +23,7 @@ from turnout.engine.executors.inline_inputs import small_inputs
 from turnout.engine.executors.memory_update import MemoryUpdate
 from turnout.engine.executors.orchestration import Delegation
 from turnout.engine.tools.shell import Shell
+from turnout.workflow.coding_agents import SelectedAgent
 from turnout.workflow.config import BuiltinTool
 from turnout.workflow.definition import Workflow
 from turnout.workflow.memo import memoized
@@ -32,8 +34,16 @@ from turnout.workflow.steps import OrchestratorStep, Step
 async def open_backend(workspace: Workspace, delegation: Delegation) -> AsyncIterator[AgentBackend]:
     """The visit's backend, for as long as the block lasts. One that has a process ends it when the block is left."""
     ctx = workspace.ctx
-    agent = await (_typed_agent(ctx) if answers_without_tools(ctx) else _agent_with_tools(workspace, delegation))
-    yield Conversation(ctx.journal, ctx.visit, ctx.run.workflow, agent)
+    if answers_without_tools(ctx):
+        yield Conversation(ctx.journal, ctx.visit, ctx.run.workflow, await _typed_agent(ctx))
+        return
+    async with ctx.runtime.browser(ctx, workspace.policy) if ctx.config.browser else nullcontext(()) as browser:
+        toolset = _Toolset(workspace, delegation, browser)
+        if selected := ctx.run.workflow.coding_agent(ctx.config_id):
+            async with await _coding_agent(workspace, selected, toolset) as backend:
+                yield backend
+        else:
+            yield Conversation(ctx.journal, ctx.visit, ctx.run.workflow, await _agent_with_tools(workspace, toolset))
 
 
 def answers_without_tools(ctx: StepContext[Step]) -> bool:
@@ -41,7 +51,7 @@ def answers_without_tools(ctx: StepContext[Step]) -> bool:
     if not ctx.step.output_format or isinstance(ctx.step, OrchestratorStep):
         return False
     config = ctx.config
-    if config.selected_skills:
+    if config.selected_skills or config.coding_agent or config.browser:
         return False
     return not (config.builtin_tools or config.selected_servers or config.selected_tools or MemoryUpdate(ctx).is_wanted)
 
@@ -63,9 +73,21 @@ def _structured_outputs(workflow: Workflow) -> dict[str, StructuredOutput]:
     return {step.id: StructuredOutput(step.output_format) for step in workflow.steps.values() if step.output_format}
 
 
-async def _agent_with_tools(workspace: Workspace, delegation: Delegation) -> Agent:
-    ctx, toolset = workspace.ctx, _Toolset(workspace, delegation)
-    tools = await toolset.load()
+async def _coding_agent(
+    workspace: Workspace, selected: SelectedAgent, toolset: "_Toolset"
+) -> AbstractAsyncContextManager[AgentBackend]:
+    ctx, tools = workspace.ctx, await toolset.load()
+    briefing = await asyncio.to_thread(system_prompt.briefing, ctx)
+    if recorded := ctx.runtime.coding_agent(ctx, briefing):
+        return nullcontext(recorded)
+    await asyncio.to_thread(import_module, "acp")  # which takes a second, and which no other step needs
+    from turnout.engine.executors.coding_agent.backend import open_coding_agent
+
+    return open_coding_agent(workspace, selected, tools, briefing)
+
+
+async def _agent_with_tools(workspace: Workspace, toolset: "_Toolset") -> Agent:
+    ctx, tools = workspace.ctx, await toolset.load()
     briefing = await asyncio.to_thread(system_prompt.briefing, ctx)
     instructions = await asyncio.to_thread(system_prompt.instructions, workspace, tools, briefing)
     agent = _agent(ctx, instructions, briefing, tools)
@@ -88,11 +110,12 @@ def _agent(ctx: StepContext[Step], instructions: str, briefing: str, tools: Sequ
 
 
 class _Toolset:
-    """A step's tools: the built-in ones, and those of its MCP servers."""
+    """A step's tools: the built-in ones, and those of its browser and its MCP servers."""
 
-    def __init__(self, workspace: Workspace, delegation: Delegation) -> None:
+    def __init__(self, workspace: Workspace, delegation: Delegation, browser: Sequence[Tool]) -> None:
         self._workspace = workspace
         self._delegation = delegation
+        self._browser = browser
         self._changes = 0
 
     async def load(self) -> Sequence[Tool]:
@@ -106,7 +129,8 @@ class _Toolset:
         if (chosen := ctx.config.builtin_tools) is None:
             chosen = [] if ctx.step.output_format else list(get_args(BuiltinTool))
         reads_skills = ["read_file"] if ctx.config.selected_skills else []
-        built_in = [each for each in general if each.name in (*chosen, *reads_skills)]
+        wanted = () if ctx.config.coding_agent else (*chosen, *reads_skills)  # a coding agent has its own
+        built_in = [*(each for each in general if each.name in wanted), *self._browser]
         built_in += self._delegation.tools() if isinstance(ctx.step, OrchestratorStep) else ()
         reserved = {each.name for each in memory_update.tools(built_in)}
         tools, workspace.tool_names = await ctx.runtime.agent_tools(ctx, built_in, reserved)

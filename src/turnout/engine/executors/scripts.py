@@ -4,11 +4,12 @@ import signal
 from dataclasses import replace
 from functools import partial
 
-from turnout.engine.context import Retry, Skip, StepContext
+from turnout.engine.context import StepContext
 from turnout.engine.environment.inputs import resolve
 from turnout.engine.environment.output import BoundedOutput
 from turnout.engine.environment.workspace import Workspace
 from turnout.engine.executors import step_code
+from turnout.engine.executors.cut_off import after_cut_off
 from turnout.engine.executors.delegation import Children
 from turnout.engine.executors.retries import has_attempts_left
 from turnout.engine.executors.tracebacks import details_of
@@ -16,7 +17,6 @@ from turnout.engine.gates.checking import pass_final_gate
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.journal.events import ScriptExited, ScriptFailed, ScriptPrinted, ScriptStarted
-from turnout.journal.questions import ask
 from turnout.workflow.snapshot import LEARNINGS
 from turnout.workflow.steps import RegularStep
 
@@ -55,7 +55,7 @@ async def _attempt(ctx: StepContext[RegularStep], children: Children) -> None:
         # Unlike the script, its sub-agents can go on from where they were. Its next try is given their results.
         children.resume()
         await children.results(visit.children)
-        raise _after_cut_off(ctx)
+        raise after_cut_off(ctx, "script")
     async with Workspace.open(ctx) as workspace:
         if visit.exit_code is None:
             await _execute(ctx, workspace, children)
@@ -100,23 +100,6 @@ async def _execute(ctx: StepContext[RegularStep], workspace: Workspace, children
         output.close()
     journal.record(ScriptExited(visit=number, exit_code=exit_code))
     await journal.commit()
-
-
-def _after_cut_off(ctx: StepContext[RegularStep]) -> Exception:
-    if ctx.config.idempotent:
-        return Retry()
-    answer = ask(
-        ctx.journal,
-        ctx.visit,
-        "cut-off",
-        f'The script of step "{ctx.step.id}" was cut off, and may have had some or all of its effects. '
-        "Run it again, go on without it, or fail the run?",
-        options=["retry", "skip", "fail"],
-        context={"output so far": ctx.visit.output} if ctx.visit.output else {},
-    ).answer
-    if answer == "fail":
-        return Failure(ErrorCode.CUT_OFF, "The script was cut off, and the answer was to fail the run.")
-    return Retry() if answer == "retry" else Skip()
 
 
 def _explain_exit(exit_code: int, output: str) -> str:

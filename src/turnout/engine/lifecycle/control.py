@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
+from turnout.engine.environment.agent_sessions import remove_session_folders
 from turnout.engine.environment.workspace import clear_leftovers
 from turnout.engine.executors.human_input import STEP_QUESTION
 from turnout.engine.lifecycle.launch import Scope, check_prerequisites, routes_taken
@@ -80,6 +81,7 @@ async def cancel(home: Home, run_id: str) -> None:
             await home.writer.write(row["workflow_key"], lambda db: tables.inbox.delete(db, run_id, CANCEL))
         else:
             await asyncio.to_thread(clear_leftovers, run_id)
+            await asyncio.to_thread(remove_session_folders, run_id)
             await cancel_running_children(journal)
             journal.record(RunEnded(status="cancelled"))
     finally:

@@ -16,7 +16,15 @@ from turnout.journal.state import Error, VisitState
 from turnout.workflow.model import END
 from turnout.workflow.steps import SequentialStep
 
-OUTSIDE_CAUSES = frozenset({ErrorCode.MODEL_ERROR, ErrorCode.NO_MODEL, ErrorCode.BUDGET_EXCEEDED, ErrorCode.MCP_ERROR})
+OUTSIDE_CAUSES = frozenset(
+    {
+        ErrorCode.MODEL_ERROR,
+        ErrorCode.NO_MODEL,
+        ErrorCode.BUDGET_EXCEEDED,
+        ErrorCode.MCP_ERROR,
+        ErrorCode.CODING_AGENT_ERROR,
+    }
+)
 """Failures that say nothing against a visit's work so far. Resuming carries on with the same conversation."""
 
 

@@ -8,6 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from turnout.agents.model_selection import models_for_step, options_for_step
+from turnout.engine.environment.programs import require_programs, require_reported_cost
 from turnout.engine.executors.human_input import meaning_of
 from turnout.engine.lifecycle import approvers
 from turnout.engine.lifecycle.approvers import ReservedStep
@@ -164,10 +165,15 @@ def create(
 
 
 def check_prerequisites(workflow: Workflow, scope: Scope, default_model: str | None) -> None:
-    """Refuse unless this process has the sandbox and the models for every step that the run could still reach."""
+    """Refuse unless this process has the sandbox, programs and models for every step that the run could reach."""
     scripts, agents = _workers(workflow, scope)
-    if scripts:
+    with_programs = [step for step in agents if workflow.config(step).coding_agent or workflow.config(step).browser]
+    if scripts or with_programs:
         require_sandbox()
+    for step_id in with_programs:
+        require_programs(workflow, step_id)
+        require_reported_cost(workflow, step_id)
+    agents = [step for step in agents if not workflow.config(step).coding_agent]
     if uses := [(step, name) for step in agents for name in models_for_step(workflow, step, default_model)]:
         from turnout.agents.budget import limits, require_price
         from turnout.agents.models import inspect_model

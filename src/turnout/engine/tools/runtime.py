@@ -54,5 +54,13 @@ class LiveRuntime:
         served, names = await server_tools(ctx, {*reserved, *(tool.name for tool in own)})
         return own + served, names
 
+    def browser(self, ctx: StepContext[Step], policy: Policy) -> AbstractAsyncContextManager[Sequence[Tool]]:
+        from turnout.engine.tools.browser import open_browser
+
+        return open_browser(ctx, policy)
+
+    def coding_agent(self, ctx: StepContext[Step], briefing: str) -> None:
+        return None
+
     def model(self, ctx: StepContext[Step]) -> None:
         return None

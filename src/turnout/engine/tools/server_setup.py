@@ -4,8 +4,7 @@ import asyncio
 import json
 import os
 import re
-import shutil
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
@@ -17,7 +16,7 @@ from uv import find_uv_bin
 from turnout.agents.mcp.connection import Server
 from turnout.agents.mcp.transports import over_http, over_stdio
 from turnout.engine.environment.access import build_policy
-from turnout.engine.environment.secrets import reveal
+from turnout.engine.environment.secrets import reveal, with_secrets
 from turnout.engine.environment.workspace import private_folder, remove_private_folder
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
@@ -26,7 +25,9 @@ from turnout.sandbox.environment import inherited_environment
 from turnout.sandbox.files import Denied
 from turnout.sandbox.packages import Python, packages_folder, python_with
 from turnout.sandbox.process import Process, start_process
-from turnout.workflow.manifest import SECRET_REFERENCE, McpServer
+from turnout.sandbox.programs import find_program, installation_paths
+from turnout.workflow.manifest import McpServer
+from turnout.workflow.model import SECRET_REFERENCE
 from turnout.workflow.snapshot import MANIFEST
 from turnout.workflow.variables import fill
 
@@ -40,7 +41,7 @@ async def server_for(run: OwnedRun, name: str) -> Server:
     referenced = SECRET_REFERENCE.findall("\n".join((entry.headers if entry.url else entry.env).values()))
     secrets = await reveal(run, {*referenced, *entry.selected_secrets})
     if entry.url:
-        return Server(name, entry.timeout_seconds, partial(over_http, entry.url, _with_secrets(entry.headers, secrets)))
+        return Server(name, entry.timeout_seconds, partial(over_http, entry.url, with_secrets(entry.headers, secrets)))
     python = await python_with(capabilities.python_packages, hidden=[run.home.path])
     program = await asyncio.to_thread(_StdioServer, run, name, entry, python, secrets)
     return Server(name, entry.timeout_seconds, lambda log: over_stdio(program.start(), log), program.hint)
@@ -57,7 +58,7 @@ class _StdioServer:
         self._arguments = [fill(argument, run.defined_variables | run.supplied_variables) for argument in entry.args]
         self._policy = build_policy(
             run,
-            read=[*python.read, *_installation_paths(self._executable)],
+            read=[*python.read, *installation_paths(self._executable)],
             write=[self._cache],
             additional_read=entry.additional_read_paths,
             additional_write=entry.additional_write_paths,
@@ -109,22 +110,17 @@ class _StdioServer:
             "XDG_CACHE_HOME": str(self._cache),
             "npm_config_cache": str(self._cache / "npm"),
             **{f"SECRET_{name}": secrets[name] for name in self._entry.selected_secrets},
-            **_with_secrets(self._entry.env, secrets),
+            **with_secrets(self._entry.env, secrets),
         }
 
     def _find_executable(self, command: str) -> Path:
-        named = self._run.workflow.folder / os.path.expanduser(command) if "/" in command else command
-        if found := shutil.which(named, path=self._environment["PATH"]):
-            return Path(os.path.abspath(found))
+        if found := find_program(command, self._run.workflow.folder, self._environment["PATH"]):
+            return found
         raise Failure(
             ErrorCode.MCP_ERROR,
             f'The command "{command}" of {self._setting} is not a program on the PATH or in the workflow\'s folder. '
             'Install it or give its full path, and put its arguments in "args".',
         )
-
-
-def _with_secrets(values: Mapping[str, str], secrets: Mapping[str, str]) -> dict[str, str]:
-    return {key: SECRET_REFERENCE.sub(lambda match: secrets[match[1]], value) for key, value in values.items()}
 
 
 def _cache_folder(run: OwnedRun, name: str) -> Path:
@@ -133,12 +129,3 @@ def _cache_folder(run: OwnedRun, name: str) -> Path:
     folder = packages_folder().with_name("servers") / key
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
-
-
-def _installation_paths(executable: Path) -> Iterator[Path]:
-    """A program, with the code of the virtual environment or prefix that it is in, and that environment's Python."""
-    real = executable.resolve()
-    yield real
-    for program in (executable, real, real.with_name("python").resolve(), executable.with_name("python").resolve()):
-        if program.parent.name == "bin":
-            yield from ((program.parent.parent / part).resolve() for part in ("bin", "lib", "lib64", "pyvenv.cfg"))

@@ -10,6 +10,7 @@ from typing import Literal
 from turnout.agents.model_selection import ModelOptions, default_models, models_for_step, models_or_default
 from turnout.errors import Refusal, TurnoutError, quoted
 from turnout.operations.admin.cluster_checks import file_systems, known_folders, workers
+from turnout.operations.admin.program_checks import check_browser, check_coding_agents
 from turnout.operations.authoring.checking import check_workflow
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.principal import Permission
@@ -87,7 +88,9 @@ async def _probe(manifest: Manifest, name: str) -> Check:
 
 
 def _models_of(workflow: Workflow) -> list[str]:
-    agents = (step for step in workflow.steps.values() if workflow.is_agent(step))
+    agents = (
+        step for step in workflow.steps.values() if workflow.is_agent(step) and not workflow.coding_agent(step.id)
+    )
     return [name for step in agents for name in models_for_step(workflow, step.id)]
 
 
@@ -179,5 +182,7 @@ CHECKS: dict[str, Callable[[Context, WorkflowName | None], Verdict | Awaitable[V
     "secrets": _secrets,
     "git": _git,
     "uv": _uv,
+    "coding agents": check_coding_agents,
+    "browser": check_browser,
     "workflow": _workflow,
 }

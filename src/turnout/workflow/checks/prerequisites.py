@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
+from turnout.workflow.checks.agent_programs import unusable_programs
 from turnout.workflow.checks.dataflow import Dataflow, facts_of
 from turnout.workflow.checks.finding import ConditionalFinding, Finding, error, warning
+from turnout.workflow.coding_agents import CodingAgent
 from turnout.workflow.config import StepConfig
 from turnout.workflow.definition import Workflow
 from turnout.workflow.evaluation import TARGET_RUN_PATH
@@ -66,15 +68,17 @@ def _servers(workflow: Workflow, config: StepConfig) -> dict[str, McpServer]:
 
 def _secrets(workflow: Workflow, step_id: str, config: StepConfig) -> Iterator[ConditionalFinding]:
     users = {secret: name for name, server in _servers(workflow, config).items() for secret in server.secrets}
-    for name in dict.fromkeys([*config.secrets, *users]):
+    for name in dict.fromkeys([*workflow.secrets_of(step_id), *users]):
         purpose, file = (f' for the server "{users[name]}"', MANIFEST) if name in users else ("", STEP_CONFIG)
-        problem = f"needs the secret {name}{purpose}, which is not set. Set it with: turnout secrets set {name}"
+        command = f"browser login {name} URL" if name in config.browser_sessions else f"secrets set {name}"
+        problem = f"needs the secret {name}{purpose}, which is not set. Set it with: turnout {command}"
         yield ConditionalFinding(
             error(ErrorCode.MISSING_SECRET, step_id, problem, file), blocks_steps=[step_id], unless_secret=name
         )
 
 
 def _unusable_settings(workflow: Workflow, step: Step, config: StepConfig) -> Iterator[Finding]:
+    yield from unusable_programs(workflow, step, config)
     declared = workflow.manifest.capabilities.mcp_servers
     for server in (server for server in config.servers if server not in declared):
         problem = (
@@ -126,13 +130,15 @@ def _unknown_variables(workflow: Workflow, graph: Graph) -> Iterator[Conditional
 
 def _placeholders(workflow: Workflow, step: Step) -> dict[str, str]:
     """The variables that a step uses, each with the file that it is written in."""
-    config = workflow.config(step.id)
+    config, agent = workflow.config(step.id), workflow.coding_agent(step.id)
+    programs: list[McpServer | CodingAgent] = [*_servers(workflow, config).values()]
+    programs += [agent.settings] if agent else []
     aims = [config.learning_objective or "", config.knowledgebase_contribution or ""]
     texts = {
         MANIFEST: [
             text
-            for server in _servers(workflow, config).values()
-            for text in (*server.args, *server.additional_read_paths, *server.additional_write_paths)
+            for each in programs
+            for text in (*each.args, *each.additional_read_paths, *each.additional_write_paths)
         ],
         STEP_CONFIG: [*config.additional_read_paths, *config.additional_write_paths, *filter(None, aims)],
         _file_of(workflow, step): [step.description or "", *_filled_texts(step), *_row_texts(step)],

@@ -11,7 +11,8 @@ from turnout.workflow.edits.documents import Object, at, listed, objects, with_i
 from turnout.workflow.edits.draft import Change, Draft
 from turnout.workflow.edits.settings import SettingsSection, settings_of, step_settings, step_subject
 from turnout.workflow.graph import graph_of
-from turnout.workflow.manifest import SECRET_REFERENCE, McpServer, unwrap_servers
+from turnout.workflow.manifest import McpServer, unwrap_servers
+from turnout.workflow.model import SECRET_REFERENCE
 from turnout.workflow.snapshot import SOUL
 from turnout.workflow.steps import ERROR_FILE, RESULTS_FILE
 from turnout.workflow.traversal import search

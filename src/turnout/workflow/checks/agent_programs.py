@@ -1,0 +1,48 @@
+"""Findings about the settings that give a step a coding agent or a browser."""
+
+from collections.abc import Iterator
+
+from turnout.error_codes import ErrorCode
+from turnout.errors import quoted, suggestion
+from turnout.workflow.checks.finding import Finding, error
+from turnout.workflow.coding_agents import PRESETS
+from turnout.workflow.config import StepConfig
+from turnout.workflow.definition import Workflow
+from turnout.workflow.snapshot import MANIFEST, STEP_CONFIG
+from turnout.workflow.steps import OrchestratorStep, Step
+
+_FOR_OWN_AGENT = ("execution_llm", "execution_max_turns", "model_settings", "web_search", "builtin_tools")
+
+
+def unusable_programs(workflow: Workflow, step: Step, config: StepConfig) -> Iterator[Finding]:
+    for problem in _problems(workflow, step, config):
+        yield error(ErrorCode.UNUSABLE_SETTING, step.id, problem.strip(), STEP_CONFIG)
+
+
+def _problems(workflow: Workflow, step: Step, config: StepConfig) -> Iterator[str]:
+    if config.browser_sessions and not config.browser:
+        yield 'has "browser_sessions" and no browser. Add "browser": true.'
+    for setting in (name for name in ("coding_agent", "browser") if getattr(config, name)):
+        if not workflow.is_agent(step):
+            yield f'has "{setting}", which only a step that an agent does can use. Remove it.'
+        elif not config.network:
+            yield f'has "{setting}", which needs the network, and "network": false. Remove one of them.'
+    if config.coding_agent and workflow.is_agent(step):
+        yield from _coding_agent_problems(workflow, step, config, config.coding_agent)
+
+
+def _coding_agent_problems(workflow: Workflow, step: Step, config: StepConfig, name: str) -> Iterator[str]:
+    declared = workflow.manifest.capabilities.coding_agents
+    if not workflow.coding_agent(step.id):
+        others = sorted({*PRESETS, *declared} - {name})
+        yield (
+            f'has the coding_agent "{name}", which is no preset and has no "command" under capabilities.coding_agents '
+            f"in {MANIFEST}. {suggestion(name, others)}"
+        )
+    if isinstance(step, OrchestratorStep):
+        yield 'is an orchestrator, which a coding agent cannot be. Give "coding_agent" to its sub-agents instead.'
+    if ignored := [key for key in _FOR_OWN_AGENT if getattr(config, key) != StepConfig.model_fields[key].default]:
+        yield (
+            f"has {quoted(ignored)}, which a coding agent would ignore. Remove that, and use the agent's own settings, "
+            f"under capabilities.coding_agents.{name} in {MANIFEST}."
+        )
