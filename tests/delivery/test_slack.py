@@ -120,6 +120,18 @@ def test_a_draft_too_long_for_a_form_is_approved_whole_and_a_text_answer_is_type
     assert json.loads(output(site.api.get_run(run_id), "name/response.json"))["response"] == "Li"
 
 
+def test_a_slow_answer_is_acknowledged_first_and_the_server_still_stops_cleanly(site, home, slack):
+    run, server = site.api.run(approval(site, TO_SLACK)), Server(site)
+    slack.open_form(ADA, slack.messages[0], "Answer with a note…")
+    with home.db.transaction():  # which keeps the answer from being stored
+        slack.submit(ADA, {"Answer": "hold"})
+        assert "being checked" in text_of(slack.views[ADA])
+    eventually(lambda: 'Answered "hold" by ada' in text_of(slack.views[ADA]))
+    server.until(run.run_id, "completed")
+    server.process.terminate()
+    assert (server.process.wait(), "Traceback" in server.log) == (0, False)
+
+
 def test_a_message_says_how_its_question_closed_by_any_other_way(site, slack, monkeypatch):
     flow = approval(site, TO_SLACK)
     late = approval(site, TO_SLACK, name="late", timeout_minutes=30, timeout_route_id="hold")
