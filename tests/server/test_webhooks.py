@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from hashlib import sha256
 
 import pytest
 
@@ -7,6 +8,7 @@ from support.server import Server
 from support.site import BLOCK, eventually, script, trail
 from turnout.errors import Refusal
 from turnout.scheduling.webhooks import MAX_ACTIVE_RUNS
+from turnout.store.home import Home
 
 STEPS = [
     routing("mode", ["hold", "echo"], default_route_id="hold"),
@@ -55,6 +57,19 @@ def test_the_token_does_nothing_else_and_ends_when_it_is_deleted(site):
     site.cli("webhooks", "delete", flow, "tickets")
     assert post(server, token).status_code == 401
     assert site.api.runs().runs == []
+
+
+def test_a_webhook_that_the_first_release_stored_still_starts_runs(site):
+    flow = site.workflow(STEPS)
+    token_for(site, flow)
+    stored = '{"id": "tickets", "route_selections": {"mode": "echo"}, "human_inputs": {}, "group_name": null}'
+    home = Home(site.home)
+    home.db.execute("UPDATE webhooks SET request = ?, token_digest = ?", [stored, sha256(b"hook_old").hexdigest()])
+    home.close()
+    [listed], server = site.api.call("list_webhooks", workflow=flow).webhooks, Server(site)
+    for path in ("/webhook", listed.path):
+        server.until(post(server, "hook_old", path=path, variables={"TICKET": path}).json()["run_id"], "completed")
+        assert (flow / "db/ticket").read_text() == path
 
 
 def test_a_full_queue_turns_new_calls_away_and_still_answers_repeats(site):
