@@ -81,6 +81,7 @@ class ErrorCode(StrEnum):
     NO_ANSWER = "no-answer"
     NO_BACKUP = "no-backup"
     NO_CLUSTER = "no-cluster"
+    NO_COMPARISON = "no-comparison"
     NO_EXIT = "no-exit"
     NO_FINDING = "no-finding"
     NO_FIX = "no-fix"
