@@ -122,7 +122,7 @@ class Conversation:
 
     def _use_tools(self, tools: Sequence[Tool]) -> None:
         self._tools = {tool.name: tool for tool in tools}
-        self._history.use_tools(tools)
+        self._history.use_tools([tool for tool in tools if tool.listed])
 
     async def _answer(self, call: e.ToolCall) -> None:
         """Run a tool call and record its result.
@@ -162,7 +162,7 @@ class Conversation:
             raise Failure(
                 ErrorCode.UNKNOWN_TOOL, f'There is no tool "{call.name}". {suggestion(call.name, self._tools)}'
             )
-        arguments = _arguments(call)
+        arguments = arguments_of(call)
         if not tool.repeatable:
             self._journal.record(e.ToolStarted(visit=self._visit.number, name=call.name, call_id=call.id))
         await self._journal.commit()
@@ -177,7 +177,8 @@ class Conversation:
         return f"{content[:PREVIEW]}\n{notice}\n{content[-PREVIEW:]}"
 
 
-def _arguments(call: e.ToolCall) -> dict[str, Any]:
+def arguments_of(call: e.ToolCall) -> dict[str, Any]:
+    """A call's arguments as an object, whether the model sent that or its JSON text."""
     arguments: Any = call.arguments
     if isinstance(arguments, str):
         arguments = parse_json(utf8(arguments), f"The arguments of {call.name}") if arguments.strip() else None

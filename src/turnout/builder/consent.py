@@ -11,9 +11,11 @@ from turnout.journal.questions import ask, spellings
 from turnout.journal.state import VisitState
 
 ALLOW, DENY = "allow", "deny"
+ALLOW_RUNS = "allow-runs"
+"""Allows this run, and those that the builder starts until the user's next message."""
 
 
-def require_consent(run: OwnedRun, question: str, shown: Mapping[str, object]) -> None:
+def require_consent(run: OwnedRun, question: str, shown: Mapping[str, object], *, starts_run: bool = False) -> None:
     """Returns once the person has allowed the call in progress. Until they answer, the chat waits.
 
     An answer holds for one call, and for what was shown: if that has changed meanwhile, they are asked again.
@@ -21,17 +23,32 @@ def require_consent(run: OwnedRun, question: str, shown: Mapping[str, object]) -
     visit = run.state.visits[-1]
     context = {name: _text(value) for name, value in shown.items()}
     digest = sha256(json.dumps([question, context]).encode()).hexdigest()
+    options = [ALLOW, DENY, ALLOW_RUNS] if starts_run else [ALLOW, DENY]
+    if starts_run:
+        question += f' "{ALLOW_RUNS}" also allows its further runs until your next message.'
+    aliases = (names[: len(options)] for names in (["yes", "no", "always"], ["y", "n", "a"]))
     closed = ask(
         run.journal,
         visit,
         _call_key(visit) + digest,
         question,
-        options=[ALLOW, DENY],
-        accepts=spellings([ALLOW, DENY], ["yes", "no"], ["y", "n"]),
+        options=options,
+        accepts=spellings(options, *aliases),
         context=context,
     )
-    if closed.answer != ALLOW:
+    if closed.answer not in (ALLOW, ALLOW_RUNS):
         raise Refusal(ErrorCode.DENIED, f"Your user did not allow this call, so it was not made.{remarks(run)}")
+
+
+def allows_runs(run: OwnedRun) -> bool:
+    """Whether the user has allowed further runs since their latest message."""
+    return any(each.closed and each.closed.answer == ALLOW_RUNS for each in run.state.visits[-1].questions.values())
+
+
+def was_allowed(run: OwnedRun, question: str) -> bool:
+    """Whether the user has allowed exactly this since their latest message."""
+    asked = (each for each in run.state.visits[-1].questions.values() if each.asked.question == question)
+    return any(each.closed and each.closed.answer == ALLOW for each in asked)
 
 
 def remarks(run: OwnedRun) -> str:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
+from turnout.builder.consent import DENY
+from turnout.builder.tool_list import called_name
 from turnout.journal import events as e
 from turnout.journal.reader import JournalEntry, entries, fold, run_row
 from turnout.journal.state import Error, RunState
@@ -65,7 +67,7 @@ def transcript(home: Home, run_id: str, after: int = -1) -> Chat:
         lines=[line for entry in journal if entry.seq > after for line in _lines(state, journal, entry)],
         partial=_streamed_text(journal) if run.status == "running" and not retrying else "",
         retrying=retrying,
-        calling=unanswered[0].name if unanswered else None,
+        calling=called_name(unanswered[0]) if unanswered else None,
         questions=run.questions,
         seq=journal[-1].seq,
     )
@@ -79,16 +81,24 @@ def _lines(state: RunState, journal: list[JournalEntry], entry: JournalEntry) ->
         case e.Replied() if event.text.strip() and not event.set_aside:
             yield ChatLine(seq, at, "builder", event.text)
         case e.ToolReturned():
-            yield ChatLine(seq, at, "tool", event.content[:MAX_RESULT], event.name, event.ok)
+            yield ChatLine(seq, at, "tool", event.content[:MAX_RESULT], _tool_name(journal, seq, event), event.ok)
         case e.QuestionClosed():
             asked = state.questions[event.id].asked
-            yield ChatLine(seq, at, "decision", asked.question, ok=event.answer == asked.options[0])
+            yield ChatLine(seq, at, "decision", asked.question, ok=event.answer not in (None, DENY))
         case e.RunLaunched():
             yield ChatLine(seq, at, "run", event.run_id)
         case e.RunEnded(status="cancelled"):
             yield ChatLine(seq, at, "stopped", _streamed_text(journal[:seq]))
         case e.RunEnded(status="failed"):
             yield ChatLine(seq, at, "error", event.message or "")
+
+
+def _tool_name(journal: list[JournalEntry], seq: int, result: e.ToolReturned) -> str:
+    earlier = (journal[index].event for index in reversed(range(seq)))
+    calls = (call for event in earlier if isinstance(event, e.Replied) for call in event.calls)
+    return next(
+        (called_name(call) for call in calls if (call.id, call.name) == (result.call_id, result.name)), result.name
+    )
 
 
 def _streamed_text(journal: list[JournalEntry]) -> str:

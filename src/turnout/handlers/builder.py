@@ -7,7 +7,9 @@ from typing import Any
 
 from turnout.agents.tools import Tool, ToolResult
 from turnout.builder import chat
-from turnout.builder.consent import remarks, require_consent
+from turnout.builder.consent import allows_runs, remarks, require_consent
+from turnout.builder.files import BuilderFiles
+from turnout.builder.tool_list import shortlisted
 from turnout.engine.lifecycle.driver import drive
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
@@ -15,8 +17,8 @@ from turnout.errors import Refusal
 from turnout.journal.events import RunLaunched
 from turnout.operations.agent_tools import as_tool
 from turnout.operations.context import Context
-from turnout.operations.principal import Principal
-from turnout.operations.registry import Operation, all_operations
+from turnout.operations.principal import Permission, Principal
+from turnout.operations.registry import Operation, all_operations, find
 from turnout.operations.views.history import list_questions
 from turnout.runners.base import Runner
 from turnout.runners.inline import InlineRunner
@@ -24,10 +26,14 @@ from turnout.store import users
 from turnout.store.users import User
 from turnout.workflow.edits.saving import NeedsPerson
 from turnout.workflow.edits.widening import Widening
+from turnout.workflow.snapshot import PLAN
 
 DECISIONS = ("answer_question", "approve_fix", "dismiss_finding", "revert_fix")
 """The rest of a person's acts would put a secret in the chat, or reach outside the workflow."""
 _OF_NO_USE = ("record_pulse_", "record_plan_drift_review", "list_workflows")
+_STARTING_RUNS = ("run_full_workflow", "run_groups", "execute_step", "dry_run_step", "fork_run", "resume_run")
+_FIRST_READS = ("get_plan", "get_workflow", "check_workflow")
+_NOTHING_YET = "The workflow is empty. Your first edit creates it, or create_workflow starts it from a template."
 
 
 async def execute_chat(run: OwnedRun, runner: Runner) -> None:
@@ -56,37 +62,39 @@ class _Toolbox:
     def __init__(self, run: OwnedRun, runner: Runner, user: User | None) -> None:
         self._run = run
         self._folder = str(run.workflow.folder)
-        agent, self._with_consent = Principal.agent("builder", may_operate=False), Principal.admin("builder")
-        if user:
-            agent, self._with_consent = agent.working_for(user), self._with_consent.working_for(user)
+        principals = (
+            Principal.agent("builder", may_operate=False),
+            Principal.agent("builder"),
+            Principal.admin("builder"),
+        )
+        agent, self._operator, self._with_consent = (each.working_for(user) if user else each for each in principals)
         self._ctx = Context(run.home, agent, runner, run.workflow.folder)
 
     def tools(self) -> list[Tool]:
-        return [*map(self._guarded, filter(is_offered, all_operations().values())), *self._run_files()]
+        files = BuilderFiles(self._run, anywhere=self._with_consent.may(Permission.MANAGE_HOME))
+        return shortlisted([*map(self._guarded, filter(is_offered, all_operations().values())), *files.tools()])
 
     def _guarded(self, operation: Operation) -> Tool:
         tool = self._tool(self._ctx, operation)
-        if operation.effect == "read":
-            return tool
         guard = self._edit if operation.effect == "edit" else self._act
+
+        async def read(arguments: dict[str, Any]) -> str | ToolResult:
+            return _NOTHING_YET if operation.name in _FIRST_READS and self._is_new() else await tool.call(arguments)
 
         async def call(arguments: dict[str, Any]) -> str:
             return f"{await guard(operation, arguments)}{remarks(self._run)}"
 
-        return replace(tool, call=call)
+        return replace(tool, call=read if operation.effect == "read" else call)
+
+    def _is_new(self) -> bool:
+        return not (self._run.workflow.folder / PLAN).exists()
 
     def _tool(self, ctx: Context, operation: Operation) -> Tool:
         return as_tool(ctx, operation, workflow=self._folder)
 
-    def _run_files(self) -> list[Tool]:
-        from turnout.agents.tools.files import Files
-        from turnout.sandbox.policy import Policy
-
-        runs = self._run.folder.parent
-        files = Files(Policy(read=(runs.resolve(),), hidden=(self._run.home.path,)), runs, self._run.journal.mask)
-        return [tool for tool in files.tools() if tool.repeatable]
-
     async def _edit(self, operation: Operation, arguments: dict[str, Any]) -> str | ToolResult:
+        if self._is_new() and operation.name != "create_workflow":
+            await self._tool(self._ctx, find("create_workflow")).call({"reason": "The builder's first edit needs it."})
         allowed: set[Widening] = set()
         tool = self._tool(replace(self._ctx, approve=allowed.issuperset), operation)
         while True:
@@ -98,9 +106,29 @@ class _Toolbox:
                 allowed.update(refusal.widenings)
 
     async def _act(self, operation: Operation, arguments: dict[str, Any]) -> str | ToolResult:
-        require_consent(self._run, *await asyncio.to_thread(self._question, operation, arguments))
+        question, shown = await asyncio.to_thread(self._question, operation, arguments)
+        starts_run = operation.name in _STARTING_RUNS
+        if (starts_run and allows_runs(self._run)) or await asyncio.to_thread(self._is_harmless, operation, arguments):
+            try:
+                return await self._call_as(self._operator, operation, arguments)
+            except Refusal as refusal:
+                # A run that makes or skips a person's decision is asked about by itself.
+                if refusal.code != ErrorCode.NEEDS_PERSON:
+                    raise
+        require_consent(self._run, question, shown, starts_run=starts_run)
+        return await self._call_as(self._with_consent, operation, arguments)
+
+    def _is_harmless(self, operation: Operation, arguments: dict[str, Any]) -> bool:
+        """Whether it is a dry run that can neither change anything nor show the model anything beyond the workflow."""
+        if operation.name != "dry_run_step":
+            return False
+        config = self._ctx.workflow(self._folder).config(arguments["step_id"])
+        paths = (*config.additional_read_paths, *config.additional_write_paths)
+        return not (config.pass_env or any(path.startswith(("/", "~", "{{")) or ".." in path for path in paths))
+
+    async def _call_as(self, principal: Principal, operation: Operation, arguments: dict[str, Any]) -> str | ToolResult:
         runner = InlineRunner(self._run.home, self._execute)
-        tool = self._tool(replace(self._ctx, runner=runner, principal=self._with_consent), operation)
+        tool = self._tool(replace(self._ctx, runner=runner, principal=principal), operation)
         task = asyncio.ensure_future(tool.call(arguments))
         try:
             return await asyncio.shield(task)

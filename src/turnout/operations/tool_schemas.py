@@ -5,9 +5,9 @@ They say less than the full ones and never forbid more. A call is still checked 
 
 import json
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from turnout.operations.context import Context
 from turnout.operations.registry import Operation, find, operation
@@ -26,14 +26,16 @@ _SAID_ONCE = ("workflow", "reason", "expected_revision", "dry_run", "remove_keys
 class Description:
     description: str
     arguments: Schema
-    result: Schema
+    result: Schema | None
 
 
 @operation("read")
-def describe_operation(ctx: Context, name: str) -> Description:
+def describe_operation(
+    ctx: Context, name: str, *, compact: Annotated[bool, Field(description="Leave out the result's schema.")] = False
+) -> Description:
     """The full JSON Schemas of an operation's arguments and result, with every nested object and limit."""
     found = find(name)
-    result = TypeAdapter(found.result).json_schema(mode="serialization")
+    result = None if compact else TypeAdapter(found.result).json_schema(mode="serialization")
     return Description(found.description, found.arguments.model_json_schema(), result)
 
 

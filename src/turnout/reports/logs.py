@@ -15,6 +15,14 @@ from turnout.reports.runs import HandledFailure, RunSummary, Visit, describe_sto
 from turnout.store.database import Row
 from turnout.store.home import Home
 
+_BOOKKEEPING_EVENTS = {
+    kind.__name__ for kind in (e.ConversationOpened, e.VisitEnded, e.ScriptStarted, e.ToolStarted, e.Streamed)
+}
+_BOOKKEEPING_FIELDS = {
+    *("visit", "step_id", "type", "phase", "attempt", "call_id", "accepts", "branches", "inputs"),
+    *("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"),
+}
+
 
 @dataclass
 class LogEntry:
@@ -87,12 +95,19 @@ def _compacted(visit: LoggedVisit) -> LoggedVisit:
     error = visit.error and Error(visit.error.code, visit.error.message)
 
     def is_news(entry: LogEntry) -> bool:
-        if entry.kind in (e.ConversationOpened.__name__, e.VisitEnded.__name__):
+        if entry.kind in _BOOKKEEPING_EVENTS:
             return False
+        if entry.kind == e.VisitStarted.__name__:
+            return bool(entry.details["instructions"])
         field = {e.ScriptPrinted.__name__: "text", e.ScriptFailed.__name__: "message"}.get(entry.kind)
         return not (field and error and entry.details[field].strip() in error.message)
 
-    return replace(visit, error=error, log=list(filter(is_news, visit.log)))
+    return replace(visit, error=error, log=[_with_essentials(entry) for entry in visit.log if is_news(entry)])
+
+
+def _with_essentials(entry: LogEntry) -> LogEntry:
+    details = {name: value for name, value in entry.details.items() if name not in _BOOKKEEPING_FIELDS}
+    return replace(entry, details={name: value for name, value in details.items() if value not in (None, "", [], {})})
 
 
 def log_entry(entry: JournalEntry) -> LogEntry:

@@ -59,6 +59,8 @@ class Tool:
     """It applies the step's time limit itself, so that it can say how far it got."""
     server_instructions: str = ""
     """What the tool's MCP server says about using its tools, for the system prompt."""
+    listed: bool = True
+    """False leaves it out of requests. A model that knows its name can still call it."""
 
 
 def tool(

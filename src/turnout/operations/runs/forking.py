@@ -1,5 +1,6 @@
 """Running part of a plan on an earlier run's results."""
 
+import asyncio
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -20,6 +21,7 @@ from turnout.operations.principal import Permission
 from turnout.operations.registry import operation
 from turnout.operations.runs.approval_guards import from_caller, refuse_answers, refuse_skipping
 from turnout.operations.runs.running import HumanInputs, RouteSelections, Unattended, Variables, submit, submit_once
+from turnout.reports.dry_runs import DryRun
 from turnout.reports.runs import Run, recent
 from turnout.store import tables
 from turnout.workflow.definition import Workflow, load
@@ -68,9 +70,7 @@ async def execute_step(
 
     def create() -> OwnedRun:
         loaded = ctx.workflow(workflow)
-        source_id = run_id or next((run.run_id for run in recent(ctx.home, ctx.workflow_keys(workflow), 1)), None)
-        source_id = source_id and _run_that_has(ctx, loaded, step_id, source_id)
-        source, outputs = _source(ctx, source_id, loaded.folder) if source_id else (None, None)
+        source, outputs = _trial_source(ctx, loaded, step_id, run_id)
         refuse_skipping(ctx, loaded, step_id, source)
         request = RunRequest(
             human_inputs={} if human_input is None else {step_id: human_input},
@@ -82,6 +82,33 @@ async def execute_step(
         return forks.fork(ctx.home, loaded, step_id, from_caller(ctx, request), source, outputs)
 
     return await submit(ctx, await control.own(create))
+
+
+@operation("run")
+async def dry_run_step(
+    ctx: Context,
+    workflow: WorkflowName,
+    step_id: str,
+    *,
+    run_id: Annotated[str | None, Field(description="The run whose inputs to use; by default the latest.")] = None,
+    samples: Annotated[dict[str, str] | None, Field(description="Text for its dependencies, by name.")] = None,
+    response: Annotated[str, Field(description="The answer to each of its requests and tool calls.")] = "{}",
+) -> DryRun:
+    """Try a script with no effects, even behind an approval. It runs in a copy of the workflow, with stand-in secrets
+    and no network, and the result lists what it would have sent and changed."""
+    from turnout.replay.dry_run import dry_run
+
+    loaded = await asyncio.to_thread(ctx.workflow, workflow)
+    source, _ = await asyncio.to_thread(_trial_source, ctx, loaded, step_id, run_id)
+    return await dry_run(ctx.home, loaded, step_id, source, samples or {}, response)
+
+
+def _trial_source(
+    ctx: Context, workflow: Workflow, step_id: str, run_id: str | None
+) -> tuple[RunState, Path] | tuple[None, None]:
+    """The state and the outputs of the run whose inputs a step is tried on, if there is one."""
+    run_id = run_id or next((run.run_id for run in recent(ctx.home, ctx.workflow_keys(workflow.folder), 1)), None)
+    return _source(ctx, _run_that_has(ctx, workflow, step_id, run_id), workflow.folder) if run_id else (None, None)
 
 
 def _run_that_has(ctx: Context, workflow: Workflow, step_id: str, run_id: str) -> str:
