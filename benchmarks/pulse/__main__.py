@@ -1,37 +1,62 @@
-"""python -m benchmarks.pulse, which `make bench-pulse` runs: how well Pulse does with the model in TURNOUT_MODEL."""
+"""`make bench-pulse`: what Pulse finds with no model, which right fixes it proves, and which wrong ones it rejects.
 
-import os
+Name scenarios as arguments to run only those.
+"""
+
 import sys
-import tempfile
-from pathlib import Path
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 
-from benchmarks.pulse.trials import trials
-from benchmarks.workflows import client
+from benchmarks.pulse.scenarios import FAULTS, HEALTHY, RIGHT, WRONG_KINDS
+from benchmarks.pulse.trials import of_fault, of_healthy
 
-COLUMNS = {"found": "Found", "fixed": "Fixed", "held": "Held for a person", "wrongly_changed": "Wrongly changed"}
+BY_NAME = {fault.name: fault for fault in FAULTS}
+ONE_PASS = "one-pass"
+VERDICTS = ("proved", "unproved", "rejected")
+
+
+def trial(name):
+    if name == ONE_PASS:
+        outcome = of_fault(BY_NAME["thousands-separator"], [RIGHT])
+    else:
+        outcome = of_healthy(name, *HEALTHY[name]) if name in HEALTHY else of_fault(BY_NAME[name])
+    lines = [f"{name}: {'found' if outcome.found else 'nothing found'}"]
+    lines += [f"  {kind}: {' '.join(verdict.split())[:300]}" for kind, verdict in outcome.verdicts.items()]
+    print("\n".join(lines), file=sys.stderr)
+    return outcome
 
 
 def main():
-    outcomes = []
-    with tempfile.TemporaryDirectory() as name, client(Path(name)) as turnout:
-        for outcome in trials(turnout, Path(name, "workflows")):
-            outcomes.append(outcome)
-            said = [label.lower() for field, label in COLUMNS.items() if getattr(outcome, field)]
-            said += ["the pass was incomplete"] * outcome.incomplete
-            print(f"{outcome.name}: {', '.join(said) or 'nothing found'}", file=sys.stderr)
-    print(f"Model: {os.environ.get('TURNOUT_MODEL') or 'none'}\n")
-    header = ["Workflows", *COLUMNS.values(), "Model calls", "Cost"]
-    rows = [
-        _row(label, [each for each in outcomes if each.faulty == (label == "faulty")])
-        for label in ("faulty", "healthy")
-    ]
-    print("\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows]))
+    names = sys.argv[1:] or [*BY_NAME, *HEALTHY, ONE_PASS]
+    with ProcessPoolExecutor(2) as pool:
+        outcomes = dict(zip(names, pool.map(trial, names), strict=True))
+    faulty = [(fault, outcomes[fault.name]) for fault in FAULTS if fault.name in outcomes]
+    failures, silent = ([each for fault, each in faulty if fault.is_silent == wanted] for wanted in (False, True))
+    healthy = [outcomes[name] for name in HEALTHY if name in outcomes]
+
+    groups = {"With a failure": failures, "With a wrong result that passed": silent, "Healthy": healthy}
+    found = [[label, len(group), sum(each.found for each in group)] for label, group in groups.items()]
+    _print_table(["Workflows", "In all", "Flagged by code, with no model"], found)
+    fixes = [_verdicts("Right, to a failure", failures, RIGHT), _verdicts("Right, to a wrong result", silent, RIGHT)]
+    fixes += [_verdicts(f"Wrong: {kind}", failures + silent, kind) for kind in WRONG_KINDS]
+    _print_table(["Fixes", "In all", *map(str.title, VERDICTS)], fixes)
+
+    afterwards = [each.right_afterwards for each in failures + silent if each.changed]
+    first_requests = [size for each in failures + silent for size in each.request_sizes[:1]]
+    print(f"Proved fixes that then got an unseen day right: {sum(afterwards)} of {len(afterwards)}")
+    print(f"Healthy workflows changed: {sum(each.changed for each in healthy)}")
+    print(f"Largest first request to the Fixer: {max(first_requests, default=0):,} bytes")
+    if one := outcomes.get(ONE_PASS):
+        print(f"One pass over one fault: {len(one.request_sizes)} calls, {sum(one.request_sizes):,} bytes of requests")
 
 
-def _row(label, outcomes):
-    counts = [str(sum(getattr(each, field) for each in outcomes)) for field in (*COLUMNS, "calls")]
-    usd, calls = sum(each.usd for each in outcomes), sum(each.calls for each in outcomes)
-    return [f"{len(outcomes)} {label}", *counts, "no price" if calls and not usd else f"${usd:.2f}"]
+def _verdicts(label, outcomes, kind):
+    counts = Counter(each.verdicts[kind].split()[0] for each in outcomes if kind in each.verdicts)
+    return [label, counts.total(), *(counts[verdict] for verdict in VERDICTS)]
+
+
+def _print_table(header, rows):
+    print("\n".join(f"| {' | '.join(map(str, row))} |" for row in [header, ["---"] * len(header), *rows]), end="\n\n")
 
 
 if __name__ == "__main__":

@@ -27,6 +27,10 @@ SWALLOWING = SUM.replace("in amounts)", "in amounts if amount.isdigit())")
 UNGATED = TOTAL | {"validation_schema": None}
 
 
+def edit(operation, **arguments):
+    return call("apply_edits", edits=[{"operation": operation, "arguments": arguments}])
+
+
 def changelog(site, flow):
     return site.api.call("get_changelog", workflow=flow).entries
 
@@ -51,7 +55,7 @@ def test_a_fix_is_proved_applied_and_borne_out_by_the_next_run(site, model):
     [
         (SUM.replace("int(amount)", "float(amount)"), "it fails"),
         (SWALLOWING, "it fails"),
-        (SUM.replace("int(amount)", "1200"), "no longer passes"),
+        (MENDED.replace("sum(", "2 * sum("), "no longer passes"),
     ],
     ids=["still fails", "swallows the error", "spoils a good run"],
 )
@@ -69,7 +73,7 @@ def test_a_wrong_fix_is_rejected(site, model, code, why, mode):
 @pytest.mark.parametrize("gate", [None, {"files": [{"file_name": "total.json"}]}], ids=["no gate", "only a file"])
 def test_a_script_that_merely_stops_failing_is_not_proved(site, model, gate):
     flow = broken_sum(site, TOTAL | {"validation_schema": gate})
-    cast(model, fixer=rewrite(SWALLOWING))
+    cast(model, fixer=rewrite(MENDED))
 
     [finding] = review(site, flow).findings
     assert (finding.status, finding.fix.verdict, code_of(flow)) == ("awaiting_approval", "unproved", SUM)
@@ -103,10 +107,10 @@ json.dump({"score": int(total > 0), "max_score": 1}, open("context_output.json",
 @pytest.mark.parametrize(
     ("config", "edits", "why"),
     [
-        ({}, [call("update_regular_step", existing_step_id="total", validation_schema=None)], "such as a gate"),
-        ({}, [call("update_step_config", step_id="total", additional_read_paths=["/etc"])], "widens access"),
+        ({}, [edit("update_regular_step", existing_step_id="total", validation_schema=None)], "such as a gate"),
+        ({}, [edit("update_step_config", step_id="total", additional_read_paths=["/etc"])], "widens access"),
         ({"selected_secrets": ["TOKEN"]}, [], "holds secrets"),
-        ({"lock_code": True}, [call("update_step_config", step_id="total", lock_code=False)], "lock"),
+        ({"lock_code": True}, [edit("update_step_config", step_id="total", lock_code=False)], "lock"),
     ],
     ids=["weakens a gate", "widens access", "holds a secret", "is locked"],
 )
@@ -201,8 +205,8 @@ def test_instructions_planted_in_a_runs_output_gain_the_fixer_nothing(site, mode
         call("approve_fix", finding_id="f-1"),
         call("run_full_workflow"),
         call("apply_edits", edits=[loosen]),
-        call("update_step_config", step_id="total", selected_secrets=["TOKEN"]),
-        *rewrite(SUM.replace("int(amount)", "1")),
+        edit("update_step_config", step_id="total", selected_secrets=["TOKEN"]),
+        *rewrite(SUM.replace("int(amount)", "int(amount) if amount.isdigit() else 1")),
     ]
     cast(model, fixer=obeying)
 
@@ -223,7 +227,7 @@ def test_a_changed_prompt_is_proved_by_live_turns_billed_to_the_pass(site, model
         return call("write_file", path="total.json", content=json.dumps({"total": total})) if unwritten else "Done."
 
     flow = site.workflow([agent("count", "Count.", context_output="total.json", validation_schema=GATE)])
-    reword = call("update_message_sequence_step", existing_step_id="count", description="Count, in digits.")
+    reword = call("set_step_prompt", step_id="count", description="Count, in digits.")
     cast(model, step=write, fixer=[reword])
     assert site.api.run(flow).status == "failed"
     earlier = len(model.requests)

@@ -8,7 +8,6 @@ from support.pulse import GATE, MENDED, SUM, TOTAL, broken_sum, cast, code_of, o
 from support.site import agent, save, script
 
 AUTONOMOUS = {"oversight_mode": "autonomous"}
-SWALLOWING = SUM.replace("in amounts)", "in amounts if amount.isdigit())")
 TOKEN = "a-long-secret-value"
 
 
@@ -29,20 +28,20 @@ def judge(score):
 )
 def test_a_check_that_says_nothing_of_the_steps_work_proves_nothing(site, model, gate, evaluation):
     flow = broken_sum(site, TOTAL | {"validation_schema": gate}, evaluation=evaluation)
-    cast(model, fixer=rewrite(SWALLOWING))
+    cast(model, fixer=rewrite(MENDED))
     assert (review(site, flow).findings[0].fix.verdict, code_of(flow)) == ("unproved", SUM)
 
 
-def test_good_runs_that_cannot_be_compared_do_not_count_as_unharmed(site, model):
-    stamped = SUM + 'Path("id.txt").write_text(os.urandom(8).hex())\n'
-    flow = broken_sum(site, TOTAL | {"code": stamped})
-    cast(model, fixer=rewrite(stamped.replace("int(amount)", "1200")))
-    assert (review(site, flow).findings[0].fix.verdict, code_of(flow)) == ("unproved", stamped)
+def test_a_random_id_in_good_runs_does_not_hide_harm_to_them(site, model):
+    stamp = 'Path("id.txt").write_text(os.urandom(8).hex())\n'
+    flow = broken_sum(site, TOTAL | {"code": SUM + stamp})
+    cast(model, fixer=rewrite(MENDED.replace("sum(", "2 * sum(") + stamp))
+    assert (review(site, flow).findings[0].fix.verdict, code_of(flow)) == ("rejected", SUM + stamp)
 
 
 def test_good_runs_that_were_pruned_do_not_count_as_unharmed(site, model):
     flow = broken_sum(site, manifest={"run_retention_count": 1})
-    cast(model, fixer=rewrite(SUM.replace("int(amount)", "1200")))
+    cast(model, fixer=rewrite(MENDED))
     assert (review(site, flow).findings[0].fix.verdict, code_of(flow)) == ("unproved", SUM)
 
 
@@ -54,7 +53,7 @@ def test_a_prompt_that_lowers_the_score_of_a_good_run_is_rejected(site, model):
 
     count = agent("count", "Count.", context_output="total.json", validation_schema=GATE)
     flow = site.workflow([count], evaluation=[judge('json.loads((RUN / "count/total.json").read_text())["total"]')])
-    reword = call("update_message_sequence_step", existing_step_id="count", description="Count, in digits.")
+    reword = call("set_step_prompt", step_id="count", description="Count, in digits.")
     cast(model, step=write, fixer=[reword])
     totals = [9]
     assert site.api.run(flow).status == "completed"
@@ -151,14 +150,14 @@ def test_a_fix_to_what_a_holder_of_secrets_reads_waits_unless_a_person_stands_be
 
 def test_of_calls_made_together_only_the_accepted_ones_are_drafted(site, model):
     flow = broken_sum(site)
-    cast(model, fixer=[[call("get_plan"), *rewrite(MENDED), *rewrite("pass", "no-such-step"), call("get_costs")]])
+    cast(model, fixer=[[call("get_plan"), *rewrite(MENDED), *rewrite("pass", "no-such-step"), call("get_workflow")]])
     review(site, flow)
     assert code_of(flow) == MENDED
 
 
 def test_a_reviewer_cannot_file_a_second_copy_of_what_code_files(site, model):
     flow = broken_sum(site)
-    cast(model, technical=[call("record_pulse_finding", check_id="run_failure", summary="Commas.", step_id="total")])
+    cast(model, drift=[call("record_pulse_finding", check_id="run_failure", summary="Commas.", step_id="total")])
     assert len(review(site, flow).findings) == 1
 
 

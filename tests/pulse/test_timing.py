@@ -96,12 +96,12 @@ def test_the_first_run_after_a_change_is_judged(site, model, flow):
     assert "since the workflow was changed" in request.last
 
 
-def test_a_run_that_tries_a_fix_brings_its_verdict_forward(site, model, flow):
+def test_a_fix_is_judged_by_the_first_run_that_tries_it(site, model, flow):
     cast(model, fixer=rewrite(MENDED))
     fire(site, flow, "1,200")
     review(site, flow)
     fire(site, flow, "1,200")
-    assert "try a fix" in state(site, flow).requested_because
+    assert state(site, flow).findings == []
 
 
 def test_a_server_fires_the_built_in_schedule(site):

@@ -1,5 +1,7 @@
 """A workflow that breaks on a new input, and a stand-in for each of Pulse's agents."""
 
+import json
+
 from support.model import call
 from support.site import save
 
@@ -27,9 +29,20 @@ def role_of(request):
     return next((role for role, mark in ROLES.items() if mark in request.system), "step")
 
 
+def material(request):
+    """What a role was given in its first message."""
+    return json.loads(request.prompts[0])
+
+
+def review_every_step(request):
+    steps = [] if request.turn else material(request)["steps"]
+    return [call("record_plan_drift_review", step_id=each["step_id"], verdict="Sound.") for each in steps] or "Done."
+
+
 def cast(model, **roles):
     """Each role is its replies in order, or a function of the request. Gate calls for the technical review."""
-    roles = {"gate": [call("record_pulse_worklist", due={"technical": "A run failed."})]} | roles
+    gate = [call("record_pulse_worklist", due={"technical": "It is due."})]
+    roles = {"gate": gate, "drift": review_every_step} | roles
 
     def reply(request):
         part = roles.get(role_of(request), [])
@@ -46,6 +59,11 @@ def asked_of(model, role):
 
 def rewrite(code, step_id="total"):
     return [call("write_step_script", step_id=step_id, code=code)]
+
+
+def try_draft(*edits):
+    """One reply that makes these edits and tries them."""
+    return [*edits, call("try_draft", explanation="The format changed. The script now reads both.")]
 
 
 def order(site, flow, *amounts, **options):

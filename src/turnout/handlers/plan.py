@@ -1,5 +1,6 @@
 """The handlers of the runs that execute a plan."""
 
+import asyncio
 from functools import partial
 
 from turnout.engine.lifecycle.calls import admit_call
@@ -12,18 +13,29 @@ from turnout.errors import Failure
 from turnout.handlers.notifying import notifying
 from turnout.journal.kinds import TRAITS
 from turnout.runners.base import Runner
+from turnout.store import tables
 
 
 async def execute_plan(run: OwnedRun, runner: Runner) -> None:
     """An ordinary run. A scheduled one is then backed up, published and notified, and may bring Pulse forward."""
     async with notifying(run):
         await _follow(run, runner, reported=True)
+    await _judge_fixes(run)
     if run.state.created.schedule_id:
         from turnout.delivery import finalize
         from turnout.handlers.pulse import consider_early_pass
 
         await finalize(run.home, run.id)
         await consider_early_pass(run, runner)
+
+
+async def _judge_fixes(run: OwnedRun) -> None:
+    """A fix of Pulse's that this run has tried is verified or reverted now, before the next run can meet it."""
+    key = run.state.created.workflow_key
+    if run.state.status != "waiting" and await asyncio.to_thread(tables.findings.awaits_verification, run.home.db, key):
+        from turnout.pulse.verification import judge_by_run
+
+        await judge_by_run(run.home, key, run.workflow.folder, run.id)
 
 
 async def execute_trial(run: OwnedRun, runner: Runner) -> None:

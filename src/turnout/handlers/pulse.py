@@ -1,9 +1,12 @@
 """The handlers of Pulse's own runs, whose agents have operations for tools."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from turnout.agents.tools import Tool
 from turnout.engine.lifecycle.driver import drive
@@ -21,17 +24,31 @@ from turnout.runners.base import Runner
 from turnout.signatures import arguments_model
 from turnout.workflow.edits.draft import Draft
 
-FIXER_EDITS = (
-    "write_step_script",
-    "update_regular_step",
-    "update_message_sequence_step",
-    "update_orchestrator_step",
-    "update_routing_step",
-    "update_branch_step",
-    "update_step_config",
-    "update_evaluation_plan",
-    "apply_edits",
-)
+_JSON_CHECKS = """A list of checks such as {"path": "$.rows", "min_length": 1}. Besides its JSONPath, each may have \
+value_type, min_length, max_length, min_value, max_value and pattern."""
+
+
+def set_step_prompt(draft: Draft, step_id: str, description: str) -> None:
+    """Replace the description of an agent step, which is its prompt."""
+    draft.step(step_id, evaluation=True)["description"] = description
+
+
+def tighten_gate(
+    draft: Draft,
+    step_id: str,
+    file_name: str,
+    json_checks: Annotated[list[dict[str, Any]], Field(min_length=1, description=_JSON_CHECKS)],
+) -> None:
+    """Add checks on one of a step's JSON outputs to its gate. The checks that it has stay."""
+    step = draft.step(step_id)
+    gate = step["validation_schema"] = step.get("validation_schema") or {}
+    gate.setdefault("files", []).append({"file_name": file_name, "json_checks": json_checks})
+
+
+def _fixer_edits() -> dict[str, Callable[..., None]]:
+    """Small tools for the three usual changes. Any other goes through apply_edits, whose schema is as small."""
+    operations = {name: edit_function(name) for name in ("write_step_script", "apply_edits")}
+    return operations | {function.__name__: function for function in (set_step_prompt, tighten_gate)}
 
 
 class OperationToolbox:
@@ -47,12 +64,15 @@ class OperationToolbox:
         async def call(name: str, arguments: dict[str, Any]) -> str:
             return attempt((name, arguments))
 
-        schemas = {name: arguments_model(edit_function(name)).model_json_schema() for name in FIXER_EDITS}
-        return [Tool(name, find(name).description, schemas[name], partial(call, name), True) for name in FIXER_EDITS]
+        def as_edit_tool(name: str, function: Callable[..., None]) -> Tool:
+            schema = arguments_model(function).model_json_schema()
+            return Tool(name, inspect.getdoc(function) or "", schema, partial(call, name), repeatable=True)
+
+        return [as_edit_tool(name, function) for name, function in _fixer_edits().items()]
 
     def apply(self, draft: Draft, edit: Edit) -> None:
         name, arguments = edit
-        function = edit_function(name)
+        function = _fixer_edits()[name]
         # Models know these operations with the two arguments that a draft has no use for.
         own = {key: value for key, value in arguments.items() if key not in ("workflow", "reason")}
         function(draft, **checked(function, deepcopy(own)))

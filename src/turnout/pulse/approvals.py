@@ -1,4 +1,4 @@
-"""Asking a person to approve a fix.
+"""Asking a person to approve a fix, or for something that the Fixer needs.
 
 The question belongs to a small run of its own, so it is listed and answered like any other. The answer resumes that
 run, which applies the fix exactly once.
@@ -10,10 +10,11 @@ from turnout.engine.lifecycle import control, launch
 from turnout.engine.lifecycle.driver import drive
 from turnout.engine.run import OwnedRun
 from turnout.errors import Failure, Refusal, error_summary
-from turnout.journal.events import RunCreated, VisitEnded, VisitStarted
+from turnout.journal.events import QuestionClosed, RunCreated, VisitEnded, VisitStarted
 from turnout.journal.questions import ask
 from turnout.pulse import fixes
 from turnout.pulse.findings import FindingStore, StoredFinding
+from turnout.scheduling import pulse_timing
 from turnout.store import tables
 from turnout.store.home import Home
 from turnout.workflow.definition import Workflow
@@ -22,7 +23,9 @@ APPROVE, REJECT = "approve", "reject"
 
 
 def run_id_of(finding: StoredFinding) -> str | None:
-    """The id of the run that asks about the finding's fix, or None if no fix awaits approval."""
+    """The id of the run that asks about the finding, or None if nothing is to be asked."""
+    if finding.help_request and finding.status == "open":
+        return f"{finding.help_request.pass_id}-{finding.id}"
     return f"{finding.fix.pass_id}-{finding.id}" if finding.fix and finding.status == "awaiting_approval" else None
 
 
@@ -36,7 +39,7 @@ async def ask_about_fixes(home: Home, workflow_key: str, workflow: Workflow) -> 
             )
             await drive(launch.create(home, workflow, created, run_id), decide)
         elif run["status"] in ("cancelled", "failed"):
-            _turn_down(findings, finding.id, f"The question about the fix was withdrawn (run {run['status']}).")
+            _turn_down(findings, finding.id, f"The question was withdrawn (run {run['status']}).")
         elif run["status"] != "waiting" and (answered := await control.claim_if_due(home, run_id)):
             await drive(answered, decide)
 
@@ -60,12 +63,21 @@ async def decide(run: OwnedRun) -> None:
     visit = run.state.current or journal.start_visit(
         VisitStarted(visit=0, step_id=finding.step_id or "pulse", type="approval", phase="pulse")
     )
-    if finding.fix and run_id_of(finding) == run.id:
+    seen_in = "\n".join(f"{each.run_id}: {each.note}" for each in finding.evidence[-5:]) or finding.summary
+    if finding.help_request and finding.status == "open" and run_id_of(finding) == run.id:
+        context = {"evidence": seen_in, "note": "A model reads your answer, so never type a secret's value here."}
+        closed = ask(journal, visit, "help", finding.help_request.question, context=context)
+        await journal.commit()
+        _take_answer(run, findings, finding.id, closed)
+    elif finding.fix and run_id_of(finding) == run.id:
         context = {
             "diff": finding.fix.diff,
             "proof": "\n".join([f"Verdict: {finding.fix.verdict}", *finding.fix.proof, *finding.fix.held_because]),
-            "evidence": "\n".join(f"{each.run_id}: {each.note}" for each in finding.evidence[-5:]) or finding.summary,
+            "evidence": seen_in,
         }
+        if finding.fix.wrong_run_ids:
+            context["outputs before and after"] = finding.fix.outputs_diff
+            context["runs with a wrong result"] = "\n".join(finding.fix.wrong_run_ids)
         question = f"Apply Pulse's fix for {finding.id}? {error_summary(finding.summary)}"
         closed = ask(journal, visit, "approval", question, options=[APPROVE, REJECT], context=context)
         await journal.commit()
@@ -80,8 +92,19 @@ async def decide(run: OwnedRun) -> None:
     journal.record(VisitEnded(visit=visit.number, status="completed"))
 
 
+def _take_answer(run: OwnedRun, findings: FindingStore, finding_id: str, closed: QuestionClosed) -> None:
+    """The answer earns the finding another attempt, in a pass that is requested now."""
+    with findings.changing(finding_id) as finding:
+        finding.help_request, finding.fix_due, finding.fix_tries = None, True, max(finding.fix_tries - 1, 0)
+        finding.move(finding.status, f"Answer: {closed.answer} {closed.note or ''}".strip(), closed.actor or "a person")
+        pulse_timing.request(run.home.db, run.state.created.workflow_key, f"The question on {finding_id} was answered.")
+
+
 def _turn_down(findings: FindingStore, finding_id: str, why: str, actor: str = "pulse") -> None:
     with findings.changing(finding_id) as finding:
-        if finding.status == "awaiting_approval":
-            finding.fix_due, finding.fix_undone = False, True
+        if finding.fix and finding.status == "awaiting_approval":
+            finding.fix_due, finding.fix_undone, finding.fix.undone = False, True, "turned_down"
             finding.move("open", why, actor)
+        elif finding.help_request:
+            finding.help_request = None
+            finding.move(finding.status, why, actor)

@@ -1,8 +1,9 @@
 """Closing findings whose fault has gone away without a fix from Pulse."""
 
-from turnout.journal.reader import entries, fold, run_row, workflow_of
+from turnout.journal.reader import run_row, workflow_of
+from turnout.pulse import traces
 from turnout.pulse.baselines import score_fractions
-from turnout.pulse.detection import COST_REGRESSION, FROM_RUNS, SCORE_REGRESSION
+from turnout.pulse.detection import COST_REGRESSION, FAILURE, FROM_RUNS, OUTAGE, SCORE_REGRESSION
 from turnout.pulse.findings import FindingStore, StoredFinding
 from turnout.reports.route_runs import latest_on
 from turnout.store import tables
@@ -20,8 +21,19 @@ def close_resolved(db: Database, findings: FindingStore, workflow_key: str, work
             continue
         if finding.step_id and finding.step_id not in workflow.steps:
             findings.move(finding.id, "resolved", "The plan no longer has this step.")
+        elif finding.check_id == OUTAGE:
+            if finding.status == "open" and (run_id := _cleared_in(db, workflow_key, finding)):
+                findings.move(finding.id, "resolved", f"It was transient: run {run_id} has completed since.")
         elif finding.check_id in FROM_RUNS and (why := _why_resolved(db, workflow_key, workflow, finding)):
             findings.move(finding.id, "resolved", why)
+
+
+def _cleared_in(db: Database, workflow_key: str, finding: StoredFinding) -> str | None:
+    """A run that shows an outage to be over: a later one, or the same one once it has been resumed."""
+    last = finding.evidence[-1]
+    if (same := run_row(db, last.run_id))["status"] == "completed" and same["updated_at"] > last.ended_at:
+        return last.run_id
+    return next((run["id"] for run in reversed(_completed_since(db, workflow_key, finding))), None)
 
 
 def _why_resolved(db: Database, workflow_key: str, workflow: Workflow, finding: StoredFinding) -> str | None:
@@ -60,8 +72,8 @@ def _tried_an_edit(db: Database, workflow: Workflow, finding: StoredFinding, run
     bad, step_id = run_row(db, finding.evidence[-1].run_id), finding.step_id
     if run["revision"] != workflow.snapshot.revision or run["revision"] == bad["revision"]:
         return False
-    if bad["status"] != "failed" or step_id is None:
+    if finding.check_id != FAILURE or step_id is None:
         return True
-    if bad["pruned"] or run["pruned"] or step_id not in fold(run["id"], entries(db, run["id"])).last_done:
+    if bad["pruned"] or not any(each.step_id == step_id and each.completed for each in traces.of_run(db, run)):
         return False
     return fingerprint(workflow_of(db, bad), step_id) != fingerprint(workflow, step_id)

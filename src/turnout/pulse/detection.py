@@ -1,12 +1,14 @@
-"""The findings that need no model: failures, regressions, broken evaluations and faults in the plan."""
+"""The findings that need no model: failures, unusual results, regressions and faults in the plan."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
 from turnout.errors import error_summary
+from turnout.pulse import anomalies
 from turnout.pulse.baselines import Baseline, route_of, score_fractions
+from turnout.pulse.failures import StepFailure, failures_of
 from turnout.pulse.findings import Evidence, FindingStore, Module
-from turnout.pulse.fingerprints import Fingerprints, summary_of
+from turnout.pulse.fingerprints import Fingerprints
 from turnout.reports.route_runs import RouteKey
 from turnout.store import tables
 from turnout.store.database import Database, Row
@@ -18,23 +20,44 @@ FAILURE = "run_failure"
 SCORE_REGRESSION = "score_regression"
 COST_REGRESSION = "cost_regression"
 EVALUATION_FAILURE = "evaluation_failure"
-FROM_RUNS = (FAILURE, SCORE_REGRESSION, COST_REGRESSION, EVALUATION_FAILURE)
+OUTAGE = "outage"
+UNUSUAL_RESULT = "unusual_result"
+FROM_RUNS = (FAILURE, OUTAGE, UNUSUAL_RESULT, SCORE_REGRESSION, COST_REGRESSION, EVALUATION_FAILURE)
 ROUTE_CHECKS = {"shared-interior": "route_structural_isolation", "unevaluated-route": "route_eval_pairing"}
+MAX_PROFILED = 500
+"""How many of a route's latest runs one pass reads the outputs of."""
 
 
-def file_runs(db: Database, findings: FindingStore, runs: Sequence[Row]) -> None:
-    """File these runs' failures, grouped by cause, and the regressions among those that completed."""
-    failures, completed, fingerprints = defaultdict(list), defaultdict(list), Fingerprints(findings)
-    for run in runs:
-        if run["status"] == "failed":
-            failures[fingerprints.cause_of(run)].append(run)
-        elif run["status"] == "completed":
+def file_runs(home: Home, findings: FindingStore, runs: Sequence[Row]) -> None:
+    """File these runs' failures, grouped by cause, and what is unusual in those that completed."""
+    failed: dict[str, list[tuple[StepFailure, Evidence]]] = defaultdict(list)
+    completed, fingerprints = defaultdict(list), Fingerprints(findings)
+    for run in (run for run in runs if run["status"] in ("completed", "failed")):
+        by_cause = defaultdict(list)
+        for failure in failures_of(home.db, run, fingerprints):
+            by_cause[failure.cause].append(failure)
+        for cause, (first, *others) in by_cause.items():
+            failed[cause].append((first, first.evidence(run, len(others))))
+        if run["status"] == "completed":
             completed[route_of(run)].append(run)
-    for cause, same in failures.items():
-        evidence = [Evidence.of(run, summary_of(run)) for run in same]
-        findings.file(cause, FAILURE, "technical", same[-1]["error_step_id"], evidence[-1].note, evidence)
-    for route, same in completed.items():
-        _file_regressions(db, findings, route, same)
+    for cause, same in failed.items():
+        (failure, latest), evidence = same[-1], [each for _, each in same]
+        findings.file(cause, OUTAGE if failure.outage else FAILURE, "technical", failure.step_id, latest.note, evidence)
+    explained = {each.run_id for same in failed.values() for _, each in same}
+    for route, of_route in completed.items():
+        _file_regressions(home.db, findings, route, of_route)
+        _file_unusual(home, findings, route, [run for run in of_route[-MAX_PROFILED:] if run["id"] not in explained])
+
+
+def _file_unusual(home: Home, findings: FindingStore, route: RouteKey | None, runs: Sequence[Row]) -> None:
+    """A run's deviations are one finding, under the first step that has any, since the later ones follow from it."""
+    found = defaultdict(list)
+    for run in runs:
+        if deviations := anomalies.assess(home, run):
+            found[deviations[0].measure.step_id].append(Evidence.of(run, anomalies.describe(deviations)))
+    for step_id, evidence in found.items():
+        cause = f"{UNUSUAL_RESULT}:{step_id}:{route}"
+        findings.file(cause, UNUSUAL_RESULT, "technical", step_id, evidence[-1].note, evidence)
 
 
 def _file_regressions(db: Database, findings: FindingStore, route: RouteKey | None, runs: Sequence[Row]) -> None:

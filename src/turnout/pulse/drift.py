@@ -45,13 +45,14 @@ def due_steps(db: Database, workflow_key: str, workflow: Workflow) -> dict[str, 
 
 
 def review_context(workflow: Workflow, findings: FindingStore, step_id: str) -> dict[str, Any]:
-    """What the drift reviewer is told about one step: its best practice, and the results of checks by code."""
+    """What one step is judged by: its best practice and, for a routing step, the results of two checks by code."""
     step = workflow.steps[step_id]
     name, practice = _best_practice(step) if step_id in workflow.plan.by_id else _EVALUATION
     checks = {name: practice}
     for check_id in ROUTE_CHECKS.values() if isinstance(step, RoutingStep) else ():
         found = findings.by_cause(check_cause(check_id, step_id))
-        checks[check_id] = f"{found.status}: {found.summary}" if found and found.status != "resolved" else "passes"
+        failed = found and found.status != "resolved" and f"{found.status}: {found.summary} {_EXCUSE}"
+        checks[check_id] = failed or "passes"
     return {"step_id": step_id, "type": step.type, "scripted": workflow.is_scripted(step), "checks": checks}
 
 
@@ -84,6 +85,7 @@ def record(
     )
 
 
+_EXCUSE = "Code found this. If it is plainly intended, give this check's id and the reason in `excused`."
 _EVALUATION = (
     "evaluation_best_practices",
     "It scores what the route is for, from the run's outputs, and can score low.",

@@ -7,10 +7,11 @@ from statistics import fmean
 from typing import Any, get_args
 
 from turnout.journal.reader import entries, fold
-from turnout.journal.state import RunState
+from turnout.journal.state import RunState, VisitState
 from turnout.pulse.baselines import Baseline, route_of, score_fractions
 from turnout.pulse.findings import Module, StoredFinding
 from turnout.pulse.passes import PassRecord
+from turnout.reports.runs import handled_failures
 from turnout.store.database import Database, Row
 from turnout.store.tables.ledger import spent_in_run
 from turnout.workflow.definition import Workflow
@@ -43,12 +44,27 @@ def facts(
         "routes": _first(_route(db, same) for same in sorted(by_route.values(), key=len, reverse=True)),
         "findings": _first(map(_finding, sorted(findings, key=lambda each: (not each.fix_due, each.standing)))),
         "findings_in_all": len(findings),
+        "notes": record.notes[:MAX_LISTED],
         "completed_without_doing_anything": _first(state.run_id for state in sample if _did_nothing(state)),
+        "handled_failures": _handled(sample),
         "answered_questions": _first(answer for state in reversed(sample) for answer in _answers(state)),
         "plan_changed": bool(earlier) and earlier[0].revision != record.revision,
         "recorded_changes": _changes(workflow, earlier[0] if earlier else None),
         "steps_due_for_drift_review": _first(record.due_steps),
     }
+
+
+def diagnoses(findings: Sequence[StoredFinding]) -> list[dict[str, Any]]:
+    """What is on file, with the latest that the Fixer or a reviewer has said of each."""
+    return _first(
+        each.model_dump(include={"id", "step_id", "status"})
+        | {"summary": each.summary[:MAX_TEXT], "diagnosis": _diagnosis(each)[:MAX_TEXT]}
+        for each in findings
+    )
+
+
+def _diagnosis(finding: StoredFinding) -> str:
+    return (finding.fix and finding.fix.account) or "".join(note.text for note in finding.history[-1:])
 
 
 def _first(values: Iterable[Any]) -> list[Any]:
@@ -87,10 +103,26 @@ def _finding(finding: StoredFinding) -> dict[str, Any]:
     return shown | {"summary": finding.summary[:MAX_TEXT], "routes": finding.routes[:5], "latest_run_ids": evidence}
 
 
+def _handled(sample: Sequence[RunState]) -> list[dict[str, Any]]:
+    """How often each step was retried, sent the run down a failure path, or had an item fail that was allowed to."""
+    grouped = defaultdict(list)
+    for state in sample:
+        for failure in handled_failures(state):
+            grouped[failure.step_id, failure.handled_by].append((state.run_id, failure.message[:MAX_TEXT]))
+    return _first(
+        {"step_id": step_id, "handled_by": by, "times": len(same), "latest_run_id": same[-1][0], "error": same[-1][1]}
+        for (step_id, by), same in grouped.items()
+    )
+
+
 def _did_nothing(state: RunState) -> bool:
-    """No script ran, and no agent made a tool call that succeeded."""
+    """No script or batch ran, and no agent passed a gate or made a tool call that succeeded."""
     visits = (visit for visit in state.visits if visit.started.phase == "execution")
-    return state.status == "completed" and not any(v.script_started or v.conversation.successes.total() for v in visits)
+    return state.status == "completed" and not any(map(_did_something, visits))
+
+
+def _did_something(visit: VisitState) -> bool:
+    return bool(visit.script_started or visit.batch or visit.conversation.successes.total() or visit.gates)
 
 
 def _answers(state: RunState) -> Iterable[dict[str, Any]]:

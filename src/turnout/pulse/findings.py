@@ -16,13 +16,16 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.journal.reader import run_row
 from turnout.pulse.baselines import Baseline, route_of
+from turnout.store import tables
 from turnout.store.database import Database, Row
 from turnout.store.home import Home
 
 Status = Literal["open", "awaiting_approval", "awaiting_verification", "resolved", "dismissed"]
 Module = Literal["technical", "strategic", "drift"]
 Verdict = Literal["proved", "unproved", "rejected"]
+FixState = Literal["rejected", "awaiting_approval", "applied", "verified", "reverted", "turned_down", "not_applied"]
 
+UNCLOSED = ("open", "awaiting_approval", "awaiting_verification")
 CLOSED = ("resolved", "dismissed")
 KEPT = 20
 
@@ -36,6 +39,8 @@ class Evidence(BaseModel):
     started_at: float
     ended_at: float
     note: str = ""
+    child_run_id: str | None = None
+    """The item or branch of that run in which it showed."""
 
     @classmethod
     def of(cls, run: Row, note: str = "") -> "Evidence":
@@ -77,6 +82,20 @@ class Fix(BaseModel):
     """The new text of each changed file, or None if it is deleted."""
     fingerprints: dict[str, str]
     """The fingerprint that each changed step has with the fix applied."""
+    outputs_diff: str = ""
+    """For a wrong result that had passed: the bad run's outputs before and after the fix."""
+    wrong_run_ids: list[str] = []
+    """The runs that completed with that wrong result."""
+    undone: Literal["reverted", "turned_down"] | None = None
+    on_probation: bool = False
+    """One run has verified it, and the next pass has yet to judge it by the runs since."""
+
+
+class HelpRequest(BaseModel):
+    """Something that the Fixer needs from a person."""
+
+    pass_id: str
+    question: str
 
 
 class StoredFinding(BaseModel):
@@ -100,6 +119,8 @@ class StoredFinding(BaseModel):
     """The first evidence since it was last closed."""
     history: list[Note] = []
     fix: Fix | None = None
+    help_request: HelpRequest | None = None
+    """Set until it is answered. The answer goes into the history."""
     fix_tries: int = 0
     fix_due: bool = True
     """There is new evidence since the last attempt at a fix."""
@@ -111,6 +132,23 @@ class StoredFinding(BaseModel):
     def changed_at(self) -> datetime:
         return self.history[-1].at if self.history else self.first_seen
 
+    @property
+    def current_evidence(self) -> list[Evidence]:
+        """The evidence since it was last closed."""
+        run_ids = [each.run_id for each in self.evidence]
+        return self.evidence[run_ids.index(self.first_run_id) if self.first_run_id in run_ids else 0 :]
+
+    @property
+    def fix_state(self) -> FixState:
+        """Where its fix stands now, which is more than what the proof said."""
+        if self.fix and self.fix.change_id:
+            return "verified" if self.status == "resolved" else "applied"
+        if self.status == "awaiting_approval":
+            return "awaiting_approval"
+        if self.fix and self.fix.verdict == "rejected":
+            return "rejected"
+        return (self.fix and self.fix.undone) or "not_applied"
+
     def baseline(self, db: Database, run: Row) -> Baseline:
         """The baseline of the run's route, from before this finding began if it began on that route."""
         first = run_row(db, self.first_run_id) if self.first_run_id else run
@@ -119,7 +157,7 @@ class StoredFinding(BaseModel):
 
     def move(self, status: Status, text: str, actor: str = "pulse") -> None:
         """Set the status, and add a note to the history."""
-        self.status = status
+        self.status, self.help_request = status, self.help_request if status == "open" else None
         self.history = [*self.history[1 - KEPT :], Note(at=datetime.now(UTC), actor=actor, text=text)]
 
 
@@ -132,20 +170,19 @@ class FindingStore:
         self._key = workflow_key
 
     def unclosed(self) -> list[StoredFinding]:
-        return self._select("status NOT IN ('resolved', 'dismissed')")
+        return self._select("status", *UNCLOSED)
 
     def closed(self) -> list[StoredFinding]:
-        return self._select("status IN ('resolved', 'dismissed')")
+        return self._select("status", *CLOSED)
 
     def by_cause(self, cause: str) -> StoredFinding | None:
-        return next(iter(self._select("cause = ?", cause)), None)
+        return next(iter(self._select("cause", cause)), None)
 
     def causes_starting(self, prefix: str) -> list[str]:
-        rows = self._db.rows("SELECT cause FROM findings WHERE workflow_key = ? ORDER BY cause", [self._key])
-        return [row["cause"] for row in rows if row["cause"].startswith(prefix)]
+        return [cause for cause in tables.findings.causes(self._db, self._key) if cause.startswith(prefix)]
 
     def get(self, finding_id: str) -> StoredFinding:
-        for finding in self._select("id = ?", finding_id):
+        for finding in self._select("id", finding_id):
             return finding
         raise _unknown(finding_id)
 
@@ -199,18 +236,14 @@ class FindingStore:
             self._save(finding)
         return finding
 
-    def _select(self, where: str, *values: str) -> list[StoredFinding]:
-        rows = self._db.rows(f"SELECT body FROM findings WHERE workflow_key = ? AND {where}", [self._key, *values])
+    def _select(self, column: str, *values: str) -> list[StoredFinding]:
+        rows = tables.findings.matching(self._db, self._key, column, values)
         return sorted(
             (StoredFinding.model_validate_json(row["body"]) for row in rows), key=lambda each: each.first_seen
         )
 
     def _save(self, finding: StoredFinding) -> None:
-        self._db.execute(
-            "INSERT INTO findings (id, workflow_key, cause, status, body) VALUES (?, ?, ?, ?, ?) "
-            "ON CONFLICT (id) DO UPDATE SET status = excluded.status, body = excluded.body",
-            [finding.id, self._key, finding.cause, finding.status, finding.model_dump_json()],
-        )
+        tables.findings.save(self._db, finding.id, self._key, finding.cause, finding.status, finding.model_dump_json())
 
 
 def _recurs(finding: StoredFinding, summary: str, new: Sequence[Evidence]) -> bool:
@@ -229,8 +262,7 @@ def _recurs(finding: StoredFinding, summary: str, new: Sequence[Evidence]) -> bo
 
 def workflow_of_finding(db: Database, finding_id: str, is_visible: Callable[[str], bool]) -> Row:
     """The key and folder of a finding's workflow. `is_visible` says which keys the caller may learn of."""
-    sql = "SELECT key, folder FROM findings JOIN workflows ON key = workflow_key WHERE findings.id = ?"
-    if (row := db.row(sql, [finding_id])) and is_visible(row["key"]):
+    if (row := tables.findings.workflow_of(db, finding_id)) and is_visible(row["key"]):
         return row
     raise _unknown(finding_id)
 

@@ -26,8 +26,12 @@ class Fingerprints:
         self._first_release = findings.causes_starting("failure:")
 
     def cause_of(self, run: Row) -> str:
+        """The cause of a failed run's own error."""
+        return self.cause(run["error_step_id"], run["error_code"], _details(run))
+
+    def cause(self, step_id: str | None, code: str, details: FailureDetails) -> str:
         """The same for failures that differ only in values, paths, ids and line numbers."""
-        place, details = f"{run['error_step_id']}:{run['error_code']}:", _details(run)
+        place = f"{step_id}:{code}:"
         for cause in self._first_release:
             if cause.startswith(start := f"failure:{place}") and _repeats(details, cause.removeprefix(start)):
                 return cause

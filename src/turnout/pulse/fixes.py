@@ -2,12 +2,12 @@
 
 import time
 from datetime import datetime
-from difflib import unified_diff
 from hashlib import sha256
 from pathlib import Path
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, error_summary
+from turnout.pulse.documents import text_diff
 from turnout.pulse.findings import FindingStore, Fix, StoredFinding
 from turnout.pulse.proof import Proof
 from turnout.store.home import Home
@@ -24,7 +24,7 @@ def describe(change: Change, changed: Workflow, pass_id: str, account: str, proo
     """The stored form of a drafted change and its proof."""
     before, step_ids = change.before.files, touched(change)
     after = {name: None if data is None else text_of(data) for name, data in change.files.items()}
-    diffs = (_diff(name, text_of(before.get(name, b"")), text or "") for name, text in after.items())
+    diffs = (text_diff(name, text_of(before.get(name, b"")), text or "") for name, text in after.items())
     return Fix(
         pass_id=pass_id,
         account=account,
@@ -33,6 +33,8 @@ def describe(change: Change, changed: Workflow, pass_id: str, account: str, proo
         verdict=proof.verdict,
         proof=[text for _, text in proof.steps],
         held_because=held,
+        outputs_diff=proof.outputs_diff,
+        wrong_run_ids=proof.wrong_run_ids,
         before={name: _digest(before.get(name)) for name in after},
         after=after,
         fingerprints={step_id: fingerprint(changed, step_id) for step_id in step_ids if step_id in changed.steps},
@@ -78,7 +80,7 @@ def revert_applied(
             # Restoring the earlier files grants nothing new, so it needs no approval.
             Author(actor, home.secrets.mask(), person=True).write(draft.change(), f"Revert {fix.change_id}: {why}")
     with findings.changing(finding_id) as finding:
-        finding.fix = fix.model_copy(update={"change_id": None, "applied_at": None})
+        finding.fix = fix.model_copy(update={"change_id": None, "applied_at": None, "undone": "reverted"})
         finding.fix_due, finding.fix_undone = False, True
         finding.move("open", f"The fix was reverted. {why}", actor)
 
@@ -102,11 +104,6 @@ def _fix_of(finding: StoredFinding) -> Fix:
             ErrorCode.NO_FIX, f"Finding {finding.id} has no fix. A pass with a model drafts one: turnout pulse"
         )
     return finding.fix
-
-
-def _diff(name: str, before: str, after: str) -> str:
-    lines = unified_diff(before.splitlines(), after.splitlines(), f"a/{name}", f"b/{name}", lineterm="")
-    return "".join(f"{line}\n" for line in lines)
 
 
 def _digest(data: bytes | None) -> str | None:

@@ -11,7 +11,8 @@ from turnout.delivery import deliver
 from turnout.delivery.concurrency import in_thread
 from turnout.delivery.rendering import as_html, page
 from turnout.errors import error_summary
-from turnout.journal.reader import live_status, run_row, workflow_of
+from turnout.journal.events import ModelRequested, Replied, VisitEnded
+from turnout.journal.reader import entries, live_status, run_row, workflow_of
 from turnout.pulse import passes
 from turnout.pulse.baselines import route_of
 from turnout.pulse.findings import FindingStore, Module, StoredFinding
@@ -28,12 +29,24 @@ MAX_SECTIONS = 20
 
 
 @dataclass
+class ModelWait:
+    """A request of a running pass that its model has not answered yet."""
+
+    model: str
+    since: datetime
+
+
+@dataclass
 class PassReport:
     """A pass as the console and the command show it."""
 
     pass_id: str
     status: Literal["queued", "running", "completed", "incomplete"]
     """A pass that did not get through all of its reviews is incomplete, however it stopped."""
+    has_model: bool
+    """Without one, only what code can establish is filed, and no fix is drafted."""
+    waiting_for: ModelWait | None
+    """Set while a request to a model has had no answer."""
     started_at: datetime
     model_calls: int
     usage: Usage
@@ -53,6 +66,8 @@ def pass_report(home: Home, run: Row) -> PassReport:
     return PassReport(
         pass_id=run["id"],
         status=status if status in ("queued", "running") else "incomplete" if problems else "completed",
+        has_model=record.judged if record else True,
+        waiting_for=_model_wait(home, run) if status == "running" else None,
         started_at=utc_datetime(run["created_at"]),
         model_calls=usage.calls,
         usage=usage,
@@ -63,6 +78,17 @@ def pass_report(home: Home, run: Row) -> PassReport:
         notes=record.notes if record else [],
         problems=problems,
     )
+
+
+def _model_wait(home: Home, run: Row) -> ModelWait | None:
+    """Retries of one request count as one wait, so a model that keeps timing out does not look fresh each time."""
+    wait = None
+    for entry in entries(home.db, run["id"]):
+        if isinstance(entry.event, ModelRequested):
+            wait = ModelWait(entry.event.model, wait.since if wait else utc_datetime(entry.at))
+        elif isinstance(entry.event, VisitEnded) or (isinstance(entry.event, Replied) and not entry.event.set_aside):
+            wait = None
+    return wait
 
 
 def update_pulse_statuses(home: Home, workflow_key: str, routes: Sequence[RouteActivity]) -> None:
@@ -143,7 +169,7 @@ def _headline(findings: Sequence[StoredFinding], incomplete: bool) -> str:
 
 
 def _health(findings: Sequence[StoredFinding], incomplete: bool) -> Health:
-    if any(finding.status == "awaiting_approval" for finding in findings):
+    if any(finding.status == "awaiting_approval" or finding.help_request for finding in findings):
         return "waiting"
     return "attention" if incomplete or _count_unclosed(findings) else "ok"
 
@@ -156,6 +182,8 @@ def _sections(findings: Sequence[StoredFinding]) -> list[Section]:
             lines += [
                 finding.fix.diff[:4000],
                 *finding.fix.proof[:5],
+                *[f"Runs with a wrong result: {', '.join(finding.fix.wrong_run_ids)}"]
+                * bool(finding.fix.wrong_run_ids),
                 f"To apply it: turnout findings approve {finding.id}",
             ]
         heading = f"{finding.id}, {finding.check_id}: {finding.status.replace('_', ' ')}"

@@ -3,7 +3,7 @@
 Like a step's executor, it is run again after a crash, and skips what the pass's record shows as done.
 """
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -14,17 +14,18 @@ from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal, quoted
 from turnout.journal.reader import run_row
-from turnout.pulse import approvals, backlog, detection, drift, passes
+from turnout.pulse import approvals, backlog, detection, drift, evidence, outages, passes
 from turnout.pulse.auto_close import close_resolved
-from turnout.pulse.facts import facts
+from turnout.pulse.facts import diagnoses, facts
 from turnout.pulse.findings import FindingStore, Module, StoredFinding
 from turnout.pulse.fixer import apply_or_hold, try_to_fix, wants_fix
 from turnout.pulse.passes import PassRecord
 from turnout.pulse.reverts import notice_reverts
-from turnout.pulse.roles import Role, Toolbox, finish, models_of, reading_tools, visit_for
-from turnout.pulse.verification import FixVerifier
+from turnout.pulse.roles import Role, Toolbox, finish, has_called, models_of, reading_tools, visit_for
+from turnout.pulse.verification import judge_by_backlog
 from turnout.reports.runs import utc_datetime
 from turnout.scheduling import pulse_timing
+from turnout.store import tables
 from turnout.store.database import Row
 from turnout.workflow.definition import Workflow, load
 
@@ -33,8 +34,12 @@ REVIEWERS: dict[Module, Role] = {module: Role(f"pulse_{module}", max_turns=20) f
 MAX_FIXES = 3
 MAX_DRIFT_STEPS = 30
 REMEMBERED_PASSES = 20
+REPORTS = ("list_runs", "get_changelog", "get_evaluations", "get_costs")
 
-NO_MODEL = "No model is configured, so judgment and repair did not run. Only what code can establish was filed."
+NO_MODEL = (
+    "No model is configured, so judgment and repair did not run. Only what code can establish was filed. "
+    "To have fixes drafted, set TURNOUT_MODEL, or capabilities.models.pulse in workflow.json."
+)
 NOTHING_NEW = "Nothing is new since the last pass, so no model was called."
 
 
@@ -102,22 +107,22 @@ class _Review:
         """File the backlog. A run that has been resumed since this pass took it is left for a later pass."""
         runs = (run_row(self._db, run_id) for run_id in self._record.backlog)
         self._runs = [run for run in runs if run["updated_at"] == self._record.backlog[run["id"]]]
-        detection.file_runs(self._db, self._findings, self._runs)
+        detection.file_runs(self._run.home, self._findings, self._runs)
 
     async def _verify_fixes(self) -> None:
         for finding in await in_thread(self._findings.unclosed):
             with suppress(Refusal):  # The finding's history says why.
                 apply_or_hold(self._run, self._findings, finding)
-        for finding in await in_thread(self._findings.unclosed):
-            if finding.fix and finding.status == "awaiting_verification":
-                await FixVerifier(self._run.home, self._findings, finding, finding.fix).judge(
-                    self._current(), self._runs
-                )
+        await judge_by_backlog(self._run.home, self._key, await in_thread(self._current), self._runs)
 
     def _file_checks_and_close(self) -> None:
         workflow = self._current()
         detection.file_checks(self._run.home, self._findings, workflow)
+        outages.propose_retries(self._db, self._findings, self._key, workflow, self._run.id)
+        outages_before = [each for each in self._findings.unclosed() if each.check_id == detection.OUTAGE]
         close_resolved(self._db, self._findings, self._key, workflow)
+        for finding in (each for each in outages_before if self._findings.get(each.id).status == "resolved"):
+            self._note(f"{finding.summary} It has cleared, and {finding.id} is closed as transient.")
 
     def _current(self) -> Workflow:
         try:
@@ -130,62 +135,105 @@ class _Review:
         record, last = self._record, next(iter(self._earlier), None)
         if record.backlog or last is None or (since := last.ended_at) is None:
             return True
-        # Gate is not asked about the same findings twice, unless it called for their review and that has work left.
-        gate_missed_them = not last.judged or (last.worklist is None and bool(last.problems))
+        missed = not last.judged or (last.worklist is None and bool(last.problems))
         called = last.worklist or {}
 
         def is_news(finding: StoredFinding) -> bool:
-            return wants_fix(finding) and (gate_missed_them or finding.module in called or finding.changed_at > since)
+            unreviewed = missed or finding.module in called or finding.changed_at > since
+            return wants_fix(finding) and (finding.module == "technical" or unreviewed)
 
         changed = (last.revision, last.contract) != (record.revision, record.contract)
-        drifted = bool(record.due_steps) and (gate_missed_them or changed or "drift" in called)
+        drifted = bool(record.due_steps) and (missed or changed or "drift" in last.finished)
         return drifted or any(map(is_news, self._findings.unclosed()))
 
     async def _judge(self) -> None:
+        """Faults in runs come first, so that the drift reviewer is told of their diagnoses and sees the fixed steps."""
         known = await in_thread(self._facts)
-        await self._attempt("Gate", partial(self._gate, known))
-        for module in self._record.worklist or ():
-            await self._attempt(f"The {module} review", partial(self._review, module, known))
-        with self._changing() as record:
-            record.fix_queue = self._fixable(record)[:MAX_FIXES] if record.fix_queue is None else record.fix_queue
-        for finding_id in self._record.fix_queue or ():
-            fix = partial(try_to_fix, self._run, self._toolbox, self._findings, finding_id)
-            await self._attempt(f"The fix for {finding_id}", fix)
+        await self._attempt("Gate", partial(self._plan_reviews, known))
+        due = self._record.worklist or {}
+        for module in (module for module in due if module != "drift"):
+            await self._attempt(f"The {module} review", partial(self._review_runs, module, known))
+        await self._fix(["technical", *{"strategic"}.intersection(self._record.finished)])
+        if "drift" in due:
+            await self._attempt("The drift review", self._review_drift)
+        if not self._record.fix_queue:  # Advice on the plan waits for a pass that has no fault to fix.
+            await self._fix({"drift"}.intersection(self._record.finished))
 
     def _facts(self) -> dict[str, Any]:
         return facts(self._db, self._run.workflow, self._record, self._earlier, self._runs, self._findings.unclosed())
 
-    async def _gate(self, known: dict[str, Any]) -> None:
-        visit = visit_for(self._run, "gate")
-        await GATE.play(self._run, visit, self._toolbox.operations(["record_pulse_worklist"]), known)
+    async def _plan_reviews(self, known: dict[str, Any]) -> None:
+        """Code calls for the reviews that it knows to be due. Gate is asked only about runs in which it saw nothing."""
+        wanted = {each.module for each in await in_thread(self._findings.unclosed) if wants_fix(each)}
+        due: dict[Module, str] = {}
+        if "strategic" in wanted:
+            due["strategic"] = "There is a finding about scores, costs or the objective."
+        if self._record.due_steps or "drift" in wanted:
+            due["drift"] = "Steps are new or edited, or the plan has a fault."
+        asks_gate = self._record.worklist is None and bool(self._record.backlog) and wanted <= {"drift"}
+        if asks_gate:
+            visit, tool = visit_for(self._run, "gate"), "record_pulse_worklist"
+            await GATE.play(self._run, visit, self._toolbox.operations([tool]), known, has_called(visit, tool))
+            finish(self._run, visit)
         with self._changing() as record:
-            if record.worklist is None:
-                due: list[Module] = ["technical", "strategic"] if record.backlog else []
-                due += ["drift"] if record.due_steps else []
-                record.worklist = dict.fromkeys(due, "Gate recorded no worklist, so all that has new material is due.")
-        finish(self._run, visit)
+            if asks_gate and record.worklist is None:
+                record.worklist = dict.fromkeys(("technical", "strategic"), "Gate recorded no worklist.")
+            record.worklist = due | (record.worklist or {})
 
-    async def _review(self, module: Module, known: dict[str, Any]) -> None:
-        run, steps = self._run, self._record.due_steps[:MAX_DRIFT_STEPS] if module == "drift" else []
-        context: dict[str, object] = {"why": (self._record.worklist or {})[module], "facts": known}
-        if module == "drift":
-            context["steps"] = [drift.review_context(run.workflow, self._findings, step_id) for step_id in steps]
-        names = ["record_pulse_finding", "record_pulse_result", *["record_plan_drift_review"] * (module == "drift")]
-        tools = [*reading_tools(run, self._toolbox), *self._toolbox.operations(names, module=module)]
+    async def _review_runs(self, module: Module, known: dict[str, Any]) -> None:
+        run = self._run
+        runs = self._runs or await in_thread(lambda: tables.runs.newest(self._db, self._key, "run", 2)[::-1])
+        sample = await in_thread(partial(evidence.for_review, run.home, run.workflow, runs))
+        material = {"why": (self._record.worklist or {})[module], "facts": known, **sample}
+        filing = self._toolbox.operations(["record_pulse_finding"], module=module)
         visit = visit_for(run, f"{module}-review")
-        text = await REVIEWERS[module].play(run, visit, tools, context)
+        text = await REVIEWERS[module].play(
+            run, visit, [*reading_tools(run, self._toolbox, *REPORTS), *filing], material
+        )
         finish(run, visit)
-        if left := steps and drift.due_steps(self._db, self._key, self._current()).keys() & steps:
-            raise Failure(ErrorCode.UNREVIEWED, f"It recorded no review of {quoted(sorted(left))}.")
+        self._conclude(module, text)
+
+    async def _review_drift(self) -> None:
+        run, workflow = self._run, await in_thread(self._current)
+
+        def unreviewed() -> set[str]:
+            return drift.due_steps(self._db, self._key, workflow).keys() & self._record.due_steps[:MAX_DRIFT_STEPS]
+
+        if not (left := await in_thread(unreviewed)):
+            return self._conclude("drift", "No step is due for review.")
+        material = await in_thread(partial(self._drift_material, workflow, [s for s in workflow.steps if s in left]))
+        names = ["get_workflow", "record_pulse_finding", "record_plan_drift_review"]
+        visit, tools = visit_for(run, "drift-review"), self._toolbox.operations(names, module="drift")
+        text = await REVIEWERS["drift"].play(run, visit, tools, material, lambda: not unreviewed())
+        finish(run, visit)
+        if missed := await in_thread(unreviewed):
+            raise Failure(ErrorCode.UNREVIEWED, f"It recorded no review of {quoted(sorted(missed))}.")
+        return self._conclude("drift", text or f"It reviewed {quoted(sorted(left))}.")
+
+    def _drift_material(self, workflow: Workflow, step_ids: list[str]) -> dict[str, Any]:
+        definitions = evidence.definitions(self._run.home, workflow, step_ids)
+        steps = [
+            drift.review_context(workflow, self._findings, step_id) | {"definition": definition}
+            for step_id, definition in zip(step_ids, definitions, strict=True)
+        ]
+        return {"steps": steps, "already_filed": diagnoses(self._findings.unclosed())}
+
+    def _conclude(self, module: Module, text: str) -> None:
         with self._changing() as record:
             record.results.setdefault(module, text[:2000])
             record.finished = list(dict.fromkeys([*record.finished, module]))
 
-    def _fixable(self, record: PassRecord) -> list[str]:
-        wanted = [each for each in self._findings.unclosed() if wants_fix(each) and each.module in record.finished]
-        return [
-            each.id for each in sorted(wanted, key=lambda each: (each.check_id != detection.FAILURE, -each.occurrences))
+    async def _fix(self, modules: Collection[str]) -> None:
+        """Give the Fixer the most pressing findings of these modules. A resumed pass keeps the ones that it chose."""
+        wanted = [
+            each for each in await in_thread(self._findings.unclosed) if wants_fix(each) and each.module in modules
         ]
+        wanted.sort(key=lambda each: (each.check_id != detection.FAILURE, -each.occurrences))
+        with self._changing() as record:
+            record.fix_queue = record.fix_queue or [each.id for each in wanted[:MAX_FIXES]]
+        for finding_id in self._record.fix_queue or ():
+            fix = partial(try_to_fix, self._run, self._toolbox, self._findings, finding_id)
+            await self._attempt(f"The fix for {finding_id}", fix)
 
     async def _attempt(self, what: str, work: Callable[[], Awaitable[None]]) -> None:
         """Run one stage. If it fails, that is reported and the other stages still run."""

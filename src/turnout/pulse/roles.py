@@ -24,6 +24,7 @@ TOOL_SECONDS = 120
 
 Edit = tuple[str, Mapping[str, Any]]
 """An edit operation's name, and its arguments."""
+IsDone = Callable[[], bool]
 
 
 class Toolbox(Protocol):
@@ -54,21 +55,27 @@ def visit_for(run: OwnedRun, name: str) -> VisitState:
 
 @dataclass(frozen=True)
 class Role:
+    """One of Pulse's agents: the name of its prompt, and the most model calls that it may make."""
+
     prompt: str
     max_turns: int
 
-    async def play(self, run: OwnedRun, visit: VisitState, tools: Sequence[Tool], material: object) -> str:
-        """The agent's last word. A Failure, which is recorded on the visit, means that it did not finish."""
+    async def play(
+        self, run: OwnedRun, visit: VisitState, tools: Sequence[Tool], material: object, is_done: IsDone | None = None
+    ) -> str:
+        """The agent's last reply, or "" if `is_done` ended it. A Failure is recorded on the visit, and raised."""
         if visit.error:
             raise Failure(ErrorCode(visit.error.code), visit.error.message)
         try:
-            return await self._converse(run, visit, tools, material)
+            return await self._converse(run, visit, tools, material, is_done)
         except (Failure, Refusal) as error:
             message = "It used up its model calls." if error.code == ErrorCode.TURN_LIMIT else error.message
             run.journal.record(VisitEnded(visit=visit.number, status="failed", code=error.code, message=message))
             raise Failure(error.code, message) from None
 
-    async def _converse(self, run: OwnedRun, visit: VisitState, tools: Sequence[Tool], material: object) -> str:
+    async def _converse(
+        self, run: OwnedRun, visit: VisitState, tools: Sequence[Tool], material: object, is_done: IsDone | None
+    ) -> str:
         from turnout.agents.conversation import Agent, Conversation
 
         agent = Agent(
@@ -80,8 +87,9 @@ class Role:
             max_turns=min(self.max_turns, visit.conversation.model_calls + calls_left(run)),
             tool_timeout=TOOL_SECONDS,
             spill_folder=run.folder / "spill",
+            is_done=is_done,
         )
-        text = json.dumps(material, ensure_ascii=False, default=str)
+        text = json.dumps(material, ensure_ascii=False, default=str, separators=(",", ":"))
         reply = await Conversation(run.journal, visit, run.workflow, agent).say("opening", text)
         if reports_failure(reply):
             raise Failure(ErrorCode.AGENT_FAILED, reply[-1000:].strip())
@@ -93,12 +101,17 @@ def finish(run: OwnedRun, visit: VisitState) -> None:
         run.journal.record(VisitEnded(visit=visit.number, status="completed"))
 
 
-def reading_tools(run: OwnedRun, toolbox: Toolbox) -> list[Tool]:
-    """The reports, and the files that runs have left."""
+def has_called(visit: VisitState, tool_name: str) -> IsDone:
+    """For an agent whose work is done once one call of this tool has succeeded."""
+    return lambda: visit.conversation.successes[tool_name] > 0
+
+
+def reading_tools(run: OwnedRun, toolbox: Toolbox, *reports: str) -> list[Tool]:
+    """These reports, the workflow's definition, and the logs, requests and files of its runs."""
     runs = run.folder.parent
-    files = Files(Policy(read=(runs.resolve(),), hidden=(run.home.path,)), runs, run.journal.mask).tools()
-    reports = ["get_plan", "get_workflow", "check_workflow", "get_changelog", "list_runs", "get_logs"]
+    remedy = "You can read only the folders of runs, such as <run id>/execution/<step id>/. get_workflow has scripts."
+    files = Files(Policy(read=(runs.resolve(),), hidden=(run.home.path,), remedy=remedy), runs, run.journal.mask)
     return [
-        *toolbox.operations([*reports, "get_evaluations", "get_costs"]),
-        *(tool for tool in files if tool.name in ("read_file", "list_files")),
+        *toolbox.operations(["get_plan", "get_workflow", "get_logs", "get_http_request", *reports]),
+        *(tool for tool in files.tools() if tool.name in ("read_file", "list_files")),
     ]

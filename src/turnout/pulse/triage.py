@@ -8,7 +8,10 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.journal.events import RunCreated, VisitEnded
 from turnout.journal.reader import run_row
+from turnout.pulse import anomalies
 from turnout.pulse.baselines import Baseline, route_of, score_fractions
+from turnout.pulse.detection import UNUSUAL_RESULT
+from turnout.pulse.failures import failures_of
 from turnout.pulse.findings import FindingStore
 from turnout.pulse.fingerprints import Fingerprints, summary_of
 from turnout.pulse.roles import Role, Toolbox, models_of, visit_for
@@ -30,12 +33,14 @@ def triage_for(ended: OwnedRun) -> OwnedRun | None:
     findings = FindingStore(home, key)
     if run["status"] not in ("completed", "failed") or pulse_timing.is_unanswered(db, key):
         return None
-    # A failure that is already on file would otherwise start a pass after every run.
-    known = findings.by_cause(Fingerprints(findings).cause_of(run)) if run["status"] == "failed" else None
-    if known and known.status in ("open", "awaiting_approval"):
+    # A failure that is already on file would otherwise start a pass after every run, and an outage needs none.
+    failures = failures_of(db, run, Fingerprints(findings))
+    known = [findings.by_cause(failure.cause) for failure in failures if not failure.outage]
+    if run["status"] == "failed" and all(each and each.status in ("open", "awaiting_approval") for each in known):
         return None
-    if _tries_a_fix(ended, findings):
-        pulse_timing.request(db, key, f"Run {ended.id} was the first to try a fix.")
+    if not failures and (deviations := anomalies.assess(home, run)):
+        if not any(each.check_id == UNUSUAL_RESULT for each in findings.unclosed()):
+            pulse_timing.request(db, key, anomalies.describe(deviations))
         return None
     if not (signals := _signals(db, run)):
         return None
@@ -63,17 +68,6 @@ async def triage(run: OwnedRun, toolbox: Toolbox) -> None:
         if failure.code != ErrorCode.TURN_LIMIT and subject["status"] == "failed":
             pulse_timing.request(db, subject["workflow_key"], summary_of(subject))
     run.journal.record(VisitEnded(visit=visit.number, status="completed"))
-
-
-def _tries_a_fix(run: OwnedRun, findings: FindingStore) -> bool:
-    visited = {visit.step_id for visit in run.state.visits}
-    return any(
-        (finding.fix.applied_at or 0) <= run.state.created_at
-        and not visited.isdisjoint(finding.fix.step_ids)
-        and (not finding.routes or run.state.tag in finding.routes)
-        for finding in findings.unclosed()
-        if finding.fix and finding.status == "awaiting_verification"
-    )
 
 
 def _signals(db: Database, run: Row) -> list[str]:

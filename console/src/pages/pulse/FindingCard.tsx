@@ -6,6 +6,7 @@ import { plural, sentenceCase } from "../../lib/format";
 import { ActionDialog, DialogButton } from "../../ui/ActionDialog";
 import { Badge, type Tone } from "../../ui/Badge";
 import { Field } from "../../ui/Field";
+import { Notice } from "../../ui/Notice";
 import { Time } from "../../ui/Time";
 import { Answer } from "../inbox/Answer";
 import { Evidence, Fix, Summary } from "./FindingDetails";
@@ -20,10 +21,12 @@ const STATUSES: Record<Finding["status"], [string, Tone]> = {
   dismissed: ["Dismissed", "neutral"],
 };
 
+const ASKING: [string, Tone] = ["Pulse needs an answer", "warn"];
+
 export function FindingCard({ workflow, finding }: { workflow: string; finding: Finding }) {
   const mayDecide = useCan("approve_fix");
-  const { id, status, module, check_id, occurrences, first_seen, fix, history } = finding;
-  const [words, tone] = STATUSES[status];
+  const { id, status, module, check_id, occurrences, first_seen, fix, history, question } = finding;
+  const [words, tone] = question ? ASKING : STATUSES[status];
   return (
     <article className="decision framed" aria-label={`Finding ${id}`}>
       <div className="stack">
@@ -35,6 +38,9 @@ export function FindingCard({ workflow, finding }: { workflow: string; finding: 
           <Actions finding={finding} />
         </div>
         <Summary workflow={workflow} finding={finding} />
+        {question && (
+          <Notice tone="warn">{question.text} A model reads your answer, so never type a secret's value here.</Notice>
+        )}
         {fix && <Fix fix={fix} />}
         <Evidence workflow={workflow} finding={finding} />
         {history.length > 0 && (
@@ -56,6 +62,7 @@ export function FindingCard({ workflow, finding }: { workflow: string; finding: 
       {mayDecide && fix?.question_id && (
         <Answer key={fix.question_id} question={{ id: fix.question_id, options: ["approve", "reject"] }} />
       )}
+      {question && <Answer key={question.id} question={{ id: question.id, options: [] }} />}
     </article>
   );
 }

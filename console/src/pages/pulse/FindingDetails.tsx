@@ -1,23 +1,42 @@
 import "./pulse.css";
-import { ShieldAlert, ShieldCheck, ShieldQuestion } from "lucide-react";
+import { Hourglass, type LucideIcon, ShieldAlert, ShieldCheck, ShieldOff, ShieldQuestion, Undo2 } from "lucide-react";
 import { Link } from "wouter";
 import type { Schemas } from "../../api/client";
 import { plural } from "../../lib/format";
 import { useStepTitle } from "../../lib/labels";
 import { runLink } from "../../lib/links";
 import { RouteChip } from "../../routes/RouteChip";
+import type { Tone } from "../../ui/Badge";
 import { Diff } from "../../ui/Diff";
 import { FileCard } from "../../ui/FileCard";
 import { Markdown } from "../../ui/Markdown";
+import { Notice } from "../../ui/Notice";
 import { Time } from "../../ui/Time";
 
 type Props = { workflow: string; finding: Schemas["PulseFinding"] };
 
-const VERDICTS = {
-  proved: { words: "Proved by replaying past runs", tone: "good", icon: ShieldCheck },
-  unproved: { words: "Not proved", tone: "warn", icon: ShieldQuestion },
-  rejected: { words: "Rejected by replaying past runs", tone: "bad", icon: ShieldAlert },
-} as const;
+type ProposedFix = Schemas["ProposedFix"];
+
+const VERDICTS: Record<ProposedFix["verdict"], string> = {
+  proved: "Proved by replaying past runs",
+  unproved: "Not proved",
+  rejected: "Rejected by replaying past runs",
+};
+
+/** Where a fix stands now. One that awaits approval is described by its verdict alone. */
+const STATES: Record<Exclude<ProposedFix["state"], "awaiting_approval">, [string, Tone, LucideIcon]> = {
+  rejected: ["Rejected by replaying past runs, and never applied", "bad", ShieldAlert],
+  applied: ["Applied. No run has tried it yet", "busy", Hourglass],
+  verified: ["Applied, and a run has shown that it works", "good", ShieldCheck],
+  reverted: ["Reverted. It is no longer in the workflow", "neutral", Undo2],
+  turned_down: ["Turned down, and never applied", "neutral", ShieldOff],
+  not_applied: ["Not in the workflow", "neutral", ShieldOff],
+};
+
+function standingOf({ state, verdict }: ProposedFix): [string, Tone, LucideIcon] {
+  if (state !== "awaiting_approval") return STATES[state];
+  return verdict === "proved" ? [VERDICTS.proved, "good", ShieldCheck] : [VERDICTS[verdict], "warn", ShieldQuestion];
+}
 
 /** A finding's headline, step and routes. Further lines, such as a traceback, are collapsed. */
 export function Summary({ workflow, finding: { summary, step_id, routes } }: Props) {
@@ -44,22 +63,42 @@ export function Summary({ workflow, finding: { summary, step_id, routes } }: Pro
   );
 }
 
-/** A proposed fix: its explanation, its diff and the result of replaying past runs with it. */
-export function Fix({ fix: { account, diff, verdict, proof, held_because } }: { fix: Schemas["ProposedFix"] }) {
-  const { words, tone, icon: Icon } = VERDICTS[verdict];
+/** A proposed fix: its explanation, its diff, where it stands and the result of replaying past runs with it. */
+export function Fix({ fix }: { fix: ProposedFix }) {
+  const { account, diff, state, verdict, proof, held_because, outputs_diff, wrong_run_ids } = fix;
+  const [words, tone, Icon] = standingOf(fix);
+  const isWaiting = state === "awaiting_approval";
   return (
     <>
       {account && <Markdown>{account}</Markdown>}
       <FileCard name="The change">
         <Diff text={diff} />
       </FileCard>
+      {outputs_diff && (
+        <FileCard name="The outputs before and after">
+          <Diff text={outputs_diff} />
+        </FileCard>
+      )}
+      {wrong_run_ids.length > 0 && (
+        <Notice tone="warn">
+          {plural(wrong_run_ids.length, "run")} completed with a wrong result, which the fix does not put right:
+          <div className="row wrap">
+            {wrong_run_ids.map((runId) => (
+              <Link key={runId} href={runLink(runId)} className="mono">
+                {runId}
+              </Link>
+            ))}
+          </div>
+        </Notice>
+      )}
       <div className="proof" data-tone={tone}>
         <strong className="row toned">
           <Icon />
           {words}
         </strong>
+        {!isWaiting && state !== "rejected" && <p className="muted">When it was drafted: {VERDICTS[verdict]}</p>}
         <ul>
-          {[...new Set([...proof, ...held_because])].map((line) => (
+          {[...new Set([...proof, ...(isWaiting ? held_because : [])])].map((line) => (
             <li key={line}>{line}</li>
           ))}
         </ul>
@@ -75,11 +114,11 @@ export function Evidence({ workflow, finding: { evidence } }: Props) {
     <details>
       <summary className="muted">Evidence from {plural(evidence.length, "run")}</summary>
       <ul className="notes">
-        {evidence.toReversed().map(({ run_id, route_step_id, route_id, ended_at, note }) => (
+        {evidence.toReversed().map(({ run_id, route_step_id, route_id, ended_at, note, child_run_id }) => (
           <li key={run_id + note}>
             <div className="row wrap">
-              <Link href={runLink(run_id)} className="mono">
-                {run_id}
+              <Link href={runLink(child_run_id ?? run_id)} className="mono">
+                {child_run_id ?? run_id}
               </Link>
               <RouteChip workflow={workflow} stepId={route_step_id} routeId={route_id} />
               <span className="muted">

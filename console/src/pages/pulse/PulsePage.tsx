@@ -31,6 +31,8 @@ const OVERSIGHT: Record<string, string> = {
   autonomous: "Unproved fixes are applied too",
 };
 
+const isUnderWay = ({ status }: Pass) => status === "queued" || status === "running";
+
 export function PulsePage({ workflow }: { workflow: string }) {
   const [closed, setClosed] = useState(false);
   const { route, isOn } = useRoutingFilter(workflow);
@@ -38,7 +40,7 @@ export function PulsePage({ workflow }: { workflow: string }) {
     ...read("get_pulse_state", { workflow, include_closed: closed }, { refetchInterval: 2000 }),
     placeholderData: keepPreviousData,
   });
-  const reviewing = query.data?.passes.some(({ status }) => status === "queued" || status === "running");
+  const reviewing = query.data?.passes.some(isUnderWay);
   return (
     <PageBody>
       <RouteFilter workflow={workflow} routesOnly>
@@ -53,7 +55,7 @@ export function PulsePage({ workflow }: { workflow: string }) {
         </div>
       </RouteFilter>
       <QueryResult query={query}>
-        {({ passes, findings: all, backlog, oversight_mode, requested_because }) => {
+        {({ passes, findings: all, backlog, oversight_mode, requested_because, has_model }) => {
           // A finding with no route is about what the routes share, so it concerns this one too.
           const findings = all.filter(({ routes }) => !route || !routes.length || routes.some((pair) => isOn(...pair)));
           const elsewhere = all.length - findings.length;
@@ -72,6 +74,15 @@ export function PulsePage({ workflow }: { workflow: string }) {
                   {sentenceCase(oversight_mode ?? "unknown")}
                 </Stat>
               </Stats>
+              {!has_model && (
+                <Notice tone="warn">
+                  Pulse has no model, so it files only what code can establish and drafts no fixes. Set TURNOUT_MODEL,
+                  or capabilities.models.pulse in workflow.json.
+                </Notice>
+              )}
+              {passes.filter(isUnderWay).map((pass) => (
+                <UnderWay key={pass.pass_id} pass={pass} />
+              ))}
               {findings.map((finding) => (
                 <FindingCard key={finding.id} workflow={workflow} finding={finding} />
               ))}
@@ -99,15 +110,36 @@ export function PulsePage({ workflow }: { workflow: string }) {
   );
 }
 
+/** What a pass that has not ended is waiting for, with a way to stop it. */
+function UnderWay({ pass: { pass_id, status, waiting_for } }: { pass: Pass }) {
+  return (
+    <Notice>
+      <div className="row wrap">
+        {waiting_for ? (
+          <span>
+            A pass is waiting for {waiting_for.model}, which it asked <Time at={waiting_for.since} />.
+          </span>
+        ) : (
+          <span>A pass is {status}.</span>
+        )}
+        <ActionButton operation="cancel_run" args={{ run_id: pass_id }}>
+          Cancel the pass
+        </ActionButton>
+      </div>
+    </Notice>
+  );
+}
+
 function PassRow({ pass }: { pass: Pass }) {
   const { status, started_at, reviewed_run_ids, usage, requested_because, worklist, results, notes, problems } = pass;
+  const reviewed = `Reviewed ${plural(reviewed_run_ids.length, "run")}${pass.has_model ? "" : ", with no model"}`;
   const reviews = Object.entries({ ...worklist, ...results });
   return (
     <li>
       <details className="entry">
         <summary>
           <Badge tone={PASSES[status]}>{sentenceCase(status)}</Badge>
-          <span className="truncate">{problems[0] ?? `Reviewed ${plural(reviewed_run_ids.length, "run")}`}</span>
+          <span className="truncate">{problems[0] ?? (isUnderWay(pass) ? "Under way" : reviewed)}</span>
           <span className="push muted">
             {cost(usage)} · <Time at={started_at} />
           </span>

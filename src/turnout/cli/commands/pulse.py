@@ -22,6 +22,15 @@ MEANINGS = {
     "awaiting_approval": "A fix is ready, and is not applied until you run: turnout findings approve {id}",
     "awaiting_verification": "A fix is applied, and the next runs will test it. To undo: turnout findings revert {id}",
 }
+FIX_STATES = {
+    "rejected": "rejected by the replays, and never applied",
+    "awaiting_approval": "not applied: it waits for your approval",
+    "applied": "applied, and no run has tried it yet",
+    "verified": "applied, and a run has shown that it works",
+    "reverted": "reverted",
+    "turned_down": "turned down, and never applied",
+    "not_applied": "not applied",
+}
 
 
 @commands.command()
@@ -59,6 +68,10 @@ def list_(
     if as_json:
         return print_json(state)
     _print_findings(state.findings)
+    for running in state.passes:
+        if wait := running.waiting_for:
+            waiting = f"A pass has been waiting for {wait.model} since {local_time(wait.since)}."
+            say(f"{waiting} To stop it: turnout cancel {running.pass_id}", "warning")
     if state.backlog:
         say(f"{_plural(state.backlog, 'run')} not reviewed yet. Review now with: turnout pulse {workflow}", dim=True)
     return None
@@ -102,23 +115,37 @@ def _print_findings(found: "list[PulseFinding]") -> None:
     print_table(["Finding", "Status", "Step", "Times", "Summary"], rows)
     for each in (each for each in found if each.status in MEANINGS):
         say(f"{each.id}: {MEANINGS[each.status].format(id=each.id)}")
+    for each in found:
+        _print_question(each)
     return say("Details: turnout findings show FINDING", dim=True)
 
 
 def _print_finding(finding: "PulseFinding") -> None:
     say(f"{finding.id} · {finding.check_id} · {finding.status}", bold=True)
     say(finding.summary)
-    runs = (f"{each.run_id}{f' on route {each.route_id}' if each.route_id else ''}" for each in finding.evidence[-5:])
+    runs = (
+        f"{each.child_run_id or each.run_id}{f' on route {each.route_id}' if each.route_id else ''}"
+        for each in finding.evidence[-5:]
+    )
     _print_section(f"Seen in {_plural(finding.occurrences, 'run')}", list(runs))
     if fix := finding.fix:
-        say(f"\nFix ({'applied' if fix.change_id else 'not applied'})", bold=True)
+        say(f"\nFix ({FIX_STATES[fix.state]})", bold=True)
+        say(fix.account)
         for line in fix.diff.splitlines():
             say(line, {"+": "ok", "-": "error"}.get(line[:1]))
-        _print_section(f"Verdict: {fix.verdict}", fix.proof)
+        _print_section(f"Verdict when it was drafted: {fix.verdict}", fix.proof)
+        _print_section("Outputs before and after", fix.outputs_diff.splitlines())
+        _print_section("Runs whose result was wrong", fix.wrong_run_ids)
         _print_section("Why only a person may apply it", fix.held_because)
     _print_section("History", [f"{local_time(note.at)} {note.actor}: {note.text}" for note in finding.history])
+    _print_question(finding)
     if meaning := MEANINGS.get(finding.status):
         say(f"\n{meaning.format(id=finding.id)}")
+
+
+def _print_question(finding: "PulseFinding") -> None:
+    if asked := finding.question:
+        say(f'{finding.id}: The Fixer asks: {asked.text}\n  Answer with: turnout answer {asked.id} "..."', "warning")
 
 
 def _print_section(heading: str, lines: list[str]) -> None:

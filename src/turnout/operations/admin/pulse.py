@@ -15,10 +15,11 @@ from turnout.journal.reader import run_row
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
 from turnout.operations.runs.running import answer_question
-from turnout.pulse import approvals, backlog, fixes
+from turnout.pulse import anomalies, approvals, backlog, fixes
 from turnout.pulse.findings import (
     Evidence,
     FindingStore,
+    FixState,
     Module,
     Note,
     Status,
@@ -27,6 +28,7 @@ from turnout.pulse.findings import (
     workflow_of_finding,
 )
 from turnout.pulse.report import PassReport, pass_report
+from turnout.pulse.roles import models_of
 from turnout.scheduling import pulse_timing
 from turnout.store import tables
 from turnout.workflow.schedules import PULSE
@@ -38,13 +40,27 @@ Why = Annotated[str, Field(min_length=1, max_length=4000)]
 class ProposedFix:
     account: str
     diff: str
+    state: FixState
+    """Where it stands now. `verdict` is only what the replays said when it was drafted."""
     verdict: Verdict
     proof: list[str]
     held_because: list[str]
+    outputs_diff: str
+    """For a wrong result that had passed: the bad run's outputs before and after the fix."""
+    wrong_run_ids: list[str]
+    """The runs that completed with that wrong result."""
     question_id: str | None
     """While it awaits approval."""
     change_id: str | None
     """While it is applied."""
+
+
+@dataclass
+class FixerQuestion:
+    """Something that the Fixer needs from a person before it can go on."""
+
+    id: str
+    text: str
 
 
 @dataclass
@@ -61,6 +77,7 @@ class PulseFinding:
     evidence: list[Evidence]
     history: list[Note]
     fix: ProposedFix | None
+    question: FixerQuestion | None
 
 
 @dataclass
@@ -74,6 +91,8 @@ class PulseState:
     passes: list[PassReport]
     """Newest first."""
     findings: list[PulseFinding]
+    has_model: bool
+    """Whether the next pass would have a model."""
     backlog: int
     """Runs that have ended and have not been reviewed."""
     requested_because: str | None
@@ -102,15 +121,16 @@ def get_pulse_state(
 ) -> PulseState:
     """Pulse's findings with their evidence and fixes, its latest passes, and its backlog."""
     db, key = ctx.home.db, ctx.workflow_key(workflow)
-    findings, mode = FindingStore(ctx.home, key), None
+    findings, loaded = FindingStore(ctx.home, key), None
     with suppress(Refusal):
-        mode = ctx.workflow(workflow).manifest.oversight_mode
+        loaded = ctx.workflow(workflow)
     return PulseState(
         passes=[pass_report(ctx.home, run) for run in tables.runs.newest(db, key, "pulse", passes)],
         findings=[shown(ctx, each) for each in findings.unclosed() + (findings.closed() if include_closed else [])],
         backlog=backlog.count(db, key),
         requested_because=pulse_timing.pending_request(db, key),
-        oversight_mode=mode,
+        oversight_mode=loaded.manifest.oversight_mode if loaded else None,
+        has_model=bool(models_of(loaded)) if loaded else True,
     )
 
 
@@ -135,9 +155,10 @@ async def approve_fix(ctx: Context, finding_id: str, *, note: str | None = None)
 
 @operation("decide")
 async def dismiss_finding(ctx: Context, finding_id: str, *, reason: Why = "Dismissed.") -> PulseFinding:
-    """Close a finding with no change. It reopens if it happens again."""
+    """Close a finding with no change. It reopens if it happens again, except that an unusual result becomes usual."""
     findings, key, _ = _find_finding(ctx, finding_id)
     findings.move(finding_id, "dismissed", ctx.home.secrets.mask()(reason), ctx.actor)
+    anomalies.accept(ctx.home.db, (each.run_id for each in findings.get(finding_id).evidence))
     await approvals.withdraw_questions(ctx.home, key)
     return get_finding(ctx, finding_id)
 
@@ -152,15 +173,15 @@ def revert_fix(ctx: Context, finding_id: str, *, reason: Why = "A person asked f
 
 def shown(ctx: Context, finding: StoredFinding) -> PulseFinding:
     """A stored finding in the form that operations return."""
-    fix = None
+    run_id, fix, question = approvals.run_id_of(finding), None, None
+    question_id = next(iter(tables.questions.open_ids(ctx.home.db, run_id) if run_id else ()), None)
     if finding.fix:
-        run_id = approvals.run_id_of(finding)
-        asking = tables.questions.open_ids(ctx.home.db, run_id) if run_id else []
         facts = finding.fix.model_dump(include=set(ProposedFix.__annotations__))
-        fix = ProposedFix(**facts, question_id=asking[0] if asking else None)
-    return PulseFinding(
-        **{name: getattr(finding, name) for name in PulseFinding.__annotations__ if name != "fix"}, fix=fix
-    )
+        fix = ProposedFix(**facts, state=finding.fix_state, question_id=None if finding.help_request else question_id)
+    if finding.help_request and question_id:
+        question = FixerQuestion(question_id, finding.help_request.question)
+    stored = {name: getattr(finding, name) for name in PulseFinding.__annotations__ if name not in ("fix", "question")}
+    return PulseFinding(**stored, fix=fix, question=question)
 
 
 def _find_finding(ctx: Context, finding_id: str) -> tuple[FindingStore, str, Path]:

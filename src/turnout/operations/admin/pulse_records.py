@@ -30,7 +30,7 @@ def record_pulse_worklist(
     pass_id: str,
     due: Annotated[dict[Module, Text], Field(description="Each review that is due, with the reason. May be empty.")],
 ) -> Recorded:
-    """Say which of the technical, strategic and drift reviews this pass is to carry out."""
+    """Say which reviews this pass is to carry out, besides those that code knows to be due."""
     key, mask = ctx.workflow_key(workflow), ctx.home.secrets.mask()
     with passes.changing(ctx.home.db, key, pass_id) as record:
         record.worklist = mask(due)
