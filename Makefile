@@ -15,7 +15,7 @@ STORE_TESTS := $(addprefix tests/,store journal engine reports scheduling delive
 	agents/test_budgets.py agents/test_costs.py server/test_runs.py server/test_events.py server/test_probes.py \
 	server/test_webhooks.py)
 
-.PHONY: setup venv sshd chromium demo test test-crash test-cluster test-heavy soak keep-release lint reference screenshots bench bench-pulse
+.PHONY: setup venv sshd chromium demo test test-crash test-cluster test-heavy test-live soak keep-release lint reference screenshots bench bench-pulse
 
 setup: venv $(if $(NPM),$(CONSOLE))
 	$(if $(NPM),,@echo "Node.js is not installed, so the console is not built. Everything else works.")
@@ -68,6 +68,10 @@ test-heavy: venv $(MESSAGING)/bin/ntfy
 $(MESSAGING)/bin/ntfy:
 	@command -v micromamba >/dev/null || { echo "Install micromamba, which fetches mailpit and ntfy."; false; }
 	micromamba create --quiet --yes --prefix $(MESSAGING) --channel conda-forge mailpit=1.30 ntfy=2.21
+
+# With the real model in TURNOUT_MODEL, whose calls are billed. ONLY=builder picks tests by name.
+test-live: venv
+	$(BIN)/pytest -v -rP --live --timeout 1800 -k "$(ONLY)" tests/live
 
 # `make test` runs a sample of these two.
 test-crash: venv

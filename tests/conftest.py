@@ -12,10 +12,12 @@ from turnout import Turnout
 def pytest_addoption(parser):
     parser.addoption("--cluster", action="store_true", help="keep records in PostgreSQL, and include tests/cluster")
     parser.addoption("--heavy", action="store_true", help="include tests/heavy, which `make test-heavy` installs for")
+    parser.addoption("--live", action="store_true", help="include tests/live, which call the model in TURNOUT_MODEL")
 
 
 def pytest_ignore_collect(collection_path, config):
-    return (collection_path.name in ("cluster", "heavy") and not config.getoption(collection_path.name)) or None
+    name = collection_path.name
+    return (name in ("cluster", "heavy", "live") and not config.getoption(name)) or None
 
 
 @pytest.fixture(scope="session")
