@@ -127,3 +127,11 @@ for read in ((folder / 'session').read_text, lambda: os.listdir(folder.parents[2
     second |= {"id": "second", "context_output": "second.json"}
     flow = site.workflow([for_each([work]), second], files=ITEMS, configs={"work": {"selected_secrets": ["TOKEN"]}})
     assert site.api.run(flow).error is None
+
+
+def test_lists_show_the_first_of_a_batchs_questions_and_count_them_all(site):
+    ask = {"type": "human_input", "id": "ask", "question": "Pay {{.}}?", "response_type": "yesno"}
+    run = site.api.run(site.workflow([for_each([ask])], files={"items.json": list(range(25))}))
+    page, everything = site.api.questions(limit=2), site.api.questions()
+    assert (page.total, page.answerable, page.questions) == (25, 25, everything.questions[:2])
+    assert (len(run.questions), len(everything.questions), len(site.api.runs().runs[0].questions)) == (25, 25, 20)

@@ -12,7 +12,7 @@ import { signOutAndReload } from "./session";
 import { ThemeSwitch } from "./ThemeSwitch";
 
 export function Sidebar({ workflows }: { workflows: Schemas["Listed"][] }) {
-  const waiting = useRead("list_questions", {}).data?.questions.filter((each) => each.may_answer !== false).length;
+  const waiting = useRead("list_questions", { limit: 0 }).data?.answerable;
   const identity = useIdentity();
   const managesUsers = useCan("list_users");
   return (

@@ -23,6 +23,9 @@ from turnout.store.tables.runs.searching import RunFilter
 from turnout.store.users import Role
 from turnout.workflow.form import FieldType, FieldValue
 
+LISTED_CHILD_QUESTIONS = 20
+"""How many of its children's questions a run shows in a list of runs. A batch may have thousands."""
+
 
 @dataclass
 class ChildCounts:
@@ -270,20 +273,18 @@ def summaries(home: Home, run_ids: list[str]) -> list[RunSummary]:
     questions, scores = defaultdict(list), defaultdict(list)
     for row in tables.questions.open_of_runs(home.db, run_ids):
         questions[row["run_id"]].append(_question(row))
-    for row in tables.questions.open_under_roots(home.db, run_ids):
-        questions[row["root_run_id"]].append(_question(row))
     for row in tables.scores.of_runs(home.db, run_ids):
         score = Score(row["step_id"], row["status"], row["score"], row["max_score"], row["reasoning"] or None)
         scores[row["run_id"]].append(score)
     rows, unresolved = tables.runs.by_ids(home.db, run_ids), tables.failures.among(home.db, run_ids)
+    for run_id in (row["id"] for row in rows if row["status"] in ("queued", "running", "waiting")):
+        questions[run_id] += map(_question, tables.questions.open_under_root(home.db, run_id, LISTED_CHILD_QUESTIONS))
     return [_summary(home, row, questions[row["id"]], scores[row["id"]], row["id"] in unresolved) for row in rows]
 
 
-def open_questions(home: Home, workflow_keys: list[str]) -> list[Question]:
-    """The open questions of these workflows, oldest first."""
-    wanted = set(workflow_keys)
-    rows = tables.questions.all_open(home.db)
-    return [_question(row) for row in rows if row["workflow_key"] in wanted]
+def open_questions(home: Home, workflow_keys: list[str], limit: int) -> list[Question]:
+    """The oldest open questions of these workflows."""
+    return list(map(_question, tables.questions.open_of_workflows(home.db, workflow_keys, limit)))
 
 
 def timestamp_before(time: datetime | None) -> float | None:

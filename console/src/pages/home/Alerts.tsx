@@ -27,17 +27,17 @@ const LABELS: Record<Schemas["Alert"]["kind"], string> = {
 
 /** Everything that needs a person, across all workflows. */
 export function Alerts({ workflows }: { workflows: Schemas["WorkflowSummary"][] }) {
-  const questions = useRead("list_questions", {}).data?.questions;
-  if (!questions) return null;
+  const open = useRead("list_questions", { limit: SHOWN_QUESTIONS }).data;
+  if (!open) return null;
   const count = workflows.reduce(
     (sum, { troubles, unlisted_failures = 0 }) => sum + troubles.length + unlisted_failures,
-    questions.length,
+    open.total,
   );
   if (!count) return <Notice tone="good">Nothing needs you.</Notice>;
   return (
     <Card title="Needs you" beside={<Badge tone="warn">{count}</Badge>} flush>
       <ul className="rows alerts">
-        <Questions questions={questions} />
+        <Questions {...open} />
         {workflows.map((summary) => (
           <WorkflowAlerts key={summary.workflow} summary={summary} />
         ))}
@@ -46,10 +46,10 @@ export function Alerts({ workflows }: { workflows: Schemas["WorkflowSummary"][] 
   );
 }
 
-function Questions({ questions }: { questions: Schemas["Question"][] }) {
+function Questions({ questions, total }: Schemas["QuestionList"]) {
   return (
     <>
-      {questions.slice(0, SHOWN_QUESTIONS).map(({ id, workflow, question, asked_at, run_kind }) => (
+      {questions.map(({ id, workflow, question, asked_at, run_kind }) => (
         <AlertRow
           key={id}
           href={questionLink(id)}
@@ -62,10 +62,10 @@ function Questions({ questions }: { questions: Schemas["Question"][] }) {
           <span className="truncate">{question}</span>
         </AlertRow>
       ))}
-      {questions.length > SHOWN_QUESTIONS && (
+      {total > SHOWN_QUESTIONS && (
         <li>
           <Link href="/inbox" className="muted">
-            {questions.length - SHOWN_QUESTIONS} more in the inbox
+            {total - SHOWN_QUESTIONS} more in the inbox
           </Link>
         </li>
       )}

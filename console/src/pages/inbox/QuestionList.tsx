@@ -4,18 +4,31 @@ import { Button } from "../../ui/Button";
 import { FixCard } from "./FixCard";
 import { QuestionCard } from "./QuestionCard";
 
-const PAGE = 20;
+export const PAGE = 20;
 
 type Question = Schemas["Question"];
 
+interface Props {
+  questions: Question[];
+  /** How many are open, if `questions` are only the oldest of them. */
+  total?: number;
+  /** Called with how many questions the list now wants. */
+  onLimit?: (limit: number) => void;
+  inPlace?: boolean;
+}
+
 /** Open questions. One that closes keeps its place and says how it closed, so no other question takes that place. */
-export function QuestionList({ questions, inPlace }: { questions: Question[]; inPlace?: boolean }) {
+export function QuestionList({ questions, total = questions.length, onLimit, inPlace }: Props) {
   const [limit, setLimit] = useState(PAGE);
   const [shown, setShown] = useState<Question[]>([]);
   const [open, known] = [new Set(questions.map(({ id }) => id)), new Set(shown.map(({ id }) => id))];
   const waiting = questions.filter(({ id }) => !known.has(id));
   const room = limit - (questions.length - waiting.length);
   if (waiting.length && room > 0) setShown([...shown, ...waiting.slice(0, room)]);
+  const showMore = () => {
+    setLimit(limit + PAGE);
+    onLimit?.(limit + PAGE);
+  };
   return (
     <>
       {shown.map((question) => {
@@ -27,7 +40,7 @@ export function QuestionList({ questions, inPlace }: { questions: Question[]; in
           </Place>
         );
       })}
-      {waiting.length > 0 && <Button onClick={() => setLimit(limit + PAGE)}>Show more of {questions.length}</Button>}
+      {total > questions.length - waiting.length && <Button onClick={showMore}>Show more of {total}</Button>}
     </>
   );
 }

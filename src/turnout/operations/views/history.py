@@ -1,5 +1,6 @@
 """Operations that list runs, logs and open questions."""
 
+import json
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -7,6 +8,7 @@ from pydantic import AwareDatetime, Field
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
+from turnout.journal.answerers import Answerers
 from turnout.journal.inbox import read_state
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
@@ -16,6 +18,7 @@ from turnout.reports.questions import QuestionDetail, question_detail
 from turnout.reports.route_runs import latest_with_choice
 from turnout.reports.run_details import RunDetails, run_details
 from turnout.reports.runs import Question, RunSummary
+from turnout.store import tables
 from turnout.store.tables.runs.searching import RunFilter
 
 RouteFilter = Annotated[dict[str, str] | None, Field(description='One route, as {"<switch id>": "<route id>"}.')]
@@ -34,6 +37,10 @@ class RunList:
 @dataclass
 class QuestionList:
     questions: list[Question]
+    total: int
+    """How many are open, including those beyond the limit."""
+    answerable: int
+    """How many of that total the caller may answer."""
 
 
 @operation("read")
@@ -86,9 +93,20 @@ def get_logs(
 
 
 @operation("read")
-def list_questions(ctx: Context, workflow: WorkflowName | None = None) -> QuestionList:
+def list_questions(
+    ctx: Context,
+    workflow: WorkflowName | None = None,
+    *,
+    limit: Annotated[int | None, Field(ge=0, le=1_000_000, description="By default, all of them.")] = None,
+) -> QuestionList:
     """Everything that waits for a person, oldest first."""
-    return QuestionList(runs.open_questions(ctx.home, ctx.workflow_keys(workflow)))
+    keys, total, answerable = ctx.workflow_keys(workflow), 0, 0
+    for row in tables.questions.open_counts(ctx.home.db):
+        if row["workflow_key"] in keys:
+            answerers = Answerers(row["workflow_key"], row["least_role"], json.loads(row["approvers"] or "null"))
+            total += row["size"]
+            answerable += row["size"] if ctx.principal.may_answer(answerers) else 0
+    return QuestionList(runs.open_questions(ctx.home, keys, total if limit is None else limit), total, answerable)
 
 
 @operation("read")

@@ -14,10 +14,10 @@ from turnout.journal.reader import workflow_of
 from turnout.operations.authoring.workflows import Listed, list_workflows
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
-from turnout.operations.views.history import list_questions
 from turnout.operations.views.route_reports import get_activity
 from turnout.reports.outline import Outline, outline
 from turnout.reports.overview import Alert, WorkflowSummary, summarize_workflow
+from turnout.store import tables
 
 
 @dataclass
@@ -34,7 +34,8 @@ class Overview:
 def get_overview(ctx: Context) -> Overview:
     """Every workflow with its problems, the latest run and Pulse status of each route, its next run and its spend."""
     listed = list_workflows(ctx).workflows
-    ids, asking = Counter(each.id for each in listed), {each.workflow for each in list_questions(ctx).questions}
+    ids = Counter(each.id for each in listed)
+    asking = {row["workflow"] for row in tables.questions.open_counts(ctx.home.db)}
     folders = {each.folder for each in listed}
 
     def is_found_by_id(each: Listed) -> bool:

@@ -66,25 +66,39 @@ def open_ids_starting_with(db: Database, prefix: str, limit: int) -> list[str]:
     return [row["id"] for row in db.rows(sql, [len(prefix), prefix, limit])]
 
 
-def all_open(db: Database) -> list[Row]:
-    """Every open question with its run's `kind`, `workflow` and `workflow_key`, oldest first."""
-    return sorted(db.rows(_OPEN), key=lambda row: row["asked_at"])
+def open_of_workflows(db: Database, keys: Sequence[str], limit: int) -> list[Row]:
+    """The oldest open questions of these workflows, each with its run's `kind`, `workflow` and `workflow_key`."""
+    if not (keys and limit):
+        return []
+    # "|| ''" keeps the planner from going through all the runs of these workflows.
+    sql = f"{_OPEN} AND workflow_key || '' IN ({placeholders(keys)}) ORDER BY asked_at, questions.id LIMIT ?"
+    return db.rows(sql, [*keys, limit])
+
+
+def open_counts(db: Database) -> list[Row]:
+    """The `size` of each group of open questions that share a `workflow` and its key, `least_role` and `approvers`."""
+    sql = """
+        SELECT counts.*, workflows.id AS workflow FROM (
+            SELECT workflow_key || '' AS workflow_key, least_role, approvers, count(*) AS size
+            FROM questions JOIN runs ON runs.id = run_id WHERE open = 1 GROUP BY 1, 2, 3
+        ) AS counts JOIN workflows ON key = workflow_key"""
+    return db.rows(sql)
 
 
 def open_of_runs(db: Database, run_ids: Sequence[str]) -> list[Row]:
-    """The open questions of these runs, in the same form and order as `all_open`."""
+    """The open questions of these runs, in the same form and order as `open_of_workflows`."""
     return db.rows(f"{_OPEN} AND run_id IN ({placeholders(run_ids)}) ORDER BY asked_at", run_ids)
 
 
 def open_of_descendants(db: Database, run_id: str) -> list[Row]:
-    """The open questions of the children that a run is waiting for, at any depth, in the same form as `all_open`."""
+    """The open questions of the children that a run is waiting for, at any depth."""
     sql = f"{DESCENDANTS} {_OPEN} AND run_id IN (SELECT id FROM descendants) ORDER BY position, asked_at"
     return db.rows(sql, [run_id])
 
 
-def open_under_roots(db: Database, run_ids: Sequence[str]) -> list[Row]:
-    """The open questions of all the child runs below these top-level runs."""
-    return db.rows(f"{_OPEN} AND root_run_id IN ({placeholders(run_ids)}) ORDER BY position, asked_at", run_ids)
+def open_under_root(db: Database, run_id: str, limit: int) -> list[Row]:
+    """The first open questions of the child runs below a top-level run."""
+    return db.rows(f"{_OPEN} AND root_run_id = ? ORDER BY position, asked_at LIMIT ?", [run_id, limit])
 
 
 def count_in_batch(db: Database, step: BatchStep) -> tuple[int, float | None]:
