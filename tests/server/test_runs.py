@@ -27,7 +27,8 @@ def approval(**fields):
 
 
 def locks(site):
-    return {path.name for path in (site.home / "locks").iterdir() if not path.name.startswith("server-")}
+    """The locks of runs, whose ids begin with their date. The server holds others for its own work."""
+    return {path.name for path in (site.home / "locks").glob("[0-9]*")}
 
 
 def test_runs_past_the_limit_are_queued_and_hold_nothing(site):
