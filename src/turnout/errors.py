@@ -46,8 +46,29 @@ class TurnoutError(Exception):
         self.details = details
 
 
+@dataclass(frozen=True)
+class RefusalDetail:
+    """A refusal's place and problem as separate values, so that a form can show it beside the field."""
+
+    path: list[str | int]
+    """The keys and indexes that lead to the value, in the arguments or in the file. Empty if no value is to blame."""
+    problem: str
+    """What follows the value's name, such as "is -1. Write a number above 0." With no path it is a whole sentence."""
+
+
 class Refusal(TurnoutError):
     """A request was turned down before anything happened."""
+
+    detail: RefusalDetail | None = None
+
+    def at(self, path: Iterable[str | int], problem: str) -> Self:
+        self.detail = RefusalDetail(list(path), problem)
+        return self
+
+    def prefixed(self, context: str) -> "Refusal":
+        """The same refusal with some context before its message. Its detail stays without the context."""
+        detail = self.detail or RefusalDetail([], self.message)
+        return Refusal(self.code, f"{context} {self.message}").at(detail.path, detail.problem)
 
 
 class Failure(TurnoutError):

@@ -14,6 +14,7 @@ export class ApiError extends Error {
   constructor(
     readonly code: string,
     message: string,
+    readonly detail?: Schemas["RefusalDetail"] | null,
   ) {
     super(message);
   }
@@ -33,7 +34,7 @@ async function post(path: string, headers?: Record<string, string>, json?: strin
   const reply = await fetch(`/${token ? "link" : "api"}/${path}`, init).catch(() => null);
   if (reply?.ok) return reply;
   const body: Schemas["ErrorReply"] | null = await reply?.json().catch(() => null);
-  if (body?.error) throw new ApiError(body.error.code, body.error.message);
+  if (body?.error) throw new ApiError(body.error.code, body.error.message, body.error.detail);
   const problem = reply ? `The server failed with status ${reply.status}. Its log says why.` : "";
   throw new ApiError("unreachable", problem || "The server does not answer. Is turnout serve still running?");
 }

@@ -25,6 +25,7 @@ export const refreshAll = () =>
 interface Options {
   enabled?: boolean;
   refetchInterval?: number | false;
+  staleTime?: number;
 }
 
 /** Query options for a read operation, keyed `[name, args]`. It is polled while the page is visible. */

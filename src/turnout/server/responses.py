@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from starlette.responses import Response
 
 from turnout.error_codes import ErrorCode
-from turnout.errors import StorageError, TurnoutError
-from turnout.operations.results import to_json
+from turnout.errors import Refusal, RefusalDetail, StorageError, TurnoutError
+from turnout.operations.results import to_json, to_jsonable_python
 
 _STATUSES = {
     401: (ErrorCode.UNAUTHORIZED, ErrorCode.LINK_EXPIRED),
@@ -44,6 +44,7 @@ _STATUSES = {
 class RequestError:
     code: str
     message: str
+    detail: RefusalDetail | None = None
 
 
 @dataclass
@@ -59,7 +60,8 @@ def error_reply(error: TurnoutError) -> Response:
     """The JSON response for an error, with the HTTP status that fits its code."""
     usual = 503 if isinstance(error, StorageError) else 400
     status = next((status for status, codes in _STATUSES.items() if error.code in codes), usual)
-    reply = json_reply(ErrorReply(RequestError(error.code, error.message)), status)
+    body = ErrorReply(RequestError(error.code, error.message, error.detail if isinstance(error, Refusal) else None))
+    reply = json_reply(to_jsonable_python(body, exclude_none=True), status)
     if status == 401:
         reply.headers["WWW-Authenticate"] = "Bearer"
     return reply

@@ -115,20 +115,27 @@ def validate(model: type[M], value: Any, name: str, code: ErrorCode = ErrorCode.
     except ValidationError as error:
         first, *others = error.errors(include_url=False)
         more = f" ({len(others)} more to correct after this.)" if others else ""
-        raise Refusal(code, f"{name}: {_place(first, value)} {_problem(first)}{more}") from None
+        (path, owner), problem = _locate(first, value), _problem(first)
+        raise Refusal(code, f"{name}: {_place(path, owner)} {problem}{more}").at(path, problem) from None
 
 
-def _place(error: ErrorDetails, value: Any) -> str:
+def _locate(error: ErrorDetails, value: Any) -> tuple[list[str | int], str | None]:
     """The path to the value, without the union tags that pydantic adds, and the id of the nearest step."""
-    path, owner = "", None
+    path: list[str | int] = []
+    owner = None
     for part in error["loc"][:-1] if error["type"] == "missing" else error["loc"]:
-        if isinstance(value, list) and isinstance(part, int):
-            path, value = f"{path}[{part}]", value[part]
-        elif isinstance(value, dict) and part in value and part != value.get("type"):
-            path, value = f"{path}.{part}", value[part]
+        if (isinstance(value, list) and isinstance(part, int)) or (
+            isinstance(value, dict) and part in value and part != value.get("type")
+        ):
+            path, value = [*path, part], value[part]
         if path and isinstance(value, dict) and isinstance(value.get("id"), str):
             owner = value["id"][:80]
-    return (path.lstrip(".") or "the top level") + (f' (in "{owner}")' if owner else "")
+    return path, owner
+
+
+def _place(path: list[str | int], owner: str | None) -> str:
+    dotted = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
+    return (dotted.lstrip(".") or "the top level") + (f' (in "{owner}")' if owner else "")
 
 
 def _problem(error: ErrorDetails) -> str:

@@ -35,6 +35,7 @@ class LoadError(Refusal):
     def __init__(self, code: ErrorCode, file: str, step_id: str, problem: str) -> None:
         super().__init__(code, f'{file}: step "{step_id}" {problem}')
         self.step_id = step_id
+        self.at([], f'Step "{step_id}" {problem}')
 
 
 def verify_references(plan: Plan, configs: StepConfigs, evaluation: EvaluationPlan) -> None:

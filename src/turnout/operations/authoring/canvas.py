@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
@@ -13,6 +13,7 @@ from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
 from turnout.workflow.canvas import Diagram, StepCard, card, diagram
 from turnout.workflow.checks import Finding
+from turnout.workflow.config import StepConfig
 from turnout.workflow.definition import Workflow
 from turnout.workflow.parsing import text_of
 from turnout.workflow.snapshot import script_path
@@ -42,6 +43,10 @@ class StepDetails:
     definition: dict[str, Any]
     config: dict[str, Any]
     script: str | None
+    script_path: str
+    """Where its main.py is, or would be."""
+    defaults: dict[str, Any]
+    """The value of each field and setting that has a simple one while it is unset."""
 
 
 @operation("read", for_agents=False)
@@ -71,7 +76,14 @@ def get_step(
         definition=mask(loaded.plan.by_id[step_id].model_dump(mode="json", exclude_unset=True)),
         config=mask(loaded.config(step_id).model_dump(mode="json", exclude_unset=True)),
         script=None if script is None else mask(text_of(script, "replace")),
+        script_path=str(loaded.folder / script_path(step_id)),
+        defaults=_defaults(type(loaded.plan.by_id[step_id])) | _defaults(StepConfig),
     )
+
+
+def _defaults(model: type[BaseModel]) -> dict[str, Any]:
+    defaults = {name: field.default for name, field in model.model_fields.items()}
+    return {name: value for name, value in defaults.items() if isinstance(value, str | int | float)}
 
 
 def _revision(ctx: Context, workflow: WorkflowName | None, run_id: str | None) -> Workflow:

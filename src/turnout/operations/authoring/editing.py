@@ -181,7 +181,7 @@ def apply_edits(draft: Draft, edits: Annotated[list[Edit], Field(min_length=1, m
             function = _edits[each.operation]
             function(draft, **checked(function, each.arguments))
         except Refusal as refusal:
-            raise Refusal(refusal.code, f"edits[{index}]: {refusal.message}") from None
+            raise refusal.prefixed(f"edits[{index}]:") from None
 
 
 @edit

@@ -97,7 +97,7 @@ class Draft:
         written = {each.file: files.get(each.file) for each in diff}
         change = Change(self.folder, self.base, Snapshot.of(files), diff, self.notes, written, self.reverts)
         if isinstance(change.outcome, Refusal) and isinstance(change.original, Workflow):
-            raise Refusal(change.outcome.code, f"Nothing was changed, because after this edit {change.outcome.message}")
+            raise change.outcome.prefixed("Nothing was changed, because after this edit")
         return change
 
 
