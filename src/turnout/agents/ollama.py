@@ -1,5 +1,6 @@
 """Ollama's context length. The server sets it, and silently drops the part of a request that does not fit."""
 
+import asyncio
 from contextlib import suppress
 
 import httpx2
@@ -22,7 +23,8 @@ async def context_length(client: Model) -> int | None:
     root = (client.base_url or "").rstrip("/").removesuffix("/v1")
     name = client.model_name if ":" in client.model_name else f"{client.model_name}:latest"
     with suppress(httpx2.HTTPError, ValueError, KeyError, TypeError):
-        async with httpx2.AsyncClient(base_url=root, timeout=TIMEOUT) as http:
+        # Making a client reads the certificate store, which would hold up the event loop.
+        async with await asyncio.to_thread(httpx2.AsyncClient, base_url=root, timeout=TIMEOUT) as http:
             if not (length := await _loaded_length(http, name)):
                 await http.post("/api/generate", json={"model": name})  # with no prompt, this only loads the model
             return length or await _loaded_length(http, name)

@@ -11,6 +11,7 @@ plain JSON, with defaults filled in, because a workflow that does not load can s
 
 import json
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
@@ -59,7 +60,7 @@ class FieldChange:
 
 
 @dataclass(frozen=True)
-class Rule:
+class Rule(ABC):
     """A rule that can judge a change from the field's own values."""
 
     kind: Kind
@@ -68,9 +69,9 @@ class Rule:
     """Whether it applies to a new step, server or schedule, which has no earlier limit to lose."""
     applies_to_removed: ClassVar[bool] = False
 
+    @abstractmethod
     def widenings(self, change: FieldChange) -> Iterator[str]:
         """Describe each way in which the change widens, as the rest of a sentence about the field's object."""
-        raise NotImplementedError
 
 
 @dataclass(frozen=True)
