@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from support.manual import follow, section
+from support.model import call
 from support.plans import ask
 from support.questions import HOSTILE, add_user, answer_of, approval, batch_of_questions
 from support.server import Server
@@ -233,3 +235,16 @@ def test_check_names_the_missing_tokens_and_the_manifest_is_printed(site):
     findings = site.api.check(approval(site, TO_SLACK)).findings
     assert [finding.code for finding in findings] == ["missing-secret"] * 2
     assert json.loads(site.cli("slack-manifest").stdout)["settings"]["socket_mode_enabled"] is True
+
+
+def test_the_manuals_example_sends_the_reply_as_it_was_edited(site, slack, model):
+    model.says(call("write_file", path="reply.md", content="Sorry."))
+    slack.members["U0ANN0000"] = {"is_email_confirmed": True, "profile": {"email": "ann@example.com"}}
+    server = Server(site)
+    follow(site, section("slack.md", "Example"))
+
+    slack.open_form("U0ANN0000", posted(slack, 1), "send…")
+    assert slack.submit("U0ANN0000", {"reply.md": "We are sorry."}) == {}
+    [run] = site.api.runs().runs
+    server.until(run.run_id, "completed")
+    assert "Sending: We are sorry." in site.cli("logs", run.run_id).stdout
