@@ -23,12 +23,21 @@ from turnout.journal.writer import Journal
 from turnout.store import tables
 from turnout.store.database import Database, Row
 from turnout.store.tables import reservations
-from turnout.workflow.manifest import DEFAULT_PULSE_USD, Budget
+from turnout.workflow.manifest import DEFAULT_COMPARISON_USD, DEFAULT_PULSE_USD, Budget
 
 POLL_SECONDS = 0.05
 STOP = "stop"
 SHARE = 4
 """A call reserves for more than its least bound only out of a quarter of the free money, so that others can run too."""
+
+_SETTINGS = {
+    "execution": ["run_usd"],
+    "evaluation": ["run_usd"],
+    "pulse": ["pulse_usd"],
+    "comparison": ["comparison_usd"],
+    "builder": [],
+}
+_DEFAULTS = {"pulse": {"pulse_usd": DEFAULT_PULSE_USD}, "comparison": {"comparison_usd": DEFAULT_COMPARISON_USD}}
 
 
 @dataclass(frozen=True)
@@ -57,8 +66,7 @@ class Cap:
 
 def limits(budget: Budget, phase: Phase) -> dict[str, float]:
     """The budget settings that apply to a call in this phase, with their amounts."""
-    own = {"execution": ["run_usd"], "evaluation": ["run_usd"], "pulse": ["pulse_usd"], "builder": []}[phase]
-    return {name: limit for name in (*own, "day_usd") if (limit := getattr(budget, name)) is not None}
+    return {name: limit for name in (*_SETTINGS[phase], "day_usd") if (limit := getattr(budget, name)) is not None}
 
 
 def _period(setting: str) -> str:
@@ -86,7 +94,7 @@ class BudgetGuard:
         self._holder = reservations.Holder(journal.state.run_id, journal.epoch, visit.number)
         self._configured = limits(budget, visit.started.phase)
         self._callers = [each for each in calling_runs(journal.state.created) if each.budget_settings]
-        self._limits = ({"pulse_usd": DEFAULT_PULSE_USD} if visit.started.phase == "pulse" else {}) | self._configured
+        self._limits = _DEFAULTS.get(visit.started.phase, {}) | self._configured
 
     def applies_to(self, model: ModelEndpoint) -> bool:
         """A default limit, which the user never asked for, applies only to models that have a price."""

@@ -10,6 +10,7 @@ from turnout.cli.commands import (
     building,
     call,
     cluster,
+    comparing,
     costs,
     delivery,
     editing,
@@ -33,7 +34,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-BUILDING = (starting, building, workflows, editing, testing)
+BUILDING = (starting, building, workflows, editing, testing, comparing)
 WATCHING = (history, batches, costs, route_reports, pulse)
 for module in (*BUILDING, running, *WATCHING, delivery, serving, cluster, call):
     app.add_typer(module.commands)

@@ -26,6 +26,8 @@ def _handler(run: OwnedRun) -> Execute:
             return plan.execute_child
         case "test":
             return plan.abandon_test
+        case "comparison":
+            return plan.execute_comparison
         case "builder":
             from turnout.handlers import builder
 

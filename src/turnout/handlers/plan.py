@@ -72,6 +72,13 @@ async def abandon_test(run: OwnedRun, runner: Runner) -> None:
     await drive(run, fail)
 
 
+async def execute_comparison(run: OwnedRun, runner: Runner) -> None:
+    """Replays of the plan's variants, which this run pays for."""
+    from turnout.replay.comparison.execution import compare_variants
+
+    await drive(run, compare_variants)
+
+
 async def _send(run: OwnedRun, notification_id: str) -> str:
     from turnout.delivery.finalizer import send_for_run
 

@@ -14,8 +14,8 @@ from turnout.workflow.form import FieldType, FieldValue
 
 Status = Literal["queued", "running", "waiting", "interrupted", "completed", "failed", "cancelled"]
 VisitStatus = Status | Literal["skipped"]
-Phase = Literal["execution", "evaluation", "builder", "pulse"]
-RunKind = Literal["run", "trial", "child", "builder", "pulse", "triage", "approval", "test"]
+Phase = Literal["execution", "evaluation", "builder", "pulse", "comparison"]
+RunKind = Literal["run", "trial", "child", "builder", "pulse", "triage", "approval", "test", "comparison"]
 SelectionSource = Literal["caller", "file", "human", "default", "timeout"]
 ScoreStatus = Literal["scored", "skipped", "failed"]
 SetAside = Literal[

@@ -26,5 +26,6 @@ TRAITS: dict[RunKind, Traits] = {
     "pulse": Traits(),
     "triage": Traits(),
     "test": Traits(),
+    "comparison": Traits(),
     "approval": Traits(decides_fix=True),
 }

@@ -253,10 +253,14 @@ def save_case(folder: Path, case: Case, *, overwrite: bool = False) -> Path:
 
 
 def saved_cases(folder: Path) -> list[Case]:
-    return [_load(path.parent) for path in sorted((folder / TESTS).glob(f"*/{CASE_FILE}"))]
+    return [load_case(folder / TESTS / name) for name in case_names(folder)]
 
 
-def _load(folder: Path) -> Case:
+def case_names(folder: Path) -> list[str]:
+    return [path.parent.name for path in sorted((folder / TESTS).glob(f"*/{CASE_FILE}"))]
+
+
+def load_case(folder: Path) -> Case:
     place = f"{TESTS}/{folder.name}/{CASE_FILE}"
     try:
         files = read_tree(folder)

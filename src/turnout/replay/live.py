@@ -1,7 +1,7 @@
 """Real model calls within a replay, billed to the run that asked for them."""
 
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from turnout.agents.model_selection import models_for_step, options_for_step
@@ -27,7 +27,12 @@ class LiveTurns:
     visit: VisitState
     turns: int
     """The most model calls, over all the replays that are given this object."""
+    every_agent: bool = False
+    """No recorded reply is used, and agents' shells really run, so costs and times are those of a real run."""
     used: int = field(default=0, init=False)
+    replies: list[tuple[e.Phase, e.Replied]] = field(default_factory=list, init=False)
+    """Each billed reply, with the phase of the replayed visit that got it."""
+    out_of_budget: bool = field(default=False, init=False)
 
 
 class LiveModel:
@@ -52,7 +57,9 @@ class LiveModel:
         journal.listeners.append(self._copy_to_replay)
         ctx.run.resources.callback(self._end)
         # The budget and the prices are those of the paying run. A draft cannot raise its own.
-        self._models = FallbackChain(journal, self._payer, live.run.workflow, models, options, spill_folder(ctx.run))
+        manifest = ctx.run.workflow.manifest.model_copy(update={"budget": live.run.workflow.manifest.budget})
+        workflow = replace(live.run.workflow, manifest=manifest)
+        self._models = FallbackChain(journal, self._payer, workflow, models, options, spill_folder(ctx.run))
 
     async def reply(self, history: "History") -> None:
         if self._live.used >= self._live.turns:
@@ -62,10 +69,15 @@ class LiveModel:
             await self._models.reply(history)
         except Waiting:
             raise Failure(ErrorCode.BUDGET_EXCEEDED, "The budget has been spent.") from None
+        except Failure as failure:
+            self._live.out_of_budget |= failure.code == ErrorCode.BUDGET_EXCEEDED
+            raise
 
     def _copy_to_replay(self, _: RunState, event: e.Event) -> None:
         if isinstance(event, e.Message) and event.visit == self._payer.number:
-            self._live.used += isinstance(event, e.Replied) and event.set_aside is not None
+            if isinstance(event, e.Replied):
+                self._live.used += event.set_aside is not None
+                self._live.replies.append((self._ctx.visit.started.phase, event))
             passed = copy(event)
             passed.visit = self._ctx.visit.number
             self._ctx.journal.record(passed)

@@ -131,7 +131,10 @@ class Playback:
     ) -> tuple[list[Tool], dict[str, str]]:
         built_in = [*built_in, notify_tool(ctx, None)] if ctx.config.may_notify else built_in
         names: dict[str, str] = {}
-        tools = [t if t.name in LOCAL_TOOLS else replace(t, call=partial(self._answer, ctx, t.name)) for t in built_in]
+        # A shell is then held like a script: to the copy of the workflow, with no network.
+        has_shell = self._live and self._live.every_agent and sandbox_status().available
+        local = LOCAL_TOOLS | ({"run_shell"} if has_shell else set())
+        tools = [t if t.name in local else replace(t, call=partial(self._answer, ctx, t.name)) for t in built_in]
         taken = LOCAL_TOOLS | {tool.name for tool in built_in}
         has_servers = ctx.config.servers or ctx.config.browser
         served = {name: calls for name, calls in self._calls_of(ctx).items() if name not in taken and has_servers}

@@ -45,8 +45,9 @@ class RecordedModel:
 
     async def reply(self, history: "History") -> None:
         await asyncio.sleep(0)  # as a model would, it lets other sub-agents have their turn
-        reason = None if self._live_model else self._divergence()
-        if self._live and (reason or self._live_model):
+        is_live = self._live_model or (self._live and self._live.every_agent)
+        reason = None if is_live else self._divergence()
+        if self._live and (reason or is_live):
             return await self._reply_live(self._live, history)
         if reason:
             self._verdict.doubt(self._ctx.visit, reason)

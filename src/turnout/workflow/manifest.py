@@ -13,6 +13,7 @@ from turnout.workflow.widening_rules import HARMLESS, AnyChange, Ceiling, Floor,
 
 SCHEMA_VERSION = 1
 DEFAULT_PULSE_USD = 2.0
+DEFAULT_COMPARISON_USD = 5.0
 
 Usd = Annotated[float, Field(ge=0)]
 OversightMode = Literal["manual", "supervised", "autonomous"]
@@ -130,6 +131,7 @@ class Budget(FileModel):
         None, description="For all of this workflow's model calls in a UTC day."
     )
     pulse_usd: Annotated[Usd | None, Ceiling("oversight", unset=DEFAULT_PULSE_USD)] = None
+    comparison_usd: Annotated[Usd | None, Ceiling("oversight", unset=DEFAULT_COMPARISON_USD)] = None
     prices: Annotated[dict[str, Price], AnyChange("oversight")] = Field(
         {}, description="By provider:model, for models with no published price."
     )

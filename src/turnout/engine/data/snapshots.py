@@ -110,7 +110,7 @@ def _list_files(run: OwnedRun, moment: str) -> list[StoredFile]:
     """The files of a snapshot in order of name, as yet without their content."""
     folder, files = run.workflow.folder, dict[str, StoredFile]()
     total_bytes = log_bytes = _size_of(folder / f"{DATABASE}-wal")
-    for name in (name for name in data_files(folder, _paths_to_store(run, moment)) if name not in files):
+    for name in (name for name in data_files(folder, snapshot_paths(run, moment)) if name not in files):
         status = os.lstat(folder / name)
         # Commits that are still in the write-ahead log have not changed the database's own file.
         version = None if name == DATABASE and log_bytes else _version(status)
@@ -136,7 +136,7 @@ def _version(status: os.stat_result) -> str | None:
     return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
 
 
-def _paths_to_store(run: OwnedRun, moment: str) -> set[str]:
+def snapshot_paths(run: OwnedRun, moment: str) -> set[str]:
     """What the run's steps can write, and before the run also what they can read."""
     configs = [entry.agent_configs for entry in run.workflow.configs.steps]
     parts, grants = {"db"}, {path for config in configs for path in config.additional_write_paths}
