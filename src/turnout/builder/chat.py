@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 from turnout.agents.model_selection import models_or_default
@@ -42,7 +43,7 @@ async def receive(home: Home, folder: Path, message: str, *, new_chat: bool, use
     """Record a message, uncommitted, in the workflow's latest chat or in a new one. `user` is who wrote it."""
     from turnout.agents.providers import open_client
 
-    workflow = _load_or_empty(folder)
+    workflow = await asyncio.to_thread(_load_or_empty, folder)
     for name in _models(workflow):
         await open_client(name)
     run_id = await asyncio.to_thread(latest_chat, home.db, folder)
@@ -51,14 +52,12 @@ async def receive(home: Home, folder: Path, message: str, *, new_chat: bool, use
     if run_id and not new_chat:
         run = OwnedRun(workflow, await _claim(home, run_id))
         try:
-            _reopen(run)
+            await _reopen(run)
         except BaseException:
             run.journal.release()
             raise
     else:
-        key = key_of(home.db, folder) or register(home.db, workflow)
-        created = e.RunCreated(workflow_key=key, revision=workflow.snapshot.revision, kind="builder")
-        run = launch.create(home, workflow, created)
+        run = await control.own(partial(_create, home, workflow))
     earlier = [visit.number for visit in run.state.visits if visit.conversation.messages]
     started = e.VisitStarted(
         visit=run.journal.next_visit,
@@ -77,7 +76,7 @@ async def reply(run: OwnedRun, tools: Sequence[Tool]) -> None:
     """Answer the latest message. After a crash, this continues from the last recorded turn."""
     from turnout.agents.conversation import Agent, Conversation
 
-    visit, workflow = run.state.visits[-1], _load_or_empty(run.workflow.folder)
+    visit, workflow = run.state.visits[-1], await asyncio.to_thread(_load_or_empty, run.workflow.folder)
     if visit.status == "failed":
         run.journal.record(e.VisitReopened(visit=visit.number))
     try:
@@ -94,6 +93,12 @@ async def reply(run: OwnedRun, tools: Sequence[Tool]) -> None:
         at_limit = f"The builder stopped after {MAX_MODEL_CALLS} model calls. Send a message to have it go on."
         raise Failure(error.code, at_limit if error.code == ErrorCode.TURN_LIMIT else error.message) from None
     run.journal.record(e.VisitEnded(visit=visit.number, status="completed"))
+
+
+def _create(home: Home, workflow: Workflow) -> OwnedRun:
+    key = key_of(home.db, workflow.folder) or register(home.db, workflow)
+    created = e.RunCreated(workflow_key=key, revision=workflow.snapshot.revision, kind="builder")
+    return launch.create(home, workflow, created)
 
 
 async def _end_chat(home: Home, run_id: str) -> None:
@@ -113,9 +118,9 @@ async def _claim(home: Home, run_id: str) -> Journal:
         raise Refusal(refusal.code, message) from None
 
 
-def _reopen(run: OwnedRun) -> None:
+async def _reopen(run: OwnedRun) -> None:
     """Queue the chat again, and cancel whatever the previous message left unfinished."""
-    tables.inbox.clear(run.home.db, run.id)
+    await run.home.writer.write(run.state.created.workflow_key, partial(tables.inbox.clear, run_id=run.id))
     visit = run.state.visits[-1]
     if visit.status == "running":
         _refuse_pending_calls(run.journal, visit)

@@ -27,7 +27,7 @@ async def send_builder_message(
     folder, user = await asyncio.to_thread(ctx.folder_to_be, workflow), ctx.principal.user
     run = await chat.receive(ctx.home, folder, message, new_chat=new_chat, user=user.name if user else None)
     await ctx.runner.submit(run)
-    return transcript(ctx.home, run.id)
+    return await asyncio.to_thread(transcript, ctx.home, run.id)
 
 
 @operation("read", for_agents=False)
