@@ -15,6 +15,7 @@ from turnout.cli.commands import (
     delivery,
     editing,
     history,
+    mcp_login,
     pulse,
     route_reports,
     running,
@@ -36,7 +37,7 @@ app = typer.Typer(
 )
 BUILDING = (starting, building, workflows, editing, testing, comparing)
 WATCHING = (history, batches, costs, route_reports, pulse)
-for module in (*BUILDING, running, *WATCHING, delivery, serving, cluster, call):
+for module in (*BUILDING, running, *WATCHING, delivery, serving, mcp_login, cluster, call):
     app.add_typer(module.commands)
 app.add_typer(schedules.commands, name="schedules")
 app.add_typer(webhooks.commands, name="webhooks")

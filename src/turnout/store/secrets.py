@@ -56,6 +56,15 @@ class Secrets:
             [name, self._cipher(create=True).encrypt(os.fsencode(value)).decode()],
         )
 
+    def replace(self, name: str, expected: str, value: str) -> bool:
+        """Store `value` only if the secret is still `expected`, atomically. Returns whether it was stored."""
+        row = self._db.row("SELECT value FROM secrets WHERE name = ?", [name])
+        if not row or self._decrypt(row["value"]) != expected:
+            return False
+        encrypted = self._cipher().encrypt(os.fsencode(value)).decode()
+        update = "UPDATE secrets SET value = ? WHERE name = ? AND value = ?"
+        return bool(self._db.execute(update, [encrypted, name, row["value"]]))
+
     def delete(self, name: str) -> None:
         if not self._db.execute("DELETE FROM secrets WHERE name = ?", [name]):
             raise Refusal(ErrorCode.MISSING_SECRET, f'There is no secret "{name}". {suggestion(name, self.names())}')

@@ -50,6 +50,9 @@ class McpServer(FileModel):
     env: Annotated[dict[str, Text], AnyChange("server")] = {}
     url: Annotated[str | None, AnyChange("server")] = Field(None, pattern="^https?://")
     headers: Annotated[dict[str, str], AnyChange("server")] = {}
+    oauth_secret: Annotated[UpperName | None, Grant("secret")] = Field(
+        None, description="The secret that holds its OAuth sign-in. `turnout mcp-login` sets it."
+    )
     timeout_seconds: Annotated[float, HARMLESS] = Field(
         60, gt=0, le=1e9, description="For starting, and for each call."
     )
@@ -63,19 +66,26 @@ class McpServer(FileModel):
         if (self.command is None) == (self.url is None):
             raise ValueError('needs exactly one of "command" and "url".')
         for_program = {"args", "env", "selected_secrets", "network", "additional_read_paths", "additional_write_paths"}
-        kind, foreign = ("url", for_program) if self.url else ("command", {"headers"})
+        kind, foreign = ("url", for_program) if self.url else ("command", {"headers", "oauth_secret"})
         for key in sorted(key for key in foreign if getattr(self, key) != McpServer.model_fields[key].default):
             raise ValueError(f'has "{key}", which does nothing for a server with a "{kind}". Remove it.')
         if self.type and (self.type == "stdio") != (kind == "command"):
             raise ValueError(f'has the type "{self.type}" and a "{kind}", which do not go together. Remove the type.')
         if any(map(SECRET_REFERENCE.search, [*self.args, self.url or ""])):
             raise ValueError('names a secret in "args" or "url", where others could see it. Use "env" or "headers".')
+        if self.oauth_secret and self.has_authorization_header:
+            raise ValueError('has both "oauth_secret" and an Authorization header. Remove one of them.')
         return self
+
+    @property
+    def has_authorization_header(self) -> bool:
+        return any(name.lower() == "authorization" for name in self.headers)
 
     @property
     def secrets(self) -> list[str]:
         values = [*self.env.values(), *self.headers.values()]
-        return [*self.selected_secrets, *(name for value in values for name in SECRET_REFERENCE.findall(value))]
+        referenced = (name for value in values for name in SECRET_REFERENCE.findall(value))
+        return [*self.selected_secrets, *referenced, *filter(None, [self.oauth_secret])]
 
 
 def unwrap_servers(servers: Any) -> Any:

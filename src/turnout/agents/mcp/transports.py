@@ -27,18 +27,24 @@ Streams = tuple[object, object]
 
 
 @asynccontextmanager
-async def over_http(url: str, headers: Mapping[str, str], log: Log) -> AsyncIterator[Streams]:
+async def over_http(url: str, headers: Mapping[str, str], auth: httpx2.Auth | None, log: Log) -> AsyncIterator[Streams]:
     """The message streams of a streamable HTTP server."""
 
     async def on_response(response: httpx2.Response) -> None:
         if response.is_error:
             log(f"HTTP {response.status_code} {response.reason_phrase}\n".encode())
+        is_anonymous = auth is None and "Authorization" not in response.request.headers
+        if is_anonymous and response.status_code == httpx2.codes.UNAUTHORIZED:
+            log(b"[If this server uses OAuth, sign in with: turnout mcp-login WORKFLOW SERVER]\n")
         if isinstance(response.stream, httpx2.AsyncByteStream) and "Content-Encoding" not in response.headers:
             response.stream = WellFormedStream(response.stream)
 
     # The client needs no time-out, because Connection sets a deadline for each request.
     client = httpx2.AsyncClient(
-        headers={"Accept-Encoding": "identity", **headers}, timeout=None, event_hooks={"response": [on_response]}
+        headers={"Accept-Encoding": "identity", **headers},
+        auth=auth,
+        timeout=None,
+        event_hooks={"response": [on_response]},
     )
     async with (
         client,

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import re
+import shlex
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -11,6 +12,7 @@ from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
+from httpx2 import Auth
 from uv import find_uv_bin
 
 from turnout.agents.mcp.connection import Server
@@ -26,6 +28,7 @@ from turnout.sandbox.files import Denied
 from turnout.sandbox.packages import Python, packages_folder, python_with
 from turnout.sandbox.process import Process, start_process
 from turnout.sandbox.programs import find_program, installation_paths
+from turnout.store.masking import Mask
 from turnout.workflow.manifest import McpServer
 from turnout.workflow.model import SECRET_REFERENCE
 from turnout.workflow.snapshot import MANIFEST
@@ -41,10 +44,26 @@ async def server_for(run: OwnedRun, name: str) -> Server:
     referenced = SECRET_REFERENCE.findall("\n".join((entry.headers if entry.url else entry.env).values()))
     secrets = await reveal(run, {*referenced, *entry.selected_secrets})
     if entry.url:
-        return Server(name, entry.timeout_seconds, partial(over_http, entry.url, with_secrets(entry.headers, secrets)))
+        auth = await _oauth(run, name, entry.url, entry.oauth_secret) if entry.oauth_secret else None
+        connect = partial(over_http, entry.url, with_secrets(entry.headers, secrets), auth)
+        return Server(name, entry.timeout_seconds, connect)
     python = await python_with(capabilities.python_packages, hidden=[run.home.path])
     program = await asyncio.to_thread(_StdioServer, run, name, entry, python, secrets)
     return Server(name, entry.timeout_seconds, lambda log: over_stdio(program.start(), log), program.hint)
+
+
+async def _oauth(run: OwnedRun, server: str, url: str, secret: str) -> Auth:
+    from turnout.agents.mcp.oauth import Login, SecretTokenStore, stored_auth
+
+    remedy = f"Sign in with: {shlex.join(['turnout', 'mcp-login', str(run.workflow.folder), server])}"
+    login = Login.decode((await reveal(run, [secret]))[secret])
+    if not login or login.url != url:
+        raise Failure(ErrorCode.MCP_ERROR, f"The secret {secret} holds no sign-in to {url}. {remedy}")
+
+    def mask(value: str) -> None:
+        run.journal.mask = Mask({secret: value}, run.journal.mask)
+
+    return stored_auth(login, SecretTokenStore(run.home.secrets, secret, url, mask), remedy)
 
 
 class _StdioServer:

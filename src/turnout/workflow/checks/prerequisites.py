@@ -71,6 +71,8 @@ def _secrets(workflow: Workflow, step_id: str, config: StepConfig) -> Iterator[C
     for name in dict.fromkeys([*workflow.secrets_of(step_id), *users]):
         purpose, file = (f' for the server "{users[name]}"', MANIFEST) if name in users else ("", STEP_CONFIG)
         command = f"browser login {name} URL" if name in config.browser_sessions else f"secrets set {name}"
+        if name in users and _servers(workflow, config)[users[name]].oauth_secret == name:
+            command = f"mcp-login WORKFLOW {users[name]}"
         problem = f"needs the secret {name}{purpose}, which is not set. Set it with: turnout {command}"
         yield ConditionalFinding(
             error(ErrorCode.MISSING_SECRET, step_id, problem, file), blocks_steps=[step_id], unless_secret=name
