@@ -12,7 +12,7 @@ from tempfile import mkdtemp
 from typing import Any
 
 from turnout.engine.context import ProcessExtras, StepContext, ToolFunction
-from turnout.engine.data.contents import LeftOut
+from turnout.engine.data.contents import LeftOut, why
 from turnout.engine.data.database_copy import copy_database
 from turnout.engine.environment.access import granted_path, policy_for
 from turnout.engine.environment.inputs import resolve
@@ -59,6 +59,8 @@ async def dry_run(
         runtime = _DryRuntime(original=workflow.folder, real_home=home.path, answer=response)
         await drive(run, partial(follow_plan, runtime=runtime))
         return await asyncio.to_thread(_report, run, runtime, before)
+    except (Failure, OSError) as error:
+        raise Refusal(ErrorCode.NOT_REPLAYABLE, f"The step's files cannot be copied: {why(error)}") from None
     finally:
         await asyncio.shield(asyncio.to_thread(remove_tree, root))
 
