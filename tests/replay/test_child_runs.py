@@ -43,9 +43,10 @@ def test_each_item_gets_its_own_responses_replies_and_answers(site, model, monke
     monkeypatch.delenv("TURNOUT_MODEL")
     assert replayed(site, flow) == PASSED
 
-    site.workflow(steps(f"{fetch}\nif {KEY} == 'c': Path('price.json').write_text('0')"))
+    site.workflow(steps(f"{fetch}\nif {KEY} == 'B b': Path('price.json').write_text('0')"))
     status, reasons = replayed(site, flow)
-    assert (status, reasons.startswith("each@c+fetch/price.json has `0`"), "@a" in reasons) == ("failed", True, False)
+    assert (status, reasons.startswith("each[B b]/fetch/price.json has `0`")) == ("failed", True)
+    assert "[a]" not in reasons
 
 
 def test_children_keep_their_names_when_the_run_numbered_its_visits_otherwise(site):
@@ -83,7 +84,7 @@ def test_branches_nested_batches_and_failure_paths_replay(site):
         [parallel(left=left, right=[for_each([script("check", "end", on_failure_step_id="note"), note])]), use]
     )
     status, reasons = replayed(site, flow)
-    assert (status, 'Step "both@right+each@c+check" completed' in reasons) == ("failed", True)
+    assert (status, 'Step "both[right]/each[c]/check" completed' in reasons) == ("failed", True)
 
 
 def test_a_called_workflow_is_answered_from_its_recorded_outputs(site):

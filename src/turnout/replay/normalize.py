@@ -20,6 +20,8 @@ from turnout.store.masking import Mask
 
 T = TypeVar("T")
 
+MAX_SHOWN_KEY = 80
+
 _NUMBERED = re.compile(r"(/execution/[^/\s]+~)(\d+)\b")
 _CHILDREN_FOLDER = f"/{CHILDREN}/"
 _CHILD = re.compile(rf"<turnout:run>((?:\.\d+-\d+)+|(?:{_CHILDREN_FOLDER}\d+-\d+)+)")
@@ -36,9 +38,12 @@ class Normalizer:
         """`folders` are those of the workflow, the run's own first."""
         self._state = state
         self._prefix = ""
+        self._label_prefix = ""
         self._child_names: dict[str, str] = {}
         """By what follows the top run's id in a child's id. A run and its descendants share it."""
         self._child_suffixes: dict[str, str] = {}
+        self._child_labels: dict[str, str] = {}
+        """By a child's name, what a message calls it."""
         self._mask = mask
         self._names: list[str] = []
         self._uses: Counter[str] = Counter()
@@ -53,7 +58,9 @@ class Normalizer:
         key = self._with_marks(child["item_key"])
         slug = re.sub(r"[^a-z0-9_-]+", "-", key.lower())[-40:]
         slug += f"-{sha256(key.encode(errors='replace')).hexdigest()[:8]}" * (slug != key)
-        name = f"{self.name(self._state.visits[child['parent_visit']])}@{slug}"
+        parent = self.name(self._state.visits[child["parent_visit"]])
+        name, own_part = f"{parent}@{slug}", parent.removeprefix(self._prefix)
+        self._child_labels[name] = f"{self._label_prefix}{own_part}[{key[-MAX_SHOWN_KEY:]}]"
         suffix = child["id"].removeprefix(self._values["run"])
         self._child_names[suffix], self._child_suffixes[name] = name, suffix
         return name
@@ -61,7 +68,14 @@ class Normalizer:
     def for_child(self, name: str, state: RunState) -> "Normalizer":
         child = copy(self)
         child._state, child._prefix, child._names, child._uses = state, f"{name}+", [], Counter()
+        child._label_prefix = f"{self._child_labels[name]}/"
         return child
+
+    def with_item_keys(self, message: str) -> str:
+        """The message with keys in place of children's names: `orders@a-1-5c2e90d1+pay` becomes `orders[A-1]/pay`."""
+        for name in sorted((name for name in self._child_labels if name in message), key=len, reverse=True):
+            message = message.replace(f"{name}+", f"{self._child_labels[name]}/")
+        return message
 
     def name(self, visit: VisitState) -> str:
         """The visit's name in a case. Unlike its number, it does not depend on the order in which sub-agents ran."""

@@ -93,7 +93,8 @@ class Verdict:
     def reasons(self) -> list[str]:
         doubts, differences = [f'Step "{name}" {why}.' for name, why in self.doubts.items()], self._tally.differences
         reasons = list(dict.fromkeys(differences + doubts if self._tally.failed else doubts + differences))
-        return reasons[:MAX_REASONS] + [f"And {len(reasons) - MAX_REASONS} more."] * (len(reasons) > MAX_REASONS)
+        shown = [self.normalizer.with_item_keys(reason) for reason in reasons[:MAX_REASONS]]
+        return shown + [f"And {len(reasons) - MAX_REASONS} more."] * (len(reasons) > MAX_REASONS)
 
     def outputs_of(self, visit: VisitState) -> dict[str, bytes]:
         """The files that the visit wrote in the recording."""
