@@ -58,6 +58,18 @@ def test_nobody_is_asked_about_a_clean_folder(target):
     assert [visit["step_id"] for visit in run["steps"]] == ["mode", "scan", "found", "report"]
 
 
+@pytest.mark.parametrize(
+    ("files", "clean", "headings"),
+    [
+        ({}, "No likely keys, unpinned dependencies, oversized files or old TODOs were found.", 0),
+        ({"requirements.txt": "flask\n"}, "No likely keys, oversized files or old TODOs were found.", 1),
+    ],
+)
+def test_the_report_says_in_one_line_what_was_clean(audit, target, files, clean, headings):
+    report = output(audit(commit(target, {"a.py": "pass\n", **files})), "scan/findings.md")
+    assert (report.splitlines()[2].endswith(clean), report.count("\n## ")) == (True, headings)
+
+
 @pytest.mark.parametrize("is_repository", [False, True])
 def test_the_demo_works_in_a_home_folder_that_holds_the_records(target, is_repository):
     if is_repository:

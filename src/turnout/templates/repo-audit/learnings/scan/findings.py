@@ -34,9 +34,12 @@ class Finding:
 
 def as_markdown(root: str, files: int, findings: list[Finding], gaps: list[str]) -> str:
     parts = [f"# Audit of {code(root)}", f"{counted(len(findings), 'finding')} in {counted(files, 'file')}."]
+    found = {finding.kind for finding in findings}
+    if clean := [heading[0].lower() + heading[1:] for kind, (heading, _, _) in KINDS.items() if kind not in found]:
+        parts[-1] += f" No {_either(clean)} were found."
     for kind, (heading, _, _) in KINDS.items():
-        lines = [_line(finding) for finding in findings if finding.kind == kind]
-        parts += [f"## {heading} ({len(lines):,})", _listed(lines)] if lines else [f"## {heading}: none"]
+        if lines := [_line(finding) for finding in findings if finding.kind == kind]:
+            parts += [f"## {heading} ({len(lines):,})", _listed(lines)]
     if gaps:
         parts += ["## Not checked", _listed(gaps)]
     return "\n\n".join(parts) + "\n"
@@ -60,6 +63,10 @@ def code(text: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _either(names: list[str]) -> str:
+    return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _showable(text: str) -> str:
