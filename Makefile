@@ -33,7 +33,7 @@ $(CONSOLE): $(PACKAGES_JS) console/index.html console/vite.config.ts $(shell fin
 	python3 -m pip install --quiet --target .tools uv
 
 demo: venv
-	$(BIN)/turnout demo
+	$(BIN)/turnout tour
 
 # One test logs in to a real sshd, and is skipped without one. Only root installs it: a container, not somebody's laptop.
 sshd:

@@ -1,7 +1,8 @@
-"""The commands for getting started: `demo`, `new` and `doctor`."""
+"""The commands for getting started: `tour`, `demo`, `new` and `doctor`."""
 
 import os
 import shlex
+import shutil
 from pathlib import Path
 from textwrap import indent
 from typing import Annotated
@@ -15,6 +16,31 @@ from turnout.cli.terminal import plain, print_json, say, styled
 commands = typer.Typer()
 
 MARKS = {"ok": "✓", "warning": "!", "error": "✗"}
+
+
+@commands.command()
+def tour() -> None:
+    """See a batch, an approval and a replayed test, with no model or key."""
+    from tempfile import TemporaryDirectory
+
+    from turnout.cli.tour import WORKFLOW, StageFailed, Tour
+
+    say("This tour runs real commands in a temporary folder, which it removes afterwards.")
+    try:
+        with TemporaryDirectory(prefix="turnout-tour-") as folder:
+            Tour(Path(folder)).run()
+    except StageFailed as failure:
+        say(f"\nThe tour stopped. {failure} To see what this machine lacks, run: turnout doctor", "error", err=True)
+        raise typer.Exit(1) from None
+    say("\nEvery stage did what it said.", "ok")
+    _print_next_steps(
+        {
+            **_path_step(),
+            f"turnout new {WORKFLOW} --template {WORKFLOW}": "get your own copy of this workflow",
+            f"turnout run {WORKFLOW}": "run it, and answer its question yourself",
+            "turnout serve .": "see the run in the console",
+        }
+    )
 
 
 @commands.command()
@@ -92,6 +118,15 @@ def doctor(
             message = indent(plain(check.message), " " * 12).lstrip()
             typer.echo(f"{styled(MARKS[check.status], check.status)} {check.name:<10}{message}")
     raise typer.Exit(2 if any(check.status == "error" for check in result.checks) else 0)
+
+
+def _path_step() -> dict[str, str]:
+    """After `make demo` the command exists only in a virtual environment that nobody has activated."""
+    import sysconfig
+
+    if shutil.which("turnout"):
+        return {}
+    return {f"export PATH={shlex.quote(sysconfig.get_path('scripts'))}:$PATH": "let this shell find turnout"}
 
 
 def _print_next_steps(purposes: dict[str, str]) -> None:
