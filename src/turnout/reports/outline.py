@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from turnout.workflow.definition import Workflow
-from turnout.workflow.steps import HumanInputStep, Route, Step, Switch
+from turnout.workflow.steps import Asker, HumanInputStep, Route, Step, Switch
 from turnout.workflow.variables import Group, Variable
 
 
@@ -16,6 +16,8 @@ class OutlinedStep:
     type: str
     question: str | None
     asks_person: bool
+    approvers: list[str]
+    """The users who may decide it, besides admins. Empty if anyone may."""
     routes: list[Route]
 
 
@@ -51,5 +53,6 @@ def _outlined(step: Step, mask: Callable[[str], str]) -> OutlinedStep:
         type=step.type,
         question=mask(step.question) if isinstance(step, Switch | HumanInputStep) else None,
         asks_person=step.asks_person,
+        approvers=step.approvers if isinstance(step, Asker) else [],
         routes=step.routes if isinstance(step, Switch) else [],
     )

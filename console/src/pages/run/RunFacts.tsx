@@ -17,7 +17,7 @@ const MAX_VALUE_SHOWN = 300;
 
 const useDetails = ({ run_id }: Props["run"]) => useRead("get_run_details", { run_id }).data;
 
-/** When a run ran, what it cost, and the runs that it is linked to by forking. */
+/** When a run ran, what it cost, its parent, and the runs that it is linked to by forking. */
 export function RunFacts({ run }: Props) {
   const total = useRead("get_costs", { workflow: run.workflow, run_id: run.run_id }).data?.total;
   const { started_by, source_run_id, fork_run_ids = [] } = useDetails(run) ?? {};
@@ -25,6 +25,7 @@ export function RunFacts({ run }: Props) {
   return (
     <Facts
       facts={[
+        ["Part of", run.parent_run_id && <RunLinks runIds={[run.parent_run_id]} />],
         ["Started", dateTime(run.created_at)],
         ["Started by", started_by],
         ["Ended", end && dateTime(end)],

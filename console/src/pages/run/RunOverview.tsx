@@ -14,6 +14,7 @@ import { PageFill, Split } from "../../ui/Page";
 import { Status } from "../../ui/Status";
 import { Elapsed } from "../../ui/Time";
 import { QuestionList } from "../inbox/QuestionList";
+import { ChildSummary } from "./ChildRuns";
 import { RunFacts, RunInputs, RunScores } from "./RunFacts";
 
 const SHOWN_VISITS = 60;
@@ -33,6 +34,7 @@ export function RunOverview({ run }: Props) {
         )}
         <QuestionList questions={run.questions} inPlace />
         <RunFacts run={run} />
+        <ChildSummary run={run} />
         <Visits run={run} />
         <RunInputs run={run} />
         <RunScores run={run} />

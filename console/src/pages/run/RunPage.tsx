@@ -16,6 +16,7 @@ import { QueryResult } from "../../ui/QueryResult";
 import { Status } from "../../ui/Status";
 import { DismissFailure } from "../runs/DismissFailure";
 import { CostsPage } from "../workflow/CostsPage";
+import { ChildRuns, visitsWithChildren } from "./ChildRuns";
 import { RunFiles } from "./FileBrowser";
 import { Logs } from "./Logs";
 import { PrunedRun } from "./PrunedRun";
@@ -40,8 +41,10 @@ export function RunPage({ runId, page = "" }: { runId: string; page?: string }) 
     return <RunTabs run={summary} page={page === "costs" ? page : ""} tabs={tabs} actions={actions} />;
   }
   if (run) {
+    const items: Tab = ["items", "Items", <ChildRuns key="items" run={run} />];
     const tabs: Tab[] = [
       ["", "Overview", <RunOverview key="overview" run={run} />],
+      ...(visitsWithChildren(run).length ? [items] : []),
       ["logs", "Logs", <Logs key="logs" run={run} />],
       ["files", "Files", <RunFiles key="files" runId={runId} />],
       ["costs", "Costs", <CostsPage key="costs" workflow={run.workflow} runId={runId} />],
@@ -95,6 +98,7 @@ function RunTabs({ run, page, tabs, actions }: TabsProps) {
               stepId={run.route_step_id}
               routeId={run.route_id}
             />
+            {run.item_key && <Badge>{run.item_key}</Badge>}
             {pruned && <Badge>Pruned</Badge>}
           </>
         }

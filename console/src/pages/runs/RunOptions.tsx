@@ -1,5 +1,6 @@
 import "./RunOptions.css";
 import type { Schemas } from "../../api/client";
+import { useIdentity } from "../../api/permissions";
 import { ChoiceFields, type Values, withValue } from "../../routes/ChoiceFields";
 import { Badge } from "../../ui/Badge";
 import { Field } from "../../ui/Field";
@@ -23,7 +24,10 @@ interface Props {
 
 /** The fields for a new or forked run: routes, variables and answers given in advance. */
 export function RunOptions({ outline, fallback, options, onChange }: Props) {
-  const ofType = (type: string) => outline.steps.filter((step) => step.type === type);
+  const { name: user = "", permissions = [] } = useIdentity() ?? {};
+  const mayDecide = ({ approvers }: Schemas["OutlinedStep"]) =>
+    !approvers.length || approvers.includes(user) || permissions.includes("administer");
+  const ofType = (type: string) => outline.steps.filter((step) => step.type === type && mayDecide(step));
   const choices = {
     values: options.route_selections,
     onChange: (route_selections: Values) => onChange({ ...options, route_selections }),

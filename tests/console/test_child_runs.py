@@ -1,0 +1,62 @@
+"""A batch's items and a parallel step's branches on a run's page, and who may decide in advance."""
+
+from playwright.sync_api import expect
+
+from support.plans import ask, for_each, parallel
+from support.site import script
+
+PAUSE = {"type": "wait", "id": "pause", "seconds": "{{.seconds}}"}
+
+
+def test_items_are_paged_filtered_and_retried_and_link_to_their_parent(console):
+    # A wait of "soon" seconds fails, so two items do until the plan is mended.
+    items = [{"name": f"item-{n}", "seconds": "soon" if n in (7, 53) else "0"} for n in range(1, 56)]
+    steps = [
+        parallel("gather", sales=[script("orders")], support=[script("tickets")]),
+        for_each("batch", [PAUSE], items_file="items.json", key="{{.name}}"),
+    ]
+    name = console.workflow(steps, files={"items.json": items})
+    console.server.until(run_id := console.server.run(name), "failed")
+    page = console.open(f"/runs/{run_id}")
+    expect(page.get_by_text("55 of 55 ended · 53 completed · 2 failed")).to_be_visible()
+    console.press(page.get_by_role("link", name="Show all"))
+    keys = page.get_by_role("table", name="Child runs").get_by_role("link")
+    expect(keys).to_have_text([f"item-{n}" for n in range(1, 51)])
+    page.get_by_role("button", name="Next").click()
+    expect(keys).to_have_text([f"item-{n}" for n in range(51, 56)])
+    console.check_layouts()
+    page.get_by_role("button", name="Previous").click()
+    expect(keys).to_have_count(50)
+
+    page.get_by_label("Step", exact=True).select_option(label="1. gather")
+    expect(keys).to_have_text(["sales", "support"])
+    keys.first.click()
+    expect(page.get_by_text("Part of")).to_be_visible()
+    page.get_by_role("link", name=run_id, exact=True).click()
+    page.get_by_role("link", name="Items").click()
+    page.get_by_label("Status").select_option("failed")
+    expect(keys).to_have_text(["item-7", "item-53"])
+
+    console.server.call("update_wait_step", workflow=name, existing_step_id="pause", seconds="0", reason="Mend it.")
+    console.press(page.get_by_role("button", name="Retry item-7"))
+    expect(keys).to_have_text(["item-53"])
+    page.get_by_role("button", name="Retry all that failed").click()
+    expect(page.get_by_text("55 of 55 ended · 55 completed")).to_be_visible()
+    console.server.until(run_id, "completed")
+
+
+def test_a_user_decides_in_advance_only_what_is_theirs_and_the_run_names_them(console):
+    steps = [ask("mine", approvers=["olga"]), ask("anyones"), ask("theirs", approvers=["someone"])]
+    name = console.workflow(steps)
+    token = console.server.call("add_user", name="olga", role="operator", workflows=[name])["token"]
+    console.page.context.clear_cookies()
+    page = console.open(f"/workflows/{name}/runs")
+    page.get_by_label("Access token").fill(token)
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name="Run", exact=True).click()
+    page.get_by_text("Decide in advance").click()
+    expect(page.locator(".run-options .field label")).to_have_text(["mine", "anyones"])
+    page.get_by_role("button", name="Start run").click()
+    expect(page.get_by_role("complementary", name="Summary")).to_contain_text("Started byolga")
+    console.server.call("cancel_run", run_id=page.url.rpartition("/")[2])
+    console.server.call("remove_user", name="olga")
