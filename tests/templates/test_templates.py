@@ -12,6 +12,8 @@ from turnout.workflow.definition import FILE_MODELS
 @pytest.mark.parametrize("name", templates.names())
 def test_check_finds_nothing_and_each_file_fits_the_local_schema_that_it_names(site, template, name):
     folder = template(name)
+    if name == "fix-test":
+        site.api.call("set_secret", name="ANTHROPIC_API_KEY", value="a-made-up-key")
     assert site.api.check(folder).findings == []
     for file in (folder / each for each in FILE_MODELS if (folder / each).exists()):
         document = json.loads(file.read_text())

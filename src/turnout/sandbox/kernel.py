@@ -7,7 +7,7 @@ import struct
 PR_SET_DUMPABLE = 4
 PR_SET_NO_NEW_PRIVS = 38
 CAPABILITY_VERSION_3 = 0x20080522
-SYS_OPENAT2, AT_FDCWD = 437, -100
+SYS_PIDFD_OPEN, SYS_OPENAT2, AT_FDCWD = 434, 437, -100
 RESOLVE_NO_SYMLINKS, RESOLVE_CACHED = 0x04, 0x20
 
 # None of these calls waits, so PyDLL keeps the GIL rather than queue for it again after each.
@@ -18,6 +18,11 @@ _libc.syscall.argtypes = _libc.prctl.argtypes = [ctypes.c_void_p] * 5  # whole w
 def syscall(number: int, a: int | bytes | None, b: int | bytes, c: int | bytes = 0) -> int:
     """Make a system call by its number, or raise OSError."""
     return _raise_on_error(_libc.syscall(number, a, b, c, 0))
+
+
+def open_pidfd(pid: int) -> int:
+    """A descriptor that becomes readable when the process exits. Conda's builds of Python lack `os.pidfd_open`."""
+    return syscall(SYS_PIDFD_OPEN, pid, 0)
 
 
 def open_cached_folder(path: str) -> int:

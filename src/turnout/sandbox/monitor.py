@@ -77,7 +77,9 @@ class ProcessMonitor:
     def _wait_for_exit(self, pid: int, supervisor: "Supervisor | None") -> None:
         """Return when the program has exited or must stop. It is not reaped."""
         if sys.platform == "linux":
-            pidfd, poll = os.pidfd_open(pid), select.poll()
+            from turnout.sandbox.kernel import open_pidfd
+
+            pidfd, poll = open_pidfd(pid), select.poll()
             try:
                 poll.register(pidfd, select.POLLIN)
                 if supervisor:

@@ -71,6 +71,7 @@ class Preset:
 _CODEX_CONFIG = """\
 cli_auth_credentials_store = "ephemeral"
 check_for_update_on_startup = false
+allow_login_shell = false
 analytics.enabled = false
 feedback.enabled = false
 features.plugins = false
@@ -86,6 +87,8 @@ PRESETS = {
     "claude": Preset(
         NpmProgram("claude-agent-acp", "@agentclientprotocol/claude-agent-acp", "0.117.1"),
         {"ANTHROPIC_API_KEY": "secret:ANTHROPIC_API_KEY", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"},
+        # In its own default mode a further model judges each action, at a cost, although the sandbox already does.
+        home_files={".claude/settings.json": json.dumps({"permissions": {"defaultMode": "default"}})},
         temporary_folder_variable="CLAUDE_CODE_TMPDIR",
         reports_cost=True,
         cost_restarts_on_load=True,

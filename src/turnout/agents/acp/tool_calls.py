@@ -59,5 +59,4 @@ class CallLog:
     def _cut(self, text: str) -> str:
         if len(text) <= MAX_TEXT or len(text := self.journal.mask(text)) <= MAX_TEXT:
             return text
-        half = MAX_TEXT // 2
-        return f"{text[:half]}\n[{len(text) - MAX_TEXT} characters are left out.]\n{text[-half:]}"
+        return f"{text[: MAX_TEXT // 2]}\n[The middle is left out.]\n{text[-MAX_TEXT // 2 :]}"

@@ -8,7 +8,7 @@ from typing import Any
 
 from acp import schema
 
-from turnout.agents.acp.tool_calls import CallLog
+from turnout.agents.acp.tool_calls import MAX_TEXT, CallLog
 from turnout.agents.acp.usage import TurnUsage
 from turnout.journal import events as e
 from turnout.journal.state import VisitState
@@ -17,7 +17,7 @@ from turnout.workflow.manifest import Price
 
 ToolUpdate = schema.ToolCallStart | schema.ToolCallProgress | schema.ToolCallUpdate
 
-_IS_TURNOUTS = re.compile(r"^(mcp[_.]+)?turnout[_./]\w+$|\(turnout MCP Server\)$")
+_IS_TURNOUTS = re.compile(r"^(mcp[_.]+)?turnout[_./:]+ ?\w+$|\(turnout MCP Server\)$")
 """How agents name the gateway's tools, whose calls are recorded where they run."""
 
 
@@ -26,6 +26,8 @@ class _Call:
     """What the agent has said of a tool call so far. Each update replaces only the fields that it has."""
 
     fields: dict[str, Any] = field(default_factory=dict)
+    printed: str = ""
+    """A command's output, which Codex sends in pieces, outside the protocol's own fields."""
     recorded: bool = False
     returned: bool = False
 
@@ -35,14 +37,24 @@ class _Call:
 
     @property
     def arguments(self) -> dict[str, Any]:
-        given = self.fields.get("raw_input") or {}
+        title = self.fields.get("title", self.name)
+        given = self.fields.get("raw_input") or ({} if title == self.name else {"title": title})
         return given if isinstance(given, dict) else {"input": given}
 
     @property
     def result(self) -> str:
         blocks = (_text_of(block) for block in self.fields.get("content", ()))
         output = self.fields.get("raw_output", "")
-        return "\n".join(filter(None, blocks)) or (output if isinstance(output, str) else json.dumps(output))
+        text = "\n".join(filter(None, [*blocks, self.printed]))
+        return text or (output if isinstance(output, str) else json.dumps(output))
+
+    def update(self, update: ToolUpdate) -> None:
+        self.fields |= update.model_dump(exclude_none=True)
+        match update.field_meta:
+            case {"terminal_output_delta": {"data": str(piece)}}:
+                self.printed += piece
+        if len(self.printed) > 4 * MAX_TEXT:  # the journal keeps only its two ends
+            self.printed = self.printed[: 2 * MAX_TEXT] + self.printed[-2 * MAX_TEXT :]
 
 
 class Transcript:
@@ -56,6 +68,7 @@ class Transcript:
         self._log = CallLog(journal, visit)
         self._began = time.monotonic()
         self._chunks: list[str] = []
+        self._message_id: str | None = None
         self._calls: dict[str, _Call] = {}
         self._has_cost = False
 
@@ -63,6 +76,9 @@ class Transcript:
         """Take a session update. Thoughts, plans and the like are not recorded."""
         match update:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
+                if update.message_id != self._message_id:
+                    self._record_message()
+                self._message_id = update.message_id
                 self._chunks.append(text)
             case schema.ToolCallStart() | schema.ToolCallProgress():
                 self._update_call(update)
@@ -104,13 +120,13 @@ class Transcript:
             call = self._calls[update.tool_call_id] = _Call()
         if call.returned:
             return call
-        call.fields |= update.model_dump(exclude_none=True)
+        call.update(update)
         status = call.fields.get("status", "pending")
         if is_due or status != "pending":
             self._record_call(update.tool_call_id, call)
         if status in ("completed", "failed"):
             self._log.returned(update.tool_call_id, status == "completed", call.result)
-            call.fields, call.returned = {}, True
+            self._calls[update.tool_call_id] = _Call(recorded=True, returned=True)
         return call
 
     def _record_message(self) -> None:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from pathlib import Path
 
 from turnout.engine.environment.agent_sessions import open_session_folder
 from turnout.engine.environment.programs import coding_agent_program
@@ -12,6 +13,9 @@ from turnout.engine.environment.workspace import Workspace
 from turnout.sandbox.process import Process, start_process
 from turnout.sandbox.programs import installation_paths
 from turnout.workflow.coding_agents import SelectedAgent
+
+BASHRC = Path("/etc/bash.bashrc")
+"""Bash reads it when Node.js starts it, and a denial would begin the output of every command."""
 
 
 @asynccontextmanager
@@ -32,7 +36,7 @@ async def start_agent(workspace: Workspace, agent: SelectedAgent) -> AsyncIterat
         [str(program), *map(ctx.fill, settings.args)],
         cwd=ctx.folder,
         env=env | with_secrets(settings.env, secrets),
-        policy=replace(policy, read=(*policy.read, *installation), write=(*policy.write, home)),
+        policy=replace(policy, read=(*policy.read, *installation, BASHRC), write=(*policy.write, home)),
         tag=ctx.run.id,
     ) as process:
         yield process
