@@ -9,13 +9,15 @@ CONSOLE := src/turnout/server/console/index.html
 # PostgreSQL will not run as root, and the user that it is given instead may not be able to read root's checkout.
 SERVICES := $(if $(filter 0,$(shell id -u)),/opt/turnout-services,$(CURDIR)/.tools/services)
 WITH_SERVICES := PATH="$(SERVICES)/bin:$$PATH"
+# One of the browser's tests runs as an ordinary user, who may not be able to read root's checkout either.
+AGENTS := $(if $(filter 0,$(shell id -u)),/opt/turnout-agents,$(CURDIR)/.tools/agents)
 MESSAGING := $(CURDIR)/.tools/messaging
 # The tests whose subject is kept in the database.
 STORE_TESTS := $(addprefix tests/,store journal engine reports scheduling delivery pulse builder \
 	agents/test_budgets.py agents/test_costs.py server/test_runs.py server/test_events.py server/test_probes.py \
 	server/test_webhooks.py)
 
-.PHONY: setup venv sshd chromium demo test test-crash test-cluster test-heavy test-live soak keep-release lint reference screenshots bench bench-pulse
+.PHONY: setup venv sshd chromium headless-browser demo test test-crash test-cluster test-heavy test-live soak keep-release lint reference screenshots bench bench-pulse
 
 setup: venv $(if $(NPM),$(CONSOLE))
 	$(if $(NPM),,@echo "Node.js is not installed, so the console is not built. Everything else works.")
@@ -61,13 +63,31 @@ $(SERVICES)/bin/temporal:
 	@command -v micromamba >/dev/null || { echo "Install micromamba, which fetches PostgreSQL and Temporal."; false; }
 	micromamba create --quiet --yes --prefix $(SERVICES) --channel conda-forge postgresql=18 temporalio-cli=1.7
 
-# The tests that need large programs from conda-forge, which `make test` does without.
-test-heavy: venv $(MESSAGING)/bin/ntfy
-	PATH="$(MESSAGING)/bin:$$PATH" $(BIN)/pytest -q --heavy -n auto tests/heavy
+# The tests that need large programs from conda-forge, npm and Debian, which `make test` does without.
+test-heavy: venv $(MESSAGING)/bin/ntfy $(AGENTS)/node_modules/.package-lock.json headless-browser
+	PATH="$(AGENTS)/node_modules/.bin:$(AGENTS)/bin:$(MESSAGING)/bin:$$PATH" \
+		$(BIN)/pytest -q --heavy -n auto tests/heavy
 
 $(MESSAGING)/bin/ntfy:
 	@command -v micromamba >/dev/null || { echo "Install micromamba, which fetches mailpit and ntfy."; false; }
 	micromamba create --quiet --yes --prefix $(MESSAGING) --channel conda-forge mailpit=1.30 ntfy=2.21
+
+# The coding agents need a recent Node.js, and the ordinary user needs a Python like the one in .venv.
+$(AGENTS)/bin/node: | venv
+	@command -v micromamba >/dev/null || { echo "Install micromamba, which fetches Node.js."; false; }
+	micromamba create --quiet --yes --prefix $(AGENTS) --channel conda-forge nodejs=24 \
+		python=$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_python_version())')
+
+$(AGENTS)/node_modules/.package-lock.json: tests/heavy/programs/package-lock.json | $(AGENTS)/bin/node
+	cp tests/heavy/programs/package*.json $(AGENTS)
+	PATH="$(AGENTS)/bin:$$PATH" npm --prefix $(AGENTS) ci --ignore-scripts --loglevel=error
+
+# A step's browser, and a screen for the window in which a person signs in.
+headless-browser: chromium
+	@if [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
+		{ command -v chromium-headless-shell && command -v Xvfb; } >/dev/null || { apt-get update -qq && \
+			DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium-headless-shell xvfb >/dev/null; }; \
+	fi
 
 # With the real model in TURNOUT_MODEL, whose calls are billed. ONLY=builder picks tests by name.
 test-live: venv

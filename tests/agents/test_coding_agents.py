@@ -13,7 +13,9 @@ from support.site import agent, eventually, output, processes_under, save, scrip
 from turnout.errors import Refusal
 
 WRITE = "Path('note.md').write_text('written'); say('Wrote it.')"
-HANG_ONCE = "cost(0.5); hang() if len(prompts) == 1 else (cost(0.75), Path('prompts.json').write_text(json.dumps(prompts)))"
+HANG_ONCE = (
+    "cost(0.5); hang() if len(prompts) == 1 else (cost(0.75), Path('prompts.json').write_text(json.dumps(prompts)))"
+)
 
 
 def costs(site, flow):
@@ -112,7 +114,13 @@ Path("seen.json").write_text(json.dumps(seen))
 
     assert run.status == "completed", run.error
     seen = json.loads(output(run, "work/seen.json"))
-    assert seen == {"tools": ["variable"], "key": "[secret:SERVER_KEY]", "refused": True, "stranger": None, "leaked": False}
+    assert seen == {
+        "tools": ["variable"],
+        "key": "[secret:SERVER_KEY]",
+        "refused": True,
+        "stranger": None,
+        "leaked": False,
+    }
     site.api.call("record_case", workflow=str(flow), run_id=run.run_id)
     assert replayed(site, flow) == ("passed", "")
 
@@ -234,7 +242,9 @@ def test_a_replay_restores_its_files_without_starting_it(site):
     starts = site.root / "starts.txt"
     cli = entry(env={"OTHERWISE": WRITE}, additional_write_paths=[str(starts)])
     code = f"open({str(starts)!r}, 'a').write('started'); (DB / 'kept.txt').write_text('kept')"
-    copy = script("copy", code="Path('copy.md').write_text(Path(sys.argv[1]).read_text())", context_dependencies=["note.md"])
+    copy = script(
+        "copy", code="Path('copy.md').write_text(Path(sys.argv[1]).read_text())", context_dependencies=["note.md"]
+    )
     flow = coded(site, code, cli=cli, context_output="note.md", then=[copy])
     keep(site, flow, site.api.run(flow))
 
@@ -245,7 +255,9 @@ def test_a_replay_restores_its_files_without_starting_it(site):
 
 
 def test_a_sub_agents_follow_up_is_told_of_its_earlier_task(site, model):
-    first, second = (call("call_sub_agent", route_id="coder", task_id=task, instructions=task) for task in ("A-JOB", "B-JOB"))
+    first, second = (
+        call("call_sub_agent", route_id="coder", task_id=task, instructions=task) for task in ("A-JOB", "B-JOB")
+    )
     model.says(first, "Waiting.", second, "Waiting.")
     route = {"route_id": "coder", "sub_agent_step": agent("coder", do("say(str(re.findall('[AB]-JOB', prompts[0])))"))}
     flow = site.workflow(

@@ -45,14 +45,22 @@ class Account:
         return json.loads(out)
 
 
+def link_or_copy(source, target):
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy(source, target)
+
+
 def install_for_everyone(folder):
     """This checkout and its Python may be closed to other users, so the packages are linked into a new environment."""
     python = Path(shutil.which("node")).with_name("python")  # `make test-heavy` installs the two together
     subprocess.run([python, "-m", "venv", "--without-pip", folder], check=True)
     [packages] = folder.glob(f"lib/python3.{sys.version_info.minor}/site-packages")
     own = sysconfig.get_path("purelib")
-    copy = os.link if os.stat(own).st_dev == folder.stat().st_dev else shutil.copy
-    shutil.copytree(own, packages, copy_function=copy, ignore=shutil.ignore_patterns("*.pth"), dirs_exist_ok=True)
+    shutil.copytree(
+        own, packages, copy_function=link_or_copy, ignore=shutil.ignore_patterns("*.pth"), dirs_exist_ok=True
+    )
     shutil.copytree(Path(turnout.__file__).parent, packages / "turnout")
     return [str(folder / "bin/python"), "-m", "turnout"]
 
@@ -62,7 +70,9 @@ def account(request, model):
     is_own = request.param == "as this user"
     if not is_own and os.geteuid() != 0:
         pytest.skip("this user is an ordinary one")
-    with tempfile.TemporaryDirectory(prefix="turnout-test-") as folder:  # pytest's own is closed to other users
+    with tempfile.TemporaryDirectory(
+        prefix="turnout-test-", dir="/tmp"
+    ) as folder:  # pytest's own is closed to other users
         os.chmod(folder, 0o755)
         (root := Path(folder, "user")).mkdir()
         if is_own:

@@ -49,7 +49,12 @@ def cli(request, site, monkeypatch):
     assert npm_version(Path(shutil.which(program.command)), program.package) == program.version
     site.api.call("set_secret", name=key, value=KEY)
     with serving(handler) as model:
-        for name, value in {"HTTP_PROXY": model.url, "HTTPS_PROXY": model.url, "ALL_PROXY": model.url, "NO_PROXY": "127.0.0.1"}.items():
+        for name, value in {
+            "HTTP_PROXY": model.url,
+            "HTTPS_PROXY": model.url,
+            "ALL_PROXY": model.url,
+            "NO_PROXY": "127.0.0.1",
+        }.items():
             monkeypatch.setenv(name, value)
             monkeypatch.setenv(name.lower(), value)
         yield Cli(site, request.param, handler, model)
@@ -110,7 +115,11 @@ def test_after_a_crash_it_loads_its_session_and_is_told_that_the_outcome_is_unkn
     run_id = site.crash(cli.start_until_hanging(flow))
     eventually(lambda: not processes_under(flow))
     [stored] = sessions(run_id)
-    assert not [file for file in stored.rglob("*") if file.is_file() and not file.is_symlink() and KEY.encode() in file.read_bytes()]
+    assert not [
+        file
+        for file in stored.rglob("*")
+        if file.is_file() and not file.is_symlink() and KEY.encode() in file.read_bytes()
+    ]
 
     run = site.api.resume(run_id)
 

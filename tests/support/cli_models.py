@@ -57,7 +57,9 @@ class ForClaude(Scripted, providers.Anthropic):
 
     def parse(self, body):
         contents = [message["content"] for message in body["messages"] if message["role"] == "user"]
-        blocks = [each for content in contents for each in ([{"text": content}] if isinstance(content, str) else content)]
+        blocks = [
+            each for content in contents for each in ([{"text": content}] if isinstance(content, str) else content)
+        ]
         entries = [("prompt", each["text"]) if "text" in each else ("result", json.dumps(each)) for each in blocks]
         return self.exchange(body, entries if body.get("tools") else [])  # one without tools only names the session
 
