@@ -15,14 +15,14 @@ _ids = count()
 class Scripted:
     """`server.reply` gets an exchange whose `items` are the user's prompts, and whose `results` follow the last."""
 
-    def do_CONNECT(self):
+    def do_CONNECT(self):  # noqa: N802
         self.server.elsewhere.append(self.path)
         self.respond(403, {})
 
-    def do_GET(self):
+    def do_GET(self):  # noqa: N802
         self.respond(404, {})
 
-    def do_HEAD(self):
+    def do_HEAD(self):  # noqa: N802
         self.respond(200, "")
 
     def exchange(self, body, entries):
@@ -49,7 +49,7 @@ class ForClaude(Scripted, providers.Anthropic):
     def mcp(name, /, **arguments):
         return call(f"mcp__turnout__{name}", **arguments)
 
-    def do_POST(self):
+    def do_POST(self):  # noqa: N802
         if "count_tokens" in self.path:
             self.read_json()
             return self.respond(200, {"input_tokens": 1})

@@ -15,11 +15,11 @@ ACCOUNT = '<h1>Orders of Ada</h1><a id="invoice" href="/invoice.csv">Invoice</a>
 class Shop(JsonHandler):
     """The sign-in page submits its own form, as the person at the window would."""
 
-    def do_POST(self):
+    def do_POST(self):  # noqa: N802
         assert self.rfile.read(int(self.headers["Content-Length"])) == b"password=open-sesame"
         self.respond(303, "", {"Location": "/account", "Set-Cookie": f"session={TOKEN}; Path=/"})
 
-    def do_GET(self):
+    def do_GET(self):  # noqa: N802
         if self.path == "/login":
             return self.respond(200, LOGIN, content_type="text/html")
         if self.headers["Cookie"] != f"session={TOKEN}":

@@ -79,6 +79,7 @@ features.shell_snapshot = false
 """
 _GEMINI_SETTINGS = {
     "security": {"auth": {"selectedType": "gemini-api-key"}},
+    "tools": {"shell": {"enableInteractiveShell": False}},  # the sandbox gives no terminals
     "privacy": {"usageStatisticsEnabled": False},
     "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
 }

@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +11,7 @@ from acp import schema
 
 from turnout.agents.acp.tool_calls import MAX_TEXT, CallLog
 from turnout.agents.acp.usage import TurnUsage
+from turnout.agents.tools import Tool
 from turnout.journal import events as e
 from turnout.journal.state import VisitState
 from turnout.journal.writer import Journal
@@ -17,8 +19,7 @@ from turnout.workflow.manifest import Price
 
 ToolUpdate = schema.ToolCallStart | schema.ToolCallProgress | schema.ToolCallUpdate
 
-_IS_TURNOUTS = re.compile(r"^(mcp[_.]+)?turnout[_./:]+ ?\w+$|\(turnout MCP Server\)$")
-"""How agents name the gateway's tools, whose calls are recorded where they run."""
+_IN_GATEWAY = re.compile(r"(mcp[_.]+)?turnout[_./:]+ ?\w+")
 
 
 @dataclass
@@ -61,11 +62,18 @@ class Transcript:
     """The turn ends with one `Replied`, which has its last message and its tokens. Its cost is in `CostReported`."""
 
     def __init__(
-        self, journal: Journal, visit: VisitState, model: str, price: Price | None, branches: dict[str, str] | None
+        self,
+        journal: Journal,
+        visit: VisitState,
+        model: str,
+        price: Price | None,
+        branches: dict[str, str] | None,
+        tools: Sequence[Tool],
     ) -> None:
         self._journal, self._visit = journal, visit
         self._model, self._price, self._branches = model, price, branches
         self._log = CallLog(journal, visit)
+        self._gateway_prefixes = tuple(f"{tool.name}(" for tool in tools)
         self._began = time.monotonic()
         self._chunks: list[str] = []
         self._message_id: str | None = None
@@ -136,9 +144,13 @@ class Transcript:
             self._journal.record(e.CodingAgentSaid(visit=self._visit.number, text=text))
 
     def _record_call(self, call_id: str, call: _Call) -> None:
-        if not call.recorded and not _IS_TURNOUTS.search(call.name):
+        if not call.recorded and not self._is_in_gateway(call.name):
             self._log.called(call_id, call.name, call.arguments)
         call.recorded = True
+
+    def _is_in_gateway(self, name: str) -> bool:
+        """Such calls are recorded where they run. Most agents name the server, and Gemini writes `tool(arguments)`."""
+        return bool(_IN_GATEWAY.fullmatch(name)) or name.startswith(self._gateway_prefixes)
 
     def _record_cost(self, total: float) -> None:
         """The agent reports a running total. One that has fallen was started again from zero."""

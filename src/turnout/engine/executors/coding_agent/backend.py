@@ -224,7 +224,7 @@ class CodingAgentBackend:
         workflow, model = self._ctx.run.workflow, self._agent.model
         branches = {} if self._visit.started.phase == "evaluation" else current_branches(self._journal.state, workflow)
         price = workflow.manifest.budget.prices.get(model)
-        return Transcript(self._journal, self._visit, model, price, branches or None)
+        return Transcript(self._journal, self._visit, model, price, branches or None, self._tools)
 
     def _failure(self, problem: str) -> Failure:
         # The log is masked before it is cut, since half of a secret would not be recognised.
