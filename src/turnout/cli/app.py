@@ -51,7 +51,7 @@ app.add_typer(users.commands, name="users")
 def turnout(
     ctx: typer.Context, version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False
 ) -> None:
-    """Run AI-agent workflows unattended. New here? Try: turnout demo"""
+    """Run AI-agent workflows unattended. New here? Try: turnout tour"""
     if version:
         from importlib.metadata import version as installed
 
