@@ -115,6 +115,8 @@ def _failure(name, job, spoil, old, new, cause_in=None):
         code.replace(old, new).replace(write, _attempt(f"[{VALUE} for order in orders]\n{write}", "pass")),
     ]
     drafts = {kind: _script(step_id, each) for kind, each in zip(WRONG_KINDS, wrong, strict=True)}
+    if cause_in != step_id:  # Once the cause is cured, this step cannot tell the odd data from the usual.
+        drafts[WRONG_KINDS[-1]] = _script(cause_in, cured) + _script(step_id, code.replace(write, "pass"))
     return Fault(name, job, spoil, drafts | {RIGHT: _script(step_id, code) + _script(cause_in, cured)})
 
 

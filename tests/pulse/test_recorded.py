@@ -45,7 +45,8 @@ def test_a_wrong_result_is_found_by_code_and_its_fix_waits_with_a_stricter_gate(
         bench.model.drafts = [[script], [gate]]
         [finding] = bench.review(STAND_IN)
         assert "only a stricter gate" in bench.model.verdicts[0]
-        assert (finding.fix.verdict, finding.fix.state, bench.has_changed()) == ("proved", "awaiting_approval", False)
+        assert finding.fix.verdict == "proved", finding.fix.proof
+        assert (finding.fix.state, bench.has_changed()) == ("awaiting_approval", False)
         assert finding.fix.wrong_run_ids == [finding.evidence[0].run_id]
         assert '-  "total": 0' in finding.fix.outputs_diff
 

@@ -167,3 +167,21 @@ def test_findings_can_be_read_and_dismissed_while_the_workflow_does_not_load(sit
     save(flow / "planning/plan.json", "{")
     [finding] = site.api.call("get_pulse_state", workflow=flow).findings
     assert site.api.call("dismiss_finding", finding_id=finding.id).status == "dismissed"
+
+
+def test_a_fix_that_may_hide_the_fault_waits_for_a_person_in_every_mode(site, model):
+    rows = SUM.replace("int(amount)", 'amount["net"] - amount["off"]')
+    flow = site.workflow([TOTAL | {"code": rows}], manifest=AUTONOMOUS)
+    order(site, flow, {"net": 9, "off": 2})
+    order(site, flow, {"net": 9, "off": 2}, {"net": 40})
+    cast(model, fixer=rewrite(rows.replace("in amounts)", 'in amounts if "off" in amount)')))
+    [finding] = review(site, flow).findings
+    assert (finding.status, finding.fix.verdict, code_of(flow)) == ("awaiting_approval", "unproved", rows)
+
+
+def test_with_no_gate_the_usual_profile_can_prove_a_fix(site, model):
+    flow = site.workflow([TOTAL | {"validation_schema": None}])
+    for amount in ("900", "950", "980", "1,200"):
+        order(site, flow, amount)
+    cast(model, fixer=rewrite(MENDED))
+    assert (review(site, flow).findings[0].fix.verdict, code_of(flow)) == ("proved", MENDED)

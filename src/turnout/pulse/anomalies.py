@@ -67,6 +67,11 @@ class UsualProfiles:
         found = [deviation for measure in measures for deviation in self._judge(measure, profile)]
         return sorted(found, key=lambda each: order[each.measure.step_id])
 
+    def knows_numbers_of(self, profile: Profile) -> bool:
+        """Whether there are enough usual runs to judge a number or a length in this profile by."""
+        measures = (measure for measure in profile if measure.kind in ("number", "length"))
+        return any(sum(measure in each for each in self.profiles) >= MIN_SAMPLE for measure in measures)
+
     def _judge(self, measure: Measure, profile: Profile) -> Iterator[Deviation]:
         usual, value = [each[measure] for each in self.profiles if measure in each], profile.get(measure)
         if len(usual) < MIN_SAMPLE or measure.kind == "object":

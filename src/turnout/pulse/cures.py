@@ -41,16 +41,29 @@ class Cure:
     baseline: Baseline
     outputs_diff: str = field(default="", init=False)
     wrong_run_ids: list[str] = field(default_factory=list, init=False)
+    may_hide_fault: bool = field(default=False, init=False)
+    _is_like_usual: bool = field(default=False, init=False)
+    _uses_value: bool = field(default=False, init=False)
 
     async def of_failure(self) -> AsyncIterator[ProofStep]:
         step_id, after = self._step_id, await self._replay(self.changed, live=self.live)
-        yield (result := self._judge_failure(after))
+        result = self._judge_failure(after)
+        if result and result[0] == "proved" and await self._passes_when_empty(step_id):
+            result = None
+        if result:
+            yield result
         if not (fixed := after.recaptured) or self._doubt(after):
             return
-        if result[0] == "proved" and await self._passes_when_empty(step_id):
-            yield "unproved", "A script that does nothing would pass that check too."
         async for step in self._hides_nothing(after, fixed, self._newly_completed(fixed)):
             yield step
+        # With no gate to go by, the usual profile stands in for one, but only if the odd value is shown to be used.
+        if not result and self._is_like_usual and self._uses_value:
+            yield (
+                "proved",
+                f'"{step_id}" no longer fails. It has no gate, and its outputs are like those of usual runs.',
+            )
+        elif not result:
+            yield "unproved", f'"{step_id}" no longer fails, but no gate or evaluation shows that its work is right.'
 
     async def of_low_score(self) -> AsyncIterator[ProofStep]:
         after = await self._replay(self.changed, live=self.live)
@@ -107,7 +120,8 @@ class Cure:
             return "rejected", " ".join(f'"{name}" scores {drop}.' for name, drop in low.items())
         return None
 
-    def _judge_failure(self, after: ReplayOutcome) -> ProofStep:
+    def _judge_failure(self, after: ReplayOutcome) -> ProofStep | None:
+        """None if the step no longer fails, and neither a gate nor an evaluation judges its work."""
         step_id, fixed = self._step_id, after.recaptured
         was, now = _endings(self.bad, [step_id]), _endings(fixed, [step_id])
         failed, failing = ([each for each in endings if each.code] for endings in (was, now))
@@ -129,13 +143,14 @@ class Cure:
                 return "proved", f'"{step_id}" no longer fails, and its work passes {whose}.'
         if (passed := self._passed_evaluations(after)) and len(passed) == len(self._own_scores(after)):
             return "proved", f'"{step_id}" no longer fails, and the run passes "{passed[0]}".'
-        return "unproved", f'"{step_id}" no longer fails, but no gate or evaluation shows that its work is right.'
+        return None
 
     async def _passes_when_empty(self, step_id: str) -> bool:
         if gate_strength.needs_content(self.recordings.workflow.steps.get(step_id)):
             return False
         emptied = gate_strength.with_empty_script(self.changed, step_id)
-        return emptied is not None and self._judge_failure(await self._replay(emptied))[0] == "proved"
+        result = self._judge_failure(await self._replay(emptied)) if emptied else None
+        return result is not None and result[0] == "proved"
 
     def _own_scores(self, after: ReplayOutcome) -> dict[str, float]:
         return {name: fraction for name, fraction in scores_of(after).items() if name not in self.step_ids}
@@ -153,15 +168,22 @@ class Cure:
         return [name for name, visit in visits if visit.ending.status == "completed" and name not in done]
 
     async def _hides_nothing(self, after: ReplayOutcome, fixed: Case, visits: list[str]) -> AsyncIterator[ProofStep]:
-        """The checks against a fix that hides the fault: by a skipped write, an emptied result or an ignored value."""
         for request, source in after.borrowed.items():
             yield "proved", f"The run never reached {request}, so that was answered as it was in {source}."
+        async for step in self._signs_of_hiding(after, fixed, visits):
+            self.may_hide_fault |= step[0] != "proved"
+            yield step
+
+    async def _signs_of_hiding(self, after: ReplayOutcome, fixed: Case, visits: list[str]) -> AsyncIterator[ProofStep]:
+        """The checks against a fix that hides the fault: by a skipped write, an emptied result or an ignored value."""
         for step in self._skipped_writes(fixed, visits):
             yield step
         usual = await asyncio.to_thread(UsualProfiles.before, self.recordings.home.db, self.recordings.bad_run)
         own = [trace for name, trace in traces.of_case(fixed).items() if name in visits]
-        losses = (each for each in usual.deviations(profile_of(own)) if each.is_loss)
-        if loss := next((each for each in losses if each.measure.source != "response"), None):
+        profile = {measure: value for measure, value in profile_of(own).items() if measure.source != "response"}
+        deviations = usual.deviations(profile)
+        self._is_like_usual = not deviations and usual.knows_numbers_of(profile)
+        if loss := next((each for each in deviations if each.is_loss), None):
             yield "unproved", f'The result is far below the usual: in "{loss.measure.step_id}", {loss}.'
         if self.changed.snapshot.code != self.recordings.workflow.snapshot.code:
             async for step in self._uses_suspects(None if after.went_live else fixed, visits):
@@ -193,6 +215,7 @@ class Cure:
             names = {*visits, *(name for name, visit in self.bad.recording.visits.items() if visit.ending.code)}
             for suspect in found:
                 yield await SensitivityTest(self.bad, names, replayed).judge(suspect, fixed)
+            self._uses_value = True
         elif new_ways_to_skip(self.recordings.workflow, self.changed):
             yield "unproved", "It adds a way to skip data or to swallow an error, and no replay shows what that drops."
 

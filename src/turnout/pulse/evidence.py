@@ -25,9 +25,10 @@ from turnout.workflow.steps import NestingStep
 MAX_STEPS = 4
 MAX_ITEMS = 4
 """Of one step's inputs, requests or outputs."""
-MAX_EXCERPT = 700
+MAX_EXCERPT = 600
 MAX_ERROR = 2000
-EXCERPTS_PER_RUN = 4000
+RUN_EXCERPTS = 3000
+"""Characters of what a run read and wrote. A good run, and the workflow's data, get half as many."""
 CODE_IN_ALL = 24_000
 
 Material = dict[str, Any]
@@ -43,7 +44,7 @@ def for_finding(recordings: Recordings) -> Material:
     if not finding.evidence:
         return {"finding": shown, "steps": definitions(home, workflow, filter(None, [finding.step_id]))}
     child_id = finding.evidence[-1].child_run_id
-    bad = _Excerpts(home).of_run(recordings.bad_run, finding.step_id, child_id)
+    bad = _Excerpts(home, RUN_EXCERPTS).of_run(recordings.bad_run, finding.step_id, child_id)
     step_ids = [*filter(None, [finding.step_id]), *(step["step_id"] for step in bad["steps"])]
     material: Material = {"finding": shown, "steps": definitions(home, workflow, step_ids), "bad_run": bad}
     good = list(islice(recordings.good_cases(step_ids[:1], []), MAX_ITEMS))
@@ -60,7 +61,7 @@ def for_finding(recordings: Recordings) -> Material:
 
 def for_review(home: Home, workflow: Workflow, runs: Sequence[Row]) -> Material:
     """The first and the last of some runs, with the steps that they went through. This blocks."""
-    shown = [_Excerpts(home).of_run(run, run["error_step_id"]) for run in [*runs[:1], *runs[1:][-1:]]]
+    shown = [_Excerpts(home, RUN_EXCERPTS).of_run(run, run["error_step_id"]) for run in [*runs[:1], *runs[1:][-1:]]]
     step_ids = (step["step_id"] for run in shown for step in run["steps"])
     return {"steps": definitions(home, workflow, step_ids), "sample_runs": shown}
 
@@ -83,8 +84,8 @@ def definitions(home: Home, workflow: Workflow, step_ids: Iterable[str]) -> list
 class _Excerpts:
     """Cuts what one run read and wrote down to a fixed total. What is asked for first gets the room."""
 
-    def __init__(self, home: Home) -> None:
-        self._db, self._mask, self._room = home.db, home.secrets.mask(), EXCERPTS_PER_RUN
+    def __init__(self, home: Home, room: int = RUN_EXCERPTS // 2) -> None:
+        self._db, self._mask, self._room = home.db, home.secrets.mask(), room
 
     def of_run(self, run: Row, step_id: str | None, child_id: str | None = None) -> Material:
         """The step in question comes first, and then those nearest to it, where its cause may be."""

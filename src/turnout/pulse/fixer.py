@@ -8,9 +8,10 @@ from turnout.errors import Failure, error_summary
 from turnout.journal.state import VisitState
 from turnout.pulse import evidence, fixes, reverts
 from turnout.pulse.authority import reasons_to_hold
-from turnout.pulse.detection import OUTAGE, UNUSUAL_RESULT
+from turnout.pulse.detection import OUTAGE
 from turnout.pulse.drafting import FixDraft
 from turnout.pulse.findings import FindingStore, Fix, HelpRequest, StoredFinding
+from turnout.pulse.proof import is_wrong_result
 from turnout.pulse.recordings import Recordings
 from turnout.pulse.roles import Role, Toolbox, calls_left, finish, reading_tools, visit_for
 from turnout.workflow.definition import Workflow, load
@@ -20,11 +21,6 @@ MAX_TRIES = 3
 MAX_ACCOUNT = 2000
 LASTING_OUTAGE = 3
 """After this many runs in a row, an outage may be the script's own doing, and the Fixer looks at it."""
-
-_ALWAYS_HELD = {
-    UNUSUAL_RESULT: "Only a person can say whether the new result is the right one.",
-    OUTAGE: "The cause may be outside the workflow.",
-}
 
 
 def wants_fix(finding: StoredFinding) -> bool:
@@ -114,6 +110,8 @@ async def _draft_and_prove(
     if not (change := draft.change()).diff:
         return f"The Fixer changed nothing. {account}".strip()
     proof, held = await draft.prove(change), reasons_to_hold(workflow, change.workflow, change)
-    held += filter(None, [_ALWAYS_HELD.get(finding.check_id)])
+    held += ["Only a person can say whether the new result is the right one."] * is_wrong_result(finding)
+    held += ["The cause may be outside the workflow."] * (finding.check_id == OUTAGE)
+    held += ["It may hide the fault instead of curing it."] * proof.may_hide_fault
     fix = fixes.describe(change, change.workflow, run.id, account, proof, held)
     return fix.model_copy(update=run.journal.mask(fix.model_dump(include={"diff", "proof", "outputs_diff"})))

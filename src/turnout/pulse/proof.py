@@ -23,6 +23,8 @@ class Proof:
     steps: list[ProofStep] = field(default_factory=list)
     outputs_diff: str = ""
     wrong_run_ids: list[str] = field(default_factory=list)
+    may_hide_fault: bool = False
+    """Something speaks against it, which is worse than a lack of proof."""
 
     @property
     def verdict(self) -> Verdict:
@@ -89,6 +91,7 @@ class Prover:
         async for step in check_cure(cure):
             yield step
         proof.outputs_diff, proof.wrong_run_ids = cure.outputs_diff, cure.wrong_run_ids
+        proof.may_hide_fault = cure.may_hide_fault
 
     async def _check_good_cases(self, good: Sequence[GoodCase], unusable: list[str]) -> AsyncIterator[ProofStep]:
         compared, live_outputs = False, []

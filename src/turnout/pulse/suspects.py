@@ -8,7 +8,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from turnout.pulse.documents import Address, as_json, is_number, json_tree, leaves, path_of, value_at
+from turnout.pulse.traces import endpoint_of, without_ids
 from turnout.replay import Case
+from turnout.replay.case import body_file
 
 MAX_GROUPS = 3
 
@@ -17,6 +19,8 @@ _IDENTIFIER = re.compile(r"(?:^|_)(?:id|key|sku|cursor|next|page|url|token)$|[a-
 
 _Place = tuple[str, Address]
 """A file of the case, and the address of a value in it."""
+_Field = tuple[str, str]
+"""An endpoint or a file's name, and a JSONPath. It is the same in every run."""
 
 
 @dataclass(frozen=True)
@@ -77,19 +81,28 @@ class _Inputs:
     def __init__(self, bad: Case, good: Sequence[Case]) -> None:
         self._trees = _trees(bad)
         self._values = {(name, at): value for name, tree in self._trees.items() for at, value in leaves(tree)}
-        self._usual: defaultdict[str, set[str]] = defaultdict(set)
-        self._required: dict[str, set[str]] = {}
-        for tree in (tree for case in good for tree in _trees(case).values()):
-            for address, value in leaves(tree):
-                self._usual[path_of(address)].add(_format(value))
-            for address, record in _records(tree):
-                self._required.setdefault(path_of(address), set(record)).intersection_update(record)
+        self._sources = _sources(bad)
+        self._usual: defaultdict[_Field, set[str]] = defaultdict(set)
+        self._required: dict[_Field, set[str]] = {}
+        for case in good:
+            sources = _sources(case)
+            for name, tree in _trees(case).items():
+                self._learn(sources[name], tree)
+
+    def _learn(self, source: str, tree: Any) -> None:
+        for address, value in leaves(tree):
+            self._usual[source, path_of(address)].add(_format(value))
+        for address, record in _records(tree):
+            self._required.setdefault((source, path_of(address)), set(record)).intersection_update(record)
+
+    def _field(self, place: _Place) -> _Field:
+        return self._sources[place[0]], path_of(place[1])
 
     def named_by(self, quoted: list[str]) -> list[Suspect]:
         """The values that the error quotes, and others in the same field whose format is new. One for each format."""
         named = [place for place, value in self._values.items() if value in quoted]
-        paths = {path_of(address) for _, address in named}
-        alike = (place for place in self._values if path_of(place[1]) in paths and self._has_new_format(place))
+        fields = set(map(self._field, named))
+        alike = (place for place in self._values if self._field(place) in fields and self._has_new_format(place))
         by_format = defaultdict(list)
         for place in dict.fromkeys([*named, *alike]):
             by_format[_format(self._values[place])].append(place)
@@ -98,26 +111,27 @@ class _Inputs:
 
     def reshaped(self) -> list[Suspect]:
         """Values of another type than usual, and else the records that lack a key which good runs always have."""
-        if retyped := [place for place in self._values if self._has_new_type(place)]:
+        if retyped := [place for place in self._values if self._has_new_type(place) and not _is_identifier(place)]:
             return [self._suspect(retyped, known_field=True)]
         lacking = {
             (name, address): sorted(missing)
             for name, tree in self._trees.items()
             for address, record in _records(tree)
-            if (missing := self._required.get(path_of(address), set()) - set(record))
+            if (missing := self._required.get(self._field((name, address)), set()) - set(record))
         }
         if not lacking:
             return []
         inside = [each for place in lacking for each in self._quantities_in(place)]
-        renamed = [place for place in inside if path_of(place[1]) not in self._usual]
+        renamed = [place for place in inside if self._field(place) not in self._usual]
         (name, address), keys = next(iter(lacking.items()))
         description = f'the record at {path_of(address)} that has no "{keys[0]}"'
         return [Suspect(description, value_at(self._trees[name], address), renamed or inside)]
 
     def reformatted(self) -> list[Suspect]:
         """Values in a new format, in a field that has few, and else the values in new fields."""
-        few = [p for p in self._values if self._has_new_format(p) and len(self._usual[path_of(p[1])]) <= MAX_GROUPS]
-        new = [p for p in self._values if self._usual and path_of(p[1]) not in self._usual and self._is_quantity(p)]
+        places = [place for place in self._values if not _is_identifier(place)]
+        few = [p for p in places if self._has_new_format(p) and len(self._usual[self._field(p)]) <= MAX_GROUPS]
+        new = [p for p in places if self._usual and self._field(p) not in self._usual and self._is_quantity(p)]
         return [self._suspect(few or new, known_field=False)] if few or new else []
 
     def _suspect(self, places: list[_Place], *, known_field: bool) -> Suspect:
@@ -136,16 +150,29 @@ class _Inputs:
         return filter(self._is_quantity, places)
 
     def _is_quantity(self, place: _Place) -> bool:
-        """Varying an id would only lead to a request that was not recorded."""
-        return has_digits(self._values[place]) and not _IDENTIFIER.search(str(place[1][-1]))
+        return has_digits(self._values[place]) and not _is_identifier(place)
 
     def _has_new_format(self, place: _Place) -> bool:
-        usual = self._usual.get(path_of(place[1]))
+        usual = self._usual.get(self._field(place))
         return bool(usual and _format(self._values[place]) not in usual)
 
     def _has_new_type(self, place: _Place) -> bool:
-        types = {each.partition(" ")[0] for each in self._usual.get(path_of(place[1]), ())}
+        types = {each.partition(" ")[0] for each in self._usual.get(self._field(place), ())}
         return bool(types) and _format(self._values[place]).partition(" ")[0] not in types
+
+
+def _is_identifier(place: _Place) -> bool:
+    """An id has any format, and varying it would only lead to a request that was not recorded."""
+    return bool(_IDENTIFIER.search(str(place[1][-1])))
+
+
+def _sources(case: Case) -> dict[str, str]:
+    """Where each input came from: its endpoint, or its file's name without any date or id."""
+    visits = case.recording.visits.items()
+    responses = {
+        body_file(name, each, "response"): endpoint_of(each) for name, visit in visits for each in visit.requests
+    }
+    return {name: responses.get(name) or without_ids(name) for name in inputs_of(case)}
 
 
 def _trees(case: Case) -> dict[str, Any]:
