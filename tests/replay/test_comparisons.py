@@ -8,6 +8,7 @@ import threading
 import pytest
 
 from support.cases import contents, record
+from support.manual import follow, section
 from support.model import Status, call
 from support.plans import ask
 from support.server import Server
@@ -244,3 +245,29 @@ def test_an_agent_may_compare_models_but_not_raise_the_budget_or_gain_access(sit
         assert refused.value.code == "persons-act"
     assert as_agent({"model": MINI, "settings": {"temperature": 0}}, budget_usd=1).status == "completed"
     home.close()
+
+
+def test_evals_marks_where_the_revision_or_the_model_changed(site, model):
+    notes(model, lambda _: "Dear Ada")
+    flow = site.workflow([writer("Write.")], evaluation=JUDGE)
+    for description, default in (("Write.", None), ("Write.", None), ("Write.", MINI), ("Write well.", MINI)):
+        site.api.run(site.workflow([writer(description)]), model=default)
+    [trend] = site.api.call("get_evaluations", workflow=flow).routes[0].steps
+    assert [each.changed for each in trend.scores] == [[], [], ["model"], ["revision"]]
+    _, row, new_model, new_revision = site.cli("evals", flow).stdout.splitlines()
+    assert (row.split()[-1], MINI in new_model, trend.scores[-1].revision[:8] in new_revision) == ("██|█|█", True, True)
+
+
+def test_the_example_in_the_manual_works(site, model):
+    def reply(request):
+        text = json.dumps(request.messages)
+        is_billing = "charged" in text or ("invoice" in text and "mini" not in request.body["model"])
+        return json.dumps({"team": "billing" if is_billing else "support"})
+
+    model.reply = reply
+    example = section("comparing.md").split("\n## ")[0].replace("openai:", "openai-chat:")
+    printed = [line.split() for line in follow(site, example).splitlines()]
+    shown = example.partition("```console\n")[2].splitlines()
+    for line in shown[:3]:  # all of the table but for the time
+        assert [words for words in printed if words[:6] == line.split()[:6] and words[-1] == line.split()[-1]], printed
+    assert shown[5].split() in printed

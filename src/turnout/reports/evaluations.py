@@ -1,10 +1,11 @@
 """Scores over time, and their trend on each route. Only a step that scored counts towards a figure."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from statistics import fmean
+from typing import Literal
 
 from turnout.reports.route_runs import RouteKey, declared_routes, latest_on, latest_with_choice
 from turnout.reports.runs import Score, timestamp_before, utc_datetime
@@ -35,6 +36,12 @@ class RunScore(Score):
     at: datetime
     applies_to_routes: list[ApplicableRoute]
     """The routes that the evaluation plan now gives this step, and whether the run took each."""
+    revision: str
+    """Of the workflow's files, as the run had them."""
+    models: dict[str, list[str]]
+    """By step, the models that the run called."""
+    changed: list[Literal["revision", "model"]] = field(default_factory=list)
+    """What is new since the runs that this step evaluated before, and so may explain a change in the score."""
 
 
 @dataclass
@@ -101,6 +108,7 @@ def _trends(db: Database, workflow: Workflow, newest_first: list[Row]) -> list[T
     }
     scores = defaultdict[str, list[RunScore]](list, {step_id: [] for step_id in routes_by_step})
     for run in reversed(newest_first):
+        models = _models_of(db, run["id"])
         for row in tables.scores.of_run(db, run["id"]):
             score = RunScore(
                 step_id=row["step_id"],
@@ -114,9 +122,31 @@ def _trends(db: Database, workflow: Workflow, newest_first: list[Row]) -> list[T
                     ApplicableRoute(*pair, tables.run_routes.was_taken(db, run, pair))
                     for pair in routes_by_step.get(row["step_id"], ())
                 ],
+                revision=run["revision"],
+                models=models,
             )
             scores[score.step_id].append(score)
+    for found in scores.values():
+        _mark_changes([each for each in found if each.status != "skipped"])
     return [_trend(step_id, found) for step_id, found in scores.items()]
+
+
+def _models_of(db: Database, run_id: str) -> dict[str, list[str]]:
+    models: dict[str, list[str]] = {}
+    for step_id, model in sorted(map(tuple, tables.ledger.models_of_run(db, run_id))):
+        models.setdefault(step_id, []).append(model)
+    return models
+
+
+def _mark_changes(oldest_first: list[RunScore]) -> None:
+    """A step's models are compared with those of its latest run, since a run need not reach every agent."""
+    known: dict[str, list[str]] = {}
+    for previous, score in pairwise(oldest_first):
+        known |= previous.models
+        if score.revision != previous.revision:
+            score.changed.append("revision")
+        if any(known.get(step_id, models) != models for step_id, models in score.models.items()):
+            score.changed.append("model")
 
 
 def _trend(step_id: str, scores: list[RunScore]) -> Trend:

@@ -9,11 +9,12 @@ from turnout.cli.terminal import local_time, print_json, print_table, say
 
 if TYPE_CHECKING:
     from turnout.reports.activity import RouteActivity
-    from turnout.reports.evaluations import RouteScores, Trend
+    from turnout.reports.evaluations import RouteScores, RunScore, Trend
 
 commands = typer.Typer()
 
 BARS = "▁▂▃▄▅▆▇█"
+CHANGE_MARK = "|"
 
 
 @commands.command()
@@ -73,7 +74,17 @@ def evals(
     if not rows:
         return say("Nothing is evaluated. Add a step to evaluation/evaluation_plan.json.")
     headings = ["Route", "Step", "Latest", "Mean", "Change", "Scored", "Skipped", "Failed", "Oldest to newest"]
-    return print_table(headings, rows)
+    print_table(headings, rows)
+    marked = {each.run_id: each for route in result.routes for t in route.steps for each in t.scores if each.changed}
+    for score in sorted(marked.values(), key=lambda each: each.at):
+        say(f"{CHANGE_MARK} {local_time(score.at)}, run {score.run_id}: {_what_changed(score)}", dim=True)
+    return None
+
+
+def _what_changed(score: "RunScore") -> str:
+    models = ", ".join(sorted({model for models in score.models.values() for model in models}))
+    descriptions = {"revision": f"new revision {score.revision[:8]}", "model": f"new model (it used {models})"}
+    return " and ".join(descriptions[each] for each in score.changed)
 
 
 def _route_name(route: "RouteActivity | RouteScores") -> str:
@@ -86,12 +97,14 @@ def _obstacle(route: "RouteActivity") -> str:
     return "a step's report" if route.update and route.update.status == "blocked" else ""
 
 
+def _bar(score: "RunScore") -> str:
+    if score.score is None or not score.max_score:
+        return "!"
+    return BARS[round(score.score / score.max_score * (len(BARS) - 1))]
+
+
 def _trend_cells(trend: "Trend") -> list[object]:
     shares = ["-" if share is None else f"{share:.0%}" for share in (trend.latest, trend.mean)]
     change = "-" if trend.change is None else f"{trend.change:+.0%}"
-    bars = "".join(
-        BARS[round(each.score / each.max_score * (len(BARS) - 1))] if each.score is not None and each.max_score else "!"
-        for each in trend.scores
-        if each.status != "skipped"
-    )
+    bars = "".join(CHANGE_MARK * bool(each.changed) + _bar(each) for each in trend.scores if each.status != "skipped")
     return [trend.step_id, *shares, change, trend.scored, trend.skipped, trend.failed, bars]

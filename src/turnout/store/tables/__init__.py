@@ -5,6 +5,7 @@ transaction, so the caller decides what is committed together.
 """
 
 from turnout.store.tables import (
+    comparisons,
     disk_usage,
     events,
     failures,
@@ -29,6 +30,7 @@ from turnout.store.tables import (
 )
 
 __all__ = [
+    "comparisons",
     "disk_usage",
     "events",
     "failures",

@@ -76,7 +76,16 @@ def add_to_descendant_spend(db: Database, run_ids: Iterable[str], usd: float) ->
 
 def calls_of_run(db: Database, run_id: str) -> list[Row]:
     """The calls of a run and of the child runs below it, whose ids go on from its own with "-" or "."."""
-    sql = "SELECT * FROM ledger WHERE run_id = ? OR (run_id > ? AND run_id < ?) OR (run_id > ? AND run_id < ?)"
+    return _select_of_run(db, "*", run_id)
+
+
+def models_of_run(db: Database, run_id: str) -> list[Row]:
+    """Each `step_id` and `model` with which a run or a child run below it made a call."""
+    return _select_of_run(db, "DISTINCT step_id, model", run_id)
+
+
+def _select_of_run(db: Database, columns: str, run_id: str) -> list[Row]:
+    sql = f"SELECT {columns} FROM ledger WHERE run_id = ? OR (run_id > ? AND run_id < ?) OR (run_id > ? AND run_id < ?)"
     called = run_id.replace(".", "-")
     return db.rows(sql, [run_id, f"{run_id}.", f"{run_id}/", f"{called}-", f"{called}."])
 
