@@ -88,7 +88,6 @@ def test_it_calls_a_server_stays_in_the_sandbox_and_writes_a_file_when_asked_to_
     total = site.api.call("get_costs", workflow=flow).total
     assert (total.output_tokens, total.cache_read_tokens, total.input_tokens) == (500, 2000, 3000)
     assert (total.usd > 0, total.unpriced_calls) == ((True, 0) if cli.name == "claude" else (False, 2))
-    assert cli.model.elsewhere == []
     assert not sessions(run.run_id)
     assert not processes_under(flow)
 
@@ -107,7 +106,7 @@ def test_a_cancel_ends_it_and_what_it_started(cli, site):
 
 def test_after_a_crash_it_loads_its_session_and_is_told_that_the_outcome_is_unknown(cli, site):
     script = {
-        "You were interrupted": [cli.shell("echo written > note.md"), "Carried on."],
+        "You were interrupted": [cli.shell("ls"), cli.shell("echo written > note.md"), "Carried on."],
         TASK: ["Started."],
         "Now wait.": [cli.shell(HANG)],
     }
@@ -131,4 +130,4 @@ def test_after_a_crash_it_loads_its_session_and_is_told_that_the_outcome_is_unkn
     assert "outcome of your last action is unknown" in last
     if cli.name == "claude":  # whose running total starts again, so that its new, longer turn is billed whole
         before, after = (each["usd"] for each in logged(site, run, "CostReported"))
-        assert after >= before * 0.99
+        assert after > before

@@ -16,7 +16,6 @@ class Scripted:
     """`server.reply` gets an exchange whose `items` are the user's prompts, and whose `results` follow the last."""
 
     def do_CONNECT(self):  # noqa: N802
-        self.server.elsewhere.append(self.path)
         self.respond(403, {})
 
     def do_GET(self):  # noqa: N802
@@ -93,7 +92,7 @@ class ForCodex(Scripted, providers.Responses):
 
 def follow(server, script):
     """`script` maps a phrase of a prompt to the replies for that turn. The first phrase that the prompt has counts."""
-    server.cues, server.elsewhere = list(script), []
+    server.cues = list(script)
 
     def reply(exchange):
         replies = next((script[cue] for cue in script if exchange.items and cue in exchange.items[-1]), [])

@@ -56,7 +56,7 @@ async def open_browser(ctx: StepContext[Step], policy: Policy) -> AsyncIterator[
 
 @asynccontextmanager
 async def _start(ctx: StepContext[Step], policy: Policy, state: object) -> AsyncIterator[Process]:
-    """It reads what the step can read, for uploads, writes only the step's folder, and has none of its variables."""
+    """Of what the step can reach it has only the output folder, and it has none of the step's variables."""
     server, chromium, installation = await asyncio.to_thread(_programs)
     home, folder = private_folder(ctx.run.id), Path(real_path(ctx.folder))
     try:
@@ -67,7 +67,7 @@ async def _start(ctx: StepContext[Step], policy: Policy, state: object) -> Async
             [str(server), *OPTIONS, *paths],
             cwd=folder,
             env=inherited_environment(()) | {"HOME": str(home), "TMPDIR": str(home)},
-            policy=replace(policy, read=(*policy.read, *policy.write, *installation), write=(folder, home), sockets=()),
+            policy=replace(policy, read=tuple(installation), write=(folder, home), sockets=()),
             tag=ctx.run.id,
         ) as process:
             yield process

@@ -6,15 +6,14 @@ from typing import Literal
 from turnout.engine.environment.programs import (
     NODE_VERSION,
     PLAYWRIGHT_MCP,
+    coding_agent_program,
     headless_chromium,
     npm_program,
-    require_programs,
 )
 from turnout.errors import Refusal
 from turnout.operations.context import Context, WorkflowName
 from turnout.sandbox.programs import find_program, npm_version
 from turnout.workflow.coding_agents import PRESETS, NpmProgram
-from turnout.workflow.definition import Workflow
 
 Report = tuple[Literal["ok", "warning"], str]
 
@@ -26,7 +25,8 @@ def check_coding_agents(ctx: Context, workflow: WorkflowName | None) -> Report |
         return "ok", "\n".join([f"These are optional, and need Node.js {NODE_VERSION} or later.", *lines])
     loaded = ctx.workflow(workflow)
     agents = {agent.name: agent for step_id in loaded.steps if (agent := loaded.coding_agent(step_id))}
-    _require(loaded, [step_id for step_id in loaded.steps if loaded.coding_agent(step_id)])
+    for agent in agents.values():
+        coding_agent_program(loaded, agent)  # which raises if it is missing
     lines = [
         f"{name}: {_describe(agent.preset.program) if agent.preset else agent.settings.command}"
         for name, agent in agents.items()
@@ -44,11 +44,6 @@ def check_browser(ctx: Context, workflow: WorkflowName | None) -> Report | None:
         if workflow:
             raise
         return "ok", f'Only steps with "browser" need one. {missing.message}'
-
-
-def _require(workflow: Workflow, step_ids: list[str]) -> None:
-    for step_id in step_ids:
-        require_programs(workflow, step_id)
 
 
 def _describe(program: NpmProgram) -> str:
