@@ -294,7 +294,7 @@ def test_a_preset_that_is_missing_or_unpriced_is_refused_before_the_run_and_doct
     line = "npm install -g @agentclientprotocol/codex-acp@"
 
     def doctor(**arguments):
-        return next(each for each in site.api.call("run_doctor", **arguments).checks if each.name == "coding agents")
+        return next(each for each in site.api.call("run_doctor", **arguments).checks if each.name == "coding")
 
     with pytest.raises(Refusal, match=line):
         site.api.run(flow)

@@ -182,7 +182,7 @@ CHECKS: dict[str, Callable[[Context, WorkflowName | None], Verdict | Awaitable[V
     "secrets": _secrets,
     "git": _git,
     "uv": _uv,
-    "coding agents": check_coding_agents,
+    "coding": check_coding_agents,
     "browser": check_browser,
     "workflow": _workflow,
 }

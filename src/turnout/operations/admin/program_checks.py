@@ -22,7 +22,7 @@ def check_coding_agents(ctx: Context, workflow: WorkflowName | None) -> Report |
     """For a workflow, only those that it uses, and a missing one is an error."""
     if workflow is None:
         lines = [f"{name}: {_describe(preset.program)}" for name, preset in PRESETS.items()]
-        return "ok", "\n".join([f"These are optional, and need Node.js {NODE_VERSION} or later.", *lines])
+        return "ok", "\n".join([f"Coding agents are optional, and need Node.js {NODE_VERSION} or later.", *lines])
     loaded = ctx.workflow(workflow)
     agents = {agent.name: agent for step_id in loaded.steps if (agent := loaded.coding_agent(step_id))}
     for agent in agents.values():
