@@ -10,7 +10,7 @@ import typer
 from turnout.cli import session
 from turnout.cli.answer_form import AnswerForm, describe_field
 from turnout.cli.attendance import attendance
-from turnout.cli.progress import Progress
+from turnout.cli.progress import Progress, tally
 from turnout.cli.terminal import local_time, print_json, say
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
@@ -66,6 +66,9 @@ def print_outcome(run: Run, *, prompted: bool = False) -> None:
         say(f"{score.step_id}: {f'{score.score:g}/{score.max_score:g}' if score.status == 'scored' else score.status}")
     if run.handled_failures:
         say(f"It went on after {len(run.handled_failures)} handled failure(s): turnout logs {run.run_id}", dim=True)
+    for visit in run.steps if run.status == "waiting" else ():
+        if visit.type == "for_each" and visit.children and not visit.ended_at:
+            say(f"{visit.step_id}: {tally(visit.children.total, visit.children.statuses)}")
     if run.wakes_at:
         say(f"A server continues it at {local_time(run.wakes_at)}. Without one, use: turnout resume {run.run_id}")
     print_open_questions(run.questions[:MAX_SHOWN_QUESTIONS], first_shown=prompted)

@@ -114,7 +114,7 @@ def _line(name: str, visit: VisitState) -> str:
     if visit.selected:
         detail = f"{plain(f'→ {visit.selected.route_id}')} {styled(f'({visit.selected.source})', dim=True)}"
     elif visit.batch and visit.started.type == "for_each":
-        detail = styled(_tally(visit.batch), dim=True)
+        detail = styled(tally(visit.batch.count, visit.batch.statuses), dim=True)
     elif visit.status in MARKS:
         detail = styled(duration((visit.ended_at or visit.started_at) - visit.started_at), dim=True)
     else:
@@ -126,11 +126,13 @@ def _bar(batch: Batch) -> str:
     unfinished = sum(batch.statuses.get(status, 0) for status in ("queued", "running", "waiting"))
     done = batch.count - unfinished if batch.statuses else 0
     filled = BAR_WIDTH * done // max(batch.count, 1)
-    return f"{'█' * filled}{'░' * (BAR_WIDTH - filled)} {done}/{batch.count} {_tally(batch) * bool(batch.statuses)}"
+    counts = tally(batch.count, batch.statuses) if batch.statuses else ""
+    return f"{'█' * filled}{'░' * (BAR_WIDTH - filled)} {done}/{batch.count} {counts}"
 
 
-def _tally(batch: Batch) -> str:
-    counts = batch.statuses | {"skipped": batch.count - sum(batch.statuses.values()), "queued": 0}
+def tally(total: int, statuses: dict[str, int]) -> str:
+    """A batch's items by status, such as "3 completed, 1 waiting". An item with no status was skipped."""
+    counts = statuses | {"skipped": total - sum(statuses.values()), "queued": 0}
     return ", ".join(f"{count} {status}" for status, count in counts.items() if count) or "no items"
 
 

@@ -53,7 +53,8 @@ def load_called(db: Database, caller: Path, name: str) -> Workflow:
         if refusal.code != ErrorCode.NO_WORKFLOW:
             raise
         # Whoever reads this may be confined to the caller, so the other workflows are not listed.
-        meant = closest(name, (row["id"] for row in tables.workflows.list_all(db)))
+        ids = (row["id"] for row in tables.workflows.list_all(db))
+        meant = f"../{name}" if os.path.isfile(os.path.join(caller.parent, name, PLAN)) else closest(name, ids)
         remedy = f'Did you mean "{meant}"?' if meant else "Give its path from this workflow's folder."
         raise Refusal(
             refusal.code, f'"{name}" is no folder with a {PLAN}, and no known workflow\'s id. {remedy}'

@@ -127,7 +127,8 @@ def _input_problems(step: WorkflowStep, called: Workflow) -> Iterator[Problem]:
     for name in (name for name, count in given.items() if count > 1):
         yield ErrorCode.AMBIGUOUS_INPUT, f'would give {called.id} two files called "{name}". Rename one, or remove it.'
     for name in (name for name in given if name not in called.plan.inputs):
-        remedy = f'Add it to "inputs" in that plan, or remove the dependency. {suggestion(name, called.plan.inputs)}'
+        remedy = 'Add it to "inputs" in that plan, or remove the dependency.'
+        remedy += f" {suggestion(name, called.plan.inputs)}" if called.plan.inputs else ""
         yield ErrorCode.MISSING_INPUT, f'gives "{name}" to {called.id}, which declares no such input. {remedy}'
     if missing := [name for name in called.plan.inputs if name not in given]:
         problem = (

@@ -14,6 +14,7 @@ from turnout.errors import Refusal, suggestion
 M = TypeVar("M", bound=BaseModel)
 
 MAX_COMMAS = 1_000_000
+MAX_SHOWN_ERRORS = 3
 
 _SYNTAX_REMEDIES = {
     "trailing comma": "Remove the comma before it.",
@@ -109,14 +110,16 @@ def parse_json_as_typed(data: bytes, name: str) -> Any:
 
 
 def validate(model: type[M], value: Any, name: str, code: ErrorCode = ErrorCode.INVALID_FILE) -> M:
-    """Validate a value as a model. The first error is refused with its place and a remedy."""
+    """Validate a value as a model. The refusal gives the first few errors, each with its place and a remedy."""
     try:
         return model.model_validate(value)
     except ValidationError as error:
-        first, *others = error.errors(include_url=False)
-        more = f" ({len(others)} more to correct after this.)" if others else ""
-        (path, owner), problem = _locate(first, value), _problem(first)
-        raise Refusal(code, f"{name}: {_place(path, owner)} {problem}{more}").at(path, problem) from None
+        errors = error.errors(include_url=False)
+        shown, hidden = errors[:MAX_SHOWN_ERRORS], errors[MAX_SHOWN_ERRORS:]
+        sentences = dict.fromkeys(f"{_place(*_locate(each, value))} {_problem(each)}" for each in shown)
+        more = f" ({len(hidden)} more to correct after these.)" if hidden else ""
+        refusal = Refusal(code, f"{name}: {' Also, '.join(sentences)}{more}")
+        raise refusal.at(_locate(errors[0], value)[0], _problem(errors[0])) from None
 
 
 def _locate(error: ErrorDetails, value: Any) -> tuple[list[str | int], str | None]:

@@ -1,5 +1,6 @@
 """The executor for a `regular` step that has a script."""
 
+import re
 import signal
 from dataclasses import replace
 from functools import partial
@@ -15,8 +16,9 @@ from turnout.engine.executors.retries import has_attempts_left
 from turnout.engine.executors.tracebacks import details_of
 from turnout.engine.gates.checking import pass_final_gate
 from turnout.error_codes import ErrorCode
-from turnout.errors import Failure
+from turnout.errors import Failure, quoted
 from turnout.journal.events import ScriptExited, ScriptFailed, ScriptPrinted, ScriptStarted
+from turnout.workflow.checks.inputs import PAYLOAD_FILE
 from turnout.workflow.snapshot import LEARNINGS
 from turnout.workflow.steps import RegularStep
 
@@ -24,6 +26,8 @@ LOGGED_HEAD = 1_000_000
 LOGGED_TAIL = 100_000
 SHOWN_LINES = 12
 REPAIRABLE = frozenset({ErrorCode.SCRIPT_FAILED, ErrorCode.GATE_FAILED, ErrorCode.TIMEOUT})
+_EMPTY_PATH_ERROR = re.compile(r"\[Errno \d+\] [^\n]*: '\.?'\s*$")
+"""How `open("")` fails, and `Path("").read_text()`, which opens the current folder."""
 
 
 async def run_script(ctx: StepContext[RegularStep], children: Children) -> None:
@@ -60,7 +64,7 @@ async def _attempt(ctx: StepContext[RegularStep], children: Children) -> None:
         if visit.exit_code is None:
             await _execute(ctx, workspace, children)
         if visit.exit_code:
-            hint = workspace.hint(visit.output)
+            hint = workspace.hint(visit.output) or _empty_argument_hint(ctx)
             details = replace(details_of(visit.output, f"{ctx.run.workflow.folder}/"), hint=hint.strip())
             raise Failure(ErrorCode.SCRIPT_FAILED, _explain_exit(visit.exit_code, visit.output) + hint, details)
         await pass_final_gate(workspace)
@@ -100,6 +104,16 @@ async def _execute(ctx: StepContext[RegularStep], workspace: Workspace, children
         output.close()
     journal.record(ScriptExited(visit=number, exit_code=exit_code))
     await journal.commit()
+
+
+def _empty_argument_hint(ctx: StepContext[RegularStep]) -> str:
+    """Name the dependencies that this run lacks, if the script failed on opening an empty path."""
+    if not _EMPTY_PATH_ERROR.search(ctx.visit.output[-200:]):
+        return ""
+    if not (absent := [name for name in ctx.step.context_dependencies if not resolve(ctx.run, name)]):
+        return ""
+    remedy = f" To give the run a payload, add: --file {PAYLOAD_FILE}=PATH" if PAYLOAD_FILE in absent else ""
+    return f"\nThis run has no {quoted(absent)}, so the script was given an empty argument instead.{remedy}"
 
 
 def _explain_exit(exit_code: int, output: str) -> str:

@@ -1,5 +1,6 @@
 """Findings about the files that steps read."""
 
+import json
 import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -118,6 +119,10 @@ def _why_missing(graph: Graph, needed: InputUse, writers: list[str], path: str) 
         return f"no path reaches this step after {quoted(writers[:3])}{path}. Move that work earlier"
     if needed.name in _SUPPLIED_ONLY:
         return f"that exists only {_SUPPLIED_ONLY[needed.name]}{path}. Move the step there"
+    for output, (writer, *_) in graph.plan.writers.items():
+        if needed.name in (names := [name.strip() for name in output.split(",")]):
+            remedy = f"Make its context_output a list, {json.dumps(names, ensure_ascii=False)}"
+            return f'"{writer}" declares a single file, called "{output}"{path}. {remedy}'
     return (
         f"no step writes that and it is not in the workflow folder{path}. "
         "Add it to an earlier step's context_output, create the file"

@@ -1,6 +1,7 @@
 """Findings about what is written in the files and has no effect."""
 
 from collections.abc import Iterator
+from difflib import get_close_matches
 
 from turnout.workflow import snapshot as files
 from turnout.workflow.checks.finding import Finding, warning
@@ -11,6 +12,7 @@ from turnout.workflow.model import FileModel
 from turnout.workflow.steps import BaseStep
 
 _CONTAINERS = (FileModel, list, dict)
+SHARED_LETTERS = 4
 
 
 def unused_settings(workflow: Workflow) -> Iterator[Finding]:
@@ -33,7 +35,7 @@ def _unknown_fields(value: object, file: str, place: str = "", step_id: str | No
         step_id = value.id if isinstance(value, BaseStep | ConfiguredStep | EvaluationStep) else step_id
         for key in (key for key in value.model_extra or () if key != "$schema"):
             where = (place.lstrip(".") or "the top level") + (f' (in "{step_id}")' if step_id else "")
-            message = f'{file}: {where} has the key "{key}", which Turnout keeps but ignores. Correct or remove it.'
+            message = f'{file}: {where} has the key "{key}", which Turnout keeps but ignores. {_remedy(value, key)}'
             yield Finding("unknown-field", "warning", step_id, message)
         parts = [(f".{key}", part) for key, part in vars(value).items() if key in value.model_fields_set]
     elif isinstance(value, list):
@@ -43,3 +45,12 @@ def _unknown_fields(value: object, file: str, place: str = "", step_id: str | No
     for suffix, part in parts:
         if not isinstance(part, str) and isinstance(part, _CONTAINERS):
             yield from _unknown_fields(part, file, place + suffix, step_id)
+
+
+def _remedy(model: FileModel, key: str) -> str:
+    """Suggest an unset field that starts like the key, such as "on_failure_step_id" for "on_failure"."""
+    fields = type(model).model_fields
+    unset = [field.alias or name for name, field in fields.items() if name not in model.model_fields_set]
+    alike = [name for name in unset if name[:SHARED_LETTERS] == key[:SHARED_LETTERS]]
+    meant = get_close_matches(key[:80], alike, n=1, cutoff=0)
+    return f'Did you mean "{meant[0]}"?' if meant else "Correct or remove it."
