@@ -38,6 +38,11 @@ def due_times(cron_expression: str, zone: tzinfo, after: float) -> Iterator[int]
         minute = _next_minute(minutes, zone, minute)
 
 
+def in_words(cron_expression: str) -> str:
+    """What an expression means, such as "At 09:30 on Monday through Friday"."""
+    return CronSim(" ".join(_standard_fields(cron_expression)), datetime.fromtimestamp(0, UTC)).explain()
+
+
 @lru_cache(maxsize=4096)
 def _split(cron_expression: str) -> tuple[list[int], str]:
     fields = _standard_fields(cron_expression)
@@ -93,17 +98,20 @@ def valid_zone(name: str) -> str:
     return name
 
 
+CronExpression = Annotated[
+    str,
+    Field(max_length=500, description="Five fields, six with seconds first, or @daily and the like."),
+    AfterValidator(_cron),
+]
+ZoneName = Annotated[str, Field(max_length=100), AfterValidator(valid_zone)]
+
+
 class Schedule(FileModel):
     """When to run the workflow, and with which choices."""
 
     id: Annotated[Id, SCHEDULE]
-    cron_expression: Annotated[
-        str,
-        Field(max_length=500, description="Five fields, six with seconds first, or @daily and the like."),
-        AfterValidator(_cron),
-        SCHEDULE,
-    ]
-    timezone: Annotated[str, Field(max_length=100), AfterValidator(valid_zone), SCHEDULE] = "UTC"
+    cron_expression: Annotated[CronExpression, SCHEDULE]
+    timezone: Annotated[ZoneName, SCHEDULE] = "UTC"
     enabled: Annotated[bool, SCHEDULE] = True
     group_names: Annotated[OneOrMore[str], SCHEDULE] = Field(
         [], description="One run for each. All enabled groups by default."

@@ -6,7 +6,7 @@ import { useRead } from "../../api/queries";
 import { ShareChart } from "../../charts";
 import { dayAndTime, percent } from "../../lib/format";
 import { useStepTitle } from "../../lib/labels";
-import { runLink } from "../../lib/links";
+import { runLink, workflowLink } from "../../lib/links";
 import { RouteChip, RouteName } from "../../routes/RouteChip";
 import { RouteFilter, useRouteFilter } from "../../routes/RouteFilter";
 import { Badge } from "../../ui/Badge";
@@ -35,7 +35,8 @@ export function EvaluationPage({ workflow }: { workflow: string }) {
           if (!ran.length) {
             return (
               <Empty icon={Gauge} title={lines.length ? "No scores yet" : "Nothing evaluates this workflow"}>
-                The steps in <code>evaluation/evaluation_plan.json</code> score each run that completes.
+                <Link href={workflowLink(workflow, "settings?section=evaluation")}>Evaluation steps</Link> score each
+                run that completes.
               </Empty>
             );
           }

@@ -1,5 +1,5 @@
 import "./workflow.css";
-import { CalendarClock, Pause, Play, Trash2, Zap } from "lucide-react";
+import { CalendarClock, Pause, Pencil, Play, Plus, Trash2, Zap } from "lucide-react";
 import { Link } from "wouter";
 import type { Schemas } from "../../api/client";
 import { useRead } from "../../api/queries";
@@ -8,7 +8,7 @@ import { runLink } from "../../lib/links";
 import { useParams } from "../../lib/params";
 import { RouteChip } from "../../routes/RouteChip";
 import { ActionButton } from "../../ui/ActionButton";
-import { Confirm } from "../../ui/ActionDialog";
+import { Confirm, DialogButton } from "../../ui/ActionDialog";
 import { Badge, type Tone } from "../../ui/Badge";
 import { Card, Facts } from "../../ui/Card";
 import { Empty } from "../../ui/Empty";
@@ -19,7 +19,7 @@ import { Status } from "../../ui/Status";
 import { Table } from "../../ui/Table";
 import { Time } from "../../ui/Time";
 import { showSuccess } from "../../ui/Toasts";
-import { NewSchedule } from "./NewSchedule";
+import { ScheduleDialog } from "./ScheduleDialog";
 
 const PAGE = 30;
 const OUTCOMES: Record<Schemas["Tick"]["outcome"], Tone> = {
@@ -45,7 +45,9 @@ export function SchedulesPage({ workflow }: { workflow: string }) {
       <div className="row wrap">
         <span className="muted">Times are in your own time zone. Schedules fire while this server runs.</span>
         <span className="push">
-          <NewSchedule workflow={workflow} />
+          <DialogButton label="New schedule" icon={Plus} operation="create_schedule">
+            {(close) => <ScheduleDialog workflow={workflow} onClose={close} />}
+          </DialogButton>
         </span>
       </div>
       <QueryResult query={useRead("list_schedules", { workflow })}>
@@ -69,7 +71,7 @@ export function SchedulesPage({ workflow }: { workflow: string }) {
 }
 
 function ScheduleCard({ workflow, schedule }: { workflow: string; schedule: Schemas["ScheduleStatus"] }) {
-  const { id, next_at, last, built_in } = schedule;
+  const { id, words, next_at, last, built_in } = schedule;
   const { cron_expression, timezone, enabled, route_selections, group_names, pulse_review_only } =
     schedule.settings as Settings;
   const later = useRead(
@@ -103,6 +105,9 @@ function ScheduleCard({ workflow, schedule }: { workflow: string; schedule: Sche
               >
                 <p>Its history stays, and the changelog can bring it back.</p>
               </Confirm>
+              <DialogButton label="Edit" icon={Pencil} variant="quiet" operation="create_schedule">
+                {(close) => <ScheduleDialog workflow={workflow} schedule={schedule.settings} onClose={close} />}
+              </DialogButton>
               <ActionButton
                 operation="update_schedule"
                 shownWith="trigger_schedule"
@@ -130,7 +135,10 @@ function ScheduleCard({ workflow, schedule }: { workflow: string; schedule: Sche
           [
             "When",
             <span key="when">
-              <code>{cron_expression}</code> <span className="muted">· {timezone}</span>
+              {words}{" "}
+              <span className="muted">
+                · {timezone} · <code>{cron_expression}</code>
+              </span>
             </span>,
           ],
           ["Does", pulse_review_only && "Reviews past runs with Pulse"],

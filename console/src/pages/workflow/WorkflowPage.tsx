@@ -9,6 +9,7 @@ import { PulsePage } from "../pulse/PulsePage";
 import { ReportPages } from "../run/FileBrowser";
 import { RunsPage } from "../runs/RunsPage";
 import { StartRun } from "../runs/StartRun";
+import { SettingsPage } from "../settings/SettingsPage";
 import { ActivityPage } from "./ActivityPage";
 import { ChangelogPage } from "./ChangelogPage";
 import { CostsPage } from "./CostsPage";
@@ -25,6 +26,7 @@ const PAGES: [path: string, name: string, page: ComponentType<{ workflow: string
   ["schedules", "Schedules", SchedulesPage],
   ["reports", "Reports", ReportPages],
   ["changelog", "Changelog", ChangelogPage],
+  ["settings", "Settings", SettingsPage],
 ];
 
 export function WorkflowPage({ workflow, page = "" }: { workflow: string; page?: string }) {

@@ -7,6 +7,7 @@ from datetime import datetime
 from functools import partial
 from itertools import islice
 from typing import Annotated, Any
+from zoneinfo import ZoneInfo
 
 from pydantic import AwareDatetime, Field
 
@@ -25,9 +26,11 @@ from turnout.scheduling.firing import admit_runs, find_schedule, schedules_of
 from turnout.store.identity import pause_reason, register
 from turnout.store.tables import ticks
 from turnout.workflow.definition import Workflow
-from turnout.workflow.schedules import Schedule
+from turnout.workflow.schedules import CronExpression, Schedule, ZoneName, due_times, in_words
 
 Count = Annotated[int, Field(ge=1, le=10_000)]
+
+EXPLAINED_TIMES = 3
 
 
 @dataclass
@@ -36,6 +39,8 @@ class ScheduleStatus:
 
     id: str
     settings: dict[str, Any]
+    words: str
+    """What its cron expression means."""
     next_at: datetime | None
     last: Tick | None
     built_in: bool
@@ -53,6 +58,13 @@ class Preview:
 
     times: list[str]
     """In ISO 8601, with the offset of the schedule's zone."""
+
+
+@dataclass
+class CronExplanation(Preview):
+    """What a cron expression means, and its next instants."""
+
+    words: str
 
 
 @dataclass
@@ -95,6 +107,14 @@ def preview_schedule(
         return Preview([schedule.local(at).isoformat() for at in islice(schedule.times(start), count)])
     except (OverflowError, ValueError):
         raise Refusal(ErrorCode.INVALID_ARGUMENTS, "That reaches past the year 9999. Ask for fewer.") from None
+
+
+@operation("read", for_agents=False)
+def explain_cron(ctx: Context, cron_expression: CronExpression, timezone: ZoneName = "UTC") -> CronExplanation:
+    """A cron expression in words, and when it would next be due. No schedule needs to have it."""
+    zone = ZoneInfo(timezone)
+    times = islice(due_times(cron_expression, zone, time.time()), EXPLAINED_TIMES)
+    return CronExplanation([datetime.fromtimestamp(at, zone).isoformat() for at in times], in_words(cron_expression))
 
 
 @operation("read")
@@ -143,4 +163,4 @@ def _status(ctx: Context, key: str, schedule: Schedule, *, built_in: bool) -> Sc
     next_at = next(schedule.times(time.time()), None) if can_fire else None
     last = next(iter(recent_ticks(ctx.home.db, key, 1, schedule.id)), None)
     due = schedule.local(next_at) if next_at else None
-    return ScheduleStatus(schedule.id, schedule.model_dump(), due, last, built_in)
+    return ScheduleStatus(schedule.id, schedule.model_dump(), in_words(schedule.cron_expression), due, last, built_in)

@@ -1,0 +1,59 @@
+import { Checkboxes, isEmpty } from "../../forms/controls";
+import type { ControlProps, Overrides, Values } from "../../forms/fields";
+import { linesOf } from "../../forms/values";
+import { useOutline } from "../../lib/labels";
+import { Facts } from "../../ui/Card";
+import { EntryList, entriesOf } from "./EntryList";
+import type { SectionProps } from "./SettingsPage";
+
+export function EvaluationSteps({ workflow, files }: SectionProps) {
+  const router = useOutline(workflow).data?.steps.find(({ type }) => type === "routing");
+  const names = router?.routes.map(({ route_id }) => route_id) ?? [];
+  const overrides = (step: Values | undefined): Overrides => ({
+    id: { label: "Name" },
+    description: {
+      label: "What to score",
+      hint: "An agent follows this, unless the step has a script.",
+      multiline: true,
+    },
+    applies_to_routes: {
+      label: "Only after these routes",
+      hint: "With none ticked, it scores every run.",
+      hidden: !router && isEmpty(step?.applies_to_routes),
+      control: router && ((props) => <RouteGates {...props} routerId={router.id} names={names} />),
+    },
+  });
+  return (
+    <EntryList
+      workflow={workflow}
+      title="Evaluation steps"
+      noun="evaluation step"
+      intro="Each of these scores every run that completes."
+      entries={files.evaluation_plan.steps}
+      operation="update_evaluation_plan"
+      argument={{ entries: "steps", deleted: "deleted_step_ids" }}
+      nameKey="id"
+      overrides={overrides}
+      describe={({ id, title, description, applies_to_routes }) => (
+        <Facts
+          facts={[
+            ["Title", String(title ?? "")],
+            ["Scores", Boolean(description) && <p className="settings-text">{String(description)}</p>],
+            ["Scored by", files.scripts[String(id)]?.includes("main.py") ? "Its script" : "An agent"],
+            ["Routes", routesOf(entriesOf(applies_to_routes)).join(", ")],
+          ]}
+        />
+      )}
+    />
+  );
+}
+
+const routesOf = (gates: Values[]) => gates.flatMap(({ route_ids }) => linesOf(route_ids));
+
+/** A plan has one routing step, so its routes are all that there is to choose from. */
+function RouteGates({ value, onChange, routerId, names }: ControlProps & { routerId: string; names: string[] }) {
+  const gates = (ids: string[]) => (ids.length ? [{ routing_step_id: routerId, route_ids: ids }] : null);
+  return (
+    <Checkboxes names={names} value={routesOf(entriesOf(value))} onChange={(ids) => onChange(gates(linesOf(ids)))} />
+  );
+}

@@ -1,0 +1,172 @@
+"""Editing a workflow's schedules and settings in the console."""
+
+import json
+
+import httpx2
+from playwright.sync_api import expect
+
+from support.plans import ask, routing
+from support.site import script
+
+ROUTED = [routing("mode", ["one", "two"]), script("one", "end"), ask("two")]
+VARIABLES = "variables/variables.json"
+
+
+def saved(console, name, file="workflow.json"):
+    return json.loads((console.site.flows / name / file).read_text())
+
+
+def open_dialog(console, button, entry=None, **typed):
+    """Press a button, on the page or in one entry of a list, and fill in the dialog's fields by their labels."""
+    within = console.page.get_by_role("listitem", name=entry) if entry else console.page
+    within.get_by_role("button", name=button, exact=True).click()
+    dialog = console.page.get_by_role("dialog")
+    for label, text in typed.items():
+        dialog.get_by_role("textbox", name=label, exact=True).fill(text)
+    return dialog
+
+
+def submit(dialog):
+    dialog.locator("[type=submit]").click()
+    expect(dialog).to_have_count(0)
+
+
+def open_section(console, name):
+    console.page.get_by_role("navigation", name="Settings").get_by_role("link", name=name).click()
+
+
+def save_form(console, title):
+    form = console.page.get_by_role("form", name=title, exact=True)
+    form.get_by_role("button", name="Save").click()
+    expect(form.get_by_text("Not saved")).to_have_count(0)
+
+
+def test_every_field_of_a_schedule_is_edited_and_its_expression_is_explained(console):
+    schedule = {"id": "yearly", "cron_expression": "@yearly", "route_selections": {"mode": "one"}}
+    files = {VARIABLES: {"groups": [{"name": "east"}, {"name": "west"}]}}
+    name = console.workflow(ROUTED, manifest={"schedules": [schedule]}, files=files)
+    page = console.open(f"/workflows/{name}/schedules")
+    console.press(page.get_by_role("button", name="Edit"))
+    dialog = page.get_by_role("dialog")
+    dialog.get_by_label("When").fill("7 3 29 6 *")
+    dialog.get_by_label("Time zone").fill("Europe/Pariss")
+    page.keyboard.press("Enter")
+    expect(dialog.get_by_label("Time zone")).to_have_accessible_description(
+        'Time zone is "Europe/Pariss", which is no time zone. Use an IANA name, such as "Europe/Paris".'
+    )
+    dialog.get_by_label("Time zone").fill("Europe/Paris")
+    expect(dialog.get_by_text("At 03:07 on June 29")).to_be_visible()
+    expect(dialog.get_by_text("at 03:07:00")).to_have_count(3)
+    console.check_layouts()
+
+    page.keyboard.press("Escape")
+    open_dialog(console, "Edit", two="Yes")
+    expect(dialog.get_by_text("edits that you did not save")).to_be_visible()
+    dialog.get_by_label("west").check()
+    choices = {"Route": "two", "Enabled": "false", "Wait for a person": "true", "still going": "queue_latest"}
+    for label, value in choices.items():
+        dialog.get_by_role("combobox", name=label).select_option(value)
+    submit(dialog)
+    expect(page.get_by_text("At 03:07 on June 29 · Europe/Paris")).to_be_visible()
+    assert saved(console, name)["schedules"] == [
+        {"id": "yearly", "cron_expression": "7 3 29 6 *", "timezone": "Europe/Paris", "enabled": False}
+        | {"route_selections": {"mode": "two"}, "human_inputs": {"two": "Yes"}, "group_names": ["west"]}
+        | {"wait_for_human": True, "collision_policy": "queue_latest"}
+    ]
+
+
+def test_the_objective_models_budget_and_notifications_are_saved_and_unsaved_text_is_kept(console):
+    price = {"input": 1, "output": 2}
+    budget = {"day_usd": 5, "prices": {"local:old": price, "local:kept": price}}
+    name = console.workflow(ROUTED, manifest={"budget": budget})
+    page = console.open(f"/workflows/{name}/settings")
+    page.get_by_label("Objective and constraints").fill("Answer kindly.\nNever promise a refund.\n")
+    open_section(console, "Models")
+    page.get_by_label("High tier").fill("openai:gpt-4o\nopenai:gpt-4o-mini\n")
+    save_form(console, "Models")
+
+    open_section(console, "Budget")
+    page.get_by_label("For each run").fill("a lot")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("For each run")
+    console.check_layouts()
+    page.get_by_label("For each run").fill("0.5")
+    page.get_by_label("For each day").fill("")
+    page.get_by_role("button", name="Remove: Prices 1").click()
+    console.server.call("update_workflow_config", workflow=name, budget={"pulse_usd": 1}, reason="Meanwhile.")
+    save_form(console, "Budget")
+
+    open_section(console, "Notifications")
+    page.get_by_label("Addresses").fill("secret:TEAM_MAIL")
+    save_form(console, "Notifications")
+    open_section(console, "General")
+    page.get_by_label("Title").fill("Support desk")
+    save_form(console, "General")
+    expect(page.get_by_role("heading", name="Support desk")).to_be_visible()
+    config = saved(console, name)
+    assert config["capabilities"] == {"models": {"high": ["openai:gpt-4o", "openai:gpt-4o-mini"]}}
+    assert config["budget"] == {"run_usd": 0.5, "pulse_usd": 1, "prices": {"local:kept": price}}
+    assert config["notifications"] == {"urls": ["secret:TEAM_MAIL"]}
+
+    console.open(f"/workflows/{name}/settings")
+    expect(page.get_by_text("Not saved")).to_be_visible()
+    save_form(console, "Objective")
+    assert (console.site.flows / name / "soul/soul.md").read_text() == "Answer kindly.\nNever promise a refund.\n"
+
+
+def test_variables_groups_and_evaluation_steps_are_added_edited_and_deleted(console):
+    name = console.workflow(ROUTED, files={VARIABLES: {"variables": [{"name": "TONE", "value": "warm"}]}})
+    page = console.open(f"/workflows/{name}/settings?section=variables")
+    dialog = open_dialog(console, "New variable", Name="TONE", Value="007")
+    dialog.get_by_role("button", name="Add it").click()
+    expect(dialog.get_by_role("alert")).to_contain_text("Name is already in use")
+    dialog.get_by_label("Name").fill("REGION")
+    submit(dialog)
+    submit(open_dialog(console, "New group", Name="east", REGION="1", TONE="dry"))
+    console.check_layouts()
+    submit(open_dialog(console, "Edit", "east", TONE=""))
+    submit(open_dialog(console, "Delete", "TONE"))
+    assert saved(console, name, VARIABLES) == {
+        "variables": [{"name": "REGION", "value": "007"}],
+        "groups": [{"name": "east", "values": {"REGION": "1"}}],
+    }
+
+    open_section(console, "Evaluation steps")
+    open_dialog(console, "New evaluation step", Name="polite", Title="Polite", **{"What to score": "Is it polite?"})
+    dialog.get_by_label("two").check()
+    submit(dialog)
+    submit(open_dialog(console, "Edit", "polite", Title=""))
+    gate = {"routing_step_id": "mode", "route_ids": ["two"]}
+    assert saved(console, name, "evaluation/evaluation_plan.json")["steps"] == [
+        {"id": "polite", "description": "Is it polite?", "applies_to_routes": [gate]}
+    ]
+    expect(page.get_by_role("listitem", name="polite")).to_contain_text("An agent")
+
+
+def test_a_webhook_starts_a_run_until_it_is_deleted_and_a_secret_is_never_shown_or_kept(console):
+    name = console.workflow(ROUTED)
+    page = console.open(f"/workflows/{name}/settings?section=webhooks")
+    dialog = open_dialog(console, "New webhook", Name="crm")
+    dialog.get_by_role("combobox", name="Route").select_option("one")
+    submit(dialog)
+    headers = {"Authorization": f"Bearer {page.get_by_label('Token of crm').input_value()}"}
+    address = page.get_by_role("listitem", name="crm").locator("code").inner_text()
+    console.check_layouts()
+    console.server.until(httpx2.post(address, headers=headers, json={}).json()["run_id"], "completed")
+    submit(open_dialog(console, "Delete", "crm"))
+    assert httpx2.post(address, headers=headers, json={}).status_code == 401
+
+    open_section(console, "Secrets")
+    open_dialog(console, "New secret", Name="SIGNING_KEY", Value="a-first-value")
+    assert "a-first-value" not in page.evaluate("JSON.stringify(localStorage)")
+    submit(dialog)
+    open_dialog(console, "Replace", "SIGNING_KEY")
+    expect(dialog.get_by_label("Value")).to_have_value("")
+    dialog.get_by_label("Value").fill("line one\nline two\n")
+    submit(dialog)
+    assert "line one" not in page.content()
+    code = "import os; assert os.environ['SECRET_SIGNING_KEY'].upper() == 'LINE ONE\\nLINE TWO'"
+    user = console.workflow([script("use", code=code)], configs={"use": {"selected_secrets": ["SIGNING_KEY"]}})
+    console.server.until(console.server.run(user), "completed")
+    submit(open_dialog(console, "Delete", "SIGNING_KEY"))
+    assert "SIGNING_KEY" not in console.server.call("list_secrets")["secrets"]
