@@ -57,3 +57,9 @@ def test_a_response_that_has_lost_a_key_or_is_refused_deviates():
 def test_ids_durations_and_keys_that_are_data_do_not_deviate():
     usual = [profile({"run_id": 500, "took_ms": 40, "by_label": {"low": 30, "high": 2}})] * 3
     assert deviations(usual, profile({"run_id": 7, "took_ms": 900, "by_label": {"low": 28}})) == []
+
+
+def test_a_total_of_zero_is_chance_only_if_a_short_list_is_empty():
+    usual = [profile({"total": 80.5 * count}, [1] * count) for count in (2, 3, 2)]
+    assert deviations(usual, profile({"total": 0}, [])) == []
+    assert deviations(usual, profile({"total": 0}, [1, 1])) == ["$.total in out.json is 0, after 161, 241.5, 161"]

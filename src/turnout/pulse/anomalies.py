@@ -16,6 +16,7 @@ ALWAYS = 0.95
 """A key or a success with this share in every usual run is expected."""
 SETTLED_SAMPLE = 6
 """With fewer usual runs than this, their range says little and the limits are wider."""
+SHORT_LIST = 10
 MAX_DESCRIBED = 4
 
 
@@ -65,7 +66,19 @@ class UsualProfiles:
         order = {step_id: place for place, step_id in enumerate(dict.fromkeys(each.step_id for each in profile))}
         measures = (each for each in (self.profiles[-1] if self.profiles else ()) if each.step_id in order)
         found = [deviation for measure in measures for deviation in self._judge(measure, profile)]
+        if self._is_quiet_or_busy_day(profile):
+            found = [each for each in found if each.measure.kind not in ("number", "size")]
         return sorted(found, key=lambda each: order[each.measure.step_id])
+
+    def _is_quiet_or_busy_day(self, profile: Profile) -> bool:
+        """Whether the longest list is a short one that has left its usual range by chance, taking totals with it."""
+        lengths = {each for usual in self.profiles for each in usual if each.kind == "length"}
+        history = {measure: [each[measure] for each in self.profiles if measure in each] for measure in lengths}
+        longest = max(sorted(history), key=lambda measure: max(history[measure]), default=None)
+        if longest is None or (value := profile.get(longest)) is None:
+            return False
+        usual = history[longest]
+        return max(usual) < SHORT_LIST and not min(usual) <= value <= max(usual) and not is_far(value, usual)
 
     def knows_numbers_of(self, profile: Profile) -> bool:
         """Whether there are enough usual runs to judge a number or a length in this profile by."""
