@@ -88,3 +88,10 @@ def test_small_text_inputs_come_with_the_first_message_and_the_rest_by_relative_
     assert "- large.txt: ../make/large.txt\n" in first.system
     assert first.system.count(run.run_id) == 1
     assert last.results == [output(run, "make/large.txt")]
+
+
+def test_an_input_is_left_to_be_read_if_a_gate_requires_that(site, model):
+    step = agent("use", context_dependencies=["note.txt"], validation_schema={"tool_calls": [{"tool": "read_file"}]})
+    model.says(call("read_file", path="../../../../note.txt"))
+    assert site.api.run(site.workflow([step], files={"note.txt": "tiny"})).status == "completed"
+    assert (model.requests[-1].prompts, model.requests[-1].results) == (["Do it."], ["tiny"])

@@ -20,8 +20,9 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
 from turnout.sandbox.files import walk_beneath
 from turnout.sandbox.policy import Policy
+from turnout.workflow.items import Prevalidation
 from turnout.workflow.parsing import readable_text, text_of
-from turnout.workflow.steps import ITEM_PATH, Step
+from turnout.workflow.steps import ITEM_PATH, Step, WorkStep, items_of
 
 MAX_TEXT_BYTES = 4_000_000
 """About a million tokens."""
@@ -54,10 +55,17 @@ async def small_inputs(workspace: Workspace) -> str:
     """The dependencies that are small text files, so that an agent spends no turn on reading them."""
     ctx = workspace.ctx
     is_new = ctx.visit.started.continues is None and not ctx.visit.conversation.messages
-    if not (is_new and ctx.step.context_dependencies) or ctx.step.output_format:
+    if not (is_new and ctx.step.context_dependencies) or ctx.step.output_format or _must_read(ctx.step):
         return ""
     texts = await asyncio.to_thread(lambda: list(_small_texts(ctx, workspace.policy)))
     return "\n\n".join(["These inputs are shown whole, so you need not read them.", *texts]) if texts else ""
+
+
+def _must_read(step: Step) -> bool:
+    """Whether a gate checks that the agent called read_file, which it would not do for a file that it was shown."""
+    items = items_of(step) if isinstance(step, WorkStep) else ()
+    gates = [step.validation_schema, *(item.validation_schema for item in items if isinstance(item, Prevalidation))]
+    return any(check.tool == "read_file" for gate in gates if gate for check in gate.tool_calls)
 
 
 def _small_texts(ctx: StepContext[Step], policy: Policy) -> Iterator[str]:
