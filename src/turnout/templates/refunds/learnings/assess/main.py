@@ -2,13 +2,15 @@
 
 import json
 import os
+import re
 import sys
 from pathlib import Path
 
 row = json.loads(Path(sys.argv[1]).read_text())
-amount = float(row["amount"])
-if not amount > 0:
-    sys.exit(f"The amount of order {row['order']} is {row['amount']}. Correct it in refunds.csv.")
+# "1.250" is refused, because it means 1250 in much of the world.
+if not re.fullmatch(r"\d+([.,]\d\d?)?", written := row["amount"].strip()):
+    sys.exit(f'The amount of order {row["order"]} is "{written}". In refunds.csv, write it like 1250.00.')
+amount = float(written.replace(",", "."))
 cents = round(amount * 100)
 size = "large" if amount > float(os.environ["VAR_APPROVAL_LIMIT"]) else "small"
 
