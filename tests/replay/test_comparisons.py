@@ -10,7 +10,7 @@ import pytest
 from support.cases import contents, record
 from support.manual import follow, section
 from support.model import Status, call
-from support.plans import ask
+from support.plans import ask, for_each
 from support.server import Server
 from support.site import agent, eventually, save, script, writes
 from turnout.errors import Refusal
@@ -171,6 +171,36 @@ def test_a_row_sends_nothing_and_asks_nobody(site, model, hook):
     assert {each.status for each in (*unanswered.results, *sending.results)} == {"inconclusive"}, (unanswered, sending)
     assert f"not recorded: POST {address(hook)}/x" in sending.results[0].reason
     assert (hook.posts, site.api.questions().questions) == ([], [])
+
+
+def test_a_script_gets_no_secret_and_its_failure_is_not_held_against_a_variant(site):
+    site.api.call("set_secret", name="PIN", value="73914682")
+    pay = script("pay", code="import os\nint(os.environ['SECRET_PIN'])")
+    flow = site.workflow([pay], configs={"pay": {"selected_secrets": ["PIN"]}})
+    result = compare(site, flow, {"name": "again"}, variables=[{}]).inputs[0].results[1]
+    assert (result.status, "stand-in for the secret PIN" in result.reason) == ("inconclusive", True)
+
+
+def test_the_items_of_a_batch_count_towards_gates_cost_and_changes(site, model):
+    mini_is_curt_on(model, "jam")
+    batch = for_each("each", [writer("Write on {{.topic}}.")], items_file="topics.json")
+    flow = site.workflow([batch], files={"topics.json": [{"topic": "tea"}, {"topic": "jam"}]})
+    site.api.run(flow)
+    for inputs in ({"runs": 1}, {"variables": [{}]}):
+        current, mini = compare(site, flow, {"model": MINI}, **inputs).inputs[0].results
+        assert (current.status, current.gates_passed, current.usd) == ("completed", 2, pytest.approx(0.012))
+        assert [(each.baseline, each.variant) for each in mini.changes] == [("Dear Ada", "No")]
+
+
+def test_a_comparison_can_be_cancelled(site, model):
+    reached, proceed = threading.Event(), threading.Event()
+    notes(model, lambda _: reached.set() or (proceed.wait(60) and "Hello"))
+    flow = site.workflow([writer("Write.")])
+    future = site.api.submit("compare_workflow", workflow=flow, variants=[{"model": MINI}], variables=[{}] * 9)
+    assert reached.wait(60)
+    site.api.cancel(site.api.call("list_comparisons", workflow=flow).comparisons[0].run_id)
+    proceed.set()
+    assert (future.result().status, future.result().finished_count) == ("cancelled", 0)
 
 
 def test_it_stops_at_its_budget_and_keeps_what_has_finished(site, model):

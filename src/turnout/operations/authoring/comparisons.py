@@ -114,6 +114,7 @@ def _build(ctx: Context, current: Workflow, payer: Workflow, variant: Variant) -
     """The workflow that a variant stands for. Its evaluation steps and their models are the current ones."""
     from turnout.replay.comparison.starting import check_models
 
+    launch.refuse_secret(ctx.home, "variants", variant.model_dump_json())
     evaluators = {step.id for step in current.evaluation.steps}.intersection(agents_of(current))
     judges = {step_id: models_for_step(current, step_id) for step_id in sorted(evaluators)}
     with _about(f'Variant "{variant.label}"'):

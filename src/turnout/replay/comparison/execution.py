@@ -21,6 +21,7 @@ from turnout.replay.live import LiveTurns
 from turnout.replay.running import ReplayOutcome, replay
 from turnout.reports.comparisons import RESULT, InputResult, VariantResult, request_of
 from turnout.store.tables import comparisons
+from turnout.workflow.definition import Workflow
 
 T = TypeVar("T")
 
@@ -82,7 +83,7 @@ class _Execution:
         if any(live.out_of_budget for live in turns):
             self._out_of_budget = True
             return None
-        results, volatile = list(map(_result, outcomes, turns)), case.recording.volatile
+        results, volatile = list(map(partial(_result, case), self._variants, outcomes, turns)), case.recording.volatile
         compared = await asyncio.to_thread(self._with_changes, results, outcomes, volatile)
         if not case.recording.visits and any(each.changes for each in compared):
             volatile = await self._volatile_of(outcomes[0], volatile)
@@ -109,12 +110,11 @@ class _Execution:
         return compared
 
 
-def _result(outcome: ReplayOutcome, live: LiveTurns) -> VariantResult:
+def _result(case: Case, variant: Workflow, outcome: ReplayOutcome, live: LiveTurns) -> VariantResult:
     state = outcome.state
-    if reason := _why_inconclusive(outcome):
+    if reason := _why_inconclusive(case, variant, outcome):
         return VariantResult("inconclusive", reason)
-    visits = (visit for run in (state, *outcome.children.values()) for visit in run.visits)
-    gated = [visit for visit in visits if visit.gates and visit.started.phase != "evaluation"]
+    gated = [visit for visit in _visits(outcome) if visit.gates and visit.started.phase != "evaluation"]
     costs = [reply.usd for phase, reply in live.replies if phase != "evaluation"]
     ended = max((visit.ended_at or 0 for visit in state.flow), default=0)
     return VariantResult(
@@ -128,12 +128,20 @@ def _result(outcome: ReplayOutcome, live: LiveTurns) -> VariantResult:
     )
 
 
-def _why_inconclusive(outcome: ReplayOutcome) -> str | None:
+def _why_inconclusive(case: Case, variant: Workflow, outcome: ReplayOutcome) -> str | None:
     for step_id, doubt in outcome.doubts.items():
         return f'Step "{step_id}" {doubt}.'
     if (error := outcome.state.error) and error.code in _NOT_THE_VARIANTS_FAULT:
         return error.message
+    # With a recording, the replay itself tells whether a stand-in for a secret may be why a script failed.
+    for visit in () if case.recording.visits else _visits(outcome):
+        if visit.error and visit.script_started and (secrets := variant.config(visit.step_id).secrets):
+            return f'Step "{visit.step_id}" failed with a stand-in for the secret {secrets[0]}: {visit.error.summary}'
     return None if outcome.recaptured else "Its outputs cannot be recorded, so they cannot be compared."
+
+
+def _visits(outcome: ReplayOutcome) -> Iterator[VisitState]:
+    return (visit for run in (outcome.state, *outcome.children.values()) for visit in run.visits)
 
 
 async def _together(coroutines: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
