@@ -154,6 +154,9 @@ function TrendCard({ workflow, route, trend }: Line & { workflow: string }) {
             <li key={score.run_id}>
               <div className="row wrap">
                 <ScoreBadge score={score} />
+                {score.changed?.map((what) => (
+                  <Badge key={what}>{`New ${what}`}</Badge>
+                ))}
                 <AppliesTo workflow={workflow} routes={score.applies_to_routes} />
                 <Link href={runLink(score.run_id)} className="push muted">
                   <Time at={score.at} />

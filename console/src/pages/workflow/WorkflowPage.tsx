@@ -5,6 +5,7 @@ import { useRouteFilter } from "../../routes/RouteFilter";
 import { NoSuchPage } from "../../ui/NoSuchPage";
 import { PageHeader, Tabs } from "../../ui/Page";
 import { BuilderToggle, PlanWithBuilder } from "../builder/Builder";
+import { ComparePage } from "../compare/ComparePage";
 import { PulsePage } from "../pulse/PulsePage";
 import { ReportPages } from "../run/FileBrowser";
 import { RunsPage } from "../runs/RunsPage";
@@ -22,6 +23,7 @@ const PAGES: [path: string, name: string, page: ComponentType<{ workflow: string
   ["activity", "Activity", ActivityPage],
   ["pulse", "Pulse", PulsePage],
   ["evaluation", "Evaluation", EvaluationPage],
+  ["compare", "Compare", ComparePage],
   ["costs", "Costs", CostsPage],
   ["schedules", "Schedules", SchedulesPage],
   ["reports", "Reports", ReportPages],
