@@ -1,4 +1,4 @@
-"""The examples that open the README and the how-tos work as they are written. Slack's is in test_slack.py."""
+"""The whole examples in the README and the manual work as they are written. Slack's is in test_slack.py."""
 
 import json
 import re
@@ -29,9 +29,13 @@ def flaky_api(monkeypatch):
         server.shutdown()
 
 
+def first_json(text):
+    return text.split("```json")[1].split("```")[0]
+
+
 def test_the_readmes_plan_sends_an_approved_reply_once(site, model):
     model.says(call("write_file", path="reply.md", content="Sorry."))
-    plan = (DOCS.parent / "README.md").read_text().split("```json")[1].split("```")[0]
+    plan = first_json((DOCS.parent / "README.md").read_text())
     send = "import shutil, sys\nshutil.copy(sys.argv[1], 'sent.md')"
     flow = site.workflow([], files={"planning/plan.json": plan, "inbox/1.txt": "Late!", "learnings/send/main.py": send})
     assert site.api.check(flow).findings == []
@@ -73,3 +77,24 @@ def test_a_deployed_schedule_runs_and_is_served(site):
     server = Server(site, folder=site.flows / "workflows")
     [run] = server.call("list_runs", workflow="hello")["runs"]
     assert (run["status"], run["schedule_id"]) == ("completed", "morning")
+
+
+def test_the_page_on_checks_quotes_the_finding_for_its_plan(site):
+    page = section("checks.md")
+    [finding] = site.api.check(site.workflow([], files={"planning/plan.json": first_json(page)})).findings
+    assert finding.message in " ".join(page.split())
+
+
+def test_an_agent_chooses_a_route_as_the_page_on_workflows_shows(site, model):
+    model.says(call("write_file", path="route_selection.json", content='{"select_route": "urgent"}'))
+    plan = first_json(section("workflows.md", "How a switch chooses"))
+    flow = site.workflow([], files={"planning/plan.json": plan, "ticket.txt": "Help!", "learnings/page/main.py": ""})
+    assert visited(site.api.run(flow)) == ["classify", "urgency", "page"]
+
+
+def test_the_concepts_show_every_key_of_a_response(site):
+    routes = [{"route_id": "send", "next_step_id": "end"}, {"route_id": "hold", "next_step_id": "end"}]
+    ask = {"type": "branch", "id": "ask", "branch_question": "Send?", "route_source": "human", "routes": routes}
+    [question] = site.api.run(site.workflow([ask])).questions
+    written = output(site.api.answer(question.id, "send", note="Good to go"), "ask/response.json")
+    assert json.loads(first_json(section("concepts.md"))).keys() == json.loads(written).keys()
