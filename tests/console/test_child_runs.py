@@ -60,3 +60,18 @@ def test_a_user_decides_in_advance_only_what_is_theirs_and_the_run_names_them(co
     expect(page.get_by_role("complementary", name="Summary")).to_contain_text("Started byolga")
     console.server.call("cancel_run", run_id=page.url.rpartition("/")[2])
     console.server.call("remove_user", name="olga")
+
+
+def test_a_run_page_reads_only_the_first_questions_of_a_large_batch(console):
+    batch = for_each("batch", [ask("pay", question="Pay {{.}}?")], items_file="items.json")
+    name = console.workflow([batch], files={"items.json": list(range(105))})
+    run_id = console.server.run(name)
+    assert len(console.server.until(run_id, "waiting")["questions"]) == 105
+    page = console.open(f"/runs/{run_id}")
+    expect(page.get_by_text("0 of 105 ended · 105 waiting")).to_be_visible()
+    expect(page.get_by_role("button", name="Show more of 100")).to_be_visible()
+    expect(page.get_by_text("These are its first questions.")).to_be_visible()
+    console.check_layouts()
+    page.get_by_role("link", name="Items").click()
+    expect(page.get_by_role("table", name="Child runs").get_by_role("row").last).to_contain_text("Pay 49?")
+    console.server.call("cancel_run", run_id=run_id)

@@ -212,13 +212,13 @@ def describe(state: RunState, workflow_id: str, workflow_folder: Path | str, sta
     )
 
 
-def describe_stored(home: Home, row: Row, state: RunState) -> Run:
+def describe_stored(home: Home, row: Row, state: RunState, child_questions: int | None = None) -> Run:
     """Report a run that the caller does not own. If its owner has died, it is reported as interrupted."""
     # Its row is queued as soon as there is news for it, and its journal only once it has an owner.
     status = "queued" if row["status"] == "queued" and state.status in ("waiting", "failed") else state.status
     run = describe(state, row["workflow"], row["folder"], live_status(home, row["id"], status))
     if state.awaits_children:
-        run.questions += map(_question, tables.questions.open_of_descendants(home.db, run.run_id))
+        run.questions += map(_question, tables.questions.open_of_descendants(home.db, run.run_id, child_questions))
     run.needs_attention = run.needs_attention and bool(tables.failures.among(home.db, [run.run_id]))
     return run
 

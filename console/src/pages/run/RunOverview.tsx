@@ -18,6 +18,8 @@ import { ChildSummary } from "./ChildRuns";
 import { RunFacts, RunInputs, RunScores } from "./RunFacts";
 
 const SHOWN_VISITS = 60;
+/** A batch can have thousands of open questions, which are too many to read every few seconds. */
+export const MAX_QUESTIONS = 100;
 
 type Props = { run: Schemas["Run"] };
 
@@ -32,9 +34,14 @@ export function RunOverview({ run }: Props) {
         {run.status === "interrupted" && (
           <Notice tone="warn">The process that ran it has stopped. Resuming repeats nothing that was finished.</Notice>
         )}
-        <QuestionList questions={run.questions} inPlace />
-        <RunFacts run={run} />
         <ChildSummary run={run} />
+        <QuestionList questions={run.questions} inPlace />
+        {run.questions.length >= MAX_QUESTIONS && (
+          <p className="muted">
+            These are its first questions. The <Link href="/inbox">inbox</Link> has them all.
+          </p>
+        )}
+        <RunFacts run={run} />
         <Visits run={run} />
         <RunInputs run={run} />
         <RunScores run={run} />

@@ -21,13 +21,13 @@ import { RunFiles } from "./FileBrowser";
 import { Logs } from "./Logs";
 import { PrunedRun } from "./PrunedRun";
 import { RunActions } from "./RunActions";
-import { RunOverview } from "./RunOverview";
+import { MAX_QUESTIONS, RunOverview } from "./RunOverview";
 
 type Tab = [path: string, name: string, content: ReactNode];
 
 export function RunPage({ runId, page = "" }: { runId: string; page?: string }) {
   // Polling catches what the event stream cannot tell, such as the death of the run's process.
-  const query = useRead("get_run", { run_id: runId }, { refetchInterval: 3000 });
+  const query = useRead("get_run", { run_id: runId, child_questions: MAX_QUESTIONS }, { refetchInterval: 3000 });
   const pruned = query.error?.code === "run-pruned";
   const details = useRead("get_run_details", { run_id: runId }, { enabled: pruned });
   const [run, summary] = [useWithWorkflowName(query.data), useWithWorkflowName(details.data)];

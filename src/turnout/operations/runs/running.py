@@ -126,10 +126,17 @@ async def run_groups(
 
 
 @operation("read")
-def get_run(ctx: Context, run_id: str) -> Run:
+def get_run(
+    ctx: Context,
+    run_id: str,
+    *,
+    child_questions: Annotated[
+        int | None, Field(ge=0, le=100_000, description="List at most this many of its child runs' questions.")
+    ] = None,
+) -> Run:
     """A run's status, visits, open questions and scores."""
     row = ctx.run(run_id)
-    return describe_stored(ctx.home, row, read_state(ctx.home.db, run_id))
+    return describe_stored(ctx.home, row, read_state(ctx.home.db, run_id), child_questions)
 
 
 @operation("decide", Permission.ANSWER)

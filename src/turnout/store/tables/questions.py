@@ -90,10 +90,10 @@ def open_of_runs(db: Database, run_ids: Sequence[str]) -> list[Row]:
     return db.rows(f"{_OPEN} AND run_id IN ({placeholders(run_ids)}) ORDER BY asked_at", run_ids)
 
 
-def open_of_descendants(db: Database, run_id: str) -> list[Row]:
+def open_of_descendants(db: Database, run_id: str, limit: int | None = None) -> list[Row]:
     """The open questions of the children that a run is waiting for, at any depth."""
     sql = f"{DESCENDANTS} {_OPEN} AND run_id IN (SELECT id FROM descendants) ORDER BY position, asked_at"
-    return db.rows(sql, [run_id])
+    return db.rows(sql, [run_id]) if limit is None else db.rows(f"{sql} LIMIT ?", [run_id, limit])
 
 
 def open_under_root(db: Database, run_id: str, limit: int) -> list[Row]:
