@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shutil
 import subprocess
 import threading
 
@@ -161,6 +162,20 @@ def test_an_agent_that_judges_keeps_its_model_and_is_no_part_of_a_variants_cost(
     result = compare(site, flow, {"model": MINI}, variables=[{}])
     assert {each.body["model"] for each in model.requests if "Grade it." in json.dumps(each.body)} == {"gpt-4o"}
     assert (result.variants[0].usd_per_case, result.usage.calls) == (pytest.approx(0.006), 8)
+
+
+def test_a_copy_of_the_folder_is_compared_on_the_database_and_a_broken_evaluator_is_named(site):
+    insert = "import sqlite3\nwith sqlite3.connect(DB / 'db.sqlite') as db:\n    db.executescript({!r})"
+    add = "create table if not exists t (v); insert into t select count(*) + {} from t"
+    broken = [{"id": "judge", "code": "raise KeyError('team')"}]
+    flow = site.workflow([script("add", code=insert.format(add.format(10)))], evaluation=broken)
+    site.api.run(flow)
+    shutil.copytree(flow, site.flows / "copy")
+    copy, before = site.workflow([script("add", code=insert.format(add.format(20)))], "copy"), contents(flow / "db")
+    [change] = (result := compare(site, flow, {"folder": str(copy)}, variables=[{}]).inputs[0].results[1]).changes
+    added = [json.loads(side)["tables"]["t"]["added"] for side in (change.baseline, change.variant)]
+    assert (added, contents(flow / "db")) == ([[{"v": 11}], [{"v": 21}]], before)
+    assert ("judge" in result.reason, "KeyError: 'team'" in result.reason) == (True, True), result.reason
 
 
 def test_a_row_sends_nothing_and_asks_nobody(site, model, hook):

@@ -49,7 +49,7 @@ class VariantResult:
 
     status: Literal["completed", "failed", "inconclusive"]
     reason: str | None = None
-    """Why it failed, or why the recording cannot tell how it would do."""
+    """Why it or an evaluation step failed, or why the recording cannot tell how it would do."""
     scores: dict[str, float] = field(default_factory=dict)
     """By evaluation step, as a share of its max_score."""
     gates: int = 0

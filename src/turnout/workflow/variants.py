@@ -21,7 +21,7 @@ class Variant(BaseModel, extra="forbid"):
     """One way to run a workflow. Whatever it leaves out stays as it is."""
 
     name: str | None = Field(None, min_length=1, max_length=200, description="What to call it in the results.")
-    model: str | None = Field(None, min_length=1, description="provider:model, for the agents of the plan.")
+    model: str | None = Field(None, min_length=1, description="provider:model, or a fallback list with commas.")
     settings: ModelSettings = Field({}, description=f"Added to those agents' model_settings: {DESCRIPTION}")
     steps: list[str] = Field([], description="Give the model and the settings only to these steps.")
     ref: str | None = Field(None, min_length=1, description="Take the plan and its scripts from this git ref.")
@@ -66,7 +66,8 @@ def with_models(workflow: Workflow, variant: Variant, judges: Mapping[str, list[
     changes: dict[str, dict[str, Any]] = {step_id: {"execution_llm": models} for step_id, models in judges.items()}
     for step_id in variant.steps or agents:
         changes[step_id] = {"model_settings": workflow.config(step_id).model_settings | variant.settings}
-        changes[step_id] |= {"execution_llm": [variant.model]} if variant.model else {}
+        if variant.model:
+            changes[step_id]["execution_llm"] = [name.strip() for name in variant.model.split(",")]
     changed = {step_id: workflow.config(step_id).model_copy(update=each) for step_id, each in changes.items()}
     return _with_configs(workflow, workflow.snapshot.files, _configs(workflow) | changed)
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
-from turnout.errors import Failure, Refusal
+from turnout.errors import Failure, Refusal, error_summary
 from turnout.journal.events import VisitEnded, VisitStarted
 from turnout.journal.state import VisitState
 from turnout.replay.calibration import learn_volatile
@@ -116,10 +116,12 @@ def _result(case: Case, variant: Workflow, outcome: ReplayOutcome, live: LiveTur
         return VariantResult("inconclusive", reason)
     gated = [visit for visit in _visits(outcome) if visit.gates and visit.started.phase != "evaluation"]
     costs = [reply.usd for phase, reply in live.replies if phase != "evaluation"]
+    failed = (each for each in state.scores.values() if each.status == "failed")
+    unscored = (f'"{each.step_id}" gave no score: {error_summary(each.reasoning or "")}' for each in failed)
     ended = max((visit.ended_at or 0 for visit in state.flow), default=0)
     return VariantResult(
         status="failed" if state.error else "completed",
-        reason=state.error.summary if state.error else None,
+        reason=state.error.summary if state.error else next(unscored, None),
         scores={name: (each.score or 0) / each.max_score for name, each in state.scores.items() if each.max_score},
         gates=len(gated),
         gates_passed=sum(not any(visit.gates.values()) for visit in gated),
