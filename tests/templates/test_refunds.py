@@ -14,4 +14,4 @@ def test_only_amounts_that_are_clear_and_not_rejected_are_paid(site, template):
     failed = site.api.call("list_child_runs", run_id=run.run_id, status="failed").runs
     assert (run.status, [item.item_key for item in failed]) == ("failed", ["unclear", "minus"])
     with closing(sqlite3.connect(folder / "db/db.sqlite")) as db:
-        assert db.execute("SELECT order_id, cents FROM ledger").fetchall() == [("comma", 1999)]
+        assert db.execute("SELECT order_id, cents FROM payments").fetchall() == [("comma", 1999)]

@@ -129,7 +129,7 @@ class Tour:
 
     def _expect_ledger(self, expected: list[tuple[str, int]]) -> None:
         with closing(sqlite3.connect(self._workflow / "db/db.sqlite")) as db:
-            paid = db.execute("SELECT order_id, cents FROM ledger ORDER BY order_id").fetchall()
+            paid = db.execute("SELECT order_id, cents FROM payments ORDER BY order_id").fetchall()
         _expect("The ledger holds", paid, expected)
         say(f"\n  In the ledger: {', '.join(f'{order} {cents / 100:.2f}' for order, cents in paid)}", "ok")
 

@@ -8,5 +8,5 @@ from pathlib import Path
 
 refund = json.loads(Path(sys.argv[1]).read_text())
 with sqlite3.connect(os.environ["DB_PATH"], timeout=60) as db:
-    db.execute("CREATE TABLE IF NOT EXISTS ledger (order_id TEXT, cents INTEGER)")
-    db.execute("INSERT INTO ledger (order_id, cents) VALUES (:order, :cents)", refund)
+    db.execute("CREATE TABLE IF NOT EXISTS payments (order_id TEXT, cents INTEGER)")
+    db.execute("INSERT INTO payments (order_id, cents) VALUES (:order, :cents)", refund)
