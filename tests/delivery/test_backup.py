@@ -256,7 +256,8 @@ def test_a_backup_from_the_first_schema_is_migrated_on_its_way_in(site, fresh):
         for name in [name for name in index.entries if name.startswith("records/")]:
             tables = json.loads(b"".join(archive.content(index.entries[name], None)))
             runs = [dict(list(row.items())[:15]) for row in tables.get("runs", [])]
-            old = {"runs": runs, "events": tables.get("events", []), "questions": tables.get("questions", [])}
+            questions = [dict(list(row.items())[:9]) for row in tables.get("questions", [])]
+            old = {"runs": runs, "events": tables.get("events", []), "questions": questions}
             index.entries[name] = ArchiveEntry([archive.chunks.put(json.dumps(old).encode())])
 
     flow = site.workflow(PLAN)

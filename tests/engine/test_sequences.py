@@ -61,9 +61,9 @@ def test_the_prompt_holds_the_objective_the_inputs_and_a_classifiers_routes(site
         script("b"),
     ]
     flow = site.workflow(steps, files={"soul/soul.md": "Keep the café's customers happy.\r\n".encode("utf-16")})
-    run = site.api.run(flow)
+    site.api.run(flow)
     assert trail(flow) == ["fetch", "b"]
-    for expected in ("the café's customers", f"{run.folder}/execution/fetch/data.json", '- "b"', "select_route"):
+    for expected in ("the café's customers", "../fetch/data.json", '- "b"', "select_route"):
         assert expected in model.requests[0].system
 
 

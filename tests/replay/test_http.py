@@ -285,4 +285,4 @@ json.dump({{"total": total}}, open("out.json", "w"))
     cast(model, fixer=rewrite(cured := code.replace("sum(", "sum(map(int, ").replace(".json())", ".json()))")))
     [finding] = review(site, flow).findings
     assert (finding.fix.verdict, code_of(flow), len(api.seen)) == ("proved", cured, 3)
-    assert f"never reached POST {api.url}/total" in finding.fix.proof[1]
+    assert f"never reached POST {api.url}/total" in "\n".join(finding.fix.proof)

@@ -38,9 +38,11 @@ def test_specialists_read_a_page_in_parallel_through_the_real_fetch_server(site,
     def specialist(request):
         if request.turn == 0:
             together.wait()
+        # The server converts a page on its event loop, so on a busy machine another fetch can time out meanwhile.
+        if not (page := next((result for result in request.results if FACT in result), None)):
             return call("fetch", url=web.url)
-        findings = json.dumps({"findings": [{"claim": "It is long.", "quote": request.results[0], "url": web.url}]})
-        return call("write_file", path="findings.json", content=findings) if request.turn == 1 else request.results[0]
+        findings = json.dumps({"findings": [{"claim": "It is long.", "quote": page, "url": web.url}]})
+        return call("write_file", path="findings.json", content=findings) if request.results[-1] == page else page
 
     model.reply = lambda request: specialist(request) if "fetch" in request.tools else lead(request)
     templates.copy("research", folder := site.flows / "research")

@@ -34,6 +34,8 @@ NOT_EXPORTED = {
     "blobs": "They are the files of those revisions.",
     "migrations": "The index of a backup lists them.",
     "secrets": "They belong to the home, and never leave it.",
+    "users": "They belong to the home, and a restore must not let anyone in.",
+    "sessions": "They are valid only in this home.",
     "outbox": "A restored workflow sends no message about what happened before.",
     "slack_messages": "Only the home that posted a message closes it.",
     "used_buttons": "Their tokens are valid only in this home.",

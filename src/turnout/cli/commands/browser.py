@@ -1,6 +1,5 @@
 """`turnout browser`."""
 
-import asyncio
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -39,6 +38,8 @@ def login(
         with storage_state.open("rb") as file:
             state = text_of(file.read(MAX_FILE_BYTES), "replace")
     elif url:
+        import asyncio
+
         from turnout.engine.tools.browser_login import sign_in
 
         state = asyncio.run(sign_in(url, _until_enter))
@@ -54,6 +55,8 @@ def login(
 
 async def _until_enter() -> None:
     """Wait without a thread, which would keep the command alive after Ctrl-C."""
+    import asyncio
+
     typer.echo("Sign in, and then press Enter here. Leave the window open.", err=True)
     loop, pressed = asyncio.get_running_loop(), asyncio.Event()
     try:

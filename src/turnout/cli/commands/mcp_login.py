@@ -1,6 +1,5 @@
 """`turnout mcp-login`."""
 
-import asyncio
 from typing import Annotated
 
 import typer
@@ -24,6 +23,8 @@ def mcp_login(
     as_json: Json = False,
 ) -> None:
     """Sign in to a remote MCP server with OAuth, in your browser. Runs then keep the sign-in fresh."""
+    import asyncio
+
     from turnout.agents.mcp.oauth import Login, OAuthClient, sign_in
     from turnout.cli.session import call_sync, context
     from turnout.operations.admin.mcp_logins import oauth_url, set_mcp_login
