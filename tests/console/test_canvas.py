@@ -2,9 +2,10 @@ import pytest
 from playwright.sync_api import expect
 
 from support.canvas import Canvas
+from support.console import DESKTOP, PHONE
 from support.plans import branch, routing, work
 from support.showcase import showcase
-from support.site import BLOCK, agent, eventually, release, save, script
+from support.site import BLOCK, agent, release, save, script
 
 # A point on the screen that is this far along a line, and this many pixels below it.
 BESIDE_LINE = """(path, [share, below]) => {
@@ -16,7 +17,9 @@ AUDIT = {"desk", "scan", "found", "severity", "page", "ticket", "summarise", "re
 
 @pytest.fixture
 def canvas(console):
-    return Canvas(console, showcase())
+    canvas = Canvas(console, showcase())
+    canvas.press("Fit to view")
+    return canvas
 
 
 def test_each_kind_of_step_says_what_it_is_and_the_plan_fits(canvas):
@@ -39,7 +42,6 @@ def test_each_kind_of_step_says_what_it_is_and_the_plan_fits(canvas):
     expect(canvas.field("Title")).to_be_visible()
     assert canvas.in_view("prune")
     canvas.press("Close the inspector")
-    eventually(lambda: all(map(canvas.in_view, steps)))
     canvas.press("Zoom in")
     assert not all(map(canvas.in_view, steps))
     canvas.press("Fit to view")
@@ -64,7 +66,7 @@ def test_a_button_a_line_a_badge_and_the_keyboard_all_trace(canvas):
         expect(button).to_have_attribute("aria-pressed", "true")
         act()
         assert canvas.bright() == everything
-    assert all(name.startswith(("get_", "list_")) for name in sent)
+    assert all(name.startswith(("get_", "list_", "who_am_i")) for name in sent)
     assert canvas.console.server.call("get_plan", workflow=canvas.workflow) == before
 
 
@@ -117,7 +119,7 @@ def test_the_inspector_saves_a_step_and_its_settings_as_one_change(canvas):
     canvas.node("brief").get_by_role("button").click()
     canvas.field("Title").fill("<img src=x> brief")
     canvas.field("Next step").select_option("end")
-    canvas.inspector.get_by_text("More settings").click()
+    canvas.inspector.get_by_text("Model, tools and access").click()
     canvas.field("Model tier").select_option("low")
     canvas.open("search")  # looking at another step loses nothing
     expect(canvas.inspector).to_contain_text("Called by")
@@ -152,9 +154,9 @@ def test_a_refused_edit_says_why_and_keeps_what_was_typed(canvas):
     expect(canvas.badge("severity/ignore")).to_have_text("3ignore")
     canvas.open("scan")
     canvas.inspector.get_by_text("More settings").click()
-    canvas.field("Gate").fill("{")
+    canvas.field("Answer format").fill("{")
     canvas.press("Save")
-    expect(canvas.inspector.get_by_role("alert")).to_contain_text("Gate is not valid JSON")
+    expect(canvas.inspector.get_by_role("alert")).to_contain_text("Answer format is not valid JSON")
 
 
 def test_an_edit_made_elsewhere_is_drawn_and_is_not_overwritten_unseen(canvas):
@@ -170,23 +172,25 @@ def test_an_edit_made_elsewhere_is_drawn_and_is_not_overwritten_unseen(canvas):
     save(canvas.folder / "planning/plan.json", "{")
     expect(canvas.page.get_by_role("alert")).to_contain_text("planning/plan.json")
     expect(canvas.node("scan")).to_contain_text("Mine")
+    expect(canvas.page.get_by_text("Checks pass")).to_have_count(0)
 
 
 def test_steps_are_added_to_an_empty_plan_and_deleted(console):
     canvas = Canvas(console, [])
+    save(canvas.folder / "planning/plan.json", "")
+    expect(canvas.page.get_by_role("alert")).to_contain_text("planning/plan.json")
+    save(canvas.folder / "planning/plan.json", {"steps": []})
     after = "Add a step after this one"
     for opener, step_id in [("Add a step", "a"), (after, "b"), (after, "c")]:
         canvas.press(opener)
-        canvas.page.get_by_role("dialog").get_by_label("Id").fill(step_id)
-        canvas.page.get_by_label("What should it do?").fill("Something.")
-        canvas.press("Add")
+        canvas.add("Agent", step_id, Description="Something.")
         expect(canvas.inspector.get_by_role("heading", name=step_id, exact=True)).to_be_visible()
     canvas.open("b")
     canvas.press("Delete this step")
     expect(canvas.page.get_by_role("dialog")).to_contain_text("a will lead to c")
     canvas.press("Delete")
     expect(canvas.node("b")).to_have_count(0)
-    assert console.server.call("draw_graph", workflow=canvas.workflow)["text"].split()[::2] == ["a", "c", "->"]
+    assert canvas.flow() == {"a": "c", "c": "end"}
 
 
 def test_deleting_an_approval_shows_the_new_flow_before_anything_changes(console):
@@ -237,6 +241,9 @@ def test_a_run_lights_up_as_it_goes_on_the_plan_that_it_started_with(console):
     assert canvas.taken() == {"mode/write"}
     server.call("update_regular_step", workflow=canvas.workflow, existing_step_id="draft", title="New", reason="Test")
     release(canvas.folder)
+    canvas.page.set_viewport_size(PHONE)
+    expect(canvas.page.get_by_label("Summary").get_by_role("button", name="yes")).to_be_in_viewport()
+    canvas.page.set_viewport_size(DESKTOP)
     for answer in "no", "yes":
         [question] = server.until(run_id, "waiting")["questions"]
         expect(canvas.node("approve")).to_contain_text("Waiting")
@@ -251,6 +258,16 @@ def test_a_run_lights_up_as_it_goes_on_the_plan_that_it_started_with(console):
     expect(canvas.inspector.get_by_role("alert")).to_contain_text("no mail today")
     expect(canvas.inspector.get_by_role("textbox")).to_have_count(0)
     assert console.violations() == []
+
+
+def test_six_routes_open_large_enough_to_read_on_a_laptop(console):
+    console.page.set_viewport_size({"width": 1280, "height": 800})
+    routes = {name: f"{name}0" for name in "abcdef"}
+    steps = [work(f"{name}{n}", "end" if n == 7 else None) for name in routes for n in range(8)]
+    canvas = Canvas(console, [routing("mode", routes), *steps])
+    shown_size = "e => parseFloat(getComputedStyle(e).fontSize) * e.getBoundingClientRect().width / e.offsetWidth"
+    assert canvas.node("a0").locator("strong").evaluate(shown_size) >= 11
+    assert all(map(canvas.in_view, ["mode", *routes.values()]))
 
 
 def test_a_long_plan_opens_at_its_start_and_the_view_follows_a_search_and_the_focus(console):

@@ -16,6 +16,7 @@ class Canvas:
         self.page = console.open(f"/workflows/{self.workflow}")
         self.frame = self.page.get_by_role("region", name="Plan canvas")
         self.inspector = self.page.get_by_role("complementary", name="Inspector")
+        self.dialog = self.page.get_by_role("dialog")
         if steps:
             expect(self.frame).to_be_visible()
 
@@ -39,6 +40,23 @@ class Canvas:
 
     def press(self, name):
         self.page.get_by_role("button", name=name, exact=True).click()
+
+    def add(self, kind, title, **fields):
+        """Fill in the open dialog for a new step, and submit it."""
+        self.dialog.get_by_role("radio", name=kind, exact=True).first.check()
+        for label, text in {"Title": title, **fields}.items():
+            self.dialog.get_by_role("textbox", name=label, exact=True).first.fill(text)
+        self.submit("Add")
+
+    def submit(self, verb):
+        self.dialog.get_by_role("button", name=verb, exact=True).click()
+        expect(self.dialog).to_have_count(0)
+
+    def flow(self):
+        """Where each line leads, by its step and its choice."""
+        edges = self.console.server.call("get_canvas", workflow=self.workflow)["diagram"]["edges"]
+        suffixes = ("!" if e["failure_label"] else f"/{e['choice']['id']}" if e["choice"] else "" for e in edges)
+        return {edge["source"] + suffix: edge["target"] or "end" for edge, suffix in zip(edges, suffixes, strict=True)}
 
     def opacities(self, name):
         return self.page.evaluate(OPACITIES, [f".canvas-content [data-{name}]", name])

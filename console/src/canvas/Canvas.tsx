@@ -9,11 +9,12 @@ import {
   useRef,
   useState,
 } from "react";
+import { ErrorNotice } from "../ui/Notice";
 import { Camera, type RenderArea, type ViewTargets } from "./camera";
 import { Diagram } from "./Diagram";
 import { LowDetailDiagram } from "./LowDetailDiagram";
 import { boundingBox } from "./paths";
-import type { Plan, Point } from "./plan";
+import type { Box, Plan, Point } from "./plan";
 import type { Progress } from "./progress";
 import { FindingsMenu, FindStep, TraceBar, ViewControls } from "./Toolbar";
 import { Trace } from "./trace";
@@ -29,19 +30,26 @@ const KEYS: Record<string, (camera: Camera) => void> = {
   "0": (camera) => camera.fit(),
 };
 
-interface Props {
+export interface PlanView {
   plan: Plan;
-  progress?: Progress;
   selected: string | undefined;
   onSelect: (stepId: string | undefined) => void;
-  /** Shown over the drawing. */
-  notice?: ReactNode;
+}
+
+interface Props extends PlanView {
+  progress?: Progress;
+  /** Why the workflow no longer loads. It takes the place of the findings, which are those of the last plan that did. */
+  loadError?: Error | null;
+  /** Further buttons for the toolbar. */
+  tools?: ReactNode;
+  /** Drawn over the lines that lie in an area. */
+  lineControls?: (area: Box | undefined) => ReactNode;
   /** The inspector. */
   children: ReactNode;
 }
 
 /** The pannable, zoomable drawing of a plan, with its toolbar and inspector. */
-export function Canvas({ plan, progress, selected, onSelect, notice, children }: Props) {
+export function Canvas({ plan, progress, selected, onSelect, loadError, tools, lineControls, children }: Props) {
   const { viewport, content, camera, renderArea } = useCamera(plan, progress, selected);
   const { trace, toggle, clear } = useTrace(plan);
   const [allFiles, setAllFiles] = useState(false);
@@ -61,7 +69,7 @@ export function Canvas({ plan, progress, selected, onSelect, notice, children }:
   }
 
   function onBackground(event: MouseEvent) {
-    if ((event.target as Element).closest(".node, .line, .line-badge")) return;
+    if ((event.target as Element).closest(".node, .line, .line-badge, .line-controls")) return;
     if (renderArea === "low-detail") camera.current?.zoomInAt(event);
     else if (trace) clear();
     else onSelect(undefined);
@@ -73,9 +81,10 @@ export function Canvas({ plan, progress, selected, onSelect, notice, children }:
       <div className="canvas-stage">
         <div className="canvas-toolbar">
           <FindStep plan={plan} onSelect={onSelect} />
-          {!progress && <FindingsMenu plan={plan} onSelect={onSelect} />}
+          {!progress && !loadError && <FindingsMenu plan={plan} onSelect={onSelect} />}
+          {tools}
           <TraceBar plan={plan} trace={trace} onClear={clear} />
-          {notice}
+          <ErrorNotice error={loadError} />
         </div>
         <section
           ref={viewport}
@@ -97,6 +106,7 @@ export function Canvas({ plan, progress, selected, onSelect, notice, children }:
                 onTrace={toggle}
               />
             )}
+            {renderArea !== "low-detail" && !trace && lineControls?.(renderArea)}
           </div>
         </section>
         <ViewControls camera={camera} allFiles={allFiles} onAllFiles={setAllFiles} />

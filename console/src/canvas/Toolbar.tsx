@@ -110,7 +110,7 @@ export function FindingText({ finding }: { finding: Finding }) {
       >
         {finding.code}
       </Badge>
-      {finding.message}
+      {finding.code === "missing-script" ? `The script of "${finding.step_id}" is not written yet.` : finding.message}
     </span>
   );
 }

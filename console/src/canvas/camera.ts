@@ -5,10 +5,10 @@ import type { Box, Point } from "./plan";
 const PADDING = 16;
 /** The toolbar covers this many pixels at the top. */
 const TOOLBAR_HEIGHT = 28;
-/** A plan that would need a smaller scale than this to fit opens at READING_SCALE instead. */
+/** The smallest scale at which titles can be read. The view never goes below it by itself. */
+const LEGIBLE_SCALE = 0.55;
+/** The user can always zoom out this far. Opening a step from further out moves in. */
 const MIN_FIT_SCALE = 0.28;
-/** If a run's plan would need a smaller scale than this, only the visited part is fitted. */
-const MIN_RUN_SCALE = 0.55;
 const READING_SCALE = 0.75;
 /** Below this scale, steps show larger titles and no details. */
 const TITLES_ONLY_SCALE = 0.7;
@@ -17,6 +17,8 @@ const LOW_DETAIL_SCALE = 0.18;
 const MAX_SCALE = 2;
 /** The rendered area extends between one and two tiles beyond each edge of the viewport. */
 const TILE_PIXELS = 256;
+
+const startsPan = ({ button, target }: MouseEvent) => !button && !(target as Element).closest(".line-controls");
 
 export interface ViewTargets {
   whole: Box;
@@ -39,7 +41,7 @@ export class Camera {
   private readonly resizes = new ResizeObserver(() => this.update());
   private readonly behaviour = zoom<HTMLElement, unknown>()
     .clickDistance(4)
-    .filter((event) => (event.type === "wheel" ? event.ctrlKey || event.metaKey : !event.button))
+    .filter((event) => (event.type === "wheel" ? event.ctrlKey || event.metaKey : startsPan(event)))
     // A pinch sends many small wheel events, and a mouse sends a few large ones.
     .wheelDelta((event) => -Math.max(-25, Math.min(25, event.deltaY)) / 80)
     .on("zoom", ({ transform, sourceEvent }) => {
@@ -70,7 +72,7 @@ export class Camera {
   }
 
   fit() {
-    this.fitted = this.scaleFor(this.targets.whole) >= MIN_FIT_SCALE;
+    this.fitted = this.scaleFor(this.targets.whole) >= LEGIBLE_SCALE;
     this.movedByUser = !this.fitted || this.targets.visited !== undefined;
     this.fitBox(this.targets.whole, 1);
   }
@@ -128,13 +130,14 @@ export class Camera {
     else this.autoFit();
   }
 
+  /** Fits the plan, or the part that a run has visited. If that would be too small to read, it shows the focus. */
   private autoFit() {
     const { whole, visited, focus } = this.targets;
-    const closer = visited !== undefined && this.scaleFor(whole) < MIN_RUN_SCALE;
+    const closer = visited !== undefined && this.scaleFor(whole) < LEGIBLE_SCALE;
     const box = closer ? visited : whole;
-    this.fitted = this.scaleFor(box) >= MIN_FIT_SCALE;
-    if (this.fitted || !focus) this.fitBox(box, closer ? MIN_RUN_SCALE : 1);
-    else this.centre(focus, READING_SCALE);
+    this.fitted = this.scaleFor(box) >= LEGIBLE_SCALE;
+    if (this.fitted || !focus) this.fitBox(box, closer ? LEGIBLE_SCALE : 1);
+    else this.centre(focus, this.scaleFor(box) >= MIN_FIT_SCALE ? LEGIBLE_SCALE : READING_SCALE);
   }
 
   private fitBox(box: Box, largest: number) {

@@ -1,15 +1,10 @@
-import { Workflow } from "lucide-react";
 import { useCallback, useMemo } from "react";
 import { useSearchParams } from "wouter";
 import type { ApiError, Schemas } from "../api/client";
 import { useRead } from "../api/queries";
-import { Empty } from "../ui/Empty";
-import { ErrorNotice } from "../ui/Notice";
 import { QueryResult } from "../ui/QueryResult";
 import { Canvas } from "./Canvas";
-import { AddStep } from "./inspector/Actions";
-import { useDrafts } from "./inspector/drafts";
-import { PlanInspector } from "./inspector/PlanInspector";
+import { PlanEditor } from "./editing/PlanEditor";
 import { RunInspector } from "./inspector/RunInspector";
 import { Plan } from "./plan";
 import { progressOf } from "./progress";
@@ -39,26 +34,9 @@ function Editable({
   canvas: Schemas["Canvas"];
   error: ApiError | null;
 }) {
-  const view = usePlanView(canvas);
-  const drafts = useDrafts();
-  const { plan, selected, onSelect } = view;
-  if (plan.steps.length === 0) {
-    return (
-      <Empty icon={Workflow} title="This plan has no steps yet">
-        <div className="stack">
-          Describe what you want to the builder, or start by hand.
-          <AddStep workflow={workflow} plan={plan} onSelect={onSelect} />
-        </div>
-      </Empty>
-    );
-  }
   // `App` already reports a server that does not answer.
-  const notice = error?.code !== "unreachable" && <ErrorNotice error={error} />;
-  return (
-    <Canvas {...view} notice={notice}>
-      {selected && <PlanInspector key={selected} {...{ workflow, plan, drafts, onSelect }} stepId={selected} />}
-    </Canvas>
-  );
+  const loadError = error?.code === "unreachable" ? null : error;
+  return <PlanEditor {...usePlanView(canvas)} {...{ workflow, loadError }} />;
 }
 
 function Live({ run, canvas }: { run: Schemas["Run"]; canvas: Schemas["Canvas"] }) {
@@ -80,6 +58,7 @@ function usePlanView(canvas: Schemas["Canvas"]) {
     const address = new URL(location.href);
     if (stepId) address.searchParams.set("step", stepId);
     else address.searchParams.delete("step");
+    address.searchParams.delete("editor");
     history.replaceState(history.state, "", address);
   }, []);
   return { plan, onSelect, selected: plan.has(stepId) ? stepId : undefined };

@@ -64,9 +64,18 @@ export class Plan {
   siblingsOf(stepId: string): Node[] {
     const node = this.nodeOf(stepId);
     const all = this.children.get(node?.parent ?? null) ?? [];
-    const frames = this.diagram.frames.filter((frame) => frame.step_id === node?.parent);
-    const frameOf = ({ box: [x] }: Node) => frames.findLast(({ box: [left] }) => left <= x);
-    return node ? all.filter((other) => frameOf(other) === frameOf(node)) : all;
+    return node ? all.filter((other) => this.frameOf(other) === this.frameOf(node)) : all;
+  }
+
+  /** The ids of a step and its siblings, in the order in which plan.json lists them. */
+  inFileOrder(stepId: string): string[] {
+    const siblings = new Set(this.siblingsOf(stepId).map(({ id }) => id));
+    return this.steps.map(({ id }) => id).filter((id) => siblings.has(id));
+  }
+
+  /** The frame of the batch or branch that a step is in. */
+  frameOf({ parent, box: [x] }: Node) {
+    return this.diagram.frames.findLast(({ step_id, box: [left] }) => step_id === parent && left <= x);
   }
 
   findingsOn(...stepIds: string[]): Finding[] {

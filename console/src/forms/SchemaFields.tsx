@@ -38,7 +38,7 @@ function SchemaField(props: FieldProps) {
   const message = problem && isSame(problem.path, path) ? problem.message : undefined;
   const nested = field.control ? field.control({ field, value, onChange }) : nestedInputs(props);
   return (
-    <div className="schema-field" onInvalid={({ currentTarget }) => reveal(currentTarget)}>
+    <div className="schema-field" onInvalid={({ currentTarget }) => expand(currentTarget)}>
       {nested ? (
         <fieldset>
           {field.key && <legend>{field.label}</legend>}
@@ -57,7 +57,7 @@ function SchemaField(props: FieldProps) {
 
 function Message({ id, text }: { id: string; text: string }) {
   const element = useRef<HTMLParagraphElement>(null);
-  useEffect(() => void (text && reveal(element.current)), [text]);
+  useEffect(() => void (text && reveal(element.current?.parentElement)), [text]);
   return (
     <p ref={element} id={id} role="alert" className="toned small" data-tone="bad">
       {text}
@@ -65,9 +65,11 @@ function Message({ id, text }: { id: string; text: string }) {
   );
 }
 
-/** Opens the collapsed section that an element is in, and scrolls to it. */
-function reveal(element: Element | null) {
-  element?.closest("details")?.toggleAttribute("open", true);
+/** Opens the collapsed section that an element is in. */
+const expand = (element: Element) => element.closest("details")?.toggleAttribute("open", true);
+
+function reveal(element: Element | null | undefined) {
+  if (element) expand(element);
   element?.scrollIntoView({ block: "nearest" });
 }
 

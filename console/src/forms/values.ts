@@ -38,7 +38,8 @@ function convert(field: FormField, value: unknown, path: Path): unknown {
       return convertMap(field.entry(), pairsOf(value), path);
     case "object": {
       const given = value as Values;
-      const known = field.fields(given).map((each) => [each.key, convert(each, given[each.key], [...path, each.key])]);
+      const shown = ({ key, required, default: usual }: FormField) => given[key] ?? (required ? usual : undefined);
+      const known = field.fields(given).map((each) => [each.key, convert(each, shown(each), [...path, each.key])]);
       return { ...given, ...Object.fromEntries(known) };
     }
     default:

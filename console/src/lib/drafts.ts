@@ -46,8 +46,8 @@ export function useDraft<Value>(...name: string[]) {
   return [value, (value: Value | undefined) => save(key, value)] as const;
 }
 
-/** A function that says whether there is a draft under a name. */
+/** A function that says whether there is a draft whose name starts with the given parts. */
 export function useHasDraft() {
   const [keyOf, all] = [useKeyOf(), useSyncExternalStore(subscribe, () => drafts)];
-  return (...name: string[]) => all.has(keyOf(name));
+  return (...name: string[]) => [...all.keys()].some((key) => key.startsWith(keyOf(name).slice(0, -"]".length)));
 }

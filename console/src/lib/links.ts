@@ -6,6 +6,11 @@ export function workflowLink(workflow: string, page = ""): string {
 
 export const builderLink = (workflow: string) => `${workflowLink(workflow)}?builder=open`;
 
+/** A step in the inspector, or in the `editor`. `run` is the failed run that it is opened to fix. */
+export function stepLink(workflow: string, step: string, { editor, run }: { editor?: boolean; run?: string } = {}) {
+  return `${workflowLink(workflow)}?${new URLSearchParams({ step, ...(editor && { editor: "open" }), ...(run && { run }) })}`;
+}
+
 export const questionLink = (id: string) => `/questions/${encodeURIComponent(id)}`;
 
 export function runLink(runId: string, page = ""): string {

@@ -1,14 +1,15 @@
 import { Link } from "wouter";
 import type { Schemas } from "../../api/client";
 import { useRead } from "../../api/queries";
+import { textOf } from "../../forms/Inputs";
 import { runLink } from "../../lib/links";
 import { ErrorNotice } from "../../ui/Notice";
 import { QueryResult } from "../../ui/QueryResult";
 import { Status } from "../../ui/Status";
 import { Elapsed } from "../../ui/Time";
+import { type Details, savedValues, useStepFields } from "../editing/stepFields";
 import type { Card } from "../plan";
 import type { Progress, Visit } from "../progress";
-import { type Details, fieldsOf, textOf } from "./fields";
 import { Panel, type PanelProps, RelatedSteps, Script } from "./Panel";
 
 const MAX_VISITS = 25;
@@ -60,19 +61,23 @@ function VisitSummary({ runId, card, visit }: { runId: string; card: Card; visit
 
 /** The step's definition in the run's own revision, which later edits do not change. */
 function Definition({ card, details }: { card: Card; details: Details }) {
-  const fields = fieldsOf(card, true).filter((field) => field.key !== "title" && field.kind !== "routes");
+  const values = savedValues(details);
+  const { main = [], more = [], settings = [] } = useStepFields({ type: card.type, values, targets: [] }).data ?? {};
+  const fields = [...main, ...more, ...settings].filter(({ key }) => key !== "title" && key !== "routes");
   return (
     <>
       {fields.map((field) => {
-        const text = textOf(field, details);
+        const text = textOf(field, values[field.key]);
+        const option =
+          field.kind === "select" ? field.options.find(([value]) => value === values[field.key]) : undefined;
         return (
           text && (
             <section key={field.key}>
               <h3>{field.label}</h3>
-              {field.kind === "json" || field.kind === "list" ? (
+              {typeof values[field.key] === "object" ? (
                 <pre>{text}</pre>
               ) : (
-                <p className="inspector-text">{field.options?.[text] ?? text}</p>
+                <p className="inspector-text">{option?.[1] ?? text}</p>
               )}
             </section>
           )

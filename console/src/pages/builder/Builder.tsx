@@ -7,6 +7,7 @@ import { useLocation } from "wouter";
 import type { Schemas } from "../../api/client";
 import { queryClient, read, useAction } from "../../api/queries";
 import { PlanPage } from "../../canvas";
+import { useDraft } from "../../lib/drafts";
 import { builderLink } from "../../lib/links";
 import { useParams } from "../../lib/params";
 import { isActive } from "../../lib/status";
@@ -98,13 +99,13 @@ interface ComposerProps {
 }
 
 function Composer({ workflow, chat, error, newChat, onSent }: ComposerProps) {
-  const [message, setMessage] = useState("");
+  const [message = "", setMessage] = useDraft<string>(workflow, "builder");
   const [send, stop] = [useAction("send_builder_message"), useAction("cancel_run")];
   const replying = isActive(chat?.status) ? chat?.run_id : null;
   const ready = Boolean(message.trim()) && !replying && !send.isPending;
   function onSuccess(chat: Schemas["Chat"]) {
     queryClient.setQueryData(read("get_builder_chat", { workflow }).queryKey, chat);
-    setMessage("");
+    setMessage(undefined);
     onSent();
   }
   const submit = () => ready && send.mutate({ workflow, message, new_chat: newChat }, { onSuccess });
@@ -116,7 +117,7 @@ function Composer({ workflow, chat, error, newChat, onSent }: ComposerProps) {
           aria-label="Message to the builder"
           placeholder="Describe a change, or ask about a run"
           value={message}
-          onChange={({ target }) => setMessage(target.value)}
+          onChange={({ target }) => setMessage(target.value || undefined)}
           onKeyDown={(event) => {
             if (event.key !== "Enter" || event.shiftKey || event.nativeEvent.isComposing) return;
             event.preventDefault();

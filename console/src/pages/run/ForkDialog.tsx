@@ -1,6 +1,7 @@
 import { useState } from "react";
 import { useLocation } from "wouter";
 import type { Schemas } from "../../api/client";
+import { UnsavedNotice } from "../../canvas/editing/Unsaved";
 import { useOutline, useStepTitle } from "../../lib/labels";
 import { runLink } from "../../lib/links";
 import { ActionDialog } from "../../ui/ActionDialog";
@@ -38,6 +39,7 @@ export function ForkDialog({ run, onClose }: { run: Run; onClose: () => void }) 
       onDone={({ run_id }) => navigate(runLink(run_id))}
       onClose={onClose}
     >
+      <UnsavedNotice workflow={run.workflow} />
       <Field
         label="Start at"
         hint="The new run keeps the results from before this step, and follows the plan as it is now."

@@ -1,13 +1,13 @@
-import { Ban, FlaskConical, GitFork, StepForward } from "lucide-react";
+import { Ban, FlaskConical, GitFork } from "lucide-react";
 import { useState } from "react";
 import type { Schemas } from "../../api/client";
 import { isActive, isFinished } from "../../lib/status";
-import { ActionButton } from "../../ui/ActionButton";
 import { ActionDialog, Confirm, DialogButton } from "../../ui/ActionDialog";
 import { Field } from "../../ui/Field";
 import { showSuccess } from "../../ui/Toasts";
 import { DismissFailure } from "../runs/DismissFailure";
 import { ForkDialog } from "./ForkDialog";
+import { FixStep, Resume } from "./ResumeActions";
 
 /** The buttons for what can be done with a run in its present status. */
 export function RunActions({ run }: { run: Schemas["Run"] }) {
@@ -38,11 +38,8 @@ export function RunActions({ run }: { run: Schemas["Run"] }) {
           {(close) => <ForkDialog run={run} onClose={close} />}
         </DialogButton>
       )}
-      {(status === "failed" || status === "interrupted") && (
-        <ActionButton operation="resume_run" args={{ run_id }} variant="primary" icon={StepForward}>
-          Resume
-        </ActionButton>
-      )}
+      {status === "failed" && <FixStep run={run} />}
+      {(status === "failed" || status === "interrupted") && <Resume run={run} />}
     </>
   );
 }

@@ -2,6 +2,7 @@ import { Play } from "lucide-react";
 import { useState } from "react";
 import { useLocation } from "wouter";
 import { useRead } from "../../api/queries";
+import { UnsavedNotice } from "../../canvas/editing/Unsaved";
 import { useWorkflowLabel } from "../../lib/labels";
 import { runLink, workflowLink } from "../../lib/links";
 import { ActionDialog, DialogButton } from "../../ui/ActionDialog";
@@ -35,6 +36,7 @@ function StartRunDialog({ workflow, onClose }: { workflow: string; onClose: () =
         navigate(first && !second ? runLink(first.run_id) : workflowLink(workflow, "runs"))
       }
     >
+      <UnsavedNotice workflow={workflow} onFollow={onClose} />
       <Fields workflow={workflow} request={request} onChange={(changes) => setRequest({ ...request, ...changes })} />
     </ActionDialog>
   );

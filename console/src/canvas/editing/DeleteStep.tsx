@@ -1,13 +1,11 @@
 import { Trash2 } from "lucide-react";
 import { useState } from "react";
-import { useAction, useRead } from "../../api/queries";
 import { Button } from "../../ui/Button";
-import { Dialog } from "../../ui/Dialog";
 import { Field } from "../../ui/Field";
-import { Loading } from "../../ui/QueryResult";
+import type { PanelProps } from "../inspector/Panel";
 import type { Plan } from "../plan";
-import { EditPreview, targetName } from "./EditPreview";
-import type { PanelProps } from "./Panel";
+import { targetName } from "./EditPreview";
+import { PreviewDialog } from "./PreviewDialog";
 
 type Props = PanelProps & { workflow: string };
 
@@ -21,31 +19,22 @@ export function DeleteStep(props: Props) {
   );
 }
 
-/** Shows a dry run of the deletion, and then makes exactly the edit that was shown. */
 function DeleteDialog({ workflow, plan, stepId, onSelect, onClose }: Props & { onClose: () => void }) {
-  const targets = relinkTargets(plan, stepId);
+  const [{ title }, targets] = [plan.card(stepId), relinkTargets(plan, stepId)];
   const [target, setTarget] = useState(targets[0]);
-  const reason = `Delete "${stepId}" in the console`;
-  const request = { workflow, reason, deleted_step_ids: [stepId], relink: true, relink_to: target };
-  const dryRun = useRead("delete_plan_steps", { ...request, dry_run: true }, { refetchInterval: false });
-  const action = useAction("delete_plan_steps");
-  const preview = dryRun.data?.preview;
-
-  function submit() {
-    if (!preview) return;
-    action.mutate({ ...request, expected_revision: preview.base_revision }, { onSuccess: () => onSelect(undefined) });
-  }
-
-  const stale = action.error?.code === "stale-revision";
-  const error = stale ? new Error("The workflow changed meanwhile. Check the new flow again.") : action.error;
+  const edit = {
+    operation: "delete_plan_steps",
+    arguments: { deleted_step_ids: [stepId], relink: true, relink_to: target },
+  };
   return (
-    <Dialog
-      title={`Delete ${plan.card(stepId).title}?`}
+    <PreviewDialog
+      {...{ workflow, plan, edit, onClose }}
+      title={`Delete ${title}?`}
       submitLabel="Delete"
-      action={{ isPending: action.isPending || dryRun.isFetching, error: error ?? dryRun.error }}
-      onSubmit={submit}
-      onClose={onClose}
+      reason={`Delete "${title}" in the console`}
+      onDone={() => onSelect(undefined)}
     >
+      <p className="muted">Its settings and any steps inside it go with it, and its script stays. You can undo this.</p>
       {targets.length > 0 && (
         <Field label="What led to it should lead to">
           <select value={target} onChange={(event) => setTarget(event.target.value)}>
@@ -57,9 +46,7 @@ function DeleteDialog({ workflow, plan, stepId, onSelect, onClose }: Props & { o
           </select>
         </Field>
       )}
-      {dryRun.data ? <EditPreview plan={plan} result={dryRun.data} /> : !dryRun.error && <Loading />}
-      <p className="muted">Its settings go with it, and its script stays. The changelog can undo this.</p>
-    </Dialog>
+    </PreviewDialog>
   );
 }
 

@@ -1,0 +1,38 @@
+import { Link } from "wouter";
+import { useRead } from "../../api/queries";
+import { useHasDraft } from "../../lib/drafts";
+import { stepLink } from "../../lib/links";
+import { Notice } from "../../ui/Notice";
+
+/** The steps whose fields or script have been edited in this browser, and not saved. */
+export function useUnsavedSteps(workflow: string) {
+  const hasDraft = useHasDraft();
+  const enabled = hasDraft(workflow, "script") || hasDraft(workflow, "step");
+  const steps = useRead("get_canvas", { workflow }, { enabled, refetchInterval: false }).data?.steps ?? [];
+  return steps.flatMap(({ id, title }) => {
+    const script = hasDraft(workflow, "script", id);
+    return script || hasDraft(workflow, "step", id) ? [{ id, title, script }] : [];
+  });
+}
+
+/** Warns that a run will not use unsaved edits, with a link to each. */
+export function UnsavedNotice({ workflow, onFollow }: { workflow: string; onFollow?: () => void }) {
+  const steps = useUnsavedSteps(workflow);
+  if (steps.length === 0) return null;
+  return (
+    <Notice tone="warn">
+      <p>
+        You have unsaved edits to{" "}
+        {steps.map(({ id, title, script }, index) => (
+          <span key={id}>
+            {index > 0 && ", "}
+            <Link href={stepLink(workflow, id, { editor: script })} onClick={onFollow}>
+              {title}
+            </Link>
+          </span>
+        ))}
+        . A run uses only what is saved.
+      </p>
+    </Notice>
+  );
+}

@@ -1,0 +1,61 @@
+import "./StepEditor.css";
+import { ArrowLeft } from "lucide-react";
+import type { ApiError } from "../../api/client";
+import { useCan } from "../../api/permissions";
+import { useRead } from "../../api/queries";
+import { useHasDraft } from "../../lib/drafts";
+import { Button } from "../../ui/Button";
+import { ErrorNotice } from "../../ui/Notice";
+import { QueryResult } from "../../ui/QueryResult";
+import { StepForm } from "../editing/StepForm";
+import type { Details } from "../editing/stepFields";
+import type { Plan } from "../plan";
+import { ScriptPane, useScript } from "./ScriptPane";
+import { Trial } from "./Trial";
+
+interface Props {
+  workflow: string;
+  plan: Plan;
+  stepId: string;
+  /** The run whose inputs to try it on first. */
+  runId: string | null;
+}
+
+/** A step's script, or an agent's form, with the output of trying it alongside. */
+export function StepEditor({
+  loadError,
+  onClose,
+  ...props
+}: Props & { loadError: ApiError | null; onClose: () => void }) {
+  const { workflow, plan, stepId } = props;
+  const details = useRead("get_step", { workflow, step_id: stepId });
+  return (
+    <div className="step-editor">
+      <header className="row wrap">
+        <Button variant="quiet" icon={ArrowLeft} onClick={onClose}>
+          Back to the plan
+        </Button>
+        <h2 className="truncate">{plan.card(stepId).title}</h2>
+        <ErrorNotice error={loadError} />
+      </header>
+      <QueryResult query={details}>{(details) => <Panes {...props} details={details} />}</QueryResult>
+    </div>
+  );
+}
+
+function Panes({ workflow, plan, stepId, runId, details }: Props & { details: Details }) {
+  const { type, title } = plan.card(stepId);
+  const script = useScript(workflow, stepId, title, details);
+  const hasUnsavedFields = useHasDraft()(workflow, "step", stepId);
+  const saveFirst = script.isUnsaved ? () => script.save.mutateAsync(script.code) : undefined;
+  return (
+    <div className="step-editor-panes">
+      {type === "regular" ? (
+        <ScriptPane script={script} details={details} />
+      ) : (
+        <StepForm {...{ workflow, plan, stepId, details }} />
+      )}
+      {useCan("execute_step") && <Trial {...{ workflow, stepId, runId, saveFirst, hasUnsavedFields }} />}
+    </div>
+  );
+}

@@ -1,0 +1,35 @@
+import { StepForward, Wrench } from "lucide-react";
+import { useLocation } from "wouter";
+import type { Schemas } from "../../api/client";
+import { useCan } from "../../api/permissions";
+import { UnsavedNotice, useUnsavedSteps } from "../../canvas/editing/Unsaved";
+import { stepLink } from "../../lib/links";
+import { ActionButton } from "../../ui/ActionButton";
+import { Confirm } from "../../ui/ActionDialog";
+import { Button } from "../../ui/Button";
+
+type Props = { run: Schemas["Run"] };
+
+/** Opens the step at which a run failed. The plan then offers to try it on this run's inputs, and to resume. */
+export function FixStep({ run: { workflow, run_id, steps } }: Props) {
+  const [, navigate] = useLocation();
+  const visit = steps.findLast(({ status, parent_step_id }) => status === "failed" && !parent_step_id);
+  if (!useCan("apply_edits") || !visit) return null;
+  return (
+    <Button icon={Wrench} onClick={() => navigate(stepLink(workflow, visit.step_id, { editor: true, run: run_id }))}>
+      Fix this step
+    </Button>
+  );
+}
+
+/** A failed run resumes on the saved plan, so it asks first if there are unsaved edits. */
+export function Resume({ run: { workflow, run_id, status } }: Props) {
+  const button = { operation: "resume_run", args: { run_id }, variant: "primary", icon: StepForward } as const;
+  if (useUnsavedSteps(workflow).length === 0 || status !== "failed")
+    return <ActionButton {...button}>Resume</ActionButton>;
+  return (
+    <Confirm {...button} label="Resume" title="Resume without your edits?" submitLabel="Resume">
+      <UnsavedNotice workflow={workflow} />
+    </Confirm>
+  );
+}
