@@ -21,6 +21,7 @@ from support.pulse import (
     rewrite,
 )
 from support.site import agent, save, script
+from support.users import add_user
 from turnout.errors import Refusal
 
 SWALLOWING = SUM.replace("in amounts)", "in amounts if amount.isdigit())")
@@ -271,3 +272,14 @@ def test_an_approval_is_not_an_agents_to_cancel_nor_a_run_to_fork(site, model):
     Editor(site, flow, person=False).refused("cancel_run", "needs-person", run_id=question.run_id)
     Editor(site, flow).refused("fork_run", "no-run", run_id=question.run_id, from_step_id="total")
     assert site.api.questions().questions == [question]
+
+
+def test_a_confined_admin_cannot_approve_a_grant_that_they_could_not_make(site, model):
+    flow = broken_sum(site)
+    grant = edit("update_step_config", step_id="total", additional_read_paths=["/etc"])
+    cast(model, fixer=[grant, *rewrite(MENDED)])
+    [finding] = review(site, flow).findings
+    as_ann = add_user(site, "ann", "admin", workflows=[str(flow)])
+    with pytest.raises(Refusal, match="Only an admin of all workflows"):
+        as_ann("approve_fix", finding_id=finding.id)
+    assert (code_of(flow), findings(site, flow)[0].status) == (SUM, "open")

@@ -102,7 +102,10 @@ def test_only_workflows_under_the_folder_can_be_reached(site):
     server.call("check_workflow", 404, workflow="other")
     server.call("answer_question", 403, question_id=run.questions[0].id, value="yes")
     assert server.http.get(f"/api/runs/{run.run_id}/events").status_code == 403
-    assert (server.call("list_runs"), server.call("list_questions")) == ({"runs": []}, {"questions": []})
+    assert (server.call("list_runs"), server.call("list_questions")) == (
+        {"runs": []},
+        {"questions": [], "total": 0, "answerable": 0},
+    )
 
 
 def test_bad_requests_get_one_plain_error(site):

@@ -107,7 +107,7 @@ class Conversation:
         while key not in state.replies:
             while state.unanswered:
                 await self._answer(state.unanswered[0])
-            if state.model_calls and self._agent.is_done and self._agent.is_done():
+            if state.model_calls and self._agent.is_done and await asyncio.to_thread(self._agent.is_done):
                 return ""
             if state.model_calls >= limit:
                 raise Failure(

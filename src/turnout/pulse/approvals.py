@@ -4,8 +4,11 @@ The question belongs to a small run of its own, so it is listed and answered lik
 run, which applies the fix exactly once.
 """
 
+import asyncio
 from contextlib import suppress
+from functools import partial
 
+from turnout.delivery.concurrency import in_thread
 from turnout.engine.lifecycle import control, launch
 from turnout.engine.lifecycle.driver import drive
 from turnout.engine.run import OwnedRun
@@ -32,22 +35,24 @@ def run_id_of(finding: StoredFinding) -> str | None:
 async def ask_about_fixes(home: Home, workflow_key: str, workflow: Workflow) -> None:
     """Ask about each fix that awaits approval, and act on any answer that a crash left unapplied."""
     findings = FindingStore(home, workflow_key)
-    for run_id, finding in _wanted(findings).items():
-        if (run := tables.runs.find(home.db, run_id)) is None:
+    for run_id, finding in (await asyncio.to_thread(_wanted, findings)).items():
+        if (run := await asyncio.to_thread(tables.runs.find, home.db, run_id)) is None:
             created = RunCreated(
                 workflow_key=workflow_key, revision=workflow.snapshot.revision, kind="approval", finding_id=finding.id
             )
-            await drive(launch.create(home, workflow, created, run_id), decide)
+            await drive(await control.own(partial(launch.create, home, workflow, created, run_id)), decide)
         elif run["status"] in ("cancelled", "failed"):
-            _turn_down(findings, finding.id, f"The question was withdrawn (run {run['status']}).")
+            await in_thread(
+                partial(_turn_down, findings, finding.id, f"The question was withdrawn (run {run['status']}).")
+            )
         elif run["status"] != "waiting" and (answered := await control.claim_if_due(home, run_id)):
             await drive(answered, decide)
 
 
 async def withdraw_questions(home: Home, workflow_key: str) -> None:
     """Cancel the questions about fixes that no longer await approval."""
-    waiting = {row["id"] for row in tables.runs.waiting(home.db, workflow_key, "approval")}
-    for run_id in waiting - _wanted(FindingStore(home, workflow_key)).keys():
+    waiting = {row["id"] for row in await asyncio.to_thread(tables.runs.waiting, home.db, workflow_key, "approval")}
+    for run_id in waiting - (await asyncio.to_thread(_wanted, FindingStore(home, workflow_key))).keys():
         with suppress(Refusal):  # It has just been answered, which applies nothing.
             await control.cancel(home, run_id)
 
@@ -59,7 +64,7 @@ def _wanted(findings: FindingStore) -> dict[str, StoredFinding]:
 async def decide(run: OwnedRun) -> None:
     """The work of an approval run: ask, and then apply the fix or turn it down."""
     journal, findings = run.journal, FindingStore(run.home, run.state.created.workflow_key)
-    finding = findings.get(run.state.created.finding_id or "")
+    finding = await asyncio.to_thread(findings.get, run.state.created.finding_id or "")
     visit = run.state.current or journal.start_visit(
         VisitStarted(visit=0, step_id=finding.step_id or "pulse", type="approval", phase="pulse")
     )
@@ -68,7 +73,7 @@ async def decide(run: OwnedRun) -> None:
         context = {"evidence": seen_in, "note": "A model reads your answer, so never type a secret's value here."}
         closed = ask(journal, visit, "help", finding.help_request.question, context=context)
         await journal.commit()
-        _take_answer(run, findings, finding.id, closed)
+        await in_thread(partial(_take_answer, run, findings, finding.id, closed))
     elif finding.fix and run_id_of(finding) == run.id:
         context = {
             "diff": finding.fix.diff,
@@ -81,15 +86,19 @@ async def decide(run: OwnedRun) -> None:
         question = f"Apply Pulse's fix for {finding.id}? {error_summary(finding.summary)}"
         closed = ask(journal, visit, "approval", question, options=[APPROVE, REJECT], context=context)
         await journal.commit()
-        actor = closed.actor or "a person"
-        if closed.answer == REJECT:
-            _turn_down(findings, finding.id, f"The fix was turned down. {closed.note or ''}".strip(), actor)
-        else:
-            try:
-                fixes.apply(run.home, findings, run.workflow.folder, finding.id, actor)
-            except Refusal as refusal:
-                raise Failure(refusal.code, refusal.message) from None
+        await in_thread(partial(_take_decision, run, findings, finding.id, closed))
     journal.record(VisitEnded(visit=visit.number, status="completed"))
+
+
+def _take_decision(run: OwnedRun, findings: FindingStore, finding_id: str, closed: QuestionClosed) -> None:
+    actor = closed.actor or "a person"
+    if closed.answer == REJECT:
+        _turn_down(findings, finding_id, f"The fix was turned down. {closed.note or ''}".strip(), actor)
+        return
+    try:
+        fixes.apply(run.home, findings, run.workflow.folder, finding_id, actor)
+    except Refusal as refusal:
+        raise Failure(refusal.code, refusal.message) from None
 
 
 def _take_answer(run: OwnedRun, findings: FindingStore, finding_id: str, closed: QuestionClosed) -> None:

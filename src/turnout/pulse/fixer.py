@@ -1,7 +1,9 @@
 """The Fixer drafts a change in memory. Code then proves it, and applies it or holds it for a person."""
 
 import asyncio
+from functools import partial
 
+from turnout.delivery.concurrency import in_thread
 from turnout.engine.lifecycle.interpreter import OUTSIDE_CAUSES
 from turnout.engine.run import OwnedRun
 from turnout.errors import Failure, error_summary
@@ -35,21 +37,22 @@ async def try_to_fix(run: OwnedRun, toolbox: Toolbox, findings: FindingStore, fi
     visit = visit_for(run, f"fixer-{finding_id}")
     if visit.status == "completed":
         return
-    finding = findings.get(finding_id)
+    finding = await asyncio.to_thread(findings.get, finding_id)
     if wants_fix(finding) and not (finding.fix and finding.fix.pass_id == run.id):
         # An earlier fix of this pass may have changed the workflow, so this one starts from the folder as it is.
-        workflow = load(run.workflow.folder)
+        workflow = await asyncio.to_thread(load, run.workflow.folder)
         try:
             outcome = await _draft_and_prove(run, visit, toolbox, workflow, finding)
         except Failure as failure:
             # This counts as an attempt, unless an outage or the budget stopped it.
             if failure.code not in OUTSIDE_CAUSES and calls_left(run) > 0:
-                _record_try(findings, finding_id, f"The Fixer did not finish. {error_summary(failure.message)}")
+                note = f"The Fixer did not finish. {error_summary(failure.message)}"
+                await in_thread(partial(_record_try, findings, finding_id, note))
             raise
         # The new fix takes the old one's place in the finding, so this is the last chance to see that it was undone.
-        reverts.notice_reverts(findings, load(run.workflow.folder))
-        _record_try(findings, finding_id, outcome)
-    apply_or_hold(run, findings, findings.get(finding_id))
+        await in_thread(lambda: reverts.notice_reverts(findings, load(run.workflow.folder)))
+        await in_thread(partial(_record_try, findings, finding_id, outcome))
+    await in_thread(lambda: apply_or_hold(run, findings, findings.get(finding_id)))
     finish(run, visit)
 
 
@@ -96,7 +99,7 @@ def _record_try(findings: FindingStore, finding_id: str, outcome: Fix | HelpRequ
 async def _draft_and_prove(
     run: OwnedRun, visit: VisitState, toolbox: Toolbox, workflow: Workflow, finding: StoredFinding
 ) -> Fix | HelpRequest | str:
-    recordings = Recordings(run.home, run.state.created.workflow_key, workflow, finding)
+    recordings = await asyncio.to_thread(Recordings, run.home, run.state.created.workflow_key, workflow, finding)
     draft, material = (
         FixDraft(run, visit, toolbox, recordings),
         await asyncio.to_thread(evidence.for_finding, recordings),

@@ -10,6 +10,7 @@ from turnout.errors import Refusal, error_summary
 from turnout.pulse.documents import text_diff
 from turnout.pulse.findings import FindingStore, Fix, StoredFinding
 from turnout.pulse.proof import Proof
+from turnout.store import users
 from turnout.store.home import Home
 from turnout.workflow.definition import FILE_MODELS, Workflow
 from turnout.workflow.edits.changelog import change_ids, readable_entries
@@ -46,6 +47,8 @@ def apply(home: Home, findings: FindingStore, folder: Path, finding_id: str, app
     finding = findings.get(finding_id)
     fix = _fix_of(finding).model_copy(update={"pending": False})
     actor = f"pulse, approved by {approver}" if approver else "pulse"
+    user = users.by_name(home.db, approver) if approver else None
+    confined = user is not None and user.workflow_keys is not None
     marker = f"[{finding.id} in {fix.pass_id}]"
     try:
         with editing(folder) as draft:
@@ -53,7 +56,9 @@ def apply(home: Home, findings: FindingStore, folder: Path, finding_id: str, app
             recent = readable_entries(folder, reversed(change_ids(folder)[-50:]))
             if (entry := next((entry for entry in recent if entry.reason.endswith(marker)), None)) is None:
                 _write_into(draft, fix)
-                author = Author(actor, home.secrets.mask(), person=approver is not None, may_feed_secrets=True)
+                author = Author(
+                    actor, home.secrets.mask(), person=approver is not None, may_feed_secrets=True, confined=confined
+                )
                 entry = author.write(draft.change(), f"Fix: {error_summary(finding.summary)} {marker}")
     except (Refusal, OSError) as error:
         with findings.changing(finding_id) as finding:

@@ -109,8 +109,8 @@ def _was_complete(home: Home, pass_id: str) -> bool:
 
 async def finalize(home: Home, run_id: str) -> None:
     """Back up, publish and notify after a pass, if it has news."""
-    digest, news = await in_thread(partial(_summarize, home, run_row(home.db, run_id)))
-    html = page(digest.title, as_html(masked(home, digest)))
+    digest, news = await in_thread(lambda: _summarize(home, run_row(home.db, run_id)))
+    html = page(digest.title, as_html(await in_thread(partial(masked, home, digest))))
     await deliver(home, run_id, digest, {"index.html": html.encode()}, news=news)
 
 

@@ -47,10 +47,12 @@ async def review(run: OwnedRun, toolbox: Toolbox) -> None:
     """The work of a Pulse run. A workflow has one pass at a time."""
     await run.journal.commit()
     async with named_lock(run.home, f"pulse-{run.state.created.workflow_key}"):
-        await _Review(run, toolbox).execute()
+        await (await in_thread(partial(_Review, run, toolbox))).execute()
 
 
 class _Review:
+    """The stages of a pass. Its plain methods use the database, so its coroutines call them in a thread."""
+
     def __init__(self, run: OwnedRun, toolbox: Toolbox) -> None:
         self._run, self._toolbox = run, toolbox
         self._db, self._key = run.home.db, run.state.created.workflow_key
@@ -67,13 +69,16 @@ class _Review:
         await self._verify_fixes()
         await in_thread(self._file_checks_and_close)
         if not self._record.judged:
-            self._note(NO_MODEL)
-        elif self._record.worklist is None and not self._has_news():
-            self._note(NOTHING_NEW)
+            await in_thread(partial(self._note, NO_MODEL))
+        elif self._record.worklist is None and not await in_thread(self._has_news):
+            await in_thread(partial(self._note, NOTHING_NEW))
         else:
             await self._judge()
         await approvals.withdraw_questions(self._run.home, self._key)
         await approvals.ask_about_fixes(self._run.home, self._key, self._run.workflow)
+        await in_thread(self._end)
+
+    def _end(self) -> None:
         with self._changing() as record:
             record.status, record.ended_at = "incomplete" if record.problems else "completed", datetime.now(UTC)
             record.reviewed = record.worklist is not None or not record.problems
@@ -112,7 +117,7 @@ class _Review:
     async def _verify_fixes(self) -> None:
         for finding in await in_thread(self._findings.unclosed):
             with suppress(Refusal):  # The finding's history says why.
-                apply_or_hold(self._run, self._findings, finding)
+                await in_thread(partial(apply_or_hold, self._run, self._findings, finding))
         await judge_by_backlog(self._run.home, self._key, await in_thread(self._current), self._runs)
 
     def _file_checks_and_close(self) -> None:
@@ -175,8 +180,11 @@ class _Review:
             visit, tool = visit_for(self._run, "gate"), "record_pulse_worklist"
             await GATE.play(self._run, visit, self._toolbox.operations([tool]), known, has_called(visit, tool))
             finish(self._run, visit)
+        await in_thread(partial(self._set_worklist, due, asked_gate=asks_gate))
+
+    def _set_worklist(self, due: dict[Module, str], *, asked_gate: bool) -> None:
         with self._changing() as record:
-            if asks_gate and record.worklist is None:
+            if asked_gate and record.worklist is None:
                 record.worklist = dict.fromkeys(("technical", "strategic"), "Gate recorded no worklist.")
             record.worklist = due | (record.worklist or {})
 
@@ -191,7 +199,7 @@ class _Review:
             run, visit, [*reading_tools(run, self._toolbox, *REPORTS), *filing], material
         )
         finish(run, visit)
-        self._conclude(module, text)
+        await in_thread(partial(self._conclude, module, text))
 
     async def _review_drift(self) -> None:
         run, workflow = self._run, await in_thread(self._current)
@@ -200,7 +208,7 @@ class _Review:
             return drift.due_steps(self._db, self._key, workflow).keys() & self._record.due_steps[:MAX_DRIFT_STEPS]
 
         if not (left := await in_thread(unreviewed)):
-            return self._conclude("drift", "No step is due for review.")
+            return await in_thread(partial(self._conclude, "drift", "No step is due for review."))
         material = await in_thread(partial(self._drift_material, workflow, [s for s in workflow.steps if s in left]))
         names = ["get_workflow", "record_pulse_finding", "record_plan_drift_review"]
         visit, tools = visit_for(run, "drift-review"), self._toolbox.operations(names, module="drift")
@@ -208,7 +216,7 @@ class _Review:
         finish(run, visit)
         if missed := await in_thread(unreviewed):
             raise Failure(ErrorCode.UNREVIEWED, f"It recorded no review of {quoted(sorted(missed))}.")
-        return self._conclude("drift", text or f"It reviewed {quoted(sorted(left))}.")
+        return await in_thread(partial(self._conclude, "drift", text or f"It reviewed {quoted(sorted(left))}."))
 
     def _drift_material(self, workflow: Workflow, step_ids: list[str]) -> dict[str, Any]:
         definitions = evidence.definitions(self._run.home, workflow, step_ids)
@@ -224,24 +232,29 @@ class _Review:
             record.finished = list(dict.fromkeys([*record.finished, module]))
 
     async def _fix(self, modules: Collection[str]) -> None:
-        """Give the Fixer the most pressing findings of these modules. A resumed pass keeps the ones that it chose."""
-        wanted = [
-            each for each in await in_thread(self._findings.unclosed) if wants_fix(each) and each.module in modules
-        ]
+        """Give the Fixer the most pressing findings of these modules."""
+        for finding_id in await in_thread(partial(self._queue_fixes, modules)):
+            fix = partial(try_to_fix, self._run, self._toolbox, self._findings, finding_id)
+            await self._attempt(f"The fix for {finding_id}", fix)
+
+    def _queue_fixes(self, modules: Collection[str]) -> list[str]:
+        """Choose the findings to fix. A resumed pass keeps the ones that it chose."""
+        wanted = [each for each in self._findings.unclosed() if wants_fix(each) and each.module in modules]
         wanted.sort(key=lambda each: (each.check_id != detection.FAILURE, -each.occurrences))
         with self._changing() as record:
             record.fix_queue = record.fix_queue or [each.id for each in wanted[:MAX_FIXES]]
-        for finding_id in self._record.fix_queue or ():
-            fix = partial(try_to_fix, self._run, self._toolbox, self._findings, finding_id)
-            await self._attempt(f"The fix for {finding_id}", fix)
+        return record.fix_queue
 
     async def _attempt(self, what: str, work: Callable[[], Awaitable[None]]) -> None:
         """Run one stage. If it fails, that is reported and the other stages still run."""
         try:
             await work()
         except (Failure, Refusal) as error:
-            with self._changing() as record:
-                record.problems = list(dict.fromkeys([*record.problems, f"{what} did not finish. {error.message}"]))
+            await in_thread(partial(self._report_problem, f"{what} did not finish. {error.message}"))
+
+    def _report_problem(self, text: str) -> None:
+        with self._changing() as record:
+            record.problems = list(dict.fromkeys([*record.problems, text]))
 
     def _note(self, text: str) -> None:
         with self._changing() as record:

@@ -1,5 +1,6 @@
 """Deciding whether a scheduled run should bring the next pass forward. A routine run costs no model call."""
 
+import asyncio
 import time
 
 from turnout.engine.lifecycle import launch
@@ -59,14 +60,15 @@ def triage_for(ended: OwnedRun) -> OwnedRun | None:
 async def triage(run: OwnedRun, toolbox: Toolbox) -> None:
     """The work of a triage run: one model turn, which may request a pass."""
     db, visit = run.home.db, visit_for(run, "triage")
-    subject = run_row(db, run.state.created.source_run_id or "")
-    context = {"run_id": subject["id"], "route": route_of(subject), "signals": _signals(db, subject)}
+    subject = await asyncio.to_thread(run_row, db, run.state.created.source_run_id or "")
+    signals = await asyncio.to_thread(_signals, db, subject)
+    context = {"run_id": subject["id"], "route": route_of(subject), "signals": signals}
     try:
         await TRIAGE.play(run, visit, toolbox.operations(["record_pulse_fast_request"]), context)
     except Failure as failure:
         # Calling the tool uses up its one turn. If the model gave no answer, a failed run requests a pass anyway.
         if failure.code != ErrorCode.TURN_LIMIT and subject["status"] == "failed":
-            pulse_timing.request(db, subject["workflow_key"], summary_of(subject))
+            await asyncio.to_thread(pulse_timing.request, db, subject["workflow_key"], summary_of(subject))
     run.journal.record(VisitEnded(visit=visit.number, status="completed"))
 
 

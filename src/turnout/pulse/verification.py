@@ -51,7 +51,8 @@ async def judge_by_run(home: Home, workflow_key: str, folder: Path, run_id: str)
             await in_thread(partial(notice_reverts, findings, workflow))
             for finding in await in_thread(findings.unclosed):
                 if finding.fix and finding.status == "awaiting_verification":
-                    await FixVerifier(home, findings, finding, finding.fix).judge(workflow, [run])
+                    verifier = await in_thread(partial(FixVerifier, home, findings, finding, finding.fix))
+                    await verifier.judge(workflow, [run])
                     await in_thread(partial(_report_if_reopened, home, workflow_key, finding.id))
 
 
@@ -65,7 +66,8 @@ async def judge_by_backlog(home: Home, workflow_key: str, workflow: Workflow, ru
                 and fix.change_id
                 and (finding.status == "awaiting_verification" or fix.on_probation)
             ):
-                await FixVerifier(home, findings, finding, fix).judge(workflow, runs)
+                verifier = await in_thread(partial(FixVerifier, home, findings, finding, fix))
+                await verifier.judge(workflow, runs)
                 await in_thread(partial(_end_probation, findings, finding.id))
 
 
@@ -141,7 +143,11 @@ class FixVerifier:
         judged = {failure.step_id for failure in failures}
         for visit in (visit for visit in visits if visit.step_id not in judged and not visit.batch):
             error = visit.fault or (None if visit.retry else visit.error)
-            if error and error.code not in UNRELATED_FAILURES and self._is_responsible_for(visit):
+            if (
+                error
+                and error.code not in UNRELATED_FAILURES
+                and await in_thread(partial(self._is_responsible_for, visit))
+            ):
                 return f'In run {run["id"]}, "{visit.step_id}" failed. {error.summary}'
         return await in_thread(partial(self._regression, run))
 
@@ -185,7 +191,7 @@ class FixVerifier:
         later = {failure.step_id} - self._fix.fingerprints.keys()
         if without and without.status == "inconclusive" and without.doubts.keys() == later:
             return False
-        return not self._was_known(cause)
+        return not await in_thread(partial(self._was_known, cause))
 
     def _was_known(self, cause: str) -> bool:
         other = self._findings.by_cause(cause)
@@ -194,7 +200,7 @@ class FixVerifier:
     async def _without_the_fix(self, run: Row) -> ReplayOutcome | None:
         try:
             case = await in_thread(partial(capture, self._home, run["id"]))
-            pinned = workflow_of(self._home.db, run)
+            pinned = await in_thread(partial(workflow_of, self._home.db, run))
             revert(draft := Draft(pinned.folder, pinned.snapshot), self._fix.change_id or "")
             former = draft.change().workflow
         except Refusal:

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
+from pydantic_core import to_jsonable_python
 from starlette.responses import Response
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, RefusalDetail, StorageError, TurnoutError
-from turnout.operations.results import to_json, to_jsonable_python
+from turnout.operations.results import to_json
 
 _STATUSES = {
     401: (ErrorCode.UNAUTHORIZED, ErrorCode.LINK_EXPIRED),

@@ -127,9 +127,8 @@ def _locate(error: ErrorDetails, value: Any) -> tuple[list[str | int], str | Non
     path: list[str | int] = []
     owner = None
     for part in error["loc"][:-1] if error["type"] == "missing" else error["loc"]:
-        if (isinstance(value, list) and isinstance(part, int)) or (
-            isinstance(value, dict) and part in value and part != value.get("type")
-        ):
+        is_index = isinstance(value, list) and isinstance(part, int)
+        if is_index or (isinstance(value, dict) and part in value and part != value.get("type")):
             path, value = [*path, part], value[part]
         if path and isinstance(value, dict) and isinstance(value.get("id"), str):
             owner = value["id"][:80]

@@ -1,5 +1,6 @@
 """Starting a Pulse pass, reading what it found, and deciding on its fixes."""
 
+import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,7 +9,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from turnout.engine.lifecycle import launch
+from turnout.engine.lifecycle import control, launch
+from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.journal.reader import run_row
@@ -103,9 +105,16 @@ class PulseState:
 @operation("run")
 async def trigger_pulse(ctx: Context, workflow: WorkflowName) -> PassResult:
     """Review the runs that have ended since the last pass, now. A server returns at once; see get_pulse_state."""
-    loaded = ctx.workflow(workflow)
-    run = launch.create(ctx.home, loaded, pulse_timing.new_pass(ctx.home.db, loaded, PULSE))
-    await ctx.runner.submit(run)
+
+    def create() -> OwnedRun:
+        loaded = ctx.workflow(workflow)
+        return launch.create(ctx.home, loaded, pulse_timing.new_pass(ctx.home.db, loaded, PULSE))
+
+    await ctx.runner.submit(run := await control.own(create))
+    return await asyncio.to_thread(_pass_result, ctx, run)
+
+
+def _pass_result(ctx: Context, run: OwnedRun) -> PassResult:
     found = FindingStore(ctx.home, run.state.created.workflow_key).unclosed()
     report = pass_report(ctx.home, run_row(ctx.home.db, run.id))
     return PassResult(**vars(report), findings=[shown(ctx, finding) for finding in found])
@@ -143,24 +152,28 @@ def get_finding(ctx: Context, finding_id: str) -> PulseFinding:
 @operation("decide")
 async def approve_fix(ctx: Context, finding_id: str, *, note: str | None = None) -> PulseFinding:
     """Apply the fix that a finding holds for approval. It is the same as answering that question with "approve"."""
-    finding = get_finding(ctx, finding_id)
+    finding = await asyncio.to_thread(get_finding, ctx, finding_id)
     if not (finding.fix and finding.fix.question_id):
         remedy = f"Its status is {finding.status}. A pass drafts fixes, and asks about them as it ends: turnout pulse"
         raise Refusal(ErrorCode.NO_FIX, f"Finding {finding_id} has no fix to approve. {remedy}")
     run = await answer_question(ctx, finding.fix.question_id, approvals.APPROVE, note=note)
     if run.error:
         raise Refusal(ErrorCode(run.error.code), run.error.message)
-    return get_finding(ctx, finding_id)
+    return await asyncio.to_thread(get_finding, ctx, finding_id)
 
 
 @operation("decide")
 async def dismiss_finding(ctx: Context, finding_id: str, *, reason: Why = "Dismissed.") -> PulseFinding:
     """Close a finding with no change. It reopens if it happens again, except that an unusual result becomes usual."""
-    findings, key, _ = _find_finding(ctx, finding_id)
-    findings.move(finding_id, "dismissed", ctx.home.secrets.mask()(reason), ctx.actor)
-    anomalies.accept(ctx.home.db, (each.run_id for each in findings.get(finding_id).evidence))
-    await approvals.withdraw_questions(ctx.home, key)
-    return get_finding(ctx, finding_id)
+
+    def dismiss() -> str:
+        findings, key, _ = _find_finding(ctx, finding_id)
+        findings.move(finding_id, "dismissed", ctx.home.secrets.mask()(reason), ctx.actor)
+        anomalies.accept(ctx.home.db, (each.run_id for each in findings.get(finding_id).evidence))
+        return key
+
+    await approvals.withdraw_questions(ctx.home, await asyncio.to_thread(dismiss))
+    return await asyncio.to_thread(get_finding, ctx, finding_id)
 
 
 @operation("decide", destructive=True)
