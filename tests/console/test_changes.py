@@ -26,9 +26,9 @@ def test_the_builder_edits_a_new_workflow_beside_the_canvas_and_asks_before_it_r
     page.keyboard.press("Enter")
 
     expect(page.locator("[data-step=greet]")).to_contain_text("Say hello")
-    expect(builder.get_by_role("button", name="Allow")).to_be_visible()
+    expect(builder.get_by_role("button", name="Allow", exact=True)).to_be_visible()
     assert (trail(console.site.flows / "greeter"), console.violations()) == ([], [])
-    builder.get_by_role("button", name="Allow").click()
+    builder.get_by_role("button", name="Allow", exact=True).click()
     expect(builder.locator(".markdown")).to_have_text("It ran.")
     assert trail(console.site.flows / "greeter") == ["greet"]
     [run] = console.server.call("list_runs", workflow="greeter")["runs"]
@@ -58,7 +58,7 @@ def test_the_builder_shows_retries_keeps_errors_and_leaves_no_question_behind(co
     console.press(page.get_by_role("button", name="Stop"))
     expect(log).to_contain_text(re.compile(r"One\..*Bad key.*Two\.Stopped"))
     send("Three.", call("run_full_workflow"))
-    expect(log.get_by_role("button", name="Allow")).to_be_visible()
+    expect(log.get_by_role("button", name="Allow", exact=True)).to_be_visible()
     console.check_layouts()
     with page.expect_response("**/cancel_run"):
         page.get_by_label("New chat").click()
