@@ -48,6 +48,7 @@ def test_every_field_of_a_schedule_is_edited_and_its_expression_is_explained(con
     page = console.open(f"/workflows/{name}/schedules")
     console.press(page.get_by_role("button", name="Edit"))
     dialog = page.get_by_role("dialog")
+    expect(dialog.get_by_label("When")).to_be_focused()
     dialog.get_by_label("When").fill("7 3 29 6 *")
     dialog.get_by_label("Time zone").fill("Europe/Pariss")
     page.keyboard.press("Enter")
@@ -86,12 +87,12 @@ def test_the_objective_models_budget_and_notifications_are_saved_and_unsaved_tex
     save_form(console, "Models")
 
     open_section(console, "Budget")
-    page.get_by_label("For each run").fill("a lot")
+    page.get_by_label("Limit for a run").fill("a lot")
     page.keyboard.press("Enter")
-    expect(page.get_by_role("alert")).to_contain_text("For each run")
+    expect(page.get_by_role("alert")).to_contain_text("Limit for a run")
     console.check_layouts()
-    page.get_by_label("For each run").fill("0.5")
-    page.get_by_label("For each day").fill("")
+    page.get_by_label("Limit for a run").fill("0.5")
+    page.get_by_label("Limit for a day").fill("")
     page.get_by_role("button", name="Remove: Prices 1").click()
     console.server.call("update_workflow_config", workflow=name, budget={"pulse_usd": 1}, reason="Meanwhile.")
     save_form(console, "Budget")
@@ -108,7 +109,8 @@ def test_the_objective_models_budget_and_notifications_are_saved_and_unsaved_tex
     assert config["budget"] == {"run_usd": 0.5, "pulse_usd": 1, "prices": {"local:kept": price}}
     assert config["notifications"] == {"urls": ["secret:TEAM_MAIL"]}
 
-    console.open(f"/workflows/{name}/settings")
+    console.open(f"/workflows/{name}/runs")
+    open_dialog(console, "Run").get_by_role("link", name="Objective").click()
     expect(page.get_by_text("Not saved")).to_be_visible()
     save_form(console, "Objective")
     assert (console.site.flows / name / "soul/soul.md").read_text() == "Answer kindly.\nNever promise a refund.\n"
@@ -125,7 +127,10 @@ def test_variables_groups_and_evaluation_steps_are_added_edited_and_deleted(cons
     submit(open_dialog(console, "New group", Name="east", REGION="1", TONE="dry"))
     console.check_layouts()
     submit(open_dialog(console, "Edit", "east", TONE=""))
+    open_dialog(console, "Edit", "TONE", Value="abandoned").get_by_role("button", name="Close").click()
     submit(open_dialog(console, "Delete", "TONE"))
+    page.get_by_role("button", name="Discard all unsaved edits").click()
+    expect(page.get_by_role("navigation", name="Settings")).not_to_contain_text("Unsaved")
     assert saved(console, name, VARIABLES) == {
         "variables": [{"name": "REGION", "value": "007"}],
         "groups": [{"name": "east", "values": {"REGION": "1"}}],
@@ -141,6 +146,22 @@ def test_variables_groups_and_evaluation_steps_are_added_edited_and_deleted(cons
         {"id": "polite", "description": "Is it polite?", "applies_to_routes": [gate]}
     ]
     expect(page.get_by_role("listitem", name="polite")).to_contain_text("An agent")
+    page.get_by_role("button", name="Script").click()
+    page.get_by_role("textbox", name="Script").fill("print('scored')")
+    console.check_layouts()
+    save_form(console, "Script of polite")
+    expect(page.get_by_role("listitem", name="polite")).to_contain_text("Its script")
+    assert (console.site.flows / name / "learnings/polite/main.py").read_text() == "print('scored')"
+
+    token = console.server.call("add_user", name="vera", role="viewer")["token"]
+    page.context.clear_cookies()
+    console.open(f"/workflows/{name}/settings").get_by_label("Access token").fill(token)
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("Objective and constraints")).to_be_disabled()
+    open_section(console, "Variables")
+    expect(page.get_by_role("listitem", name="REGION")).to_be_visible()
+    expect(page.locator(".settings").get_by_role("button")).to_have_count(0)
+    console.server.call("remove_user", name="vera")
 
 
 def test_a_webhook_starts_a_run_until_it_is_deleted_and_a_secret_is_never_shown_or_kept(console):

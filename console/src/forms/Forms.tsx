@@ -30,21 +30,21 @@ export function FormDialog(props: Props & { submitLabel: string; onClose: () => 
     form.discard();
     setRestored(false);
   }
+  // A dialog gives the focus to its first control as it opens, so it waits for its fields.
+  if (!fields.data && !fields.error) return null;
   return (
     <Dialog
       {...{ title, submitLabel, onClose }}
       action={{ isPending: form.isPending || !fields.data, error: unplaced(form.inputs.problem) ?? null }}
       onSubmit={() => form.submit(onClose)}
     >
-      {restored && (
-        <Notice tone="warn">
-          This has edits that you did not save.{" "}
-          <button type="button" className="link-button" onClick={discard}>
-            Discard them
-          </button>
-        </Notice>
-      )}
+      {restored && <Notice tone="warn">This has edits that you did not save. You can discard them below.</Notice>}
       <Fields {...props} form={form} />
+      {form.isUnsaved && (
+        <div>
+          <Button onClick={discard}>Discard the edits</Button>
+        </div>
+      )}
     </Dialog>
   );
 }

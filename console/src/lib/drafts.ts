@@ -49,5 +49,17 @@ export function useDraft<Value>(...name: string[]) {
 /** A function that says whether there is a draft whose name starts with the given parts. */
 export function useHasDraft() {
   const [keyOf, all] = [useKeyOf(), useSyncExternalStore(subscribe, () => drafts)];
-  return (...name: string[]) => [...all.keys()].some((key) => key.startsWith(keyOf(name).slice(0, -"]".length)));
+  return (...name: string[]) => keysUnder(all, keyOf(name)).length > 0;
+}
+
+/** A function that discards every draft whose name starts with the given parts. */
+export function useDiscardDrafts() {
+  const keyOf = useKeyOf();
+  return (...name: string[]) => {
+    for (const key of keysUnder(drafts, keyOf(name))) save(key, undefined);
+  };
+}
+
+function keysUnder(all: typeof drafts, start: string) {
+  return [...all.keys()].filter((key) => key.startsWith(start.slice(0, -"]".length)));
 }

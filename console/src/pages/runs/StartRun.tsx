@@ -8,6 +8,7 @@ import { runLink, workflowLink } from "../../lib/links";
 import { ActionDialog, DialogButton } from "../../ui/ActionDialog";
 import { Field } from "../../ui/Field";
 import { QueryResult } from "../../ui/QueryResult";
+import { UnsavedSettings } from "../settings/UnsavedSettings";
 import { NO_OPTIONS, type Options, RunOptions } from "./RunOptions";
 
 interface Request extends Options {
@@ -37,6 +38,7 @@ function StartRunDialog({ workflow, onClose }: { workflow: string; onClose: () =
       }
     >
       <UnsavedNotice workflow={workflow} onFollow={onClose} />
+      <UnsavedSettings workflow={workflow} onFollow={onClose} />
       <Fields workflow={workflow} request={request} onChange={(changes) => setRequest({ ...request, ...changes })} />
     </ActionDialog>
   );

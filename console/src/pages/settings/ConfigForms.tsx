@@ -3,8 +3,8 @@ import { FormCard } from "../../forms/Forms";
 import { type Overrides, useFields } from "../../forms/fields";
 import { mergePatch } from "../../forms/mergePatch";
 import { fieldsAt, nestedIn, valuesAt } from "./nestedFields";
-import type { SectionProps } from "./SettingsPage";
 import { saveEdit } from "./saving";
+import type { SectionProps } from "./sections";
 
 const model = (label: string) => ({ label, placeholder: "The server's default" });
 const limit = (label: string, placeholder = "No limit") => ({ label, placeholder });
@@ -15,9 +15,10 @@ const WORDING: Overrides = {
   "models.low": model("Low tier"),
   "models.builder": model("The builder"),
   "models.pulse": model("Pulse"),
-  run_usd: limit("For each run"),
-  day_usd: limit("For each day"),
-  pulse_usd: limit("For each pass of Pulse", "2"),
+  run_usd: limit("Limit for a run"),
+  day_usd: limit("Limit for a day"),
+  pulse_usd: limit("Limit for a pass of Pulse", "2"),
+  comparison_usd: limit("Limit for a comparison", "5"),
   prices: { hint: "In dollars for a million tokens, by provider:model, for models with no published price." },
   urls: {
     label: "Addresses",
@@ -48,7 +49,7 @@ interface Props extends SectionProps {
   intro?: string;
 }
 
-function ConfigForm({ workflow, files, title, path, only, intro }: Props) {
+function ConfigForm({ workflow, files, drafts, title, path, only, intro }: Props) {
   const { data, error } = useFields("update_workflow_config", WORDING);
   const fields = data && fieldsAt(data, path).filter(({ key }) => only?.includes(key) ?? true);
   return (
@@ -58,7 +59,7 @@ function ConfigForm({ workflow, files, title, path, only, intro }: Props) {
       intro={() => intro && <p className="muted">{intro}</p>}
       fields={{ data: fields, error }}
       saved={valuesAt(files.config, path)}
-      draftName={[workflow, "settings", title]}
+      draftName={[...drafts, title]}
       save={(changes, before) =>
         saveEdit("update_workflow_config", workflow, `Edited "${title}"`, nestedIn(path, mergePatch(before, changes)))
       }
@@ -66,7 +67,7 @@ function ConfigForm({ workflow, files, title, path, only, intro }: Props) {
   );
 }
 
-export function Objective({ workflow, files }: SectionProps) {
+export function Objective({ workflow, files, drafts }: SectionProps) {
   const hint = "What this workflow is for, and what it must never do. Every agent and Pulse are given it.";
   return (
     <FormCard
@@ -74,7 +75,7 @@ export function Objective({ workflow, files }: SectionProps) {
       operation="write_soul"
       fields={useFields("write_soul", { text: { label: "Objective and constraints", hint, multiline: true } })}
       saved={{ text: files.soul.replaceAll("\r\n", "\n") || null }}
-      draftName={[workflow, "settings", "Objective"]}
+      draftName={drafts}
       save={(changes) => saveEdit("write_soul", workflow, "Edited the objective", changes)}
     />
   );

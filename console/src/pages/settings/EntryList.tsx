@@ -10,6 +10,7 @@ import { refuseTaken, reportEdit, saveEdit } from "./saving";
 
 interface Props {
   workflow: string;
+  drafts: string[];
   title: string;
   noun: string;
   intro: string;
@@ -83,7 +84,7 @@ function EntryDialog(props: Props & { entry?: Values; onClose: () => void }) {
       submitLabel={entry ? "Save" : "Add it"}
       fields={{ data: fields, error }}
       saved={entry ?? {}}
-      draftName={[workflow, "settings", noun, String(entry?.[nameKey] ?? "")]}
+      draftName={[...props.drafts, noun, String(entry?.[nameKey] ?? "")]}
       {...{ save, onClose }}
     />
   );

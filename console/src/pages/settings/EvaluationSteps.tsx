@@ -1,12 +1,18 @@
+import { Code } from "lucide-react";
+import { useState } from "react";
 import { Checkboxes, isEmpty } from "../../forms/controls";
 import type { ControlProps, Overrides, Values } from "../../forms/fields";
 import { linesOf } from "../../forms/values";
 import { useOutline } from "../../lib/labels";
+import { Button } from "../../ui/Button";
 import { Facts } from "../../ui/Card";
 import { EntryList, entriesOf } from "./EntryList";
-import type { SectionProps } from "./SettingsPage";
+import { EvaluatorScript } from "./EvaluatorScript";
+import type { SectionProps } from "./sections";
 
-export function EvaluationSteps({ workflow, files }: SectionProps) {
+export function EvaluationSteps({ workflow, files, drafts }: SectionProps) {
+  const [scriptOf, setScriptOf] = useState<unknown>();
+  const isOpen = entriesOf(files.evaluation_plan.steps).some(({ id }) => id === scriptOf);
   const router = useOutline(workflow).data?.steps.find(({ type }) => type === "routing");
   const names = router?.routes.map(({ route_id }) => route_id) ?? [];
   const overrides = (step: Values | undefined): Overrides => ({
@@ -24,27 +30,41 @@ export function EvaluationSteps({ workflow, files }: SectionProps) {
     },
   });
   return (
-    <EntryList
-      workflow={workflow}
-      title="Evaluation steps"
-      noun="evaluation step"
-      intro="Each of these scores every run that completes."
-      entries={files.evaluation_plan.steps}
-      operation="update_evaluation_plan"
-      argument={{ entries: "steps", deleted: "deleted_step_ids" }}
-      nameKey="id"
-      overrides={overrides}
-      describe={({ id, title, description, applies_to_routes }) => (
-        <Facts
-          facts={[
-            ["Title", String(title ?? "")],
-            ["Scores", Boolean(description) && <p className="settings-text">{String(description)}</p>],
-            ["Scored by", files.scripts[String(id)]?.includes("main.py") ? "Its script" : "An agent"],
-            ["Routes", routesOf(entriesOf(applies_to_routes)).join(", ")],
-          ]}
-        />
-      )}
-    />
+    <>
+      <EntryList
+        workflow={workflow}
+        drafts={drafts}
+        title="Evaluation steps"
+        noun="evaluation step"
+        intro="Each of these scores every run that completes."
+        entries={files.evaluation_plan.steps}
+        operation="update_evaluation_plan"
+        argument={{ entries: "steps", deleted: "deleted_step_ids" }}
+        nameKey="id"
+        overrides={overrides}
+        actions={({ id }) => (
+          <Button
+            variant="quiet"
+            icon={Code}
+            aria-expanded={id === scriptOf}
+            onClick={() => setScriptOf(id === scriptOf ? undefined : id)}
+          >
+            Script
+          </Button>
+        )}
+        describe={({ id, title, description, applies_to_routes }) => (
+          <Facts
+            facts={[
+              ["Title", String(title ?? "")],
+              ["Scores", Boolean(description) && <p className="settings-text">{String(description)}</p>],
+              ["Scored by", files.scripts[String(id)]?.includes("main.py") ? "Its script" : "An agent"],
+              ["Routes", routesOf(entriesOf(applies_to_routes)).join(", ")],
+            ]}
+          />
+        )}
+      />
+      {isOpen && <EvaluatorScript key={String(scriptOf)} stepId={String(scriptOf)} {...{ workflow, drafts }} />}
+    </>
   );
 }
 

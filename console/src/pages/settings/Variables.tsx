@@ -4,7 +4,7 @@ import { pairsOf } from "../../forms/values";
 import { Badge } from "../../ui/Badge";
 import { Facts } from "../../ui/Card";
 import { EntryList, entriesOf } from "./EntryList";
-import type { SectionProps } from "./SettingsPage";
+import type { SectionProps } from "./sections";
 
 const VARIABLE: Overrides = {
   name: { hint: "Capital letters, digits and _, such as REGION." },
@@ -13,7 +13,7 @@ const VARIABLE: Overrides = {
 
 const Value = ({ value }: { value: unknown }) => <p className="settings-text">{String(value ?? "")}</p>;
 
-export function Variables({ workflow, files: { variables: file } }: SectionProps) {
+export function Variables({ workflow, drafts, files: { variables: file } }: SectionProps) {
   const known = entriesOf(file.variables).map(({ name, value }) =>
     textField(String(name), { placeholder: String(value ?? "") }),
   );
@@ -23,7 +23,7 @@ export function Variables({ workflow, files: { variables: file } }: SectionProps
       control: (props) => <KeyedInputs {...props} known={known} />,
     },
   };
-  const shared = { workflow, operation: "update_variables", nameKey: "name" } as const;
+  const shared = { workflow, drafts, operation: "update_variables", nameKey: "name" } as const;
   return (
     <>
       <EntryList

@@ -13,17 +13,18 @@ import { Notice } from "../../ui/Notice";
 import { QueryResult } from "../../ui/QueryResult";
 import { ListCard, ListRow } from "./EntryList";
 import { presetOverrides } from "./presets";
+import type { SectionProps } from "./sections";
 
 type Created = Schemas["NewWebhook"];
 
 const SENDERS = { github: "GitHub", stripe: "Stripe", slack: "Slack", standard: "Standard Webhooks" };
 const INTRO = "Another system starts this workflow by posting to a webhook's address. To change one, replace it.";
 
-export function Webhooks({ workflow }: { workflow: string }) {
+export function Webhooks({ workflow, drafts }: SectionProps) {
   const [created, setCreated] = useState<Created>();
   const add = (
     <DialogButton label="New webhook" icon={Plus} operation="create_webhook">
-      {(close) => <WebhookDialog workflow={workflow} onDone={setCreated} onClose={close} />}
+      {(close) => <WebhookDialog workflow={workflow} drafts={drafts} onDone={setCreated} onClose={close} />}
     </DialogButton>
   );
   return (
@@ -71,7 +72,12 @@ function WebhookFacts({ webhook }: { webhook: Schemas["Webhook"] }) {
   );
 }
 
-function WebhookDialog(props: { workflow: string; onDone: (webhook: Created) => void; onClose: () => void }) {
+function WebhookDialog(props: {
+  workflow: string;
+  drafts: string[];
+  onDone: (webhook: Created) => void;
+  onClose: () => void;
+}) {
   const { workflow, onDone, onClose } = props;
   const outline = useOutline(workflow).data;
   const groups = outline?.groups ?? [];
@@ -92,7 +98,7 @@ function WebhookDialog(props: { workflow: string; onDone: (webhook: Created) => 
       title="New webhook"
       submitLabel="Add it"
       saved={{}}
-      draftName={[workflow, "settings", "webhook"]}
+      draftName={props.drafts}
       save={(given) => call("create_webhook", { ...given, workflow, id: String(given.id) }).then(onDone)}
       {...{ fields, onClose }}
     />
