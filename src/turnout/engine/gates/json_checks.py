@@ -32,11 +32,9 @@ def schema_violations(document: Any, schema: Schema) -> Iterator[tuple[str, str]
     for error in islice(validator_for(schema).iter_errors(document), MAX_VIOLATIONS):
         place, reason = json_path(error.instance_path), error.message
         if error.kind.name == "enum":  # the library's message lists only two of the values
-            options = json.dumps(error.kind.as_dict()["options"], ensure_ascii=False)[1:-1]
-            sentence = f"{place} is {_describe(error.instance)}, but it must be one of {options}."
-        else:
-            sentence = f"In {place}, {reason[0].lower()}{reason[1:]}."
-        yield json_path(error.schema_path), sentence
+            reason = f"it must be one of {json.dumps(error.kind.as_dict()['options'], ensure_ascii=False)[1:-1]}"
+        subject = f"{place} is {_describe(error.instance)}, but " if reason.startswith("it ") else f"In {place}, "
+        yield json_path(error.schema_path), f"{subject}{reason[0].lower()}{reason[1:]}."
 
 
 def _failures_of(document: object, check: JsonCheck) -> Iterator[str]:
