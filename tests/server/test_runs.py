@@ -157,7 +157,8 @@ def test_a_run_that_the_server_has_no_model_for_fails_once_and_can_be_resumed(si
 
 
 def test_a_run_that_cannot_be_read_is_set_aside_while_others_go_on(site):
-    broken = site.api.run(site.workflow([ask("q", timeout_minutes=0.001)], "broken"))
+    broken = site.api.run(site.workflow([ask("q", timeout_minutes=60)], "broken"))
+    site.api._home.db.execute("UPDATE questions SET deadline = 1")
     site.api._home.db.execute("UPDATE events SET kind = 'FromALaterRelease' WHERE seq = 1")
     site.workflow([ask("q", timeout_minutes=0.02)])
     server = Server(site)
