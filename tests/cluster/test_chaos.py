@@ -103,8 +103,8 @@ def test_no_fault_loses_a_run_repeats_a_step_or_counts_a_call_twice(site, model,
         done = (visit for visit in run.steps if visit.type == "regular" and visit.status == "completed")
         assert all(effects[f"{run.run_id} {visit.step_id}"] for visit in done)
 
-    replies = db.rows("SELECT run_id, seq FROM events WHERE kind = 'Replied' ORDER BY run_id")
-    assert db.rows("SELECT run_id, seq FROM ledger ORDER BY run_id") == replies
+    replies = db.rows("SELECT run_id, seq FROM events WHERE kind = 'Replied' ORDER BY run_id, seq")
+    assert db.rows("SELECT run_id, seq FROM ledger ORDER BY run_id, seq") == replies
     answered = db.rows("SELECT run_id FROM ledger WHERE usd IS NOT NULL ORDER BY run_id")  # the rest were cut off
     assert [row["run_id"] for row in answered] == sorted(run.run_id for run in runs)
     assert cluster.servers[1].call("get_costs", workflow="flow")["total"]["calls"] == len(replies)

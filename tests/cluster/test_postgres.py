@@ -103,14 +103,16 @@ def test_a_commit_that_landed_unacknowledged_is_not_appended_again(site, postgre
     with relay(postgres.port, cuts=cuts) as port:
         monkeypatch.setenv(URL, os.environ[URL].replace(f":{postgres.port}/", f":{port}/"))
         with Turnout(site.home) as api:
-            with pytest.raises(StorageError):
-                api.run(flow)
-            [run] = api.runs().runs
-            assert run.status == "interrupted"
-            run = api.resume(run.run_id)
+            # If the lost commit was the watcher's periodic one, the run's own next commit repeats it and goes on.
+            try:
+                run = api.run(flow)
+            except StorageError:
+                [run] = api.runs().runs
+                assert run.status == "interrupted"
+                run = api.resume(run.run_id)
             run = api.answer(run.questions[0].id, "retry") if run.questions else run
     assert (run.status, len(model.requests), trail(flow)) == ("completed", 1, ["act"])
-    assert db.row("SELECT count(*) FROM ledger")[0] == 1
+    assert (len(lost), db.row("SELECT count(*) FROM ledger")[0]) == (1, 1)
 
 
 def test_transactions_take_turns(db):
