@@ -26,6 +26,7 @@ OUTSIDE_CAUSES = frozenset(
     }
 )
 """Failures that say nothing against a visit's work so far. Resuming carries on with the same conversation."""
+VISITS_BETWEEN_PAUSES = 50
 
 
 async def follow_plan(run: OwnedRun, runtime: Runtime) -> None:
@@ -59,8 +60,16 @@ async def _follow(run: OwnedRun, runtime: Runtime, visit: VisitState | None) -> 
         elif run.state.traits.single_step:
             return
         else:
-            await asyncio.sleep(0)  # decisions await nothing, and a long row of them would hold up the event loop
+            await _let_others_work(visit)
             visit = _enter(run, visit.next_step_id or run.workflow.plan.after(step))
+
+
+async def _let_others_work(visit: VisitState) -> None:
+    """Decisions await nothing, so a long row of them would hold up the event loop.
+
+    A loop that never really sleeps also starves the threads that serve pages: it retakes the GIL before they wake.
+    """
+    await asyncio.sleep(0 if (visit.number + 1) % VISITS_BETWEEN_PAUSES else 0.001)
 
 
 def _handle_failure(run: OwnedRun, visit: VisitState, error: Error) -> VisitState | None:
