@@ -56,7 +56,7 @@ class Principal:
     def of(cls, user: User) -> "Principal":
         """A user, with the permissions of their role."""
         permissions = {permission for permission, least in _LEAST_ROLES.items() if user.has_role(least)}
-        if user.workflow_keys is not None:
+        if user.is_confined:
             permissions.discard(Permission.MANAGE_HOME)
         return cls(user.name, frozenset(permissions), is_person=True, user=user)
 
@@ -81,7 +81,7 @@ class Principal:
 
     @property
     def is_confined(self) -> bool:
-        return self.user is not None and self.user.workflow_keys is not None
+        return self.user is not None and self.user.is_confined
 
     def sees(self, workflow_key: str | None) -> bool:
         return self.user is None or self.user.sees(workflow_key)

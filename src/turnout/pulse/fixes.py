@@ -48,7 +48,7 @@ def apply(home: Home, findings: FindingStore, folder: Path, finding_id: str, app
     fix = _fix_of(finding).model_copy(update={"pending": False})
     actor = f"pulse, approved by {approver}" if approver else "pulse"
     user = users.by_name(home.db, approver) if approver else None
-    confined = user is not None and user.workflow_keys is not None
+    confined = user is not None and user.is_confined
     marker = f"[{finding.id} in {fix.pass_id}]"
     try:
         with editing(folder) as draft:

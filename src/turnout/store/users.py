@@ -32,6 +32,11 @@ class User:
     token_digest: str = ""
     """It changes when the token is reset. Bind a link or a session to it, and that ends with the token."""
 
+    @property
+    def is_confined(self) -> bool:
+        """Whether the user sees only some workflows."""
+        return self.workflow_keys is not None
+
     def has_role(self, least: Role) -> bool:
         """Whether the user's role is this one or a higher one."""
         return ROLES.index(self.role) >= ROLES.index(least)

@@ -61,14 +61,7 @@ async def run_full_workflow(
     idempotency_key: IdempotencyKey = None,
 ) -> Run:
     """Run a workflow until it ends or waits for a person. A server returns at once; follow the run with get_run."""
-    request = RunRequest(
-        route_selections or {},
-        human_inputs or {},
-        variables or {},
-        attended=not unattended,
-        model=model,
-        file_names=list(files or ()),
-    )
+    request = _request(route_selections, human_inputs, variables, files, model, unattended=unattended)
 
     def create() -> OwnedRun:
         loaded = ctx.workflow(workflow)
@@ -80,6 +73,25 @@ async def run_full_workflow(
 
     keyed = KeyedRequest.of(idempotency_key, "run_full_workflow", str(workflow), vars(request), group_name, files)
     return await submit_once(ctx, keyed, partial(control.own, create))
+
+
+def _request(
+    route_selections: RouteSelections,
+    human_inputs: HumanInputs,
+    variables: Variables,
+    files: InputFiles,
+    model: DefaultModel,
+    *,
+    unattended: bool,
+) -> RunRequest:
+    return RunRequest(
+        route_selections or {},
+        human_inputs or {},
+        variables or {},
+        attended=not unattended,
+        model=model,
+        file_names=list(files or ()),
+    )
 
 
 def _only_group(workflow: Workflow, named: str | None) -> str | None:
@@ -106,14 +118,7 @@ async def run_groups(
     idempotency_key: IdempotencyKey = None,
 ) -> Runs:
     """Run a workflow once for each named group, or for each enabled one. Cancelling one run stops those after it."""
-    request = RunRequest(
-        route_selections or {},
-        human_inputs or {},
-        variables or {},
-        attended=not unattended,
-        model=model,
-        file_names=list(files or ()),
-    )
+    request = _request(route_selections, human_inputs, variables, files, model, unattended=unattended)
 
     def admit() -> tuple[Workflow, list[RunCreated]]:
         loaded = ctx.workflow(workflow)
