@@ -103,7 +103,11 @@ def test_every_page_fits_and_axe_finds_nothing_serious(office, console, part):
 
 @pytest.mark.parametrize(
     ("path", "words"),
-    [("/runs/lost", 'There is no run "lost"'), ("/workflows/lost/costs", "is no folder"), ("/lost", "no such page")],
+    [
+        ("/runs/lost", 'There is no run "lost"'),
+        ("/workflows/lost/costs", "is neither a folder"),
+        ("/lost", "no such page"),
+    ],
 )
 def test_a_dead_link_says_what_is_missing(console, path, words):
     console.page.goto(path)

@@ -53,7 +53,7 @@ def test_every_field_of_a_schedule_is_edited_and_its_expression_is_explained(con
     dialog.get_by_label("Time zone").fill("Europe/Pariss")
     page.keyboard.press("Enter")
     expect(dialog.get_by_label("Time zone")).to_have_accessible_description(
-        'Time zone is "Europe/Pariss", which is no time zone. Use an IANA name, such as "Europe/Paris".'
+        'Time zone is "Europe/Pariss", which is not a time zone. Use an IANA name, such as "Europe/Paris".'
     )
     dialog.get_by_label("Time zone").fill("Europe/Paris")
     expect(dialog.get_by_text("At 03:07 on June 29")).to_be_visible()

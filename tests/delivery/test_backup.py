@@ -134,7 +134,7 @@ def test_an_unchanged_workflow_is_skipped_and_only_so_many_backups_are_kept(site
 def test_a_destination_inside_what_is_backed_up_is_refused(site):
     flow = site.workflow(PLAN, manifest={"backup": {"destinations": "knowledgebase/saved"}})
     outcome = back_up(site, flow)
-    assert (outcome.status, "is backed up" in outcome.reason) == ("partial", True)
+    assert (outcome.status, "itself backed up" in outcome.reason) == ("partial", True)
     assert not (flow / "knowledgebase").exists()
 
 

@@ -167,7 +167,7 @@ def test_a_kill_between_stages_repeats_none_and_drops_none(site, home, scheduled
     asyncio.run(finalize_pending(home))
     after = stages(run_id)
     assert [(stage.status, stage.tries) for stage in after.values()] == [("completed", n) for n in (1, 2, 1)]
-    assert "cut off" in after["publish"].reason
+    assert "after an interruption" in after["publish"].reason
     assert len(hook.posts) == len(site.api.call("list_backups").backups) == 1
 
 

@@ -72,7 +72,11 @@ def test_a_destination_that_steps_can_write_is_refused(site, scheduled, stages, 
     configs = {"a": {"additional_write_paths": "shared"}}
     flow = site.workflow([script("a")], configs=configs, manifest={"publish": {"destinations": destination}})
     stage = stages(scheduled(flow))["publish"]
-    assert (stage.status, "open to steps" in stage.reason, (flow / destination).exists()) == ("failed", True, False)
+    assert (stage.status, "steps can write to" in stage.reason, (flow / destination).exists()) == (
+        "failed",
+        True,
+        False,
+    )
 
 
 def test_pages_go_to_a_git_branch_that_several_workflows_share(site, scheduled, bare):

@@ -58,7 +58,7 @@ def test_an_idempotent_script_runs_again_with_the_same_key_and_its_first_try_is_
 def test_a_run_with_a_live_owner_cannot_be_resumed(site):
     sending(site)
     [run] = site.api.runs().runs
-    with pytest.raises(Refusal, match="live process"):
+    with pytest.raises(Refusal, match="another process"):
         site.api.resume(run.run_id)
     assert run.status == "running"
 

@@ -127,7 +127,7 @@ def test_a_value_given_at_run_time_cannot_move_a_grant(site, value):
 def test_a_step_cannot_widen_a_later_ones_access_with_a_link(site):
     save(secret := site.root / "private/note", "")
     plant = script("plant", code=f"os.symlink({str(secret)!r}, DB / 'input')")
-    assert "is a link out of" in attempt(site, "", {"additional_read_paths": ["db/input"]}, [plant])
+    assert "link that leads out of" in attempt(site, "", {"additional_read_paths": ["db/input"]}, [plant])
     reader = script("read", code="Path(sys.argv[1]).read_text()", context_dependencies=["db/input"])
     assert "Permission denied" in site.api.run(site.workflow([reader])).error.message
 

@@ -59,7 +59,7 @@ def test_with_no_model_the_pass_says_what_did_not_run(site):
     flow = broken_sum(site)
     result = review(site, flow)
     assert (result.status, result.model_calls, len(result.reviewed_run_ids)) == ("completed", 0, 2)
-    assert "judgment and repair did not run" in result.notes[0]
+    assert "drafted no fix" in result.notes[0]
 
 
 def test_with_nothing_new_no_model_is_called(site, model):

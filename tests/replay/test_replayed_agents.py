@@ -56,7 +56,7 @@ def test_a_script_that_changes_what_an_agent_reads_fails_the_case(site, model):
     record(site, flow := site.workflow([script("sum", code=writes("out.json", 1)), agent("read")]))
     site.workflow([script("sum", code=writes("out.json", 2)), agent("read")])
     status, reasons = replayed(site, flow)
-    assert (status, "got another result from read_file" in reasons) == ("failed", True)
+    assert (status, "from read_file that differs" in reasons) == ("failed", True)
 
 
 def test_a_shell_command_is_not_run_again_and_the_files_that_it_made_are_put_back(site, model):

@@ -32,7 +32,7 @@ def test_a_schedule_is_created_changed_and_deleted(site):
     [
         ("create_schedule", {"cron_expression": "* * * * *"}, "already a schedule"),
         ("create_schedule", {"id": "new", "cron_expression": "soon"}, "wrong number of fields"),
-        ("update_schedule", {"timezone": "Mars/Base"}, "no time zone"),
+        ("update_schedule", {"timezone": "Mars/Base"}, "not a time zone"),
         ("update_schedule", {"cron_expression": None}, "cron_expression"),
         ("delete_schedule", {"id": "hourli"}, 'Did you mean "hourly"'),
     ],

@@ -59,7 +59,7 @@ def test_a_sound_plan_has_no_findings(plan):
         ([for_each("b", [reads("a", "{{.path}}")])], "missing-input", "that has items_glob"),
         ([for_each("a", [work("i")], items_file="rows.csv")], "missing-input", "correct items_file"),
         ([parallel("p", l=[writes("l")], r=[writes("r")]), reads("a", "x.json")], "ambiguous-input", '"l/x.json"'),
-        ([for_each("a", [work("i")], items_path="$[")], "bad-items", "no JSONPath"),
+        ([for_each("a", [work("i")], items_path="$[")], "bad-items", "not a valid JSONPath"),
         ([for_each("b", [work("a", "a")])], "no-exit", "a -> a"),
         ([for_each("b", [branch("s", ["a", "c"]), work("a"), work("c")])], "fall-through", "s -> a -> c"),
         ([work("a", description="{{ITEM_KEY}}")], "unknown-variable", "only inside a for_each"),

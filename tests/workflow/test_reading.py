@@ -143,7 +143,7 @@ def test_a_reference_must_name_something(step, words):
 
 def test_an_orphan_cannot_call_itself():
     orphan = calls("again", "again") | {"shared_with": {"orchestrator_ids": ["again"]}}
-    assert "Nest only once" in refusal([], orphans=[orphan])
+    assert "only one level deep" in refusal([], orphans=[orphan])
 
 
 def test_only_a_regular_step_can_be_scripted():

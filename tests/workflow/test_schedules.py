@@ -76,8 +76,8 @@ def test_macros_and_the_forms_of_quartz_and_eventbridge_mean_what_they_do_there(
         ({"cron_expression": "0 0 9 * * ? 2030"}, "limited to a year"),
         ({"cron_expression": "0 0 30 2 *"}, "bad day-of-month"),
         ({"timezone": "America/NewYork"}, "America/New_York"),
-        ({"timezone": "../../etc/passwd"}, "no time zone"),
-        ({"timezone": "America"}, "no time zone"),
+        ({"timezone": "../../etc/passwd"}, "not a time zone"),
+        ({"timezone": "America"}, "not a time zone"),
         ({"collision_policy": "queue"}, "queue_latest"),
     ],
 )

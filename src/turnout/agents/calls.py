@@ -73,7 +73,10 @@ class ModelCaller:
             # A provider pauses a long series of its own searches, and goes on when it is sent what it has so far.
             earlier_parts = list(response.parts)
             request = replace(request, messages=[*messages, response])
-        raise ModelError("refused", f"The provider paused its reply {MAX_PAUSES} times without finishing it.")
+        raise ModelError(
+            "refused",
+            f"The provider paused its reply {MAX_PAUSES} times without finishing it. Give the step less to do.",
+        )
 
     async def _within_budget(
         self, model: ModelEndpoint, request: ModelCall, earlier_parts: list[ModelResponsePart]
@@ -88,7 +91,8 @@ class ModelCaller:
         if reply.usd is None and reply.set_aside != "lost":
             raise Failure(
                 ErrorCode.UNPRICED_MODEL,
-                f"{model.name} did not report its usage, or has no price for it, so no budget can be kept with it.",
+                f"{model.name} did not report its usage, or has no price for it, so the budget cannot be enforced. "
+                "Use another model, or remove the budget from workflow.json.",
             )
         return reply, response
 

@@ -101,7 +101,7 @@ def classify_error(error: Exception, model: ModelEndpoint, max_tokens: int | Non
     if isinstance(error, _TRANSIENT) or status in (408, 409) or status >= 500:
         return ModelError("unavailable", detail, getattr(error, "retry_after", None))
     if isinstance(error, errors.ModelInvalidResponseError) or type(error) is errors.ModelAPIError:
-        return ModelError("garbled", f"The answer from {_address(model)} is no model's reply: {detail}")
+        return ModelError("garbled", f"The answer from {_address(model)} is not a model's reply: {detail}")
     if max_tokens and not model.reply_bound.is_configured and _BOUND_TOO_LARGE.search(detail):
         return ModelError("reply-bound", detail, limit=_reply_limit(detail, max_tokens))
     for remedy in (remedy for words, remedy in _REMEDIES.items() if re.search(words, detail)):

@@ -90,7 +90,7 @@ async def reply(run: OwnedRun, tools: Sequence[Tool]) -> None:
         )
         await Conversation(run.journal, visit, workflow, agent).say("message", visit.started.instructions or "")
     except (Failure, Refusal) as error:
-        at_limit = f"The builder stopped after {MAX_MODEL_CALLS} model calls. Send a message to have it go on."
+        at_limit = f"The builder stopped after {MAX_MODEL_CALLS} model calls. Send it a message to continue."
         raise Failure(error.code, at_limit if error.code == ErrorCode.TURN_LIMIT else error.message) from None
     run.journal.record(e.VisitEnded(visit=visit.number, status="completed"))
 

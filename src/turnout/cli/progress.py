@@ -49,7 +49,7 @@ class Progress:
                 self._print(styled(f"Run {state.run_id}{group}", dim=True))
                 if state.revised:
                     self._print(
-                        plain("The workflow has changed since this run failed. It goes on with the new version.")
+                        plain("The workflow has changed since this run failed. The run continues with the new version.")
                     )
             elif isinstance(event, e.VisitEvent):
                 self._show(state.visits[event.visit], event)

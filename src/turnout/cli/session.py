@@ -55,7 +55,7 @@ def call(operation: str, arguments: object, listeners: Sequence[Listener] = ()) 
         def stop() -> None:
             task.cancel()
             for run in runner.active:
-                say(f"Interrupted. Carry on with: turnout resume {run.id}", err=True)
+                say(f"Interrupted. Continue with: turnout resume {run.id}", err=True)
 
         loop.add_signal_handler(signal.SIGINT, lambda: runner.cancel_all() or task.cancel())
         for number in (signal.SIGTERM, signal.SIGHUP):

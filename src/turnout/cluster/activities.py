@@ -27,8 +27,10 @@ HEARTBEAT_SECONDS = 1
 MAX_DELAY_SECONDS = 10
 """How long a run is put off when its workflow has its share of this worker."""
 
-_EXECUTING = Gauge("turnout_worker_runs", "Runs that this worker is carrying.")
-_EXECUTIONS = Counter("turnout_worker_stretches", "Stretches of runs that this worker has carried.", ["outcome"])
+_EXECUTING = Gauge("turnout_worker_runs", "Runs that this worker is executing.")
+_EXECUTIONS = Counter(
+    "turnout_worker_stretches", "Times that this worker has stopped executing a run, by reason.", ["outcome"]
+)
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +95,7 @@ class RunActivities:
                     await self._take_and_execute(row, confirm)
         except asyncio.CancelledError:
             _EXECUTIONS.labels("interrupted").inc()
-            log.warning("Run %s was interrupted here. Temporal places it anew.", run_id)
+            log.warning("Run %s was interrupted on this worker. Temporal will assign it again.", run_id)
             raise
         except RPCError:
             return ApplicationError("unconfirmed")

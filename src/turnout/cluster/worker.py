@@ -51,7 +51,10 @@ class RunWorker:
         working = asyncio.create_task(worker.run())
         on_ready()
         await asyncio.wait([working, asyncio.create_task(self.stopping.wait())], return_when=asyncio.FIRST_COMPLETED)
-        log.info("Stopping. Running work has %g seconds to finish; signal again to hand it on now.", self._grace)
+        log.info(
+            "Stopping. Running work has %g seconds to finish; signal again to hand it to another worker now.",
+            self._grace,
+        )
         # Temporal may be out of reach, and then it learns of our leaving from the silence.
         await asyncio.wait([asyncio.create_task(worker.shutdown())], timeout=self._grace + SHUTDOWN_SECONDS)
         await self._activities.close()

@@ -183,5 +183,6 @@ def _check_allowed(home: Home, folder: Path, workflow: Workflow) -> None:
     for root in (*writable_roots(workflow), *(str(workflow.folder / part) for part in _RESERVED)):
         if within(str(folder), root) or within(real_path(folder), real_path(Path(root))):
             raise Refusal(
-                ErrorCode.BAD_DESTINATION, f"It is in {root}, which is backed up or open to steps. Choose another."
+                ErrorCode.BAD_DESTINATION,
+                f"It is in {root}, which is itself backed up or which steps can write to. Choose another folder.",
             )

@@ -35,7 +35,7 @@ class QuestionGrant:
 
     def require_unexpired(self) -> None:
         if time.time() >= self.expires_at:
-            message = f"This has expired, as it does after {VALID_SECONDS // 86_400} days. Sign in to answer."
+            message = f"This link or button expired after {VALID_SECONDS // 86_400} days. Sign in to answer."
             raise Refusal(ErrorCode.LINK_EXPIRED, message)
 
 

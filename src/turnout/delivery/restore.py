@@ -187,14 +187,17 @@ def _choose(found: list[SavedBackup], name: str, backup: str | None, base: Path)
     folder = str((base / Path(name).expanduser()).resolve())
     matches = [each for each in found if name in (each.workflow, each.workflow_key) or each.folder == folder]
     if not matches:
-        remedy = "There are no backups there at all. Give the destination with --from."
+        remedy = "No backups were found. If they are in another destination, name it with --from."
         remedy = suggestion(name, {each.workflow for each in found}) if found else remedy
         raise Refusal(ErrorCode.NO_BACKUP, f'There is no backup of "{name}" there. {remedy}')
     if backup and not (matches := [each for each in matches if each.backup == backup]):
         raise Refusal(ErrorCode.NO_BACKUP, f'"{name}" has no backup "{backup}". List them with: turnout backups')
     if len(folders := {each.workflow_key: each.folder for each in matches}) > 1:
         listed = quoted(f"{key} ({former})" for key, former in folders.items())
-        raise Refusal(ErrorCode.AMBIGUOUS_WORKFLOW, f'Several workflows were saved as "{name}". Give a key: {listed}.')
+        raise Refusal(
+            ErrorCode.AMBIGUOUS_WORKFLOW,
+            f'Several workflows were saved as "{name}". Name one of them by its key: {listed}.',
+        )
     return matches[0]
 
 

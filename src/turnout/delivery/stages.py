@@ -76,12 +76,15 @@ async def run_once(
     tries = row["tries"] if row else 0
     # A stage that keeps killing its process is given up, so that the notification goes out. Sending has its own limit.
     if tries >= MAX_TRIES and name != "notify":
-        outcome = Outcome("failed", f"It was cut off {tries} times. Find what ends the process.")
+        outcome = Outcome(
+            "failed",
+            f"It was interrupted {tries} times. Find out what stops Turnout's process, such as a lack of memory.",
+        )
     else:
         await save(tries + 1, Outcome("running", ""))
         outcome = await attempt(work)
         if tries:
-            outcome = Outcome(outcome.status, f"Taken up again after it was cut off. {outcome.reason}")
+            outcome = Outcome(outcome.status, f"It was restarted after an interruption. {outcome.reason}")
         tries += 1
     mask = await asyncio.to_thread(lambda: home.secrets.mask())
     outcome = Outcome(outcome.status, mask(outcome.reason)[:MAX_REASON].encode(errors="replace").decode())

@@ -109,7 +109,7 @@ def interpret(answer: str, accepts: Mapping[str, str] | None, options: Sequence[
     if (meaning := accepts.get(_normalize(answer))) is None:
         listed = ", ".join(f"{number} ({option})" for number, option in enumerate(options, 1))
         raise Refusal(
-            ErrorCode.INVALID_ANSWER, f'"{answer[:80]}" is no option of step "{step_id}". Answer one of: {listed}.'
+            ErrorCode.INVALID_ANSWER, f'"{answer[:80]}" is not an option of step "{step_id}". Answer one of: {listed}.'
         )
     return meaning
 

@@ -189,5 +189,6 @@ def _row(run_id: str, entry: JournalEntry) -> tables.events.EventRow:
 
 def _busy(run_id: str) -> Refusal:
     return Refusal(
-        ErrorCode.RUN_BUSY, f"Run {run_id} is being run by a live process. Wait, or: turnout cancel {run_id}"
+        ErrorCode.RUN_BUSY,
+        f"Run {run_id} is being executed by another process. Wait for it, or stop it with: turnout cancel {run_id}",
     )

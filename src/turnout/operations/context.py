@@ -56,7 +56,7 @@ class Context:
         # A step or an edit can have written a plan there, with grants that nobody approved.
         outer = _workflow_around(folder) if self.root else None
         if outer and self.reaches(outer) and not workflows.key_of(self.home.db, folder):
-            remedy = "Move it out, or vouch for it with: turnout check FOLDER"
+            remedy = "Move it out or, if you trust it, register it with: turnout check FOLDER"
             raise Refusal(ErrorCode.INSIDE_WORKFLOW, f"{folder} is inside the workflow {outer}. {remedy}")
         return folder
 
@@ -71,7 +71,7 @@ class Context:
             raise Refusal(ErrorCode.AMBIGUOUS_WORKFLOW, f'Several workflows have the id "{name}". Give a folder.')
         if not found:
             known = suggestion(name, {row["id"] for row in own})
-            raise Refusal(ErrorCode.NO_WORKFLOW, f'"{name}" is none of your workflows. {known}')
+            raise Refusal(ErrorCode.NO_WORKFLOW, f'"{name}" is not one of your workflows. {known}')
         return Path(found[0]["folder"])
 
     def new_folder(self, name: str | Path) -> Path:

@@ -94,7 +94,7 @@ class Operation:
         if principal.may(self.permission) and (principal.is_person or self.effect != "decide"):
             return
         if not principal.is_person:
-            raise Refusal(ErrorCode.PERSONS_ACT, f"{self.name} is a person's act. Ask your user to do it.")
+            raise Refusal(ErrorCode.PERSONS_ACT, f"{self.name} is reserved for people. Ask your user to do it.")
         raise Refusal(ErrorCode.FORBIDDEN, f"Only {self.permission.holders} may call {self.name}. Ask one to do it.")
 
 

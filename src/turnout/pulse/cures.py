@@ -74,7 +74,10 @@ class Cure:
     async def of_wrong_result(self) -> AsyncIterator[ProofStep]:
         workflow = self.recordings.workflow
         if not (gated := gate_strength.tightened(workflow, self.changed)):
-            yield "unproved", "The run had passed, so only a stricter gate can show the cure. The change adds none."
+            yield (
+                "unproved",
+                "The run had passed, so only a stricter gate can show that the fix works. The change adds none.",
+            )
             return
         only_gates = gate_strength.with_gates_of(workflow, self.changed, gated)
         endings = _endings((await self._replay(only_gates)).recaptured, gated)

@@ -99,7 +99,7 @@ def _best_practice(step: Step) -> tuple[str, str]:
         case MessageSequenceStep():
             practice = "It needs judgment, says what done means, and has a gate on its outputs or its tool calls."
         case RoutingStep():
-            practice = "It is the one mode selector, and each route is a sub-workflow of its own."
+            practice = "It is the only routing step, and each route is a separate job."
         case BranchStep():
             practice = "It is a small fixed choice with a source, and its default is the safe route."
         case HumanInputStep():

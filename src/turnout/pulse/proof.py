@@ -67,14 +67,14 @@ class Prover:
         known = {(found.code, found.step_id) for found in check(self.recordings.workflow, secrets=secrets)}
         for found in check(self.changed, secrets=secrets):
             if found.severity == "error" and (found.code, found.step_id) not in known:
-                yield "rejected", f"The plan no longer checks: {found.message}"
+                yield "rejected", f"With the fix, the plan has an error: {found.message}"
 
     async def _check_cure(self, proof: Proof, good: Sequence[GoodCase]) -> AsyncIterator[ProofStep]:
         """Whether the change cures the finding's latest bad run."""
         recordings, finding = self.recordings, self.recordings.finding
         checks = {FAILURE: Cure.of_failure, SCORE_REGRESSION: Cure.of_low_score} if finding.step_id else {}
         if not (check_cure := Cure.of_wrong_result if is_wrong_result(finding) else checks.get(finding.check_id)):
-            yield "unproved", "No recorded failure or score can show that this is cured."
+            yield "unproved", "No recorded failure or score can show that this is fixed."
             return
         run_id = finding.evidence[-1].run_id
         try:
@@ -108,7 +108,7 @@ class Prover:
         if unusable and not compared:
             yield "unproved", f"Nothing shows that good runs are unharmed. {unusable[0]}"
         if len({now for _, now in live_outputs}) == 1 < len({was for was, _ in live_outputs}):
-            yield "rejected", "It gives one and the same output in good runs whose outputs differed."
+            yield "rejected", "With the fix, the output is the same in good runs whose outputs differed."
 
     def _changed_outputs(self, case: Case) -> tuple[bytes, ...]:
         own = (trace for trace in traces.of_case(case).values() if trace.step_id in self.step_ids)

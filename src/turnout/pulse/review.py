@@ -37,7 +37,7 @@ REMEMBERED_PASSES = 20
 REPORTS = ("list_runs", "get_changelog", "get_evaluations", "get_costs")
 
 NO_MODEL = (
-    "No model is configured, so judgment and repair did not run. Only what code can establish was filed. "
+    "No model is configured, so Pulse recorded only the problems that code can find, and drafted no fix. "
     "To have fixes drafted, set TURNOUT_MODEL, or capabilities.models.pulse in workflow.json."
 )
 NOTHING_NEW = "Nothing is new since the last pass, so no model was called."
@@ -185,7 +185,9 @@ class _Review:
     def _set_worklist(self, due: dict[Module, str], *, asked_gate: bool) -> None:
         with self._changing() as record:
             if asked_gate and record.worklist is None:
-                record.worklist = dict.fromkeys(("technical", "strategic"), "Gate recorded no worklist.")
+                record.worklist = dict.fromkeys(
+                    ("technical", "strategic"), "The model did not say which reviews are needed."
+                )
             record.worklist = due | (record.worklist or {})
 
     async def _review_runs(self, module: Module, known: dict[str, Any]) -> None:

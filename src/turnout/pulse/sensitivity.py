@@ -48,9 +48,16 @@ class SensitivityTest:
             if changed := _changes(first, self._results(varied), self._results(again)):
                 if suspect.text and suspect.is_certain and changed == [vary(suspect.text)] * len(changed):
                     return "unproved", f"It copies {suspect.description}, and nothing else depends on that value."
-                return "proved", f"Its result depends on {suspect.description}, so that is not merely skipped."
-        text = f"Its result stays the same when {suspect.description} is varied, so it leaves that out."
-        return ("rejected", text) if suspect.is_certain else ("unproved", f"{text} Only a person can say if it may.")
+                return (
+                    "proved",
+                    f"Its result depends on {suspect.description}, so the fix does not just skip that value.",
+                )
+        text = f"Its result stays the same when {suspect.description} is changed, so the fix ignores that value."
+        return (
+            ("rejected", text)
+            if suspect.is_certain
+            else ("unproved", f"{text} Only a person can say whether that is right.")
+        )
 
     def _reached(self, case: Case) -> bool:
         return not case.recording.visits.keys().isdisjoint(self.visits)

@@ -74,7 +74,7 @@ async def judge_by_backlog(home: Home, workflow_key: str, workflow: Workflow, ru
 def _report_if_reopened(home: Home, workflow_key: str, finding_id: str) -> None:
     """A pass is what tells people, and what drafts another fix."""
     if FindingStore(home, workflow_key).get(finding_id).status == "open":
-        pulse_timing.request(home.db, workflow_key, f"The fix for {finding_id} did not hold.")
+        pulse_timing.request(home.db, workflow_key, f"The fix for {finding_id} did not work.")
 
 
 def _end_probation(findings: FindingStore, finding_id: str) -> None:

@@ -227,7 +227,7 @@ def read_tree(folder: Path) -> dict[str, bytes]:
 
 def verify_size(size: int, count: int) -> None:
     if size > MAX_BYTES or count > MAX_FILES:
-        raise LeftOut(f"its files pass {MAX_BYTES >> 20} MB or {MAX_FILES} in number")
+        raise LeftOut(f"it has more than {MAX_BYTES >> 20} MB of data or {MAX_FILES:,} files")
 
 
 def write_tree(folder: Path, files: dict[str, bytes]) -> None:

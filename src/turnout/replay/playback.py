@@ -64,7 +64,7 @@ class Playback:
         if not recorded or recorded.called_with != call_of(step, variables, routes, normalizer):
             raise verdict.doubt(ctx.visit, f"calls {step.workflow} in a way that was not recorded")
         if reads_changed_input(verdict, ctx):
-            verdict.doubt(ctx.visit, f"gives {step.workflow} other files than in the recording")
+            verdict.doubt(ctx.visit, f"gives {step.workflow} files that differ from the recording")
         write_tree(ctx.folder, normalizer.localize(verdict.outputs_of(ctx.visit)))
         if recorded.ending.code and recorded.ending.code != ErrorCode.GATE_FAILED:
             raise Failure(ErrorCode(recorded.ending.code), normalizer.localize(recorded.ending.error or ""))

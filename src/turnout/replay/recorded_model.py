@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 RECORDED_MODEL = "recording"
 CHANGED_PROMPT = "has a changed prompt, so its recorded replies prove nothing"
-CHANGED_INPUT = "would read something else than in the recording, so its recorded replies prove nothing"
+CHANGED_INPUT = "would read different input from that in the recording, so its recorded replies prove nothing"
 NO_REPLY = "needs a model's reply that the recording does not have"
 
 
@@ -99,7 +99,9 @@ class RecordedModel:
             expected = self._remaining.popleft() if self._remaining and isinstance(self._remaining[0], Prompt) else None
             return None if expected == Prompt(prompt=self._verdict.normalizer.normalize(event.text)) else CHANGED_PROMPT
         if isinstance(event, e.ToolReturned) and not self._is_same(self._unanswered.popleft(), event):
-            return f"got another result from {event.name} than in the recording, so its recorded replies prove nothing"
+            return (
+                f"got a result from {event.name} that differs from the recording, so its recorded replies prove nothing"
+            )
         return None
 
     def _is_same(self, call: RecordedCall, result: e.ToolReturned) -> bool:

@@ -145,7 +145,7 @@ class Verdict:
         if now.code == STOPPED:
             return None
         if now.code == ErrorCode.OS_ERROR:  # such as a full disk
-            self.doubt(visit, "met a fault of this machine")
+            self.doubt(visit, "failed because of a problem with this machine")
         if recorded is None:
             # A live agent chooses its own sub-agents, and a new evaluator changes nothing that the run does.
             free = self.went_live if visit.started.parent is not None else visit.started.phase == "evaluation"

@@ -126,7 +126,9 @@ RESULT = TypeAdapter(InputResult)
 
 def request_of(db: Database, run_id: str) -> ComparisonRequest:
     if not (stored := comparisons.request_of(db, run_id)):
-        raise Refusal(ErrorCode.NO_COMPARISON, f"{run_id} is no comparison. List them with: turnout compare WORKFLOW")
+        raise Refusal(
+            ErrorCode.NO_COMPARISON, f"{run_id} is not a comparison. List them with: turnout compare WORKFLOW"
+        )
     return REQUEST.validate_json(stored)
 
 

@@ -63,7 +63,9 @@ def _parse_position(text: str) -> Position:
         due_at, schedule_id, manual_id = text.split(":")
         return Position(max(int(due_at), 0), schedule_id, manual_id)
     except ValueError:
-        raise Refusal(ErrorCode.INVALID_ARGUMENTS, 'Give older_than the "position" of a tick, as it is.') from None
+        raise Refusal(
+            ErrorCode.INVALID_ARGUMENTS, 'older_than must be the "position" of an entry in the history, unchanged.'
+        ) from None
 
 
 def _run_statuses(db: Database, run_ids: list[str]) -> dict[str, Status]:

@@ -93,7 +93,7 @@ class Policy:
         if _is_excluded(real, self.withheld):
             raise Denied(withheld_reason(named))
         if write and _is_excluded(real, self.unwritable):
-            raise Denied(f"{named} is part of what the workflow runs. No setting lets a step write it.")
+            raise Denied(f"{named} is part of the workflow's definition or code. No setting lets a step write it.")
         if not _is_granted(real, self.write if write else self.write + self.read):
             verb = "write" if write else "read"
             if self.remedy:

@@ -52,7 +52,7 @@ def record_clock_change(home: Home, key: str, earlier_reading: int, now: int) ->
     """Store a notification that the clock went back, and return its id. At most one is stored for each day."""
     before, after = (f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC" for at in (earlier_reading, now))
     message = (
-        f"The clock has shown {before}, and now shows {after}. The schedules carry on from the present time. "
+        f"The clock has shown {before}, and now shows {after}. The schedules continue from the present time. "
         "Check the machine's clock, and any runs that were started while it was wrong."
     )
     return record(home, key, f"clock-{now // 86_400}", "attention", "the clock went back", message)

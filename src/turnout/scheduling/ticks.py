@@ -25,7 +25,7 @@ from turnout.workflow.definition import Workflow, load
 from turnout.workflow.schedules import PULSE
 from turnout.workflow.snapshot import Snapshot
 
-MISSED = "No server was running at that time. Only the latest due instant is caught up."
+MISSED = "No server was running at that time. After an outage, only the latest missed time starts a run."
 
 
 @dataclass

@@ -75,7 +75,10 @@ class Access:
         host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
         # A page on another site can point its own name at 127.0.0.1, but cannot change the Host that is sent.
         if host not in self.hosts and re.sub(r":\d+$", "", host) not in (*LOOPBACK, *self.hosts):
-            raise Refusal(ErrorCode.BAD_HOST, f'This server does not go by "{host}". Behind a proxy, use --allow-host.')
+            raise Refusal(
+                ErrorCode.BAD_HOST,
+                f'This server does not accept the host name "{host}". Behind a proxy, start it with --allow-host.',
+            )
         if request.scope["path"].startswith(LINK_PREFIX):
             return  # Sandboxed pages ask for these from the origin "null", and the route checks the ticket.
         if origin is not None and origin.lower().partition("://")[2] not in (host, *self.hosts):
@@ -110,7 +113,7 @@ class Access:
         foreign = request.headers.get("sec-fetch-site") in ("same-site", "cross-site")
         if foreign or (request.method not in ("GET", "HEAD") and "origin" not in request.headers):
             raise Refusal(
-                ErrorCode.BAD_ORIGIN, "The cookie is good only on this server's own pages. Send the token instead."
+                ErrorCode.BAD_ORIGIN, "The cookie works only on this server's own pages. Send the token instead."
             )
         return Credential(token_digest, digest)
 
@@ -147,7 +150,9 @@ def bearer_token(request: Request) -> str | None:
 
 
 def _unauthorized() -> Refusal:
-    message = 'Send "Authorization: Bearer TOKEN", or open your sign-in link. `turnout serve` prints the owner\'s.'
+    message = (
+        'Send "Authorization: Bearer TOKEN", or open your sign-in link. `turnout serve` prints one when it starts.'
+    )
     return Refusal(ErrorCode.UNAUTHORIZED, message)
 
 

@@ -90,7 +90,9 @@ class Interaction:
         if user := users.by_slack_id(self._ctx.home.db, member_id) or self._user_by_email(member_id):
             return user
         remedy = f"An admin can link it with: turnout users update NAME --slack {member_id}"
-        raise Refusal(ErrorCode.FORBIDDEN, f"You may not answer: your Slack account is no Turnout user's. {remedy}")
+        raise Refusal(
+            ErrorCode.FORBIDDEN, f"You may not answer: your Slack account is not linked to a Turnout user. {remedy}"
+        )
 
     def _user_by_email(self, member_id: str) -> User | None:
         """Only a confirmed address in the app's own workspace counts: a shared channel has members of others too."""

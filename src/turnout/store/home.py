@@ -91,8 +91,8 @@ class Home:
         elif not self.id_file.exists() or self.id_file.read_text().strip() != paired:
             raise Refusal(
                 ErrorCode.OTHER_HOME,
-                f"{db.name} goes with another home than {self.path}. Set TURNOUT_HOME to the folder that all machines "
-                f"share. If that is lost, write {paired} into {self.id_file}.",
+                f"{db.name} belongs to a different home folder, not {self.path}. Set TURNOUT_HOME to the folder that "
+                f"all machines share. If that is lost, write {paired} into {self.id_file}.",
             )
 
     def _sqlite(self) -> Database:

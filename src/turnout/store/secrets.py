@@ -128,8 +128,8 @@ class Secrets:
     def _wrong_key(self) -> Refusal:
         return Refusal(
             ErrorCode.SECRETS_KEY,
-            f"The secrets cannot be opened with the key in {KEY_VARIABLE} or {self._key_file}. Supply the Fernet key "
-            "that they were stored with, or remove each with `turnout secrets delete NAME` and store it again.",
+            f"The secrets cannot be decrypted with the key in {KEY_VARIABLE} or {self._key_file}. Supply the Fernet "
+            "key that they were stored with, or remove each with `turnout secrets delete NAME` and store it again.",
         )
 
 

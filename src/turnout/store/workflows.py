@@ -41,7 +41,9 @@ def locate(db: Database, name: str, base: Path | None = None) -> Path:
             ErrorCode.AMBIGUOUS_WORKFLOW, f'Several workflows have the id "{name}". Give a folder: {quoted(matches)}.'
         )
     known = suggestion(name, {row["id"] for row in present}) if present else "Start one with: turnout new FOLDER"
-    raise Refusal(ErrorCode.NO_WORKFLOW, f'"{name}" is no folder with a {PLAN}, and no known workflow\'s id. {known}')
+    raise Refusal(
+        ErrorCode.NO_WORKFLOW, f'"{name}" is neither a folder with a {PLAN} nor the id of a known workflow. {known}'
+    )
 
 
 def load_called(db: Database, caller: Path, name: str) -> Workflow:
@@ -57,6 +59,6 @@ def load_called(db: Database, caller: Path, name: str) -> Workflow:
         meant = f"../{name}" if os.path.isfile(os.path.join(caller.parent, name, PLAN)) else closest(name, ids)
         remedy = f'Did you mean "{meant}"?' if meant else "Give its path from this workflow's folder."
         raise Refusal(
-            refusal.code, f'"{name}" is no folder with a {PLAN}, and no known workflow\'s id. {remedy}'
+            refusal.code, f'"{name}" is neither a folder with a {PLAN} nor the id of a known workflow. {remedy}'
         ) from None
     return load(folder)

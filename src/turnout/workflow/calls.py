@@ -59,7 +59,10 @@ class CallChecker:
             remedy = "Use a loop or a for_each step instead."
             yield ErrorCode.RECURSIVE_WORKFLOW, f"makes {called.id} call itself ({chain}). {remedy}"
         elif level + _deepest(called) > MAX_DEPTH:
-            problem = f"would nest child runs more than {MAX_DEPTH} deep ({chain}). Flatten the plans."
+            problem = (
+                f"would nest child runs more than {MAX_DEPTH} deep ({chain}). Remove a level of batches, parallel "
+                "steps or workflow calls."
+            )
             yield ErrorCode.NESTING_TOO_DEEP, problem
         else:
             yield from (*_input_problems(step, called), *_output_problems(step, called), *_route_problems(step, called))
@@ -157,10 +160,16 @@ def _route_problems(step: WorkflowStep, called: Workflow) -> Iterator[Problem]:
             yield ErrorCode.NEEDS_PERSON, f"{problem} Take it out of route_selections."
         elif not isinstance(switch, Switch):
             remedy = suggestion(name, (each.id for each in called.plan.walk() if isinstance(each, Switch)))
-            yield ErrorCode.UNKNOWN_STEP, f'selects a route of "{name}", which is no switch of {called.id}. {remedy}'
+            yield (
+                ErrorCode.UNKNOWN_STEP,
+                f'selects a route of "{name}", which is not a routing or branch step of {called.id}. {remedy}',
+            )
         elif not PLACEHOLDER.search(value) and not switch.find_route(value):
             remedy = suggestion(value, (route.route_id for route in switch.routes))
-            yield ErrorCode.UNKNOWN_ROUTE, f'selects "{value}", which is no route of "{name}" in {called.id}. {remedy}'
+            yield (
+                ErrorCode.UNKNOWN_ROUTE,
+                f'selects "{value}", which is not a route of "{name}" in {called.id}. {remedy}',
+            )
 
 
 def _fixed_routes(step: WorkflowStep, called: Workflow) -> dict[str, str]:

@@ -20,7 +20,7 @@ class StepConfig(FileModel):
     """A step's settings: how it runs and what it may access."""
 
     declared_execution_mode: Annotated[Literal["scripted", "agentic"] | None, EXECUTION_MODE] = Field(
-        None, description="Holds a regular step to its script, or to an agent even if it has one."
+        None, description="Fixes whether a regular step runs its script or an agent."
     )
     idempotent: Annotated[bool, Scale("oversight", (False, True))] = Field(
         False, description="The script may run again, unasked, if a crash cut it off."
@@ -30,7 +30,7 @@ class StepConfig(FileModel):
     )
     lock_code: Annotated[bool, Safeguard("oversight")] = Field(False, description="No agent may change the script.")
     timeout_seconds: Annotated[float, HARMLESS] = Field(
-        3600, gt=0, le=1e9, description="For the script, for each tool call, or for each turn of a coding agent."
+        3600, gt=0, le=1e9, description="Limits the script, each tool call, or each turn of a coding agent."
     )
 
     selected_secrets: Annotated[list[UpperName], Grant("secret")] = Field([], description="Each becomes SECRET_<NAME>.")
@@ -46,14 +46,14 @@ class StepConfig(FileModel):
     )
     additional_read_paths: Annotated[OneOrMore[str], Grant("path")] = []
     additional_write_paths: Annotated[OneOrMore[str], Grant("path")] = Field(
-        [], description="Also grants a Unix socket."
+        [], description="Writable paths, or Unix sockets."
     )
 
     execution_tier: Annotated[Tier, HARMLESS] = "medium"
     execution_llm: Annotated[OneOrMore[str], HARMLESS] = Field(
         [], description="provider:model, or a fallback list, in place of the tier."
     )
-    execution_max_turns: Annotated[int, HARMLESS] = Field(100, ge=1, description="Model calls in one visit.")
+    execution_max_turns: Annotated[int, HARMLESS] = Field(100, ge=1, description="The most model calls in one visit.")
     model_settings: Annotated[ModelSettings, ProviderSettings("tool")] = Field({}, description=DESCRIPTION)
     web_search: Annotated[WebSearch, Grant("tool")] = Field(
         False, description='The provider\'s own web search. "auto" uses it only with models that have one.'

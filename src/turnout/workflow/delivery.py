@@ -33,13 +33,15 @@ def _address(value: str) -> str:
 
 def _url(value: str) -> str:
     if secret_name(value) is None and not re.match(r"\w+://", value):
-        raise ValueError('is no Apprise URL. Write one such as "mailtos://...", or "secret:NAME".')
+        raise ValueError('is not an Apprise URL. Write one such as "mailtos://...", or "secret:NAME".')
     return value
 
 
 def _channel(value: str) -> str:
     if not re.fullmatch(r"#?[^\s#:/@]{1,80}", value.strip()):
-        raise ValueError('is no Slack channel. Write its name, such as "#approvals", or its id, such as "C0123456789".')
+        raise ValueError(
+            'is not a Slack channel. Write its name, such as "#approvals", or its id, such as "C0123456789".'
+        )
     return value.strip()
 
 
@@ -79,13 +81,13 @@ class Backup(FileModel):
         10, ge=1, le=1000, description="How many of the newest backups stay at each destination."
     )
     keep_hourly: Annotated[int, Floor("safeguard")] = Field(
-        24, ge=0, le=1000, description="For how many hours the last backup of the hour stays too."
+        24, ge=0, le=1000, description="How many hourly backups are also kept."
     )
     keep_daily: Annotated[int, Floor("safeguard")] = Field(
-        7, ge=0, le=1000, description="For how many days the last backup of the day stays too."
+        7, ge=0, le=1000, description="How many daily backups are also kept."
     )
     keep_weekly: Annotated[int, Floor("safeguard")] = Field(
-        4, ge=0, le=1000, description="For how many weeks the last backup of the week stays too."
+        4, ge=0, le=1000, description="How many weekly backups are also kept."
     )
 
 

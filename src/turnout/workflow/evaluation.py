@@ -27,7 +27,7 @@ class EvaluationStep(FileModel):
     title: Annotated[str | None, HARMLESS] = None
     description: Annotated[str | None, INSTRUCTION] = None
     applies_to_routes: Annotated[list[RouteGate], HARMLESS] = Field(
-        [], description="It runs if one of these was taken; always, if empty."
+        [], description="Score only runs on these routes. If empty, all runs."
     )
 
     def applies_to(self, taken: Collection[tuple[str, str]]) -> bool:

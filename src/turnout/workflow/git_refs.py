@@ -27,7 +27,7 @@ def snapshot_at(folder: Path, ref: str) -> Snapshot:
     if PLAN not in blobs:
         raise Refusal(ErrorCode.GIT, f"{folder} has no {PLAN} at {ref}. Name a commit that has this workflow.")
     if total > MAX_TOTAL_BYTES:
-        raise Refusal(ErrorCode.TOO_LARGE, f"The workflow's files pass {MAX_TOTAL_BYTES >> 20} MB at {ref}.")
+        raise Refusal(ErrorCode.TOO_LARGE, f"The workflow's files exceed {MAX_TOTAL_BYTES >> 20} MB at {ref}.")
     stream = BytesIO(_git(folder, ref, "cat-file", "--batch", stdin=b"\n".join(blobs.values()) + b"\n"))
     files = {name: _next_blob(stream) for name in blobs}
     verify_size(files)

@@ -37,7 +37,7 @@ class ModelLimits(FileModel):
         None, ge=1024, description="In tokens, for the request and its reply together."
     )
     max_output_tokens: Annotated[int | None, HARMLESS] = Field(
-        None, ge=1, le=10_000_000, description="The bound on each reply."
+        None, ge=1, le=10_000_000, description="The most tokens in a reply."
     )
 
 
@@ -53,9 +53,7 @@ class McpServer(FileModel):
     oauth_secret: Annotated[UpperName | None, Grant("secret")] = Field(
         None, description="The secret that holds its OAuth sign-in. `turnout mcp-login` sets it."
     )
-    timeout_seconds: Annotated[float, HARMLESS] = Field(
-        60, gt=0, le=1e9, description="For starting, and for each call."
-    )
+    timeout_seconds: Annotated[float, HARMLESS] = Field(60, gt=0, le=1e9, description="Limits the start and each call.")
     selected_secrets: Annotated[list[UpperName], Grant("secret")] = []
     network: Annotated[bool, Scale("network", (False, True))] = True
     additional_read_paths: Annotated[OneOrMore[str], Grant("path")] = []
@@ -115,7 +113,7 @@ class Capabilities(FileModel):
 
 
 class Price(FileModel):
-    """US dollars per million tokens. Cached tokens cost as much as fresh input unless priced apart."""
+    """US dollars per million tokens. Cached tokens cost as much as fresh input unless given a price."""
 
     input: Usd
     output: Usd
@@ -160,10 +158,10 @@ class Manifest(FileModel):
     id: Annotated[str | None, HARMLESS] = Field(None, max_length=200, description="The folder's name by default.")
     label: Annotated[str | None, HARMLESS] = None
     max_step_visits: Annotated[int, Ceiling("safeguard")] = Field(
-        25, ge=1, le=1_000_000, description="More visits to one step fail the run."
+        25, ge=1, le=1_000_000, description="How often a run may visit one step."
     )
     max_concurrent_sub_agents: Annotated[int, HARMLESS] = Field(
-        8, ge=1, le=256, description="For each step that delegates."
+        8, ge=1, le=256, description="How many sub-agents one step runs at once."
     )
     capabilities: Capabilities = Field(default_factory=Capabilities)
     budget: Budget = Field(default_factory=Budget)
@@ -172,7 +170,7 @@ class Manifest(FileModel):
     publish: Publish = Field(default_factory=Publish)
     schedules: Schedules = []
     oversight_mode: Annotated[OversightMode, Scale("oversight", get_args(OversightMode))] = Field(
-        "supervised", description="Pulse applies no fix; those that replay proves; or also those that a run must prove."
+        "supervised", description="Which fixes Pulse applies unasked: none, proved ones, or unproved ones too."
     )
     run_retention_count: Annotated[int | None, Floor("safeguard")] = Field(
         None,

@@ -25,8 +25,8 @@ MAX_STEPS = 50_000
 class Plan(FileModel):
     """The contents of planning/plan.json."""
 
-    steps: list[TaggedStep] = Field(max_length=MAX_STEPS, description="A run starts at the first.")
-    orphan_steps: list[TaggedStep] = Field([], max_length=MAX_STEPS, description="Run only as sub-agents.")
+    steps: list[TaggedStep] = Field(max_length=MAX_STEPS, description="A run starts at the first step.")
+    orphan_steps: list[TaggedStep] = Field([], max_length=MAX_STEPS, description="Steps that run only as sub-agents.")
     inputs: Annotated[list[InnerPath], HARMLESS] = Field(
         [], max_length=100, description="The names of the files that a calling workflow, or --file, supplies."
     )

@@ -106,7 +106,7 @@ def _verify_targets(plan: Plan, step: Step) -> None:
             if target in plan.by_id:
                 remedy = 'Orphans and sub-agents are called through predefined_routes; or move it into "steps".'
                 if any(scope.in_flow(target) for scope in plan.scopes.values()):
-                    remedy = "It is inside another step, which runs from its first step. Lead to that one instead."
+                    remedy = "It is inside a batch or a parallel step. Lead to that outer step instead."
             raise LoadError(
                 ErrorCode.UNKNOWN_TARGET, PLAN, step.id, f'leads to "{target}", which is not in "steps". {remedy}'
             )
@@ -118,7 +118,10 @@ def _verify_route_ids(step: Switch) -> None:
         if route_id and not step.route(route_id):
             remedy = suggestion(route_id, (route.route_id for route in step.routes))
             raise LoadError(
-                ErrorCode.UNKNOWN_TARGET, PLAN, step.id, f'has the {key} "{route_id}", which is no route. {remedy}'
+                ErrorCode.UNKNOWN_TARGET,
+                PLAN,
+                step.id,
+                f'has the {key} "{route_id}", which is not one of its routes. {remedy}',
             )
 
 
@@ -128,7 +131,9 @@ def _verify_orphan_refs(plan: Plan, orphans: dict[str, WorkStep], step: Delegati
             problem = f'refers to "{ref}", which is a {named.type} step. {SUB_AGENT_RULE}'
             raise LoadError(ErrorCode.UNKNOWN_TARGET, PLAN, step.id, problem)
         if ref not in orphans:
-            problem = f'refers to "{ref}", which is no script or agent in orphan_steps. {suggestion(ref, orphans)}'
+            problem = (
+                f'refers to "{ref}", which is not a script or an agent in orphan_steps. {suggestion(ref, orphans)}'
+            )
             raise LoadError(ErrorCode.UNKNOWN_TARGET, PLAN, step.id, problem)
         shared_with = orphans[ref].shared_with
         if not shared_with or step.id not in shared_with.orchestrator_ids:
@@ -140,7 +145,10 @@ def _verify_nesting(plan: Plan, step: Step) -> None:
     for child in plan.sub_agents(step).values():
         for grandchild in plan.sub_agents(child).values():
             if isinstance(grandchild, OrchestratorStep) or plan.sub_agents(grandchild):
-                problem = f'calls "{child.id}", which calls "{grandchild.id}", which delegates again. Nest only once.'
+                problem = (
+                    f'calls "{child.id}", which calls "{grandchild.id}", which delegates again. Sub-agents can be '
+                    "nested only one level deep, so remove one of these calls."
+                )
                 raise LoadError(ErrorCode.INVALID_FILE, PLAN, step.id, problem)
 
 

@@ -78,7 +78,7 @@ def _cron(expression: str) -> str:
     try:
         if next(due_times(expression, UTC, 0), None) is not None:
             return expression
-        problem = "that day never comes"
+        problem = "that date does not exist"
     except CronSimError as error:
         problem = str(error).lower()
     except ValueError as error:
@@ -94,7 +94,7 @@ def valid_zone(name: str) -> str:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
         example = closest(name, available_timezones()) or "Europe/Paris"
-        raise ValueError(f'is "{name}", which is no time zone. Use an IANA name, such as "{example}".') from None
+        raise ValueError(f'is "{name}", which is not a time zone. Use an IANA name, such as "{example}".') from None
     return name
 
 
@@ -114,7 +114,7 @@ class Schedule(FileModel):
     timezone: Annotated[ZoneName, SCHEDULE] = "UTC"
     enabled: Annotated[bool, SCHEDULE] = True
     group_names: Annotated[OneOrMore[str], SCHEDULE] = Field(
-        [], description="One run for each. All enabled groups by default."
+        [], description="The groups to run. All enabled groups by default."
     )
     route_selections: Annotated[dict[str, str], FLOW] = Field(
         {}, description="The route to take, by the id of its switch."
@@ -126,11 +126,9 @@ class Schedule(FileModel):
         False, description="Ask a person and wait, in place of taking a default or failing."
     )
     collision_policy: Annotated[Literal["skip", "queue_latest"], SCHEDULE] = Field(
-        "skip", description="What to do when this schedule's last run is still going. A waiting run is no collision."
+        "skip", description="What to do when this schedule's last run is still going. A waiting run does not count."
     )
-    pulse_review_only: Annotated[bool, SCHEDULE] = Field(
-        False, description="Review past runs, and never execute the plan."
-    )
+    pulse_review_only: Annotated[bool, SCHEDULE] = Field(False, description="Start a Pulse pass instead of a run.")
 
     @property
     def zone(self) -> tzinfo:

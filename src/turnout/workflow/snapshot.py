@@ -120,8 +120,8 @@ def _verify_total(name: str, size: int, count: int) -> None:
     if size > MAX_TOTAL_BYTES or count > MAX_FILES:
         raise Refusal(
             ErrorCode.INVALID_FILE,
-            f"{name}: the plan, its scripts and its skills pass {MAX_TOTAL_BYTES >> 20} MB or {MAX_FILES} files here. "
-            "Move data to db/assets/, and name packages in python_packages.",
+            f"{name}: the plan, its scripts and its skills exceed {MAX_TOTAL_BYTES >> 20} MB or {MAX_FILES} files "
+            "here. Move data to db/assets/, and name packages in python_packages.",
         )
 
 

@@ -27,7 +27,7 @@ ITEM_PATH = "{{.path}}"
 RESULTS_FILE = "results.json"
 
 SUB_AGENT_RULE = (
-    "Only a script or an agent can be a sub-agent. To ask a person, put the question in the flow, or among the steps "
+    "Only a script or an agent can be a sub-agent. To ask a person, put the question in the plan, or among the steps "
     "of a for_each to ask once for each item."
 )
 
@@ -43,8 +43,8 @@ class SharedWith(FileModel):
 class RetryPolicy(FileModel):
     """How often to try a step that fails. The wait between attempts doubles each time, with jitter."""
 
-    attempts: Annotated[int, INSTRUCTION] = Field(ge=1, le=1000, description="The first attempt counts.")
-    backoff_seconds: Annotated[float, HARMLESS] = Field(2, ge=0, le=10_000_000, description="The first wait.")
+    attempts: Annotated[int, INSTRUCTION] = Field(ge=1, le=1000, description="Including the first one.")
+    backoff_seconds: Annotated[float, HARMLESS] = Field(2, ge=0, le=10_000_000, description="The first pause.")
     max_backoff_seconds: Annotated[float, HARMLESS] = Field(300, ge=0, le=10_000_000)
 
 
@@ -65,7 +65,7 @@ class BaseStep(FileModel):
         None, description="For an orphan step: who may call it."
     )
     on_failure_step_id: Annotated[str | None, FLOW] = Field(
-        None, description='Where the run goes once this step has failed for good: a step id or "end".'
+        None, description='Where the run goes if the last attempt fails: a step id or "end".'
     )
 
     @property
@@ -194,7 +194,7 @@ class OrchestratorStep(DelegatingStep):
 
 
 class Route(FileModel):
-    """One way out of a switch."""
+    """One choice of a routing or branch step."""
 
     route_id: Text
     route_name: str | None = None
@@ -241,7 +241,7 @@ class SwitchStep(BaseStep):
 
 
 class RoutingStep(SwitchStep):
-    """The mode selector: picks the sub-workflow that this run is about."""
+    """Chooses which of the workflow's jobs this run does."""
 
     misplaced: ClassVar = {
         "route_source": 'Only a "branch" can ask a person.',
@@ -286,7 +286,7 @@ class AskingStep(BaseStep):
 
 
 class BranchStep(SwitchStep, AskingStep):
-    """A small fixed choice inside a flow, made by a file, a default or a person."""
+    """A choice between fixed routes, made by a file, a default or a person."""
 
     misplaced: ClassVar = {"routing_question": 'Call it "branch_question".'}
 
@@ -310,7 +310,7 @@ class BranchStep(SwitchStep, AskingStep):
 
 
 class HumanInputStep(SequentialStep, AskingStep):
-    """Takes a value from a person."""
+    """Asks a person for a value."""
 
     type: Annotated[Literal["human_input"], FLOW]
     question: Annotated[str, FLOW]
@@ -335,7 +335,7 @@ class HumanInputStep(SequentialStep, AskingStep):
         refuse_repeats(self.options, "option")
         keys = [*self.options, *map(str, range(len(self.options)))]
         for key in self.option_routes.keys() - keys:
-            raise ValueError(f'has option_routes for "{key}", which is no option. {suggestion(key, keys)}')
+            raise ValueError(f'has option_routes for "{key}", which is not one of its options. {suggestion(key, keys)}')
         return self
 
     @property
@@ -357,7 +357,7 @@ class HumanInputStep(SequentialStep, AskingStep):
 
 
 class WaitStep(SequentialStep):
-    """Pauses the run for a time, or until one. A wait of more than a minute holds no process."""
+    """Pauses the run for a time, or until one. A wait of more than a minute needs no process."""
 
     type: Annotated[Literal["wait"], FLOW]
     seconds: Annotated[Text | None, FLOW] = None
@@ -365,7 +365,7 @@ class WaitStep(SequentialStep):
     hours: Annotated[Text | None, FLOW] = None
     until: Annotated[str | None, FLOW] = Field(None, description='A time of day ("17:00"), or an ISO date and time.')
     timezone: Annotated[str | None, FLOW] = Field(
-        None, max_length=100, description="For until. By default that of the run's schedule, or else the machine's."
+        None, max_length=100, description="The zone of until. By default the schedule's, or else the machine's."
     )
 
     @model_validator(mode="after")
@@ -405,11 +405,11 @@ class ForEachStep(SequentialStep):
 
     type: Annotated[Literal["for_each"], FLOW]
     items_file: Annotated[str | None, INSTRUCTION] = Field(
-        None, description="A JSON, JSON Lines or CSV file, named as a dependency is."
+        None, description="A JSON, JSON Lines or CSV file, named like a dependency."
     )
     items_path: Annotated[str, INSTRUCTION] = Field("$[*]", description="The JSONPath of the items in a JSON file.")
     items_glob: Annotated[str | None, AnyChange("path")] = Field(
-        None, description='Files, as {path, name, sha256}, such as "inbox/*.pdf".'
+        None, description='A pattern such as "inbox/*.pdf". Each item is {path, name, sha256}.'
     )
     items_sql: Annotated[str | None, INSTRUCTION] = Field(None, description="A query of the workflow's database.")
     steps: "InnerSteps" = Field(description='The plan for one item. "end" ends the item.')
@@ -469,10 +469,12 @@ class ParallelStep(SequentialStep):
 
 
 class WorkflowStep(RetryableStep):
-    """Runs another workflow as a child run. Dependencies become its inputs, and outputs are copied from its own."""
+    """Runs another workflow as a child run. Dependencies become its inputs, and its outputs are copied back."""
 
     type: Annotated[Literal["workflow"], FLOW]
-    workflow: Annotated[str, AnyChange("workflow")] = Field(description="Its id, or a path from this folder.")
+    workflow: Annotated[str, AnyChange("workflow")] = Field(
+        description=("The workflow's id, or its path from this folder.")
+    )
     variables: Annotated[dict[UpperName, Value], AnyChange("workflow")] = {}
     route_selections: Annotated[dict[str, str], AnyChange("workflow")] = {}
 

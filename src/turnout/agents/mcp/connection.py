@@ -104,7 +104,9 @@ class Connection:
             raise self._failure(f"did not answer {name} {self._in_time}. The call's outcome is unknown") from None
         except ConnectionClosedError as error:
             session.ended.set()
-            problem = f"went away during {name} ({_cause(error)}), so its outcome is unknown. The next call reconnects"
+            problem = (
+                f"disconnected during {name} ({_cause(error)}), so its outcome is unknown. The next call reconnects"
+            )
             raise self._failure(problem) from None
         except Exception as error:  # the SDK has no one class for what a server can get wrong
             raise self._failure(f"failed on {name}: {_cause(error)}") from None

@@ -109,7 +109,7 @@ def stored_auth(login: Login, store: "SecretTokenStore", remedy: str) -> UserAut
     """What authorizes a run's requests. It refreshes tokens, and where a person is needed it fails with `remedy`."""
 
     async def refuse(*_: object) -> NoReturn:
-        raise AuthorizationRequiredError(f"its sign-in has expired or is not enough. {remedy}")
+        raise AuthorizationRequiredError(f"its sign-in has expired or lacks a permission. {remedy}")
 
     settings = {login.url: login.settings()}
     app = OAuthApp(CLIENT_NAME, store=store, authorization_handler=refuse, server_settings=settings)

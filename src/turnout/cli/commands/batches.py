@@ -8,7 +8,7 @@ from turnout.cli.options import Json, RunArg, WorkflowArg
 from turnout.cli.terminal import print_json, print_table, say
 
 commands = typer.Typer()
-keys = typer.Typer(help="See and forget what a once_per_key step has done.")
+keys = typer.Typer(help="List or reset the items that a once_per_key batch has done.")
 
 StepArg = Annotated[str, typer.Argument(metavar="STEP", help="A for_each step.")]
 
@@ -17,7 +17,7 @@ StepArg = Annotated[str, typer.Argument(metavar="STEP", help="A for_each step.")
 def items(
     run_id: RunArg,
     status: Annotated[str | None, typer.Option("--status", metavar="STATUS", help='Such as "failed".')] = None,
-    visit: Annotated[int | None, typer.Option(metavar="N", help="An earlier batch, by its visit's number.")] = None,
+    visit: Annotated[int | None, typer.Option(metavar="N", help="List an earlier batch, by its visit number.")] = None,
     limit: Annotated[int, typer.Option(metavar="N", help="How many.")] = 100,
     as_json: Json = False,
 ) -> None:
@@ -37,7 +37,7 @@ def items(
 
 @keys.command("list")
 def list_keys(workflow: WorkflowArg, step_id: StepArg, as_json: Json = False) -> None:
-    """List the keys that the step would skip."""
+    """List the items that a once_per_key batch would skip."""
     from turnout.cli.session import call_sync
     from turnout.operations.runs.batches import list_item_keys
 
@@ -45,7 +45,11 @@ def list_keys(workflow: WorkflowArg, step_id: StepArg, as_json: Json = False) ->
     if as_json:
         return print_json(result)
     rows = [[each.key, "done" if each.done_at else "under way", each.run_id] for each in result.keys]
-    return print_table(["Key", "State", "Run"], rows) if rows else say("It would skip no key.")
+    return (
+        print_table(["Key", "State", "Run"], rows)
+        if rows
+        else say("No item is done or under way, so the next run will skip none.")
+    )
 
 
 @keys.command()

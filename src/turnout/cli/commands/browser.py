@@ -9,7 +9,7 @@ import typer
 from turnout.cli.options import Json
 from turnout.cli.terminal import print_json, say
 
-commands = typer.Typer(help="Keep sign-ins for steps that have a browser.")
+commands = typer.Typer(help="Store website sign-ins for steps that use a browser.")
 
 MAX_FILE_BYTES = 64 * 2**20
 

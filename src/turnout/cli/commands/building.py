@@ -15,8 +15,10 @@ commands = typer.Typer()
 @commands.command()
 def build(
     workflow: WorkflowArg,
-    message: Annotated[str | None, typer.Argument(metavar="[MESSAGE]", help="What to say first.")] = None,
-    new_chat: Annotated[bool, typer.Option("--new", help="Start afresh, not from the latest chat.")] = False,
+    message: Annotated[
+        str | None, typer.Argument(metavar="[MESSAGE]", help="Your first message to the builder.")
+    ] = None,
+    new_chat: Annotated[bool, typer.Option("--new", help="Start a new chat instead of continuing the latest.")] = False,
     as_json: Json = False,
 ) -> None:
     """Create or change a workflow by chatting with the builder."""

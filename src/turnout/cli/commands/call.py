@@ -24,7 +24,9 @@ def _names(incomplete: str) -> list[str]:
 def call(
     operation: Annotated[str | None, typer.Argument(metavar="[OPERATION]", autocompletion=_names)] = None,
     arguments: Annotated[str, typer.Argument(metavar="[JSON]", help='The arguments; "-" reads standard input.')] = "{}",
-    schema: Annotated[bool, typer.Option("--schema", help="Print what the operation takes instead.")] = False,
+    schema: Annotated[
+        bool, typer.Option("--schema", help="Print the operation's arguments instead of calling it.")
+    ] = False,
     as_json: Json = True,
 ) -> None:
     """Call any operation, or list them. Always prints JSON."""
@@ -43,7 +45,8 @@ def call(
     data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1) if arguments == "-" else os.fsencode(arguments)
     if len(data) > MAX_FILE_BYTES:
         raise Refusal(
-            ErrorCode.INVALID_ARGUMENTS, f"The arguments pass {MAX_FILE_BYTES >> 20} MB. Put data in db/assets/."
+            ErrorCode.INVALID_ARGUMENTS,
+            f"The arguments are larger than {MAX_FILE_BYTES >> 20} MB. Put data in db/assets/.",
         )
     result = session.call(operation, parse_json_as_typed(data, "The arguments"))
     print_json(result)

@@ -9,7 +9,7 @@ commands = typer.Typer()
 
 @commands.command()
 def move_records() -> None:
-    """Move this home's records into PostgreSQL."""
+    """Move Turnout's records from SQLite to PostgreSQL."""
     from turnout.store import transfer
     from turnout.store.home import Home
 

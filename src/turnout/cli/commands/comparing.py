@@ -22,17 +22,24 @@ def _many(name: str, metavar: str, text: str) -> Any:
 @commands.command()
 def compare(
     workflow: WorkflowArg,
-    models: Annotated[list[str] | None, _many("--model", "MODEL", "A variant with this provider:model.")] = None,
+    models: Annotated[
+        list[str] | None, _many("--model", "MODEL", "Add a variant that uses this provider:model.")
+    ] = None,
     settings: Annotated[
-        list[str] | None, _many("--settings", "KEY=VALUE,...", "A variant with these model settings.")
+        list[str] | None, _many("--settings", "KEY=VALUE,...", "Add a variant with these model settings.")
     ] = None,
-    refs: Annotated[list[str] | None, _many("--ref", "REF", "The workflow at this git ref, as a variant.")] = None,
-    folders: Annotated[list[str] | None, _many("--folder", "FOLDER", "Another folder, as a variant.")] = None,
+    refs: Annotated[list[str] | None, _many("--ref", "REF", "Add the workflow at this git ref as a variant.")] = None,
+    folders: Annotated[
+        list[str] | None, _many("--folder", "FOLDER", "Add the workflow in this folder as a variant.")
+    ] = None,
     combined: Annotated[
-        list[str] | None, _many("--variant", "JSON", "A variant with any of name, model, settings, steps, ref, folder.")
+        list[str] | None,
+        _many("--variant", "JSON", "Add a variant with any of name, model, settings, steps, ref and folder."),
     ] = None,
-    steps: Annotated[list[str] | None, _many("--step", "STEP", "Apply --model and --settings only to this.")] = None,
-    current: Annotated[bool, typer.Option(help="Take the workflow as it is now for the baseline.")] = True,
+    steps: Annotated[
+        list[str] | None, _many("--step", "STEP", "Apply --model and --settings only to this step.")
+    ] = None,
+    current: Annotated[bool, typer.Option(help="Use the workflow as it is now as the baseline.")] = True,
     cases: Annotated[list[str] | None, _many("--case", "NAME", "Use only this saved case.")] = None,
     runs: Annotated[int | None, typer.Option(metavar="N", help="Use the latest N runs.")] = None,
     variables: Annotated[

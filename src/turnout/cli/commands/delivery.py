@@ -10,7 +10,12 @@ from turnout.cli.terminal import local_time, print_json, print_table, say
 commands = typer.Typer()
 
 Source = Annotated[
-    str | None, typer.Option("--from", metavar="DESTINATION", help="As in workflow.json. The home folder by default.")
+    str | None,
+    typer.Option(
+        "--from",
+        metavar="DESTINATION",
+        help="A backup destination, as in workflow.json. The default is Turnout's home folder.",
+    ),
 ]
 
 _RECORDS = {
@@ -50,13 +55,15 @@ def restore(
     workflow: Annotated[str, typer.Argument(metavar="WORKFLOW", help="The saved workflow's id, or its former folder.")],
     folder: Annotated[str, typer.Argument(metavar="FOLDER", help="A new or empty folder.")],
     source: Source = None,
-    backup: Annotated[str | None, typer.Option(help="One that `turnout backups` lists. The newest by default.")] = None,
+    backup: Annotated[
+        str | None, typer.Option(help="A name from `turnout backups`. The default is the newest.")
+    ] = None,
     masked: Annotated[
-        bool, typer.Option("--masked", help="Write a mark in place of each secret, if the secrets key is lost.")
+        bool, typer.Option("--masked", help="Restore without the secrets key, writing [secret:NAME] for each secret.")
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Bring a backup back. Nothing is overwritten."""
+    """Restore a backup into a new folder. Nothing is overwritten."""
     from turnout.cli.session import call_sync
     from turnout.operations.admin.delivery import restore_workflow
 
@@ -78,7 +85,7 @@ def notifications(
     workflow: WorkflowArg,
     route: RouteFilter = None,
     limit: Annotated[int, typer.Option(help="How many.")] = 20,
-    full: Annotated[bool, typer.Option("--full", help="Show each digest, and what became of it.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="Show each message, and whether it was delivered.")] = False,
     as_json: Json = False,
 ) -> None:
     """List a workflow's notifications, newest first."""
@@ -120,5 +127,9 @@ def stages(run_id: RunArg, as_json: Json = False) -> None:
     if as_json:
         return print_json(result)
     if not result.stages:
-        return say("Only scheduled runs have stages." if result.finalized else "No stage has started yet.")
+        return say(
+            "Only scheduled runs are backed up, published and notified."
+            if result.finalized
+            else "The backup, publishing and notification have not started yet."
+        )
     return print_table(["Stage", "Status", "Reason"], [[s.name, s.status, s.reason] for s in result.stages])

@@ -15,14 +15,18 @@ def mcp_login(
     workflow: WorkflowArg,
     server: Annotated[str, typer.Argument(metavar="SERVER", help="Its name in capabilities.mcp_servers.")],
     *,
-    scope: Annotated[list[str] | None, typer.Option(help="Ask for this, in place of the server's own choice.")] = None,
-    port: Annotated[int | None, typer.Option(min=1, max=65535, help="Where the browser is sent back to.")] = None,
-    issuer: Annotated[str | None, typer.Option(help="Where you registered an app by hand.")] = None,
-    client_id: Annotated[str | None, typer.Option(help="That app's id.")] = None,
-    client_secret: Annotated[str | None, typer.Option(metavar="NAME", help="The secret with that app's key.")] = None,
+    scope: Annotated[
+        list[str] | None, typer.Option(help="Request this OAuth scope. By default the server chooses.")
+    ] = None,
+    port: Annotated[int | None, typer.Option(min=1, max=65535, help="The local port for the OAuth redirect.")] = None,
+    issuer: Annotated[str | None, typer.Option(help="The URL of the provider at which you registered an app.")] = None,
+    client_id: Annotated[str | None, typer.Option(help="That app's client id.")] = None,
+    client_secret: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The name of the secret that holds that app's client secret.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Sign in to a remote MCP server with OAuth, in your browser. Runs then keep the sign-in fresh."""
+    """Sign in to a remote MCP server with OAuth, in your browser. Runs then refresh the tokens by themselves."""
     import asyncio
 
     from turnout.agents.mcp.oauth import Login, OAuthClient, sign_in

@@ -35,7 +35,7 @@ FIX_STATES = {
 
 @commands.command()
 def pulse(workflow: WorkflowArg, as_json: Json = False) -> None:
-    """Review a workflow's runs now, and fix what can be proved."""
+    """Have Pulse review a workflow's runs now, and apply the fixes that it can prove."""
     from turnout.cli.outcome import watch
     from turnout.operations.admin.pulse import trigger_pulse
 
@@ -57,7 +57,7 @@ def pulse(workflow: WorkflowArg, as_json: Json = False) -> None:
 @findings.command("list")
 def list_(
     workflow: WorkflowArg,
-    closed: Annotated[bool, typer.Option("--all", help="Resolved and dismissed ones too.")] = False,
+    closed: Annotated[bool, typer.Option("--all", help="Include resolved and dismissed findings.")] = False,
     as_json: Json = False,
 ) -> None:
     """List a workflow's findings."""
@@ -97,7 +97,7 @@ def dismiss(finding_id: FindingArg, reason: Reason = None, as_json: Json = False
 
 @findings.command()
 def revert(finding_id: FindingArg, reason: Reason = None, as_json: Json = False) -> None:
-    """Take an applied fix back."""
+    """Undo an applied fix."""
     _change_finding("revert_fix", as_json, finding_id=finding_id, reason=reason)
 
 

@@ -9,8 +9,13 @@ from turnout.cli.options import Json, QuestionArg, RunArg, WorkflowArg, pairs
 
 commands = typer.Typer()
 
-Routes = Annotated[list[str] | None, typer.Option("--route", metavar="STEP=VALUE", help="Choose a switch's route.")]
-Inputs = Annotated[list[str] | None, typer.Option("--input", metavar="STEP=TEXT", help="Answer a step in advance.")]
+Routes = Annotated[
+    list[str] | None,
+    typer.Option("--route", metavar="STEP=VALUE", help="Choose the route of a routing or branch step."),
+]
+Inputs = Annotated[
+    list[str] | None, typer.Option("--input", metavar="STEP=TEXT", help="Answer a step's question in advance.")
+]
 Variables = Annotated[list[str] | None, typer.Option("--var", metavar="NAME=VALUE", help="Set a variable.")]
 Edits = Annotated[list[str] | None, typer.Option("--file", metavar="NAME=PATH", help="An editable file's new text.")]
 Fields = Annotated[list[str] | None, typer.Option("--field", metavar="NAME=VALUE", help="A field's value.")]
@@ -63,10 +68,10 @@ def answer(
     note: Annotated[str | None, typer.Option(metavar="TEXT", help="Feedback that later steps can read.")] = None,
     files: Edits = None,
     fields: Fields = None,
-    no_edit: Annotated[bool, typer.Option("--no-edit", help="Open no editor for editable files.")] = False,
+    no_edit: Annotated[bool, typer.Option("--no-edit", help="Do not open editable files in an editor.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Answer a question, and carry its run on. On a terminal, it asks for the rest and opens $EDITOR."""
+    """Answer a question, and continue its run. On a terminal, it asks for the rest and opens $EDITOR."""
     from turnout.cli.answer_form import AnswerForm, read_text_file
     from turnout.cli.outcome import is_interactive, print_question, report_and_exit, take_answer, watch
     from turnout.cli.session import call_sync
@@ -93,11 +98,13 @@ def answer(
 @commands.command()
 def resume(
     run_id: RunArg,
-    original: Annotated[bool, typer.Option("--original", help="Keep a failed run on the version that it had.")] = False,
+    original: Annotated[
+        bool, typer.Option("--original", help="Resume a failed run on the version that it started with.")
+    ] = False,
     now: Annotated[bool, typer.Option("--now", help="End the run's wait early.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Carry a run on after a crash or a failure. A failed run uses the workflow as it is now."""
+    """Continue a run after a crash or a failure. A failed run uses the workflow as it is now."""
     from turnout.cli.outcome import report_and_exit, watch
     from turnout.operations.runs.running import resume_run
 

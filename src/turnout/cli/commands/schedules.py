@@ -11,7 +11,7 @@ from turnout.cli.terminal import local_time, print_json, print_table, say
 if TYPE_CHECKING:
     from turnout.reports.ticks import Tick
 
-commands = typer.Typer(help="Preview and fire schedules, and see what came of them.")
+commands = typer.Typer(help="List, preview and run schedules, and see their history.")
 
 IdArg = Annotated[str, typer.Argument(metavar="ID", help="A schedule's id.")]
 
@@ -44,7 +44,9 @@ def list_(workflow: WorkflowArg, as_json: Json = False) -> None:
 def next_(
     workflow: WorkflowArg,
     id: IdArg,
-    after: Annotated[str | None, typer.Option("--from", metavar="ISO", help="Now, by default.")] = None,
+    after: Annotated[
+        str | None, typer.Option("--from", metavar="ISO", help="List the times after this one. The default is now.")
+    ] = None,
     count: Annotated[int, typer.Option(metavar="N", help="How many.")] = 5,
     as_json: Json = False,
 ) -> None:
@@ -78,7 +80,7 @@ def history(
     limit: Annotated[int | None, typer.Option(help="How many: 20 by default, or 10000 with --json.")] = None,
     as_json: Json = False,
 ) -> None:
-    """List due instants and what came of each, newest first."""
+    """List the times that schedules were due, with each outcome, newest first."""
     from turnout.cli.session import call_sync
     from turnout.operations.runs.schedules import get_schedule_history
 
@@ -87,7 +89,7 @@ def history(
     if as_json:
         return print_json(result)
     if not result.ticks:
-        return say("Nothing has come due yet. Schedules fire while this runs: turnout serve FOLDER")
+        return say("No schedule has been due yet. Schedules need a running server: turnout serve FOLDER")
     return print_table(["Due", "Schedule", "Outcome", "Runs or reason"], map(_row, result.ticks))
 
 
@@ -98,5 +100,5 @@ def _outcome(tick: "Tick") -> str:
 
 def _row(tick: "Tick") -> list[str]:
     due = " to ".join(local_time(at) for at in (tick.due_at, tick.through) if at)
-    held = " It starts when that is over." if tick.held else ""
+    held = " It starts when that run has ended." if tick.held else ""
     return [due, tick.schedule_id, _outcome(tick), f"{tick.reason}{held}" if tick.reason else " ".join(tick.run_ids)]

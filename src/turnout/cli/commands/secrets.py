@@ -8,7 +8,7 @@ import typer
 from turnout.cli.options import Json
 from turnout.cli.terminal import print_json, say
 
-commands = typer.Typer(help="Keep secrets, which steps are granted by name.")
+commands = typer.Typer(help="Store passwords and tokens for steps to use.")
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 

@@ -28,9 +28,12 @@ Folder = Annotated[
         help="Only the workflows under this folder can be reached.",
     ),
 ]
-MaxRuns = Annotated[int, typer.Option(min=1, metavar="N", help="How many runs go on at once. The rest are queued.")]
-Hosts = Annotated[list[str] | None, typer.Option("--allow-host", metavar="HOST", help="A reverse proxy's name.")]
-Grace = Annotated[int, typer.Option(min=0, metavar="SECONDS", help="How long runs may go on after SIGTERM.")]
+MaxRuns = Annotated[int, typer.Option(min=1, metavar="N", help="How many runs execute at once. The rest are queued.")]
+Hosts = Annotated[
+    list[str] | None,
+    typer.Option("--allow-host", metavar="HOST", help="A host name under which a reverse proxy serves Turnout."),
+]
+Grace = Annotated[int, typer.Option(min=0, metavar="SECONDS", help="How long runs may continue after SIGTERM.")]
 Bind = Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen. There is no TLS: put a proxy in front.")]
 
 LOOPBACK = "127.0.0.1"
@@ -42,7 +45,9 @@ MAX_OPEN_FILES = 65_536
 @commands.command()
 def serve(
     folder: Folder = Path(),
-    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes any that is free.")] = 7878,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="N", help="The port to listen on. 0 takes any free port.")
+    ] = 7878,
     bind: Bind = LOOPBACK,
     hosts: Hosts = None,
     max_runs: MaxRuns = MAX_RUNS,
@@ -73,7 +78,9 @@ def serve(
 
 @commands.command()
 def worker(
-    port: Annotated[int | None, typer.Option(min=0, max=65535, metavar="N", help="For health and metrics.")] = None,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, metavar="N", help="Serve health checks and metrics on this port.")
+    ] = None,
     bind: Bind = LOOPBACK,
     max_runs: MaxRuns = MAX_RUNS,
     grace: Grace = GRACE,
@@ -101,7 +108,9 @@ def mcp(
         bool, typer.Option("--allow-decisions", help="Let the client answer questions, set secrets and widen access.")
     ] = False,
     max_runs: MaxRuns = MAX_RUNS,
-    wait: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="How long a call waits for its run.")] = 20,
+    wait: Annotated[
+        float, typer.Option(min=0, metavar="SECONDS", help="How long a tool call waits for the run that it started.")
+    ] = 20,
 ) -> None:
     """Offer the operations to an MCP client, on standard input and output."""
     import asyncio

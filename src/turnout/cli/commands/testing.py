@@ -28,10 +28,10 @@ def replay_cases(
     run_id: Annotated[str | None, typer.Option("--record", metavar="RUN", help="Save this run as a case.")] = None,
     name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="What to call that case.")] = None,
     live: Annotated[
-        bool, typer.Option("--live", help="Give an agent whose prompt or model changed real, billed model turns.")
+        bool, typer.Option("--live", help="Make real, billed model calls for agents whose prompt or model changed.")
     ] = False,
     update: Annotated[
-        bool, typer.Option("--update", help="Like --live, and record afresh each case that passes with live turns.")
+        bool, typer.Option("--update", help="Like --live, and save a new recording of each such case that passes.")
     ] = False,
     allow_inconclusive: Annotated[
         bool, typer.Option("--allow-inconclusive", help="Exit with 0 unless a case fails.")

@@ -10,7 +10,7 @@ from turnout.cli.terminal import print_json, print_table, say
 if TYPE_CHECKING:
     from turnout.operations.admin.users import NewToken
 
-commands = typer.Typer(help="Give colleagues their own sign-in and role. One person alone needs none.")
+commands = typer.Typer(help="Give colleagues their own sign-in and role. If you work alone, you need no account.")
 
 DEFAULT_URL = "http://127.0.0.1:7878"
 _ROLE = typer.Option("--role", metavar="ROLE", help="viewer, approver, operator or admin.")
@@ -66,7 +66,7 @@ def update(
     name: NameArg,
     role: Annotated[str | None, _ROLE] = None,
     workflows: Workflows = None,
-    all_workflows: Annotated[bool, typer.Option("--all-workflows", help="End their confinement.")] = False,
+    all_workflows: Annotated[bool, typer.Option("--all-workflows", help="Let the user see every workflow.")] = False,
     notify: Notify = None,
     slack: Slack = None,
     email: Email = None,

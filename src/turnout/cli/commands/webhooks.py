@@ -20,7 +20,9 @@ def create(
     routes: Routes = None,
     inputs: Inputs = None,
     group: Annotated[str | None, typer.Option(metavar="NAME", help="The group to run.")] = None,
-    wait_for_human: Annotated[bool, typer.Option("--wait-for-human", help="Let its runs ask, and wait.")] = False,
+    wait_for_human: Annotated[
+        bool, typer.Option("--wait-for-human", help="Let its runs ask people, and wait for the answers.")
+    ] = False,
     signature: Annotated[
         Literal["github", "stripe", "slack", "standard"] | None,
         typer.Option(metavar="KIND", help="Check a signature: github, stripe, slack or standard."),

@@ -12,7 +12,7 @@ commands = typer.Typer()
 
 @commands.command()
 def check(workflow: WorkflowArg, as_json: Json = False) -> None:
-    """Prove a workflow sound without running it."""
+    """Find mistakes in a workflow without running it."""
     from turnout.cli.session import call_sync
     from turnout.operations.authoring.checking import check_workflow
 
@@ -30,7 +30,7 @@ def check(workflow: WorkflowArg, as_json: Json = False) -> None:
 @commands.command()
 def graph(
     workflow: WorkflowArg,
-    form: Annotated[Literal["tree", "mermaid", "svg"], typer.Option("--format", help="How to draw it.")] = "tree",
+    form: Annotated[Literal["tree", "mermaid", "svg"], typer.Option("--format", help="The output format.")] = "tree",
     as_json: Json = False,
 ) -> None:
     """Draw a plan as a tree, Mermaid or SVG."""
@@ -45,7 +45,8 @@ def graph(
 def adopt(
     workflow: WorkflowArg,
     former_folder: Annotated[
-        str | None, typer.Option("--from", metavar="FOLDER", help="Where it was, if its history did not follow it.")
+        str | None,
+        typer.Option("--from", metavar="FOLDER", help="The workflow's former folder, if a move lost its history."),
     ] = None,
     as_json: Json = False,
 ) -> None:

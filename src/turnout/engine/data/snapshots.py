@@ -117,7 +117,7 @@ def _list_files(run: OwnedRun, moment: str) -> list[StoredFile]:
         files[name] = StoredFile(name, status.st_ctime_ns, version, content="")
         total_bytes += status.st_size
         if total_bytes > MAX_BYTES or len(files) > MAX_FILES:
-            raise LeftOut(f"its database and input files pass {MAX_BYTES >> 20} MB or {MAX_FILES} files at {name}")
+            raise LeftOut(f"its database and input files exceed {MAX_BYTES >> 20} MB or {MAX_FILES} files at {name}")
     return sorted(files.values())
 
 

@@ -150,7 +150,10 @@ def granted_path(run: OwnedRun, template: str) -> Path:
             )
     for root in writable_roots(workflow):
         if path != root and within(path, root) and not within(real, real_path(Path(root))):
-            raise Denied(f'The granted path "{template}" is a link out of {root}, where steps write. Grant its target.')
+            raise Denied(
+                f'The granted path "{template}" is a symbolic link that leads out of {root}, where steps can write. '
+                "Grant the path that it points to instead."
+            )
     return Path(real)
 
 

@@ -37,7 +37,8 @@ async def run_human_input(ctx: StepContext[HumanInputStep]) -> str | None:
     if response is None:
         raise Failure(
             ErrorCode.NO_ANSWER,
-            f"Nobody is there to answer. Give the answer in human_inputs (--input {step.id}=TEXT), or run it attended.",
+            f"The run is unattended, so nobody can answer. Give the answer in human_inputs (--input {step.id}=TEXT), "
+            "or let the run ask: leave out --unattended, or set wait_for_human on its schedule or webhook.",
         )
     if response.value is None:
         raise timed_out(step)
@@ -82,7 +83,8 @@ def response_in_advance(ctx: StepContext[Asker], value: str) -> Response:
     if missing := [each.name for each in step.fields if each.required and fields[each.name] is None]:
         raise Failure(
             ErrorCode.NO_ANSWER,
-            f"An answer in advance gives no value for {quoted(missing)}. Let the run ask, or give each a default.",
+            f"The answer that was given in advance has no value for {quoted(missing)}. Let the run ask a person, or "
+            "give each of these fields a default.",
         )
     state = ctx.run.state
     return Response(value, fields=fields, answered_by=state.created.actor, answered_at=state.created_at)

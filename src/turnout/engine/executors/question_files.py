@@ -154,7 +154,7 @@ class _Copier:
         if self.total_bytes > MAX_KEPT_BYTES or self.total_files > MAX_KEPT_FILES:
             raise Failure(
                 ErrorCode.TOO_LARGE,
-                f"A question keeps a copy of its dependencies, and these pass {MAX_KEPT_BYTES >> 30} GB or "
+                f"A question keeps a copy of its dependencies, and these exceed {MAX_KEPT_BYTES >> 30} GB or "
                 f"{MAX_KEPT_FILES} files at {path}. Depend only on what the person has to see.",
             )
 

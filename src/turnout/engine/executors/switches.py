@@ -66,6 +66,6 @@ def _selection_file(ctx: StepContext[Switch]) -> Input | None:
             raise Failure(
                 ErrorCode.NO_ROUTE,
                 f'The route_source_file "{name}" does not exist. Have an earlier step write it, or '
-                "pass route_selections; default_route_id does not stand in for a declared file.",
+                "pass route_selections; default_route_id is not used when that file is missing.",
             )
     return None

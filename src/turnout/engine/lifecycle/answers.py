@@ -92,6 +92,6 @@ def _closed(state: RunState, question_id: str) -> Refusal:
         message = f'Question {question_id} was answered "{question.closed.answer}"{by}.'
         return Refusal(ErrorCode.ALREADY_ANSWERED, message)
     if question.closed or is_overdue(question.asked, time.time()):
-        go_on = "" if question.closed else f" Carry the run on with: turnout resume {state.run_id}"
+        go_on = "" if question.closed else f" Continue the run with: turnout resume {state.run_id}"
         return Refusal(ErrorCode.QUESTION_CLOSED, f"The time to answer {question_id} has run out.{go_on}")
     return Refusal(ErrorCode.QUESTION_CLOSED, f"Question {question_id} was withdrawn; its run is {state.status}.")

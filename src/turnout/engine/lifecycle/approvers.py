@@ -74,7 +74,7 @@ def refuse_start(reserved: Collection[ReservedStep], graph: Graph, start: str, v
         for target in (place, *(container.id for container in graph.containers(place))):
             flow = graph.flow_of.get(target)
             if flow and (found := _reserved_before(reserved, flow, target, visited)):
-                raise found.refusal(f'and "{start}" lies behind it. Fork from a step that leads to it.')
+                raise found.refusal(f'and "{start}" comes after it. Fork from that step or an earlier one.')
 
 
 def _reserved_before(

@@ -81,7 +81,7 @@ def _prepare(run: OwnedRun) -> None:
         raise Failure(
             ErrorCode.RECOVERY_LIMIT,
             f"The run was interrupted {run.state.recoveries} times at the same point. "
-            f"Find what ends its process, such as a lack of memory, and then: turnout resume {run.id}",
+            f"Find out what stops its process, such as a lack of memory, and then: turnout resume {run.id}",
         )
     try:
         os.makedirs(run.folder, exist_ok=True)

@@ -91,8 +91,8 @@ def _verify_step(state: RunState, current: Workflow) -> None:
     if step_id and (decision := _decision_not_passed(state, current, step_id)):
         raise Refusal(
             ErrorCode.NEEDS_PERSON,
-            f'Step "{step_id}" now lies behind "{decision}", and this run has not made the choice that leads to it. '
-            f"To go through that: turnout fork {state.run_id} --from {decision}",
+            f'Step "{step_id}" now comes after "{decision}", and this run has not made the choice that leads to it. '
+            f"To make that choice: turnout fork {state.run_id} --from {decision}",
         )
 
 

@@ -85,7 +85,7 @@ def list_notifications(
     route: RouteFilter = None,
     limit: Annotated[int, Field(ge=1, le=1000)] = notifications.KEPT,
 ) -> NotificationList:
-    """Digests, newest first, each with what became of it at every URL."""
+    """Digests, newest first, each with its delivery status at every URL."""
     kinds: list[Kind] = [kind] if kind else ["run", "pulse", "alert"]
     found = [
         notification
@@ -131,7 +131,7 @@ def restore_workflow(
         bool, Field(description="Write [secret:NAME] for each secret, if the secrets key is lost.")
     ] = False,
 ) -> Restored:
-    """Bring a backup back, with its records if this home lacks them. Nothing is overwritten."""
+    """Restore a backup, with its run history if Turnout lacks that. Nothing is overwritten."""
     base = _base_folder(ctx)
     target = (base / Path(folder).expanduser()).resolve()
     return restore.restore(ctx.home, workflow, target, source=source, backup=backup, base=base, masked=masked)

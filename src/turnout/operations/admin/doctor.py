@@ -115,7 +115,11 @@ def _volume(ctx: Context, workflow: WorkflowName | None) -> Verdict | None:
     present, missing = ([ctx.folder(workflow)], []) if workflow else known_folders(ctx)
     kinds = ", ".join(file_systems(ctx.home, present))
     if missing:
-        return "warning", f"This machine lacks {quoted(map(str, missing))}. Unless deleted, mount each at that path."
+        return (
+            "warning",
+            f"This machine lacks {quoted(map(str, missing))}. Mount each folder at that path, unless you have "
+            "deleted the workflow.",
+        )
     return "ok", f"The home and the workflows ({len(present)}) are on {kinds}, with file locks and no WAL."
 
 
@@ -123,7 +127,7 @@ def _sandbox(*_: object) -> Verdict:
     require_sandbox()
     if (status := sandbox_status()).available:
         return "ok", status.detail
-    return "warning", f"It is {status.detail}, so steps have all of your access. Unset that variable."
+    return "warning", f"The sandbox is {status.detail}, so steps have all of your access. Unset that variable."
 
 
 def _model(ctx: Context, workflow: WorkflowName | None) -> Verdict:
@@ -146,7 +150,7 @@ def _secrets(ctx: Context, _: WorkflowName | None) -> Verdict:
     if not (names := secrets.names()):
         return "ok", "None are stored."
     secrets.mask()  # which opens every one
-    return "ok", f"The key opens all that are stored ({len(names)})."
+    return "ok", f"The key decrypts all stored secrets ({len(names)})."
 
 
 def _git(*_: object) -> Verdict:

@@ -151,7 +151,7 @@ def get_finding(ctx: Context, finding_id: str) -> PulseFinding:
 
 @operation("decide")
 async def approve_fix(ctx: Context, finding_id: str, *, note: str | None = None) -> PulseFinding:
-    """Apply the fix that a finding holds for approval. It is the same as answering that question with "approve"."""
+    """Apply a finding's fix that is waiting for approval. It is the same as answering that question with "approve"."""
     finding = await asyncio.to_thread(get_finding, ctx, finding_id)
     if not (finding.fix and finding.fix.question_id):
         remedy = f"Its status is {finding.status}. A pass drafts fixes, and asks about them as it ends: turnout pulse"
@@ -178,7 +178,7 @@ async def dismiss_finding(ctx: Context, finding_id: str, *, reason: Why = "Dismi
 
 @operation("decide", destructive=True)
 def revert_fix(ctx: Context, finding_id: str, *, reason: Why = "A person asked for it.") -> PulseFinding:
-    """Take a finding's applied fix out of the workflow, and reopen the finding."""
+    """Undo a finding's applied fix, and reopen the finding."""
     findings, _, folder = _find_finding(ctx, finding_id)
     fixes.revert_applied(ctx.home, findings, folder, finding_id, reason, ctx.actor)
     return get_finding(ctx, finding_id)

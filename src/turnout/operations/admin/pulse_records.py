@@ -101,7 +101,7 @@ def record_pulse_result(ctx: Context, workflow: WorkflowName, pass_id: str, modu
 
 @operation("run")
 def record_pulse_fast_request(ctx: Context, workflow: WorkflowName, reason: Text) -> Recorded:
-    """Ask for a Pulse pass at the scheduler's next tick. Requests coalesce, and the schedule stays as it is."""
+    """Ask for a Pulse pass now. Several requests start one pass, and the schedule stays as it is."""
     loaded = ctx.workflow(workflow)
     pulse_timing.request(ctx.home.db, register(ctx.home.db, loaded), ctx.home.secrets.mask()(reason))
     return Recorded(loaded.id)

@@ -32,12 +32,22 @@ def _matching(pattern: str, remedy: str) -> AfterValidator:
 
 
 UserName = Annotated[
-    str, _matching(r"\w[\w.@+-]{0,63}", 'is no user name. Use up to 64 letters, digits and ".@+-_", with no space.')
+    str,
+    _matching(
+        r"\w[\w.@+-]{0,63}", 'is not a valid user name. Use up to 64 letters, digits and ".@+-_", with no space.'
+    ),
 ]
 SlackId = Annotated[
-    str, _matching(r"[UW][A-Z0-9]{2,30}", 'is no Slack member id. Use "Copy member ID" in their profile: U024BE7LH.')
+    str,
+    _matching(
+        r"[UW][A-Z0-9]{2,30}", 'is not a Slack member id, such as U024BE7LH. Use "Copy member ID" in their profile.'
+    ),
 ]
-Email = Annotated[str, _matching(r"[^@\s\0]{1,64}@[^@\s\0]{1,255}", "is no e-mail address."), AfterValidator(str.lower)]
+Email = Annotated[
+    str,
+    _matching(r"[^@\s\0]{1,64}@[^@\s\0]{1,255}", "is not an e-mail address, such as ann@example.com."),
+    AfterValidator(str.lower),
+]
 Confinement = Annotated[
     Annotated[list[WorkflowName], Field(min_length=1, max_length=1000)] | None,
     Field(description="The only workflows that the user can see. Null stands for all."),
@@ -115,7 +125,9 @@ def add_user(
 ) -> NewToken:
     """Add a user, and return the token with which they sign in."""
     if name.lower() in RESERVED_NAMES:
-        raise Refusal(ErrorCode.INVALID_ARGUMENTS, f'Turnout records its own work as "{name}". Choose another name.')
+        raise Refusal(
+            ErrorCode.INVALID_ARGUMENTS, f'The name "{name}" is reserved for Turnout itself. Choose another name.'
+        )
     user = User(name, role, _keys_of(ctx, workflows), notify, slack_id, email)
     return NewToken(**vars(_account(ctx, user)), token=users.add(ctx.home.db, user))
 

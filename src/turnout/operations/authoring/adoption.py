@@ -25,7 +25,9 @@ def adopt_workflow(
     ctx: Context,
     workflow: WorkflowName,
     *,
-    former_folder: Annotated[str | None, Field(description="Where it was, if its history did not follow it.")] = None,
+    former_folder: Annotated[
+        str | None, Field(description="The workflow's former folder, if a move lost its history.")
+    ] = None,
 ) -> Adopted:
     """Let a copied workflow's schedules and webhooks run. If its original is gone, it takes over that history."""
     loaded = ctx.workflow(workflow)

@@ -51,7 +51,7 @@ class StepDetails:
 
 @operation("read", for_agents=False)
 def get_canvas(ctx: Context, workflow: WorkflowName | None = None, *, run_id: PinnedBy = None) -> Canvas:
-    """A plan laid out for drawing: positions, lines, lanes, findings and what each choice traces."""
+    """A plan laid out for drawing: positions, lines, lanes, findings and each route's path."""
     loaded, mask = _revision(ctx, workflow, run_id), ctx.home.secrets.mask()
     if (count := len(loaded.plan.by_id)) > MAX_DRAWN_STEPS:
         problem = f"This plan has {count:,} steps, and the canvas draws up to {MAX_DRAWN_STEPS:,}."

@@ -34,7 +34,7 @@ class Findings:
 
 @operation("read")
 def check_workflow(ctx: Context, workflow: WorkflowName) -> Findings:
-    """Everything that can be found wrong without running: errors first, each with the way out."""
+    """Find a workflow's mistakes without running it. Errors come first, each with its remedy."""
     folder = ctx.folder(workflow)
     try:
         return Findings(findings_of(ctx, load(folder)))
@@ -75,7 +75,7 @@ def _unfit_approvers(ctx: Context, workflow: Workflow) -> Iterator[Finding]:
         if name not in known:
             meant = None if ctx.principal.is_confined else closest(name, known)
             remedy = f'Did you mean "{meant}"?' if meant else f"Add them with: turnout users add {name} --role approver"
-            yield warning(ErrorCode.UNKNOWN_USER, step_id, f'has the approver "{name}", who is no user. {remedy}')
+            yield warning(ErrorCode.UNKNOWN_USER, step_id, f'has the approver "{name}", who is not a user. {remedy}')
         elif not answerers.include(known[name]):
             reason = "is only a viewer" if known[name].role == "viewer" else "is confined to other workflows"
             remedy = f"Change that with: turnout users update {name}"

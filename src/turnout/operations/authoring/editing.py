@@ -176,7 +176,9 @@ def apply_edits(draft: Draft, edits: Annotated[list[Edit], Field(min_length=1, m
     for index, each in enumerate(edits):
         try:
             if each.operation not in known:
-                problem = f'"{each.operation}" is no edit that can be used here. {suggestion(each.operation, known)}'
+                problem = (
+                    f'"{each.operation}" is not an edit that apply_edits can make. {suggestion(each.operation, known)}'
+                )
                 raise Refusal(ErrorCode.UNKNOWN_OPERATION, problem)
             function = _edits[each.operation]
             function(draft, **checked(function, each.arguments))

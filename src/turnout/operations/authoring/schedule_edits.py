@@ -17,7 +17,7 @@ from turnout.workflow.schedules import Schedule
 
 @edit
 def create_schedule(draft: Draft, **fields: Annotated[Any, fields_of(Schedule)]) -> None:
-    """Add a schedule. It fires while `turnout serve` runs, from its next due instant on."""
+    """Add a schedule. It fires while `turnout serve` runs, from its next due time on."""
     if fields["id"].casefold() in map(str.casefold, _schedules(draft)):
         raise Refusal(
             ErrorCode.DUPLICATE_ID, f'There is already a schedule "{fields["id"]}". Update it, or choose another id.'

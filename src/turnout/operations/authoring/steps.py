@@ -112,8 +112,8 @@ def move_step(
     place: Literal["first", "last"] | None = None,
     inside: Inside = None,
 ) -> None:
-    """Move a step, with its settings, within the plan or into or out of a batch or branch. What led to it goes where
-    it went."""
+    """Move a step, with its settings, within the plan or into or out of a batch or branch. The steps around its old
+    place are joined."""
     moving.move(draft, existing_step_id, insert_after_step_id, place, inside)
 
 
@@ -128,7 +128,7 @@ def convert_routing_branch_step_type(
     draft: Draft, existing_step_id: str, target_type: Literal["routing", "branch"]
 ) -> None:
     """Turn a routing step into a branch, or back, keeping its id, routes and history. `notes` names the evaluation
-    gates that it affects."""
+    steps that it affects."""
     steps.convert(draft, existing_step_id, target_type)
 
 

@@ -21,8 +21,8 @@ from turnout.reports.cases import CaseResult, CaseStatus
 from turnout.store.discovery import discover
 from turnout.workflow.steps import Switch
 
-Live = Annotated[bool, Field(description="Give an agent whose prompt or model changed real, billed model turns.")]
-Update = Annotated[bool, Field(description="Like live, and record afresh each case that passes with live turns.")]
+Live = Annotated[bool, Field(description="Make real, billed model calls for agents whose prompt or model changed.")]
+Update = Annotated[bool, Field(description="Like live, and save a new recording of each such case that passes.")]
 
 
 @dataclass(frozen=True)

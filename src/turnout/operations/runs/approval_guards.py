@@ -58,7 +58,8 @@ def refuse_skipping(ctx: Context, workflow: Workflow, step_id: str, source: RunS
     if step_id in guarded(graph_of(workflow)):
         raise Refusal(
             ErrorCode.NEEDS_PERSON,
-            f'Only a person\'s decision leads to "{step_id}". Use a run that has come to that step, or ask them.',
+            f'Step "{step_id}" comes after a person\'s decision. Use a run that has already reached it, or ask your '
+            "user.",
         )
 
 

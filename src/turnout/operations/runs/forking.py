@@ -124,7 +124,8 @@ def _run_that_has(ctx: Context, workflow: Workflow, step_id: str, run_id: str) -
 def _source(ctx: Context, run_id: str, workflow_folder: Path) -> tuple[RunState, Path]:
     if not TRAITS[ctx.run_of(workflow_folder, run_id)["kind"]].executes_plan:
         raise Refusal(
-            ErrorCode.NO_RUN, f"{run_id} is the builder's or Pulse's, and ran no step. Choose from: turnout runs"
+            ErrorCode.NO_RUN,
+            f"{run_id} is a builder chat or a Pulse pass, which runs no steps. Choose a run from: turnout runs",
         )
     state, folder = fold(run_id, entries(ctx.home.db, run_id)), run_folder(workflow_folder, run_id)
     if not folder.is_dir():

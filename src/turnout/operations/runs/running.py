@@ -154,7 +154,7 @@ async def answer_question(
     files: Annotated[dict[str, str] | None, Field(description="The new text of editable files, by name.")] = None,
     fields: Annotated[dict[str, GivenValue | None] | None, Field(description="The fields' values, by name.")] = None,
 ) -> Run:
-    """Answer a question with an option's name or number, or with text, and carry its run on. For an item of a batch,
+    """Answer a question with an option's name or number, or with text, and continue its run. For an item of a batch,
     the run that is returned is the batch's."""
 
     def post() -> tuple[Row, Row]:
@@ -196,11 +196,11 @@ async def resume_run(
     ctx: Context,
     run_id: str,
     *,
-    original: Annotated[bool, Field(description="Keep a failed run on the definition that it had.")] = False,
+    original: Annotated[bool, Field(description="Resume a failed run on the version that it started with.")] = False,
     now: Annotated[bool, Field(description="End the run's wait early.")] = False,
     idempotency_key: IdempotencyKey = None,
 ) -> Run:
-    """Carry on after a crash or a failure, repeating nothing that finished. A failed run moves to the workflow's
+    """Continue a run after a crash or a failure, repeating nothing that finished. A failed run moves to the workflow's
     current definition; a waiting or interrupted one keeps its own."""
     row = await asyncio.to_thread(ctx.run, run_id)
     _refuse_others_work(ctx, row)
@@ -229,7 +229,9 @@ async def cancel_run(ctx: Context, run_id: str) -> Run:
 def _refuse_others_work(ctx: Context, row: Row) -> None:
     """The builder and Pulse edit the workflow, so their runs are not an operator's to steer."""
     if not TRAITS[row["kind"]].executes_plan and not ctx.principal.may(Permission.EDIT):
-        raise Refusal(ErrorCode.FORBIDDEN, f"Run {row['id']} is the builder's or Pulse's. Ask an admin.")
+        raise Refusal(
+            ErrorCode.FORBIDDEN, f"Run {row['id']} belongs to the builder or to Pulse. Ask an admin to do this."
+        )
 
 
 async def submit(ctx: Context, run: OwnedRun) -> Run:

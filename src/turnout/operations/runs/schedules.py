@@ -54,7 +54,7 @@ class ScheduleList:
 
 @dataclass
 class Preview:
-    """The next instants at which a schedule is due."""
+    """The next times at which a schedule is due."""
 
     times: list[str]
     """In ISO 8601, with the offset of the schedule's zone."""
@@ -82,7 +82,7 @@ class Fired(Run):
 
 @operation("read")
 def list_schedules(ctx: Context, workflow: WorkflowName) -> ScheduleList:
-    """A workflow's schedules, when each is next due, and what came of it last time."""
+    """A workflow's schedules, when each is next due, and its last outcome."""
     key = register(ctx.home.db, loaded := ctx.workflow(workflow))
     own = {schedule.id for schedule in loaded.manifest.schedules}
     listed = _schedules(ctx, loaded).values()
@@ -95,10 +95,12 @@ def preview_schedule(
     workflow: WorkflowName,
     id: str,
     *,
-    after: Annotated[datetime | None, Field(description="Now, by default. With no offset, in its own zone.")] = None,
+    after: Annotated[
+        datetime | None, Field(description="Now by default. With no offset, in the schedule's zone.")
+    ] = None,
     count: Count = 5,
 ) -> Preview:
-    """The next instants at which a schedule is due."""
+    """The next times at which a schedule is due."""
     schedule = find_schedule(_schedules(ctx, ctx.workflow(workflow)), id)
     if after and not 1970 <= after.year <= 9000:
         raise Refusal(ErrorCode.INVALID_ARGUMENTS, "Preview from a year between 1970 and 9000.")
@@ -111,7 +113,7 @@ def preview_schedule(
 
 @operation("read", for_agents=False)
 def explain_cron(ctx: Context, cron_expression: CronExpression, timezone: ZoneName = "UTC") -> CronExplanation:
-    """A cron expression in words, and when it would next be due. No schedule needs to have it."""
+    """A cron expression in words, and when it would next be due. It saves nothing."""
     zone = ZoneInfo(timezone)
     times = islice(due_times(cron_expression, zone, time.time()), EXPLAINED_TIMES)
     return CronExplanation([datetime.fromtimestamp(at, zone).isoformat() for at in times], in_words(cron_expression))
@@ -124,10 +126,10 @@ def get_schedule_history(
     *,
     id: Annotated[str | None, Field(description="Only this schedule.")] = None,
     limit: Count = 100,
-    before: Annotated[AwareDatetime | None, Field(description="Only instants that were due before this.")] = None,
-    older_than: Annotated[str | None, Field(description="A tick's position, to get the next page.")] = None,
+    before: Annotated[AwareDatetime | None, Field(description="Only due times before this one.")] = None,
+    older_than: Annotated[str | None, Field(description="The last entry's position, for the next page.")] = None,
 ) -> TickList:
-    """Every due instant and manual firing, and what came of it, newest first."""
+    """Each time that a schedule was due or run by hand, with the outcome, newest first."""
     history = recent_ticks(ctx.home.db, ctx.workflow_key(workflow), limit, id, before, older_than)
     if id and not history:
         find_schedule(_schedules(ctx, ctx.workflow(workflow)), id)

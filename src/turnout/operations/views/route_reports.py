@@ -30,6 +30,6 @@ def get_evaluations(
     limit: Annotated[int, Field(ge=1, le=1000, description="How many completed runs to cover for each route.")] = 30,
     before: Annotated[AwareDatetime | None, Field(description="Only runs that were created before this.")] = None,
 ) -> Evaluations:
-    """Scores over time and their trend, by route and evaluation step. Skipped and failed steps count for nothing."""
+    """Scores over time and their trend, by route and evaluation step. Skipped and failed steps are left out."""
     key, loaded = ctx.workflow_key(workflow), ctx.workflow(workflow)
     return evaluations(ctx.home.db, key, loaded, one_route(route), limit, before)

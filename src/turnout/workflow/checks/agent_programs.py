@@ -36,8 +36,8 @@ def _coding_agent_problems(workflow: Workflow, step: Step, config: StepConfig, n
     if not workflow.coding_agent(step.id):
         others = sorted({*PRESETS, *declared} - {name})
         yield (
-            f'has the coding_agent "{name}", which is no preset and has no "command" under capabilities.coding_agents '
-            f"in {MANIFEST}. {suggestion(name, others)}"
+            f'has the coding_agent "{name}", which is not a preset and has no "command" under '
+            f"capabilities.coding_agents in {MANIFEST}. {suggestion(name, others)}"
         )
     if isinstance(step, OrchestratorStep):
         yield 'is an orchestrator, which a coding agent cannot be. Give "coding_agent" to its sub-agents instead.'

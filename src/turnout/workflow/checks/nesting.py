@@ -30,7 +30,8 @@ def _step_findings(graph: Graph, step: Step) -> Iterator[Finding]:
         yield error(ErrorCode.INVALID_FILE, step.id, problem)
     if isinstance(step, ParentStep) and len(around := [each.id for each in graph.containers(step.id)]) == MAX_DEPTH:
         problem = (
-            f"would nest child runs more than {MAX_DEPTH} deep ({path_text([step.id, *around])}). Flatten the plan."
+            f"would nest child runs more than {MAX_DEPTH} deep ({path_text([step.id, *around])}). Remove a level of "
+            "batches or parallel steps."
         )
         yield error(ErrorCode.NESTING_TOO_DEEP, step.id, problem)
     if isinstance(step, ForEachStep) and "items_path" in step.model_fields_set:
@@ -44,7 +45,10 @@ def _bad_items_path(step: ForEachStep) -> Iterator[Finding]:
         jsonpath.compile(step.items_path)
     except (jsonpath.JSONPathError, RecursionError) as cause:
         reason = str(cause).partition("\n")[0]
-        problem = f'has the items_path "{step.items_path}", which is no JSONPath ({reason}). Write it like "$.rows[*]".'
+        problem = (
+            f'has the items_path "{step.items_path}", which is not a valid JSONPath ({reason}). Write it like '
+            '"$.rows[*]".'
+        )
         yield error(ErrorCode.BAD_ITEMS, step.id, problem)
 
 

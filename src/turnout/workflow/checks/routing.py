@@ -26,14 +26,14 @@ def routing_findings(workflow: Workflow, graph: Graph) -> Iterator[Finding]:
     for other in others:
         problem = (
             f'is a second routing step, after "{first}", so costs and reports split runs by its routes too. '
-            'Make it a "branch" unless it picks a new mode.'
+            'Make it a "branch" unless you want that.'
         )
         yield warning("second-routing", other, problem)
     ending = dict(search(graph.predecessors[END], graph.shape.behind.__getitem__))
     for router in routers.values():
         if empty := [route.route_id for route in router.routes if route.next_step_id == END]:
             problem = (
-                f'goes straight to "end" on route {quoted(empty)}, but a routing step picks between sub-workflows. '
+                f'goes straight to "end" on route {quoted(empty)}, but a routing step chooses between sub-workflows. '
                 'Give the route a step, or make this a "branch".'
             )
             yield warning("routing-to-end", router.id, problem)
@@ -83,11 +83,13 @@ def _unknown_routes_in_evaluation(workflow: Workflow, routers: dict[str, Routing
         for gate in step.applies_to_routes:
             name = gate.routing_step_id
             if name not in routers:
-                problem = f'applies to routes of "{name}", which is no routing step. {suggestion(name, routers)}'
+                problem = f'applies to routes of "{name}", which is not a routing step. {suggestion(name, routers)}'
                 yield error(ErrorCode.UNKNOWN_TARGET, step.id, problem, EVALUATION_PLAN)
                 continue
             for route in (route for route in gate.route_ids if route not in route_ids[name]):
-                problem = f'applies to "{route}", which is no route of "{name}". {suggestion(route, route_ids[name])}'
+                problem = (
+                    f'applies to "{route}", which is not a route of "{name}". {suggestion(route, route_ids[name])}'
+                )
                 yield error(ErrorCode.UNKNOWN_TARGET, step.id, problem, EVALUATION_PLAN)
 
 

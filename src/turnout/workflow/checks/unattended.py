@@ -94,7 +94,8 @@ def _chosen(graph: Graph, step: Step, value: str) -> list[str]:
 def _missing_inputs(workflow: Workflow, schedule: Schedule) -> Iterator[Finding]:
     if inputs := workflow.plan.inputs:
         problem = (
-            f"cannot give the plan its input {quoted(inputs)}, so its runs are refused. Schedule a calling workflow."
+            f"cannot give the plan its input {quoted(inputs)}, so its runs are refused. Put the schedule on another "
+            "workflow that calls this one and passes the file."
         )
         yield Finding("broken-schedule", "error", None, f'{MANIFEST}: schedule "{schedule.id}" {problem}')
 

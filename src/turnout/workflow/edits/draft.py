@@ -91,7 +91,7 @@ class Draft:
                     files[name] = text.encode()
         except UnicodeEncodeError:
             raise Refusal(
-                ErrorCode.INVALID_ARGUMENTS, "The edit holds half of a surrogate pair. Send whole text."
+                ErrorCode.INVALID_ARGUMENTS, "The edit holds half of a Unicode surrogate pair. Send valid Unicode text."
             ) from None
         verify_size(files)
         written = {each.file: files.get(each.file) for each in diff}

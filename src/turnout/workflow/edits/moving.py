@@ -12,7 +12,9 @@ def move(draft: Draft, step_id: str, after: str | None, place: Place | None, ins
     """Close the gap that the step leaves, and splice it in at its new place. Failure paths still lead to it."""
     step = draft.step(step_id)
     if (owner := flow_with(draft, step_id)) is None or place == "orphan":
-        problem = "Only a step in the flow can be moved, and only within it. Delete the step, and add it again."
+        problem = (
+            "A sub-agent or an orphan cannot be moved, and a step cannot become one. Delete the step, and add it again."
+        )
         raise Refusal(ErrorCode.INVALID_ARGUMENTS, problem)
     if (after or (inside or "").partition("/")[0]) in dict(with_inner_steps(step, step_id)):
         raise Refusal(ErrorCode.INVALID_ARGUMENTS, f'"{step_id}" cannot go after or inside itself. Name another step.')

@@ -26,7 +26,7 @@ def verify_routing(draft: Draft, step_id: str, step: Object) -> None:
         if other.get("type") == "routing" and other_id != step_id:
             raise Refusal(
                 ErrorCode.SECOND_ROUTING,
-                f'The plan already has the routing step "{other_id}", and a plan has one mode selector. Make '
+                f'The plan already has the routing step "{other_id}", and can have only one. Make '
                 f'"{step_id}" a branch (add_branch_step), add a route to "{other_id}" (update_routing_step), or first '
                 f'convert "{other_id}" to a branch (convert_routing_branch_step_type).',
             )
@@ -35,7 +35,7 @@ def verify_routing(draft: Draft, step_id: str, step: Object) -> None:
     ]:
         raise Refusal(
             ErrorCode.ROUTING_TO_END,
-            f'Route {quoted(empty)} of "{step_id}" goes straight to "end", but a routing step picks between '
+            f'Route {quoted(empty)} of "{step_id}" goes straight to "end", but a routing step chooses between '
             f'sub-workflows. Give the route a step of its own, or make "{step_id}" a branch (add_branch_step).',
         )
 

@@ -218,7 +218,11 @@ def _unguarded(change: Change) -> Iterator[Widening]:
         return
     before, after = change.original, change.outcome
     if isinstance(before, Refusal) or isinstance(after, Refusal):
-        yield Widening("decision", "the plan", "changes while it does not load, and so may lose a person's decision")
+        yield Widening(
+            "decision",
+            "the plan",
+            "changes while it does not load, so Turnout cannot tell whether an approval is removed",
+        )
     elif freed := less_guarded(graph_of(before), graph_of(after)):
         yield Widening("decision", "the plan", f"no longer keeps {quoted(freed)} behind the same decision of a person")
 

@@ -31,7 +31,9 @@ def csv_items(text: str, name: str) -> list[dict[str, str]]:
     text = text[declared.end() if declared else 0 :].removesuffix("\x1a")
     rows = list(_rows(text, declared[1] if declared else _delimiter(text, name), name))
     if not rows:
-        raise _bad(f"{name} is empty, as a failed export would be. For no items, give it just a header.")
+        raise _bad(
+            f"{name} is empty, which may mean that an export failed. If there are no items, give it just a header row."
+        )
     header, *body = rows[_header_index(rows) :]
     columns = _columns(header, body, name)
     _refuse_other_rows(body, name)

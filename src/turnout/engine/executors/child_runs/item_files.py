@@ -56,7 +56,7 @@ def _find(path: str, document: Any) -> list[Any]:
     try:
         return jsonpath.findall(path, document)
     except jsonpath.JSONPathError as error:
-        raise _bad(f'items_path "{path}" is no JSONPath: {str(error).splitlines()[0]}') from None
+        raise _bad(f'items_path "{path}" is not a valid JSONPath: {str(error).splitlines()[0]}') from None
 
 
 def _selected(document: Any, name: str, json_path: str) -> list[Any]:

@@ -54,7 +54,10 @@ async def _start(ctx: StepContext[Step], start: Start) -> None:
         retry = partial(children.retry_failed, run.id, visit.origin, revision)
         return run.journal.record(ChildrenRetried(visit=visit.number, count=earlier.count), retry)
     if len(run.state.created.ancestors) >= MAX_DEPTH:
-        raise Failure(ErrorCode.NESTING_TOO_DEEP, f"Child runs may nest {MAX_DEPTH} deep. Flatten the plan.")
+        raise Failure(
+            ErrorCode.NESTING_TOO_DEEP,
+            f"Batches, parallel steps and called workflows can be nested only {MAX_DEPTH} deep. Remove a level.",
+        )
     count, write = await start()
     return run.journal.record(ChildrenStarted(visit=visit.number, count=count), write)
 
