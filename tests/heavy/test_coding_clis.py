@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from support import manual
 from support.cli_models import ForClaude, ForCodex, follow
 from support.coding_agents import sessions
 from support.model import KEY, serving
 from support.servers import kit, logged
-from support.site import agent, eventually, output, processes_under
+from support.site import agent, eventually, output, processes_under, save
 from turnout.sandbox.programs import npm_version
 from turnout.workflow.coding_agents import PRESETS
 
@@ -90,6 +91,21 @@ def test_it_calls_a_server_stays_in_the_sandbox_and_writes_a_file_when_asked_to_
     assert (total.usd > 0, total.unpriced_calls) == ((True, 0) if cli.name == "claude" else (False, 2))
     assert not sessions(run.run_id)
     assert not processes_under(flow)
+
+
+@pytest.mark.parametrize("cli", ["claude"], indirect=True)
+def test_the_example_in_the_manual_works(cli, site):
+    fix = "cp -r ../reproduce/original fixed && sed -i 's/> 10/>= 10/' fixed/prices.py && echo Fixed. > summary.md"
+    follow(cli.model, {"The tests of the project": [cli.shell(fix), "Fixed."]})
+    creating, running = manual.section("coding-agents.md", "Example").split("Run it.")
+    assert PRESETS["claude"].program.install_line in creating
+
+    manual.follow(site, creating)
+    flow = site.flows / "fixer"
+    save(flow / "workflow.json", {"capabilities": {"coding_agents": {"claude": ForClaude.settings(cli.model.url)}}})
+    manual.follow(site, running)
+
+    assert "quantity >= 10" in (flow / "sample/prices.py").read_text()
 
 
 def test_a_cancel_ends_it_and_what_it_started(cli, site):

@@ -310,7 +310,7 @@ def test_the_example_in_the_manual_works(site, model):
         return json.dumps({"team": "billing" if is_billing else "support"})
 
     model.reply = reply
-    example = section("comparing.md").split("\n## ")[0].replace("openai:", "openai-chat:")
+    example = section("comparing.md", "Example").replace("openai:", "openai-chat:")
     printed = [line.split() for line in follow(site, example).splitlines()]
     shown = example.partition("```console\n")[2].splitlines()
     for line in shown[:3]:  # all of the table but for the time
