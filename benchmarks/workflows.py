@@ -28,12 +28,12 @@ def records(folder):
     return closing(sqlite3.connect(folder / "home/turnout.sqlite"))
 
 
-def command(folder, *words):
+def command(folder, *words, statuses=(0,)):
     """What `turnout` printed."""
     done = subprocess.run(
         [COMMAND, *map(str, words)], env=environment(folder), input="", capture_output=True, text=True
     )
-    assert done.returncode == 0, done
+    assert done.returncode in statuses, done
     return done.stdout
 
 
