@@ -115,6 +115,20 @@ def test_a_secret_is_neither_stored_nor_shown(site, editor):
     editor.refused("revert_change", "not-revertible", change_id=change_id)
 
 
+def test_a_hand_written_secret_is_never_overwritten_by_its_masked_form(editor):
+    editor.ctx.home.secrets.set("TOKEN", SECRET)
+    save(editor.folder / "learnings/a/main.py", f"key = '{SECRET}'")
+    save(editor.folder / "workflow.json", {"notifications": {"urls": [f"json://{SECRET}@localhost"]}})
+    shown = editor.get_workflow(step_id="a")
+    urls = [*shown.config["notifications"]["urls"], "json://localhost/other"]
+    editor.refused("write_step_script", "secret-in-edit", step_id="a", code=shown.code["main.py"] + "  # edited")
+    editor.refused("update_workflow_config", "secret-in-edit", notifications={"urls": urls})
+    editor.update_workflow_config(label="Logs show [secret:TOKEN]", notifications={"retries": 1})
+    editor.update_workflow_config(label="Logs still show [secret:TOKEN]")
+    assert SECRET in (editor.folder / "workflow.json").read_text()
+    editor.update_workflow_config(notifications={"urls": ["secret:TOKEN"]})
+
+
 def test_a_change_is_drafted_in_memory_and_saved_later_unless_the_workflow_moved_on(editor):
     def drafted(code):
         draft = Draft(editor.folder, load(editor.folder).snapshot)

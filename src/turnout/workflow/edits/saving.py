@@ -1,6 +1,8 @@
 """Writes a change to a workflow's folder, with its changelog entry. Every edit is saved through here."""
 
 import os
+import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -22,6 +24,7 @@ from turnout.workflow.snapshot import Snapshot, is_definition
 
 _BEYOND_WORKFLOW = ("path", "secret", "environment", "server", "destination", "workflow")
 """The kinds of widening by which a workflow could reach another one, or what they all share."""
+_MASKED = re.compile(r"\[secret:(\w+)\]")
 
 
 class NeedsPerson(Refusal):
@@ -94,6 +97,7 @@ class Author:
     def verify(self, change: Change, reason: str) -> None:
         """Refuse a change that this author may not make even with approval."""
         self._refuse_secrets(change, reason)
+        self._refuse_masked_text(change)
         if not self.person:
             _refuse_locked_code(change)
         if self.confined and (found := [str(each) for each in widenings(change) if each.kind in _BEYOND_WORKFLOW]):
@@ -118,6 +122,26 @@ class Author:
                     f"{place} would hold a secret's value. Grant the secret by name in selected_secrets and read "
                     'SECRET_<NAME>, or write "secret:NAME" in workflow.json.',
                 )
+
+    def _refuse_masked_text(self, change: Change) -> None:
+        """Readers get a secret's value as [secret:NAME]. Writing that back over the value would destroy it."""
+        replaced = [each.before for each in change.diff]
+        hidden = _masked_names(self.mask(replaced)) - _masked_names(replaced)
+        for each in change.diff if hidden else ():
+            for name in hidden & _masked_names(each.after):
+                problem = (
+                    f"has the value of the secret {name} written in it. That is shown as [secret:{name}], and saving "
+                    f"would overwrite the value with those words. Take them out, and use the secret by its name: a "
+                    f"step that is granted it reads SECRET_{name}, and a setting can say secret:{name}."
+                )
+                place = " > ".join([each.file, *each.path])
+                raise Refusal(ErrorCode.SECRET_IN_EDIT, f"{place} {problem}").at(
+                    each.path, problem if each.path else f"{each.file} {problem}"
+                )
+
+
+def _masked_names(value: Any) -> Counter[str]:
+    return Counter(_MASKED.findall(repr(value)))
 
 
 @contextmanager
