@@ -1,4 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
 from hashlib import sha256
 
 import pytest
@@ -57,6 +59,24 @@ def test_the_token_does_nothing_else_and_ends_when_it_is_deleted(site):
     site.cli("webhooks", "delete", flow, "tickets")
     assert post(server, token).status_code == 401
     assert site.api.runs().runs == []
+
+
+def test_an_edit_keeps_the_path_the_token_and_the_other_fields(site):
+    flow = site.workflow(STEPS)
+    token, server = token_for(site, flow, mode="hold"), Server(site)
+    update = partial(site.api.call, "update_webhook", workflow=flow, id="tickets")
+    [before] = site.api.call("list_webhooks", workflow=flow).webhooks
+    update(route_selections={"mode": "echo"})
+    update(wait_for_human=True)
+    server.until(post(server, token, path=before.path).json()["run_id"], "waiting")
+    assert trail(flow) == ["echo"]
+    assert update(signature="github", secret="HOOK", route_selections=None).webhook.path == before.path
+    assert post(server, token).status_code != 202
+    for wrong in {"id": "other"}, {"route_selections": {"mode": "none"}}, {"signature": None, "secret": None}:
+        with pytest.raises(Refusal):
+            update(**wrong)
+    [after] = site.api.call("list_webhooks", workflow=flow).webhooks
+    assert after == replace(before, route_selections={}, wait_for_human=True, signature="github", secret="HOOK")
 
 
 def test_a_webhook_that_the_first_release_stored_still_starts_runs(site):

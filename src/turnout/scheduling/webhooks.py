@@ -3,10 +3,11 @@
 import json
 import secrets
 import time
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 from turnout.engine.lifecycle import approvers, launch
 from turnout.engine.lifecycle.given_files import save_given
@@ -64,21 +65,42 @@ class WebhookCaller:
 
 def create(home: Home, workflow: Workflow, webhook: Webhook) -> tuple[str, str]:
     """Add a webhook, and return its token and its path. Only the token's digest is stored."""
-    if bool(webhook.signature) != bool(webhook.secret):
-        remedy = "Give both, as in --signature github --secret HOOK_SECRET, or neither for a bearer token."
-        raise Refusal(ErrorCode.INVALID_ARGUMENTS, f"A signature is checked with a secret. {remedy}")
-    if others := [name for name in workflow.plan.inputs if name != PAYLOAD_FILE]:
-        problem = f'The plan needs the input "{others[0]}", and a webhook gives only {PAYLOAD_FILE}.'
-        raise Refusal(ErrorCode.MISSING_INPUT, f'{problem} Remove it from "inputs".')
-    _verify_choices(home, workflow, _request(workflow, webhook, {}))
+    _verify(home, workflow, webhook)
     token = f"hook_{secrets.token_urlsafe(32)}"
     values = [workflows.register(home.db, workflow), webhook.id, _digest(token), json.dumps(asdict(webhook))]
     sql = "INSERT INTO webhooks (workflow_key, id, token_digest, request) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
     if not home.db.execute(sql, values):
-        raise Refusal(
-            ErrorCode.DUPLICATE_ID, f'There is already a webhook "{webhook.id}". Delete it, or choose another id.'
-        )
+        message = f'There is already a webhook "{webhook.id}". Delete it, or choose another id.'
+        raise Refusal(ErrorCode.DUPLICATE_ID, message).at(["id"], "is already in use. Choose another.")
     return token, _path(_digest(token))
+
+
+def update(home: Home, workflow: Workflow, webhook_id: str, changes: Mapping[str, Any]) -> Webhook:
+    """Change some of a webhook's fields, and return it. None restores a default. Its path and its token stay."""
+    db, key = home.db, workflows.register(home.db, workflow)
+    defaults = Webhook(webhook_id)
+    values = {name: getattr(defaults, name) if value is None else value for name, value in changes.items()}
+    if not (before := next((each for each in listed(db, key) if each.id == webhook_id), None)):
+        raise _unknown(db, key, webhook_id)
+    webhook = replace(before, **values)
+    if before.signature and not webhook.signature:
+        problem = "cannot be removed, because nobody has a token for this webhook. Add another webhook instead."
+        raise Refusal(ErrorCode.INVALID_ARGUMENTS, f"The signature {problem}").at(["signature"], problem)
+    _verify(home, workflow, webhook)
+    sql = "UPDATE webhooks SET request = ? WHERE workflow_key = ? AND id = ?"
+    db.execute(sql, [json.dumps(asdict(webhook)), key, webhook_id])
+    return webhook
+
+
+def _verify(home: Home, workflow: Workflow, webhook: Webhook) -> None:
+    if bool(webhook.signature) != bool(webhook.secret):
+        missing = "secret" if webhook.signature else "signature"
+        problem = "is missing. A signature is checked with a secret. Give both, or neither to get a token."
+        raise Refusal(ErrorCode.INVALID_ARGUMENTS, f"The {missing} {problem}").at([missing], problem)
+    if others := [name for name in workflow.plan.inputs if name != PAYLOAD_FILE]:
+        problem = f'The plan needs the input "{others[0]}", and a webhook gives only {PAYLOAD_FILE}.'
+        raise Refusal(ErrorCode.MISSING_INPUT, f"{problem} Remove it from the plan's inputs.")
+    _verify_choices(home, workflow, _request(workflow, webhook, {}))
 
 
 def listed(db: Database, key: str) -> list[Webhook]:
@@ -89,21 +111,25 @@ def listed(db: Database, key: str) -> list[Webhook]:
 
 def delete(db: Database, key: str, webhook_id: str) -> None:
     if not db.execute("DELETE FROM webhooks WHERE workflow_key = ? AND id = ?", [key, webhook_id]):
-        remedy = suggestion(webhook_id, (webhook.id for webhook in listed(db, key)))
-        raise Refusal(ErrorCode.UNKNOWN_WEBHOOK, f'The workflow has no webhook "{webhook_id}". {remedy}')
+        raise _unknown(db, key, webhook_id)
+
+
+def _unknown(db: Database, key: str, webhook_id: str) -> Refusal:
+    remedy = suggestion(webhook_id, (webhook.id for webhook in listed(db, key)))
+    return Refusal(ErrorCode.UNKNOWN_WEBHOOK, f'The workflow has no webhook "{webhook_id}". {remedy}')
 
 
 def findings(home: Home, workflow: Workflow, webhook: Webhook) -> Iterator[Finding]:
     """Warn if the webhook's runs would meet a question that they cannot ask, or if its secret is not set."""
     if webhook.secret and webhook.secret not in home.secrets.names():
         problem = f'Webhook "{webhook.id}" refuses every call until its secret is set.'
-        yield Finding(ErrorCode.MISSING_SECRET, "warning", None, f"{problem} Run: turnout secrets set {webhook.secret}")
+        yield Finding(ErrorCode.MISSING_SECRET, "warning", None, f"{problem} Store a secret named {webhook.secret}.")
     presets = Presets(webhook.route_selections, webhook.human_inputs, webhook.wait_for_human)
     for step_id in unanswered(graph_of(workflow), presets) if workflow.plan.steps else ():
         asks = workflow.plan.by_id[step_id].asks_person
-        remedy = "--wait-for-human, or with an answer in --input" if asks else "a choice in --route"
+        remedy = "Let the webhook wait for a person, or give it the answer" if asks else "Give the webhook the choice"
         problem = f'has no answer when webhook "{webhook.id}" reaches it, so the run fails.'
-        yield warning("unattended-question", step_id, f"{problem} Create the webhook with {remedy}.")
+        yield warning("unattended-question", step_id, f"{problem} {remedy} in advance.")
 
 
 def identify(db: Database, address: str | None, token: str | None) -> WebhookCaller:
@@ -153,7 +179,7 @@ def _verify_choices(home: Home, workflow: Workflow, request: RunRequest) -> None
     selections, inputs = launch.choices_of(home, workflow, request)
     if not request.attended and (reserved := approvers.reserved_steps(home.db, workflow, None)):
         unanswered = graph_of(workflow).reachable(selections) - {*selections, *inputs}
-        remedy = "Have an admin create the webhook with wait_for_human, or with a route for it."
+        remedy = "An admin can let the webhook wait for a person, or give it the choice in advance."
         approvers.refuse_defaults(reserved, unanswered, remedy)
 
 

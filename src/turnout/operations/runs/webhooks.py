@@ -1,7 +1,7 @@
-"""Operations that create, list and revoke webhooks, with which other systems start a workflow."""
+"""Operations that create, change, list and revoke webhooks, with which other systems start a workflow."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -11,6 +11,7 @@ from turnout.operations.runs.running import HumanInputs, RouteSelections
 from turnout.scheduling import webhooks
 from turnout.scheduling.webhook_senders import Signature
 from turnout.scheduling.webhooks import Webhook
+from turnout.signatures import Fields, fields
 from turnout.workflow.checks import Finding
 from turnout.workflow.model import Id, UpperName
 
@@ -24,6 +25,12 @@ class NewWebhook:
     """It is shown only this once. A webhook that checks a signature has none."""
     path: str
     """Where on the server to post."""
+    findings: list[Finding]
+
+
+@dataclass
+class ChangedWebhook:
+    webhook: Webhook
     findings: list[Finding]
 
 
@@ -50,6 +57,20 @@ def create_webhook(
     loaded = ctx.workflow(workflow)
     token, path = webhooks.create(ctx.home, loaded, webhook)
     return NewWebhook(id, None if signature else token, path, list(webhooks.findings(ctx.home, loaded, webhook)))
+
+
+def _settings() -> Fields:
+    return {name: field for name, field in fields(create_webhook).items() if name not in ("workflow", "id")}
+
+
+@operation("decide", destructive=True)
+def update_webhook(
+    ctx: Context, workflow: WorkflowName, id: str, **changes: Annotated[Any, _settings]
+) -> ChangedWebhook:
+    """Change a webhook, keeping its address and its token. What is not given stays, and null clears a field."""
+    loaded = ctx.workflow(workflow)
+    webhook = webhooks.update(ctx.home, loaded, id, changes)
+    return ChangedWebhook(webhook, list(webhooks.findings(ctx.home, loaded, webhook)))
 
 
 @operation("read")
