@@ -1,6 +1,7 @@
 """for_each, parallel and workflow steps."""
 
 import json
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,10 @@ from support.plans import ask
 from support.server import Server
 from support.site import BLOCK, agent, eventually, output, processes_under, save, script, trail, writes
 from turnout import Refusal
+from turnout.engine.lifecycle.child_resume import retry_children
+from turnout.journal.reader import run_row
+from turnout.store import tables
+from turnout.store.home import Home
 
 ABC = {"items.json": ["a", "b", "c"]}
 B_FAILS = "sys.exit('no b' if os.environ['VAR_ITEM_KEY'] == 'b' and not (DB / 'mended').exists() else 0)\n"
@@ -69,6 +74,27 @@ def test_an_allowed_failure_shows_and_can_be_retried_by_itself(site):
     assert [(each.item_key, each.handled_by) for each in run.handled_failures] == [("b", "allowed")]
     save(flow / "db/mended", "")
     assert site.api.resume(results(run)[1]["run_id"]).status == "completed"
+
+
+@pytest.mark.parametrize("served", [False, True])
+def test_all_allowed_failures_are_retried_together_within_max_concurrent(site, served):
+    flow = batch(site, [script("work", code="sys.exit(1)")], script("after"), allowed_failures="all", max_concurrent=1)
+    run_id = site.api.run(flow).run_id
+    alone = "(DB / 'busy').mkdir()\n" + NOTE_KEY + "(DB / 'busy').rmdir()"
+    batch(site, [script("work", code=alone)], script("after"), allowed_failures="all", max_concurrent=1)
+    (Server(site) if served else site.api).call("retry_child_runs", run_id=run_id)
+    eventually(lambda: site.api.call("list_child_runs", run_id=run_id).statuses == {"completed": 3})
+    assert (noted(flow), trail(flow).count("after")) == ([*"abc"], 1)
+    with pytest.raises(Refusal, match="no failed child runs"):
+        site.api.call("retry_child_runs", run_id=run_id)
+
+
+def test_a_server_is_offered_only_as_many_retried_items_as_their_batch_allows(site):
+    flow = batch(site, [script("work", code="sys.exit(1)")], allowed_failures="all", max_concurrent=2)
+    run_id = site.api.run(flow).run_id
+    with closing(Home(site.home)) as home:
+        retry_children(home, run_row(home.db, f"{run_id}.0-1"))
+        assert {row["id"] for row in tables.runs.due(home.db, 0)} == {f"{run_id}.0-1", f"{run_id}.0-2"}
 
 
 def test_items_that_wait_free_their_place_and_the_last_answer_continues_the_parent(site):

@@ -20,6 +20,7 @@ OPERATORS = {
     "dismiss_failure",
     "fork_run",
     "resume_run",
+    "retry_child_runs",
     "run_full_workflow",
     "run_groups",
     "trigger_schedule",

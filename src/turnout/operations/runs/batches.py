@@ -1,11 +1,14 @@
 """Operations on child runs and on the keys of `once_per_key`."""
 
+import asyncio
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import Field
 
+from turnout.engine.lifecycle.child_resume import retry_children
+from turnout.engine.lifecycle.control import topmost
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 from turnout.journal.inbox import read_state
@@ -13,11 +16,14 @@ from turnout.operations.context import Context, WorkflowName
 from turnout.operations.principal import Permission
 from turnout.operations.registry import operation
 from turnout.reports.runs import RunSummary, summaries, utc_datetime
+from turnout.runners.base import ServingRunner
 from turnout.store import tables
+from turnout.store.database import Row
 from turnout.store.tables.item_keys import ItemKey
 from turnout.workflow.steps import ForEachStep
 
 Limit = Annotated[int, Field(ge=1, le=10_000)]
+Visit = Annotated[int | None, Field(description="The number of a visit that has children. The last by default.")]
 
 
 @dataclass
@@ -27,6 +33,12 @@ class ChildRunList:
     """How many children the visit has in all, by status."""
     next_after: int | None
     """What to give as `after` for the next page, if there is one."""
+
+
+@dataclass
+class RetriedChildRuns:
+    retried: int
+    """How many were tried again. An item whose key another run has taken or finished since is left out."""
 
 
 @dataclass
@@ -47,17 +59,14 @@ def list_child_runs(
     ctx: Context,
     run_id: str,
     *,
-    visit: Annotated[
-        int | None, Field(description="The number of a visit that has children. The last by default.")
-    ] = None,
+    visit: Visit = None,
     status: Literal["queued", "running", "waiting", "completed", "failed", "cancelled"] | None = None,
     after: Annotated[int, Field(ge=0, le=2**31)] = 0,
     limit: Limit = 100,
 ) -> ChildRunList:
     """The items, branches or called workflow of one of a run's steps, in order."""
-    db, state = ctx.home.db, read_state(ctx.home.db, ctx.run(run_id)["id"])
-    origins = {each.number: each.origin for each in state.visits if each.origin in state.batches}
-    if (origin := origins.get(max(origins, default=0) if visit is None else visit)) is None:
+    db = ctx.home.db
+    if (origin := _origin_of(ctx, run_id, visit)) is None:
         return ChildRunList([], {}, None)
     rows = tables.runs.children(db, run_id, origin, status=status, after=after, limit=limit + 1)
     reachable = set(ctx.workflow_keys())  # A called workflow may be beyond the caller's reach.
@@ -65,6 +74,36 @@ def list_child_runs(
     found = {run.run_id: run for run in summaries(ctx.home, run_ids)}
     next_after = rows[limit - 1]["position"] if len(rows) > limit else None
     return ChildRunList([found[each] for each in run_ids], tables.runs.count_children(db, run_id, origin), next_after)
+
+
+def _origin_of(ctx: Context, run_id: str, visit: int | None) -> int | None:
+    """The number under which a visit's children are stored, or None if it has none."""
+    state = read_state(ctx.home.db, ctx.run(run_id)["id"])
+    origins = {each.number: each.origin for each in state.visits if each.origin in state.batches}
+    return origins.get(max(origins, default=0) if visit is None else visit)
+
+
+@operation("run", Permission.OPERATE)
+async def retry_child_runs(ctx: Context, run_id: str, *, visit: Visit = None) -> RetriedChildRuns:
+    """Try every failed item or branch of one step again, on the workflow as it is now. Steps that the run has already
+    done are not repeated. If the step failed the run, resume_run retries them and carries on."""
+
+    def queue() -> tuple[list[Row], int]:
+        db, origin = ctx.home.db, _origin_of(ctx, run_id, visit)
+        failed = [] if origin is None else tables.runs.children(db, run_id, origin, status="failed", limit=1)
+        if not failed:
+            raise Refusal(ErrorCode.NOT_FOUND, f"That step of run {run_id} has no failed child runs.")
+        return retry_children(ctx.home, ctx.run(failed[0]["id"]))
+
+    async def carry_on(child: Row) -> None:
+        async with places:
+            await ctx.runner.continue_run(await asyncio.to_thread(topmost, ctx.home.db, child))
+
+    queued, limit = await asyncio.to_thread(queue)
+    if not isinstance(ctx.runner, ServingRunner):  # A server picks them up by itself, no faster than the limit allows.
+        places = asyncio.Semaphore(limit)
+        await asyncio.gather(*map(carry_on, queued[:1] if queued and queued[0]["awaited"] else queued))
+    return RetriedChildRuns(len(queued))
 
 
 @operation("read")

@@ -98,6 +98,12 @@ def requeue_child(db: Database, run_id: str) -> None:
     db.execute(sql, [run_id])
 
 
+def limit_retries(db: Database, parent_run_id: str, visit: int, limit: int) -> None:
+    """Have `due` offer no more than this many of a visit's failed children at once, when they are queued again."""
+    sql = f"UPDATE runs SET retry_limit = ? WHERE {_OF_VISIT} AND status = 'failed'"
+    db.execute(sql, [limit, parent_run_id, visit])
+
+
 def detach_child(db: Database, run_id: str) -> None:
     """Take a child out of its parent's results, where its item then counts as skipped."""
     db.execute("UPDATE runs SET position = NULL, awaited = 0 WHERE id = ?", [run_id])

@@ -61,12 +61,17 @@ def waiting(db: Database, workflow_key: str, kind: str) -> list[Row]:
 def due(db: Database, now: float) -> list[Row]:
     """The `id`, `workflow_key` and `folder` of the runs that have work to do, oldest first.
 
-    A child that its parent is waiting for is left to that parent.
+    A child that its parent is waiting for is left to that parent. Items that are retried after their batch has ended
+    have no parent to pace them, so only the first `retry_limit` of each batch count.
     """
     sql = """
         SELECT runs.id, workflow_key, folder FROM runs JOIN workflows ON key = workflow_key
         WHERE awaited = 0 AND runs.id IN (
-            SELECT id FROM runs WHERE awaited = 0 AND status IN ('queued', 'running')
+            SELECT id FROM (
+                SELECT id, status, retry_limit, row_number() OVER (
+                    PARTITION BY parent_run_id, parent_visit ORDER BY status = 'queued', position
+                ) AS turn FROM runs WHERE awaited = 0 AND status IN ('queued', 'running')
+            ) AS active WHERE retry_limit IS NULL OR status = 'running' OR turn <= retry_limit
             UNION ALL SELECT id FROM runs WHERE status = 'waiting' AND wakes_at IS NOT NULL AND wakes_at <= ?
             UNION ALL SELECT run_id FROM questions WHERE open = 1 AND deadline <= ?
         ) ORDER BY created_at"""
