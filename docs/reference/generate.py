@@ -3,20 +3,56 @@
 import json
 import re
 from pathlib import Path
+from typing import get_args
 
 import typer
 
 from turnout.cli.app import app
 from turnout.operations.registry import all_operations
 from turnout.workflow.definition import FILE_MODELS
+from turnout.workflow.steps import BaseStep, Step
 
 NOTICE = "<!-- Written by `make reference`. Edit the code, not this page. -->"
 EFFECTS = {
     "read": "Reading",
     "edit": "Editing",
     "run": "Starting and stopping work",
-    "decide": "A person's acts",
+    "decide": "Reserved for people",
 }
+STEP_TYPES = [model.__name__ for model in get_args(Step)]
+EXPLAINED_IN = {
+    "workflows.md#steps": ["RegularStep"],
+    "workflows.md#how-a-switch-chooses": ["RoutingStep", "BranchStep", "Route"],
+    "workflows.md#step-settings": ["ConfiguredStep", "StepConfig"],
+    "workflows.md#variables": ["Variable", "Group"],
+    "runs.md#questions": ["HumanInputStep"],
+    "runs.md#edits-and-fields": ["FormField"],
+    "agents.md#conversations": ["MessageSequenceStep", "UserMessage", "Foreach", "Prevalidation"],
+    "agents.md#gates": [
+        "ValidationSchema",
+        "FileCheck",
+        "JsonCheck",
+        "ConsistencyCheck",
+        "DatabaseCheck",
+        "ToolCallCheck",
+    ],
+    "agents.md#orchestrators": ["OrchestratorStep", "PredefinedRoute", "SharedWith"],
+    "batches.md#batches": ["ForEachStep"],
+    "batches.md#parallel-branches": ["ParallelStep", "ParallelBranch"],
+    "batches.md#calling-another-workflow": ["WorkflowStep"],
+    "batches.md#retries": ["RetryPolicy"],
+    "batches.md#waits": ["WaitStep"],
+    "models.md#tiers-and-fallback-lists": ["Models"],
+    "models.md#context": ["ModelLimits"],
+    "costs.md#budgets": ["Budget"],
+    "costs.md#prices": ["Price"],
+    "tools.md#declaring-a-server": ["McpServer"],
+    "coding-agents.md#presets": ["CodingAgent"],
+    "delivery.md": ["Backup", "Publish", "Notifications"],
+    "schedules.md": ["Schedule"],
+    "evaluation.md": ["EvaluationStep", "RouteGate"],
+}
+"""Where the manual explains each object. Descriptions in the code stay short, since they are sent to models."""
 
 
 def pages():
@@ -77,8 +113,34 @@ def files():
         schema = model.model_json_schema()
         yield f"## {path}"
         yield _keys(schema)
-        for name, part in schema.get("$defs", {}).items():
-            yield from [f"### {name}", _keys(part)] if "properties" in part else []
+        objects = {name: part for name, part in schema.get("$defs", {}).items() if "properties" in part}
+        if objects.keys() >= set(STEP_TYPES):
+            yield from _steps({name: objects.pop(name) for name in STEP_TYPES})
+        for name, part in objects.items():
+            yield from _object(name, part)
+
+
+def _steps(types):
+    common = BaseStep.model_json_schema()
+    yield "### Step"
+    yield f"A step is one of {', '.join(map(_link, types))}. Each has these keys, besides its own."
+    yield _keys(common)
+    for name, part in types.items():
+        newly_required = set(part["required"]) - set(common["required"])
+        listed_above = common["properties"].keys() - newly_required
+        own = {key: field for key, field in part["properties"].items() if key not in listed_above}
+        yield from _object(name, part | {"properties": own})
+
+
+def _object(name, schema):
+    yield f"### {name}"
+    links = [f"See [the manual](../{page})." for page, names in EXPLAINED_IN.items() if name in names]
+    yield _cell(" ".join([schema.get("description", ""), *links]))
+    yield _keys(schema)
+
+
+def _link(name):
+    return f"[{name}](#{name.lower()})"
 
 
 def _keys(schema):
@@ -96,9 +158,11 @@ def _notes(field):
 
 def _type(field):
     if name := field.get("$ref", "").rpartition("/")[2]:
-        return f"[{name}](#{name.lower()})"
+        return _link(name)
     if values := field.get("enum") or ("const" in field and [field["const"]]):
         return ", ".join(f"`{value}`" for value in values)
+    if len(field.get("oneOf", ())) == len(STEP_TYPES):
+        return _link("Step")
     if options := field.get("anyOf") or field.get("oneOf"):
         return " or ".join(_type(option) for option in options if option.get("type") != "null")
     if field.get("type") == "array":
