@@ -14,7 +14,7 @@ from turnout.journal.reader import workflow_of
 from turnout.operations.authoring.workflows import Listed, list_workflows
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
-from turnout.operations.views.route_reports import get_activity
+from turnout.operations.views.route_reports import current_activity
 from turnout.reports.outline import Outline, outline
 from turnout.reports.overview import Alert, WorkflowSummary, summarize_workflow
 from turnout.store import tables
@@ -61,7 +61,8 @@ def get_outline(
 
 def _summary(ctx: Context, folder: str, id: str, *, unique: bool) -> WorkflowSummary:
     try:
-        key, name = ctx.workflow_key(folder), id if unique else folder
-        return summarize_workflow(ctx.home, key, ctx.workflow(folder), name, get_activity(ctx, folder))
+        key, workflow = ctx.workflow_key(folder), ctx.workflow(folder)
+        activity = current_activity(ctx.home, key, workflow)
+        return summarize_workflow(ctx.home, key, workflow, id if unique else folder, activity)
     except Refusal as refusal:
         return WorkflowSummary(folder, id, [Alert("broken", refusal.message)])

@@ -10,14 +10,20 @@ from turnout.operations.views.history import RouteFilter, one_route
 from turnout.pulse.report import update_pulse_statuses
 from turnout.reports.activity import Activity, activity
 from turnout.reports.evaluations import Evaluations, evaluations
+from turnout.store.home import Home
+from turnout.workflow.definition import Workflow
 
 
 @operation("read")
 def get_activity(ctx: Context, workflow: WorkflowName) -> Activity:
     """The latest run and Pulse status of each route, the unresolved failures, and the schedules that are refused."""
-    key = ctx.workflow_key(workflow)
-    result = activity(ctx.home, key, ctx.workflow(workflow))
-    update_pulse_statuses(ctx.home, key, result.routes)
+    return current_activity(ctx.home, ctx.workflow_key(workflow), ctx.workflow(workflow))
+
+
+def current_activity(home: Home, key: str, workflow: Workflow) -> Activity:
+    """A workflow's activity, with each route's Pulse status brought up to date."""
+    result = activity(home, key, workflow)
+    update_pulse_statuses(home, key, result.routes)
     return result
 
 
