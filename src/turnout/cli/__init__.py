@@ -1,5 +1,7 @@
 """The command line. Commands import what they use when they run, so that `--help` and small runs start quickly."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -11,9 +13,12 @@ from turnout.cli.terminal import print_json, say
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, TurnoutError
 
+ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
+
 
 def main() -> None:
     """Run the `turnout` command, and turn errors into messages and exit statuses."""
+    _configure_garbage_collector()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # not every terminal's encoding has "✓"
     try:
@@ -30,6 +35,16 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 0
     sys.exit(status)
+
+
+def _configure_garbage_collector() -> None:
+    """Collect less often, and not on the way out. Only the command does this, since the process is its own.
+
+    The model SDKs create over 100,000 objects that live to the end. Scanning them again and again takes a fifth of a
+    first agent step, and stalls a server's pages for 100 ms at a time.
+    """
+    gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
 
 def _report_error(error: TurnoutError) -> int:
