@@ -30,15 +30,14 @@ class _Tolerant(OpenAIChatModel):
     """Overrides only the methods that pydantic-ai documents for subclasses."""
 
     def validate_completion(self, response: ChatCompletion) -> LenientChatCompletion:
-        payload = response.to_dict(warnings=False)
         # OpenRouter also reports errors with status 200, and pydantic-ai keeps only their `message`.
-        if isinstance(error := payload.get("error"), dict):
+        if isinstance(error := getattr(response, "error", None), dict):
             error["message"] = provider_message(error)
-        for call in _tool_calls(payload):
-            call["id"] = call.get("id") or ""
-            if not isinstance(arguments := call["function"].get("arguments"), str):
-                call["function"]["arguments"] = json.dumps(arguments or {})
-        return super().validate_completion(ChatCompletion.construct(**payload))  # type: ignore[arg-type]
+        for call in _tool_calls(response):
+            call.id = call.id or ""
+            if not isinstance(call.function.arguments, str):
+                call.function.arguments = json.dumps(call.function.arguments or {})
+        return super().validate_completion(response)
 
     async def request(self, messages: list[ModelMessage], *arguments: Any, **options: Any) -> ModelResponse:
         return await super().request(self._sendable(messages), *arguments, **options)
@@ -57,9 +56,10 @@ class _Tolerant(OpenAIChatModel):
         ]
 
 
-def _tool_calls(payload: dict[str, Any]) -> list[dict[str, Any]]:
-    messages = (choice.get("message") or {} for choice in payload.get("choices") or ())
-    return [call for message in messages for call in message.get("tool_calls") or () if call.get("function")]
+def _tool_calls(response: ChatCompletion) -> list[Any]:
+    """The SDK does not validate a response, so any field may be None."""
+    messages = (choice.message for choice in response.choices or () if choice.message)
+    return [call for message in messages for call in message.tool_calls or () if getattr(call, "function", None)]
 
 
 def _without_refs(part: ModelRequestPart) -> ModelRequestPart:

@@ -17,16 +17,18 @@ def sync_output(folder: Path) -> None:
     """Flush every file in a step's output folder, and the folder entries that lead to them. This blocks."""
     root = Path(real_path(folder))
     try:
-        files = [root / name for name in islice(walk_beneath(root), MAX_FILES_SYNCED_SINGLY + 1)]
+        files = list(islice(walk_beneath(root), MAX_FILES_SYNCED_SINGLY + 1))
     except (OSError, Failure):  # a subfolder cannot be listed
         os.sync()
         return
     if len(files) > MAX_FILES_SYNCED_SINGLY:
         os.sync()
         return
-    folders = {parent for file in files for parent in file.parents if parent.is_relative_to(root.parent)}
-    for path in (*files, *sorted(folders)):
-        _sync(path)
+    folders = {parent for file in files for parent in file.parents}
+    for name in (*files, *folders):
+        _sync(root / name)
+    if files:
+        _sync(root.parent)
 
 
 def _sync(path: Path) -> None:
