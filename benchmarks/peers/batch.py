@@ -43,6 +43,24 @@ async def bare(folder, items):
     return await asyncio.gather(*map(classify, items))
 
 
+async def bare_pydantic_ai(folder, items):
+    """The same loop on the library through which Turnout calls models. It keeps nothing either."""
+    from pydantic_ai.direct import model_request
+    from pydantic_ai.messages import ModelRequest
+    from pydantic_ai.models import ModelRequestParameters, infer_model
+    from pydantic_ai.output import OutputObjectDefinition
+
+    model, room = infer_model(f"openai-chat:{MODEL}"), asyncio.Semaphore(AT_ONCE)
+    typed = ModelRequestParameters(output_mode="native", output_object=OutputObjectDefinition(SCHEMA, name="Ticket"))
+
+    async def classify(item):
+        async with room:
+            prompt = ModelRequest.user_text_prompt(PROMPT + item)
+            return json.loads((await model_request(model, [prompt], model_request_parameters=typed)).text)
+
+    return await asyncio.gather(*map(classify, items))
+
+
 class Answers(TypedDict):
     answers: Annotated[list, operator.add]
 
@@ -87,5 +105,6 @@ async def dbos(folder, items):
 
 
 if __name__ == "__main__":
-    peer, folder = {"bare": bare, "langgraph": langgraph, "dbos": dbos}[sys.argv[1]], Path(sys.argv[2])
+    peers = {peer.__name__: peer for peer in (bare, bare_pydantic_ai, langgraph, dbos)}
+    peer, folder = peers[sys.argv[1]], Path(sys.argv[2])
     print(json.dumps(asyncio.run(peer(folder, json.loads((folder / "items.json").read_text())))))

@@ -13,7 +13,9 @@ from benchmarks.peers.batch import AT_ONCE, PROMPT, SCHEMA
 from benchmarks.results import Result, compared
 
 ITEMS, MANY_ITEMS = 500, sized(10_000, 2000)
-PEERS = {"LangGraph": "langgraph", "DBOS": "dbos", "bare SDK loop": "bare"}
+PEERS = {"LangGraph": "langgraph", "DBOS": "dbos"}
+LOOPS = {"bare SDK loop": "bare", "bare pydantic-ai loop": "bare_pydantic_ai"}
+"""These store nothing, so they are floors and not peers."""
 
 
 def tickets(count):
@@ -56,7 +58,7 @@ def peer(folder, name, count=ITEMS):
 
 
 def measure(folder):
-    contestants = {"Turnout": turnout} | {name: partial(peer, name=module) for name, module in PEERS.items()}
+    contestants = {"Turnout": turnout} | {name: partial(peer, name=module) for name, module in (PEERS | LOOPS).items()}
     with model.serving():
         medians = interleave(folder, contestants, sized(3, 1), warm_up=sized(1, 0))
         first = {"Turnout": partial(turnout, count=1), "LangGraph": partial(peer, name="langgraph", count=1)}
@@ -66,7 +68,7 @@ def measure(folder):
     yield compared(f"A typed answer for each of {ITEMS} items, {AT_ONCE} at a time, 200 ms model", "s", seconds)
     floor = seconds.pop("bare SDK loop")
     above = {name: value - floor for name, value in seconds.items()}
-    best = min(above.keys() - {"Turnout"}, key=above.get)
+    best = min(PEERS, key=above.get)
     yield compared("… above the bare SDK loop", "s", above, against=best, at_most=0.5)
     yield Result("… model calls for each item", medians["Turnout"]["calls"], "", at_most=1)
     sent = {name: medians[name]["bytes"] for name in ("Turnout", "LangGraph")}
