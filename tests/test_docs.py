@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import typer
+from typer.testing import CliRunner
 
 from turnout.cli.app import app
 
@@ -26,6 +27,13 @@ def anchors(page):
 def test_the_reference_is_current():
     for name, text in runpy.run_path(ROOT / "docs/reference/generate.py")["pages"]().items():
         assert (ROOT / "docs/reference" / name).read_text() == text, "Run: make reference"
+
+
+def test_help_cuts_off_no_commands_summary_in_80_columns():
+    groups = [[name] for name, command in typer.main.get_command(app).commands.items() if hasattr(command, "commands")]
+    for words in [[], *groups]:
+        listed = CliRunner().invoke(app, [*words, "--help"], terminal_width=78).output.split("Commands:")[1]
+        assert [line for line in listed.splitlines() if line.endswith("...")] == []
 
 
 def test_the_readme_lists_every_page():

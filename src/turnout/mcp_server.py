@@ -84,7 +84,7 @@ def _server(ctx: Context, patience: float) -> Server[Any]:
                 )
             if operation.name not in offered:
                 remedy = "Ask your user to do it, or to start `turnout mcp` with --allow-decisions."
-                raise Refusal(ErrorCode.PERSONS_ACT, f"{operation.name} is a person's act. {remedy}")
+                raise Refusal(ErrorCode.PERSONS_ACT, f"{operation.name} is reserved for people. {remedy}")
             result = await operation.call(ctx, _decode_json_arguments(operation, params.arguments or {}))
             result = result if operation.effect == "read" else await _wait_for_run(ctx, result, patience)
             text = to_json(mask(to_jsonable_python(result)))

@@ -8,7 +8,7 @@ from turnout.cli.options import Json, RunArg, WorkflowArg
 from turnout.cli.terminal import print_json, print_table, say
 
 commands = typer.Typer()
-keys = typer.Typer(help="List or reset the items that a once_per_key batch has done.")
+keys = typer.Typer(help="List or reset the finished items of a once_per_key batch.")
 
 StepArg = Annotated[str, typer.Argument(metavar="STEP", help="A for_each step.")]
 
@@ -18,10 +18,10 @@ def items(
     run_id: RunArg,
     status: Annotated[str | None, typer.Option("--status", metavar="STATUS", help='Such as "failed".')] = None,
     visit: Annotated[int | None, typer.Option(metavar="N", help="List an earlier batch, by its visit number.")] = None,
-    limit: Annotated[int, typer.Option(metavar="N", help="How many.")] = 100,
+    limit: Annotated[int, typer.Option(metavar="N", help="How many to list.")] = 100,
     as_json: Json = False,
 ) -> None:
-    """List a run's child runs: the items of its batch, its branches, or the workflow that it called."""
+    """List a run's child runs. Those are the items of its batch, its branches, or the workflow that it called."""
     from turnout.cli.session import call_sync
     from turnout.operations.runs.batches import list_child_runs
 

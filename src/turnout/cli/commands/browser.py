@@ -24,7 +24,7 @@ def login(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Sign in to a site in a window, and store the sign-in as a secret."""
+    """Sign in to a site, and store the sign-in as a secret."""
     from turnout.cli.session import call_sync
     from turnout.operations.admin.browser import set_browser_session
     from turnout.workflow.model import upper_name

@@ -54,7 +54,7 @@ def compare(
     show: Annotated[str | None, typer.Option(metavar="ID", help="Print a stored comparison, with its diffs.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Run variants side by side on the same inputs, with no effects. With no variant, list earlier comparisons."""
+    """Compare prompts or models on the same inputs. With no variant, list earlier comparisons."""
     from turnout.cli import comparisons as printing
     from turnout.cli.session import submit
     from turnout.operations.authoring.comparisons import compare_workflow

@@ -19,7 +19,7 @@ def costs(
     route: RouteFilter = None,
     as_json: Json = False,
 ) -> None:
-    """Show what model calls have cost, by route, step, model, phase and day."""
+    """Show what model calls have cost. The figures are by route, step, model, phase and day."""
     from turnout.cli.session import call_sync
     from turnout.operations.views.costs import get_costs
     from turnout.reports.costs import Usage

@@ -84,7 +84,7 @@ def restore(
 def notifications(
     workflow: WorkflowArg,
     route: RouteFilter = None,
-    limit: Annotated[int, typer.Option(help="How many.")] = 20,
+    limit: Annotated[int, typer.Option(help="How many to list.")] = 20,
     full: Annotated[bool, typer.Option("--full", help="Show each message, and whether it was delivered.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -111,7 +111,7 @@ def notifications(
 
 @commands.command()
 def slack_manifest() -> None:
-    """Print the manifest from which to create Turnout's Slack app."""
+    """Print the manifest for creating Turnout's Slack app."""
     from importlib.resources import files
 
     typer.echo(files("turnout.delivery.slack").joinpath("manifest.json").read_text("utf-8"), nl=False)
@@ -119,7 +119,7 @@ def slack_manifest() -> None:
 
 @commands.command()
 def stages(run_id: RunArg, as_json: Json = False) -> None:
-    """Show how a scheduled run's backup, publishing and notifications went."""
+    """Show if a run was backed up, published and notified."""
     from turnout.cli.session import call_sync
     from turnout.operations.admin.delivery import get_finalization
 

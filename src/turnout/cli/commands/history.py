@@ -23,7 +23,7 @@ def runs(
     group: Annotated[str | None, typer.Option(metavar="NAME", help="Only this group.")] = None,
     search: Annotated[str | None, typer.Option(metavar="TEXT", help="Part of a run's id or error.")] = None,
     limit: Annotated[
-        int | None, typer.Option(metavar="N", help="How many: 20 by default, or 1000 with --json.")
+        int | None, typer.Option(metavar="N", help="How many to list: 20 by default, or 1000 with --json.")
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -56,7 +56,7 @@ def logs(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Show a run's visits, turns, tool calls, output and HTTP requests."""
+    """Show what each step of a run did. That includes its turns, tool calls, output and HTTP requests."""
     from turnout.cli.logs import print_log, print_request
     from turnout.cli.session import call_sync
     from turnout.operations.views.history import get_logs

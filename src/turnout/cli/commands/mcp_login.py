@@ -26,7 +26,7 @@ def mcp_login(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Sign in to a remote MCP server with OAuth, in your browser. Runs then refresh the tokens by themselves."""
+    """Sign in to a remote MCP server with OAuth. It opens your browser, and runs then refresh the tokens."""
     import asyncio
 
     from turnout.agents.mcp.oauth import Login, OAuthClient, sign_in

@@ -35,7 +35,7 @@ FIX_STATES = {
 
 @commands.command()
 def pulse(workflow: WorkflowArg, as_json: Json = False) -> None:
-    """Have Pulse review a workflow's runs now, and apply the fixes that it can prove."""
+    """Have Pulse review a workflow's runs now. It applies the fixes that it can prove."""
     from turnout.cli.outcome import watch
     from turnout.operations.admin.pulse import trigger_pulse
 

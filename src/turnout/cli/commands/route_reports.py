@@ -19,7 +19,7 @@ CHANGE_MARK = "|"
 
 @commands.command()
 def activity(workflow: WorkflowArg, as_json: Json = False) -> None:
-    """Show the latest run and Pulse status of each route, and what blocks it."""
+    """Show how each route is doing. That is its latest run, its Pulse status and what blocks it."""
     from turnout.cli.session import call_sync
     from turnout.operations.views.route_reports import get_activity
 

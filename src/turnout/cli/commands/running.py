@@ -121,7 +121,7 @@ def fork(
     unattended: Unattended = False,
     as_json: Json = False,
 ) -> None:
-    """Run the current plan from a step, on a run's earlier results."""
+    """Rerun from a step, reusing a run's earlier results. It uses the current plan."""
     from turnout.cli.outcome import report_and_exit, watch
     from turnout.operations.runs.forking import fork_run
 

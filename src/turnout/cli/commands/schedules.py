@@ -47,7 +47,7 @@ def next_(
     after: Annotated[
         str | None, typer.Option("--from", metavar="ISO", help="List the times after this one. The default is now.")
     ] = None,
-    count: Annotated[int, typer.Option(metavar="N", help="How many.")] = 5,
+    count: Annotated[int, typer.Option(metavar="N", help="How many to list.")] = 5,
     as_json: Json = False,
 ) -> None:
     """Show when a schedule is next due."""
@@ -59,7 +59,7 @@ def next_(
 
 @commands.command()
 def fire(workflow: WorkflowArg, id: IdArg, as_json: Json = False) -> None:
-    """Run a schedule now, with its backup, publishing and notification."""
+    """Run a schedule now. The run is backed up, published and notified as usual."""
     from turnout.cli.outcome import report_and_exit, watch
     from turnout.cli.session import call_sync
     from turnout.operations.admin.delivery import get_finalization
@@ -77,10 +77,10 @@ def fire(workflow: WorkflowArg, id: IdArg, as_json: Json = False) -> None:
 def history(
     workflow: WorkflowArg,
     id: Annotated[str | None, typer.Argument(metavar="[ID]", help="Only this schedule.")] = None,
-    limit: Annotated[int | None, typer.Option(help="How many: 20 by default, or 10000 with --json.")] = None,
+    limit: Annotated[int | None, typer.Option(help="How many to list: 20 by default, or 10000 with --json.")] = None,
     as_json: Json = False,
 ) -> None:
-    """List the times that schedules were due, with each outcome, newest first."""
+    """List past due times with their outcomes, newest first."""
     from turnout.cli.session import call_sync
     from turnout.operations.runs.schedules import get_schedule_history
 

@@ -112,7 +112,7 @@ def mcp(
         float, typer.Option(min=0, metavar="SECONDS", help="How long a tool call waits for the run that it started.")
     ] = 20,
 ) -> None:
-    """Offer the operations to an MCP client, on standard input and output."""
+    """Serve the operations to an MCP client. It talks on standard input and output."""
     import asyncio
 
     from turnout import mcp_server

@@ -20,7 +20,7 @@ MARKS = {"ok": "✓", "warning": "!", "error": "✗"}
 
 @commands.command()
 def tour() -> None:
-    """See a batch, an approval and a replayed test, with no model or key."""
+    """See a batch, an approval and a test at work. It needs no model or key."""
     from tempfile import TemporaryDirectory
 
     from turnout.cli.tour import WORKFLOW, StageFailed, Tour

@@ -30,7 +30,7 @@ def create(
     secret: Annotated[str | None, typer.Option(metavar="NAME", help="The secret that the sender signs with.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Make a webhook that can start this workflow, and print its token or, with --signature, its path."""
+    """Make a webhook that can start this workflow. This prints its token or, with --signature, its path."""
     from turnout.cli.session import call_sync
     from turnout.operations.runs.webhooks import create_webhook
 

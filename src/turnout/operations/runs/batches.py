@@ -120,7 +120,7 @@ def list_item_keys(ctx: Context, workflow: WorkflowName, step_id: str, *, limit:
 
 @operation("decide", Permission.ADMINISTER, destructive=True)
 def forget_item_key(ctx: Context, workflow: WorkflowName, step_id: str, key: str) -> TakenKeys:
-    """Let a once_per_key step do an item again, effects and all. Returns the keys that it still skips."""
+    """Let a once_per_key step do an item again, repeating its effects. Returns the keys that it still skips."""
     if not tables.item_keys.forget(ctx.home.db, ItemKey(ctx.workflow_key(workflow), step_id, key)):
         done = [each.key for each in list_item_keys(ctx, workflow, step_id).keys if each.done_at]
         raise Refusal(ErrorCode.NOT_FOUND, f'Step "{step_id}" has not done "{key}". {suggestion(key, done)}')
