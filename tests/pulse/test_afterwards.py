@@ -9,7 +9,7 @@ from support.plans import ask, routing
 from support.pulse import MENDED, SUM, TOTAL, broken_sum, cast, code_of, findings, order, review, rewrite
 from support.schedules import START, schedule, scheduled, scheduler
 from support.site import save, script
-from turnout.pulse import auto_close, backlog, baselines, fixes
+from turnout.pulse import auto_close, baselines, fixes
 
 SCORE = 'Path("context_output.json").write_text((DB / "score").read_text())'
 JUDGE = {"id": "judge", "code": script("judge", code=SCORE)["code"]}
@@ -148,7 +148,7 @@ def test_a_failure_ahead_of_the_routing_step_can_close(site):
 
 
 def test_a_failure_that_waited_in_the_backlog_reopens_its_finding(site, monkeypatch):
-    monkeypatch.setattr(backlog, "MAX_PER_PASS", 1)
+    monkeypatch.setattr("turnout.pulse.review.MAX_RUNS_PER_PASS", 1)
     monkeypatch.setattr(auto_close, "CLEAN_RUNS", 1)
     flow = site.workflow([TOTAL])
     for amount in ("1,200", "1", "2,400"):

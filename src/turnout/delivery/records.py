@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import Any
 from zlib import crc32
 
-from turnout.delivery import stages
 from turnout.engine.data.contents import masked_bytes
 from turnout.engine.data.database_copy import identifier
 from turnout.error_codes import ErrorCode
@@ -25,7 +24,7 @@ from turnout.store import notifications
 from turnout.store.database import MIGRATIONS, Database, Row
 from turnout.store.masking import Mask
 from turnout.store.sqlite import Sqlite
-from turnout.store.tables import events, failures, questions, runs, ticks
+from turnout.store.tables import events, failures, questions, runs, stages, ticks
 from turnout.store.tables.sql import insert_into, placeholders
 
 NOT_EXPORTED = {

@@ -1,4 +1,4 @@
-"""The finalizer's stages, and the `stages` table. A stage's row is written before it starts and again when it ends."""
+"""The finalizer's stages. A stage's row is written before it starts and again when it ends."""
 
 import asyncio
 import time
@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from turnout.errors import StorageError, TurnoutError
-from turnout.store.database import Database, Row
+from turnout.store.database import Row
 from turnout.store.home import Home
 from turnout.store.locks import is_held
+from turnout.store.tables import stages
 
 StageName = Literal["backup", "publish", "notify"]
 Status = Literal["running", "interrupted", "completed", "partial", "skipped", "failed"]
@@ -54,7 +55,7 @@ def lock_name(run_id: str) -> str:
 def stages_of(home: Home, run_id: str) -> list[Stage]:
     """A run's stages, oldest first. A running one is shown as interrupted if no finalizer holds the lock."""
     alive = is_held(home.lock_path(lock_name(run_id)))
-    rows = home.db.rows("SELECT * FROM stages WHERE run_id = ? ORDER BY started_at", [run_id])
+    rows = stages.of_run(home.db, run_id)
     shown: dict[str, Status] = {} if alive else {"running": "interrupted"}
     return [Stage(r["occasion"], r["name"], shown.get(r["status"], r["status"]), r["reason"], r["tries"]) for r in rows]
 
@@ -63,14 +64,14 @@ async def run_once(
     home: Home, run: Row, occasion: str, name: StageName, work: Callable[[], Awaitable[Outcome]]
 ) -> Outcome:
     """Do a stage, unless it has an outcome already. The caller holds the run's finalizer lock."""
-    key = [run["id"], occasion, name]
+    key = stages.StageKey(run["id"], occasion, name)
 
     async def save(tries: int, outcome: Outcome) -> None:
-        await home.writer.write(run["workflow_key"], lambda db: _save(db, key, tries, outcome))
+        await home.writer.write(
+            run["workflow_key"], lambda db: stages.save(db, key, time.time(), tries, outcome.status, outcome.reason)
+        )
 
-    row = await asyncio.to_thread(
-        home.db.row, "SELECT * FROM stages WHERE run_id = ? AND occasion = ? AND name = ?", key
-    )
+    row = await asyncio.to_thread(stages.find, home.db, key)
     if row and row["status"] != "running":
         return Outcome(row["status"], row["reason"])
     tries = row["tries"] if row else 0
@@ -92,11 +93,6 @@ async def run_once(
     return outcome
 
 
-def delete_unfinished(db: Database) -> None:
-    """Forget every stage that has no outcome yet."""
-    db.execute("DELETE FROM stages WHERE status = 'running'")
-
-
 async def attempt(work: Callable[[], Awaitable[Outcome]]) -> Outcome:
     """Do the work, and turn an error into a failed outcome."""
     try:
@@ -110,12 +106,3 @@ async def attempt(work: Callable[[], Awaitable[Outcome]]) -> Outcome:
 def explain(error: Exception) -> str:
     """An error as a message for a person."""
     return error.message if isinstance(error, TurnoutError) else f"{type(error).__name__}: {error}"
-
-
-def _save(db: Database, key: Sequence[str], tries: int, outcome: Outcome) -> None:
-    db.execute(
-        "INSERT INTO stages (run_id, occasion, name, started_at, tries, status, reason) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (run_id, occasion, name) "
-        "DO UPDATE SET tries = excluded.tries, status = excluded.status, reason = excluded.reason",
-        [*key, time.time(), tries, outcome.status, outcome.reason],
-    )

@@ -1,8 +1,8 @@
-"""Finding a completed run whose profile is far from the usual ones. This module owns the `run_profiles` table."""
+"""Finding a completed run whose profile is far from the usual ones."""
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from turnout.pulse import traces
@@ -10,6 +10,7 @@ from turnout.pulse.baselines import MIN_SAMPLE, SAMPLE, route_of
 from turnout.pulse.profiles import Measure, Profile, profile_of
 from turnout.store.database import Database, Row
 from turnout.store.home import Home
+from turnout.store.tables import run_profiles
 
 KEPT = 3 * SAMPLE
 ALWAYS = 0.95
@@ -55,10 +56,7 @@ class UsualProfiles:
 
     @classmethod
     def before(cls, db: Database, run: Row) -> "UsualProfiles":
-        sql = """
-            SELECT revision, body FROM run_profiles WHERE workflow_key = ? AND series = ? AND unusual = 0
-            AND created_at < ? ORDER BY created_at DESC LIMIT ?"""
-        rows = db.rows(sql, [run["workflow_key"], _series(run), run["created_at"], SAMPLE])
+        rows = run_profiles.usual_before(db, run, _series(run), SAMPLE)
         return cls([_decode(row["body"]) for row in reversed(rows)], rows[0]["revision"] if rows else None)
 
     def deviations(self, profile: Profile) -> list[Deviation]:
@@ -133,9 +131,7 @@ def is_far(value: float, usual: Sequence[float], *, loose: bool = False) -> bool
 def assess(home: Home, run: Row) -> list[Deviation]:
     """Store a completed run's profile, and return how it deviates from the usual ones."""
     db, mask = home.db, home.secrets.mask()
-    if stored := db.row("SELECT body FROM run_profiles WHERE run_id = ?", [run["id"]]):
-        body = stored["body"]
-    else:
+    if (body := run_profiles.body_of(db, run["id"])) is None:
         body = json.dumps(mask([[*measure, value] for measure, value in profile_of(traces.of_run(db, run)).items()]))
     if not (profile := _decode(body)):
         return []
@@ -143,13 +139,9 @@ def assess(home: Home, run: Row) -> list[Deviation]:
     deviations = usual.deviations(profile)
     if run["revision"] != usual.revision:  # An edit may well be meant to change a result, but hardly to empty it.
         deviations = [each for each in deviations if each.value == 0 and each.measure.kind != "key"]
-    _save(db, run, body, unusual=bool(deviations))
+    with db.transaction():
+        run_profiles.save(db, run, _series(run), body, unusual=bool(deviations), keep=KEPT)
     return deviations
-
-
-def accept(db: Database, run_ids: Iterable[str]) -> None:
-    """Count these runs as usual from now on, because a person has said that they were."""
-    db.execute_many("UPDATE run_profiles SET unusual = 0 WHERE run_id = ?", [[run_id] for run_id in run_ids])
 
 
 def describe(deviations: Sequence[Deviation]) -> str:
@@ -164,15 +156,3 @@ def _series(run: Row) -> str:
 
 def _decode(body: str) -> Profile:
     return {Measure(*measure): value for *measure, value in json.loads(body)}
-
-
-def _save(db: Database, run: Row, body: str, *, unusual: bool) -> None:
-    same, values = "workflow_key = ? AND series = ? AND unusual = ?", [run["workflow_key"], _series(run), int(unusual)]
-    with db.transaction():
-        db.execute(
-            "INSERT INTO run_profiles (workflow_key, series, unusual, run_id, created_at, revision, body) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (run_id) DO UPDATE SET unusual = excluded.unusual",
-            [*values, run["id"], run["created_at"], run["revision"], body],
-        )
-        latest = f"SELECT run_id FROM run_profiles WHERE {same} ORDER BY created_at DESC LIMIT ?"
-        db.execute(f"DELETE FROM run_profiles WHERE {same} AND run_id NOT IN ({latest})", [*values, *values, KEPT])

@@ -17,9 +17,9 @@ from turnout.journal.events import QuestionClosed, RunCreated, VisitEnded, Visit
 from turnout.journal.questions import ask
 from turnout.pulse import fixes
 from turnout.pulse.findings import FindingStore, StoredFinding
-from turnout.scheduling import pulse_timing
 from turnout.store import tables
 from turnout.store.home import Home
+from turnout.store.tables import pulse_requests
 from turnout.workflow.definition import Workflow
 
 APPROVE, REJECT = "approve", "reject"
@@ -106,7 +106,7 @@ def _take_answer(run: OwnedRun, findings: FindingStore, finding_id: str, closed:
     with findings.changing(finding_id) as finding:
         finding.help_request, finding.fix_due, finding.fix_tries = None, True, max(finding.fix_tries - 1, 0)
         finding.move(finding.status, f"Answer: {closed.answer} {closed.note or ''}".strip(), closed.actor or "a person")
-        pulse_timing.request(run.home.db, run.state.created.workflow_key, f"The question on {finding_id} was answered.")
+        pulse_requests.add(run.home.db, run.state.created.workflow_key, f"The question on {finding_id} was answered.")
 
 
 def _turn_down(findings: FindingStore, finding_id: str, why: str, actor: str = "pulse") -> None:

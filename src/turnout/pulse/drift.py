@@ -10,6 +10,7 @@ from turnout.pulse.detection import ROUTE_CHECKS, check_cause
 from turnout.pulse.findings import FindingStore
 from turnout.store.database import Database
 from turnout.store.home import Home
+from turnout.store.tables import drift_reviews
 from turnout.workflow.definition import Workflow
 from turnout.workflow.edits.drift import fingerprint
 from turnout.workflow.steps import (
@@ -32,8 +33,7 @@ CONTRACT = 1
 
 def due_steps(db: Database, workflow_key: str, workflow: Workflow) -> dict[str, str]:
     """The steps that are due for review, each with the reason."""
-    rows = db.rows("SELECT * FROM drift_reviews WHERE workflow_key = ?", [workflow_key])
-    records, due = {row["step_id"]: row for row in rows}, {}
+    records, due = drift_reviews.by_step(db, workflow_key), {}
     for step_id in workflow.steps:
         if (record := records.get(step_id)) is None:
             due[step_id] = "never reviewed"
@@ -76,13 +76,8 @@ def record(
                 ErrorCode.INVALID_ARGUMENTS, f'Step "{step_id}" fails no route check "{check_id}" to be excused.'
             )
         findings.move(found.id, "dismissed", f"Excused: {reason}", actor)
-    db.execute(
-        "INSERT INTO drift_reviews (workflow_key, step_id, fingerprint, contract, at, verdict) "
-        "VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (workflow_key, step_id) DO UPDATE SET "
-        "fingerprint = excluded.fingerprint, contract = excluded.contract, "
-        "at = excluded.at, verdict = excluded.verdict",
-        [workflow_key, step_id, fingerprint(workflow, step_id), CONTRACT, time.time(), verdict],
-    )
+    version = fingerprint(workflow, step_id)
+    drift_reviews.save(db, drift_reviews.ReviewRow(workflow_key, step_id, version, CONTRACT, time.time(), verdict))
 
 
 _EXCUSE = "Code found this. If it is plainly intended, give this check's id and the reason in `excused`."

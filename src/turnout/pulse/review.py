@@ -14,7 +14,7 @@ from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal, quoted
 from turnout.journal.reader import run_row
-from turnout.pulse import approvals, backlog, detection, drift, evidence, outages, passes
+from turnout.pulse import approvals, detection, drift, evidence, outages, passes
 from turnout.pulse.auto_close import close_resolved
 from turnout.pulse.facts import diagnoses, facts
 from turnout.pulse.findings import FindingStore, Module, StoredFinding
@@ -27,10 +27,12 @@ from turnout.reports.runs import utc_datetime
 from turnout.scheduling import pulse_timing
 from turnout.store import tables
 from turnout.store.database import Row
+from turnout.store.tables import pulse_requests
 from turnout.workflow.definition import Workflow, load
 
 GATE = Role("pulse_gate", max_turns=3)
 REVIEWERS: dict[Module, Role] = {module: Role(f"pulse_{module}", max_turns=20) for module in get_args(Module)}
+MAX_RUNS_PER_PASS = 10_000
 MAX_FIXES = 3
 MAX_DRIFT_STEPS = 30
 REMEMBERED_PASSES = 20
@@ -83,26 +85,27 @@ class _Review:
             record.status, record.ended_at = "incomplete" if record.problems else "completed", datetime.now(UTC)
             record.reviewed = record.worklist is not None or not record.problems
             record.reviewed &= all(module in record.finished for module in record.worklist or () if module != "drift")
-            backlog.mark_reviewed(self._db, record.backlog if record.reviewed else {})
+            tables.runs.mark_reviewed(self._db, record.backlog if record.reviewed else {})
             pulse_timing.update_frequency(self._db, self._key, record.started_at.timestamp())
-            full = record.reviewed and len(record.backlog) == backlog.MAX_PER_PASS
-            if full and (left := backlog.count(self._db, self._key)):
+            full = record.reviewed and len(record.backlog) == MAX_RUNS_PER_PASS
+            if full and (left := tables.runs.count_unreviewed(self._db, self._key)):
                 record.notes.append(f"{left} more runs wait for the next pass.")
-                pulse_timing.request(self._db, self._key, record.notes[-1])
+                pulse_requests.add(self._db, self._key, record.notes[-1])
         passes.forget_old(self._db, self._key)
 
     def _begin(self) -> PassRecord:
         workflow = self._run.workflow
         due = list(drift.due_steps(self._db, self._key, workflow))
         with self._db.transaction():
+            unreviewed = tables.runs.unreviewed(self._db, self._key, MAX_RUNS_PER_PASS)
             record = PassRecord(
                 id=self._run.id,
                 started_at=utc_datetime(self._run.state.updated_at),
                 revision=workflow.snapshot.revision,
                 contract=drift.CONTRACT,
                 judged=bool(models_of(workflow)),
-                backlog={run["id"]: run["updated_at"] for run in backlog.unreviewed(self._db, self._key)},
-                requested_because=pulse_timing.consume_request(self._db, self._key),
+                backlog={run["id"]: run["updated_at"] for run in unreviewed},
+                requested_because=pulse_requests.consume(self._db, self._key),
                 due_steps=due,
             )
             passes.save(self._db, self._key, record)

@@ -18,9 +18,9 @@ from turnout.pulse.fingerprints import Fingerprints, summary_of
 from turnout.pulse.roles import Role, Toolbox, models_of, visit_for
 from turnout.reports.route_runs import latest_on
 from turnout.reports.runs import utc_datetime
-from turnout.scheduling import pulse_timing
 from turnout.store import tables
 from turnout.store.database import Database, Row
+from turnout.store.tables import pulse_requests
 
 TRIAGE = Role("pulse_triage", max_turns=1)
 MAX_PER_HOUR = 6
@@ -32,7 +32,7 @@ def triage_for(ended: OwnedRun) -> OwnedRun | None:
     run = run_row(db, ended.id)
     key = run["workflow_key"]
     findings = FindingStore(home, key)
-    if run["status"] not in ("completed", "failed") or pulse_timing.is_unanswered(db, key):
+    if run["status"] not in ("completed", "failed") or pulse_requests.is_unanswered(db, key):
         return None
     # A failure that is already on file would otherwise start a pass after every run, and an outage needs none.
     failures = failures_of(db, run, Fingerprints(findings))
@@ -41,13 +41,13 @@ def triage_for(ended: OwnedRun) -> OwnedRun | None:
         return None
     if not failures and (deviations := anomalies.assess(home, run)):
         if not any(each.check_id == UNUSUAL_RESULT for each in findings.unclosed()):
-            pulse_timing.request(db, key, anomalies.describe(deviations))
+            pulse_requests.add(db, key, anomalies.describe(deviations))
         return None
     if not (signals := _signals(db, run)):
         return None
     if not models_of(workflow):
         if run["status"] == "failed":
-            pulse_timing.request(db, key, signals[0])
+            pulse_requests.add(db, key, signals[0])
         return None
     if tables.runs.count_created_after(db, key, "triage", time.time() - 3600, MAX_PER_HOUR) >= MAX_PER_HOUR:
         return None
@@ -68,7 +68,7 @@ async def triage(run: OwnedRun, toolbox: Toolbox) -> None:
     except Failure as failure:
         # Calling the tool uses up its one turn. If the model gave no answer, a failed run requests a pass anyway.
         if failure.code != ErrorCode.TURN_LIMIT and subject["status"] == "failed":
-            await asyncio.to_thread(pulse_timing.request, db, subject["workflow_key"], summary_of(subject))
+            await asyncio.to_thread(pulse_requests.add, db, subject["workflow_key"], summary_of(subject))
     run.journal.record(VisitEnded(visit=visit.number, status="completed"))
 
 

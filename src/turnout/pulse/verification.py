@@ -24,9 +24,9 @@ from turnout.pulse.reverts import is_in, notice_reverts
 from turnout.pulse.traces import of_run, visits_within
 from turnout.replay import ReplayOutcome, calibrate, capture, replay
 from turnout.reports.route_runs import RouteKey
-from turnout.scheduling import pulse_timing
 from turnout.store.database import Row
 from turnout.store.home import Home
+from turnout.store.tables import pulse_requests
 from turnout.workflow.definition import Workflow, load
 from turnout.workflow.edits.draft import Draft
 from turnout.workflow.edits.reverting import revert
@@ -74,7 +74,7 @@ async def judge_by_backlog(home: Home, workflow_key: str, workflow: Workflow, ru
 def _report_if_reopened(home: Home, workflow_key: str, finding_id: str) -> None:
     """A pass is what tells people, and what drafts another fix."""
     if FindingStore(home, workflow_key).get(finding_id).status == "open":
-        pulse_timing.request(home.db, workflow_key, f"The fix for {finding_id} did not work.")
+        pulse_requests.add(home.db, workflow_key, f"The fix for {finding_id} did not work.")
 
 
 def _end_probation(findings: FindingStore, finding_id: str) -> None:

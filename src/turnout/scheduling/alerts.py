@@ -1,4 +1,4 @@
-"""Notifications about schedules themselves, and the `refused_schedules` table that keeps them from repeating.
+"""Notifications about schedules themselves.
 
 A notification is stored before the change that it reports is committed, under a name that is the same on every
 server. A crash between the two therefore cannot lose it, and two servers store it once.
@@ -10,27 +10,10 @@ from zlib import crc32
 
 from turnout.errors import quoted
 from turnout.store import notifications, tables
-from turnout.store.database import Database
 from turnout.store.digests import Digest, Health
 from turnout.store.home import Home
 
 MAX_LISTED = 10
-
-
-def refused_ids(db: Database, key: str) -> set[str]:
-    """The schedules whose refusal has been notified, and which have not started a run since."""
-    rows = db.rows("SELECT schedule_id FROM refused_schedules WHERE workflow_key = ?", [key])
-    return {row["schedule_id"] for row in rows}
-
-
-def mark_refused(db: Database, key: str, schedule_ids: Iterable[str]) -> None:
-    sql = "INSERT INTO refused_schedules (workflow_key, schedule_id) VALUES (?, ?) ON CONFLICT DO NOTHING"
-    db.execute_many(sql, [(key, schedule_id) for schedule_id in schedule_ids])
-
-
-def clear_refused(db: Database, key: str, schedule_ids: Iterable[str]) -> None:
-    sql = "DELETE FROM refused_schedules WHERE workflow_key = ? AND schedule_id = ?"
-    db.execute_many(sql, [(key, schedule_id) for schedule_id in schedule_ids])
 
 
 def record_refusal(home: Home, key: str, reasons: Mapping[str, str], due_at: int) -> str:

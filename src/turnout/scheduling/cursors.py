@@ -7,9 +7,9 @@ from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from itertools import islice, takewhile
 
-from turnout.scheduling import alerts
 from turnout.scheduling.firing import schedules_of
 from turnout.store.database import Database
+from turnout.store.tables import refused_schedules
 from turnout.store.tables.ticks import Span
 from turnout.workflow.manifest import Manifest
 from turnout.workflow.schedules import Schedule
@@ -105,7 +105,7 @@ def sync(db: Database, key: str, manifest: Manifest, now: float | None = None) -
     """
     enabled = {schedule.id: schedule for schedule in schedules_of(db, key, manifest) if schedule.enabled}
     with db.transaction():
-        alerts.clear_refused(db, key, alerts.refused_ids(db, key) - enabled.keys())
+        refused_schedules.remove(db, key, refused_schedules.ids(db, key) - enabled.keys())
         for cursor in read(db, key):
             old, new = cursor.schedule, enabled.get(cursor.id)
             if new is None or (new.cron_expression, new.timezone) != (old.cron_expression, old.timezone):

@@ -11,10 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from turnout.errors import Refusal, StorageError, TurnoutError
-from turnout.scheduling import cursors, pulse_timing
+from turnout.scheduling import cursors
 from turnout.scheduling.ticks import fire_due, next_due, start_requested_pass
 from turnout.store import identity, workflows
 from turnout.store.home import Home
+from turnout.store.tables import pulse_requests
 from turnout.workflow.definition import Workflow, parse
 from turnout.workflow.delivery import Notifications
 from turnout.workflow.snapshot import MANIFEST, PLAN, Snapshot, manifest_bytes
@@ -78,7 +79,7 @@ class Scheduler:
 
     def _start_requested_passes(self) -> None:
         with suppress(StorageError):  # The request stays, for the next tick.
-            for key, folder in pulse_timing.unanswered_requests(self._home.db):
+            for key, folder in pulse_requests.unanswered(self._home.db):
                 if watch := self._watches.get(folder):
                     try:
                         start_requested_pass(self._home, key, folder)

@@ -19,7 +19,7 @@ from turnout.scheduling.firing import admit_runs, schedules_of
 from turnout.store import tables
 from turnout.store.database import Database
 from turnout.store.home import Home
-from turnout.store.tables import ticks
+from turnout.store.tables import pulse_requests, refused_schedules, ticks
 from turnout.store.tables.ticks import Span
 from turnout.workflow.definition import Workflow, load
 from turnout.workflow.schedules import PULSE
@@ -69,7 +69,7 @@ def start_requested_pass(home: Home, key: str, folder: Path) -> None:
     reviews = (each.id for each in schedules_of(db, key, workflow.manifest) if each.pulse_review_only and each.enabled)
     created = pulse_timing.new_pass(db, workflow, next(reviews, PULSE))
     with db.transaction():
-        if not tables.runs.has_active_scheduled(db, key, "pulse") and pulse_timing.mark_pass_queued(db, key):
+        if not tables.runs.has_active_scheduled(db, key, "pulse") and pulse_requests.mark_pass_queued(db, key):
             enqueue(db, created, workflow.snapshot)
 
 
@@ -119,7 +119,7 @@ def _decide(home: Home, workflow: Workflow, cursor: Cursor, spans: list[Span]) -
 
 def _record_alerts(home: Home, key: str, decisions: list[_Decision]) -> list[str]:
     """Notify of the schedules that have just begun to be refused, and of those that have recovered."""
-    known, notification_ids = alerts.refused_ids(home.db, key), []
+    known, notification_ids = refused_schedules.ids(home.db, key), []
     own = [each for each in decisions if not pulse_timing.is_built_in(each.cursor.schedule)]
     due_at = max((each.due_at for each in own), default=0)
     refused = [each for each in own if each.outcome == "refused" and each.cursor.id not in known]
@@ -138,7 +138,7 @@ def _apply(db: Database, decision: _Decision) -> None:
         return
     ticks.add_missed(db, key, cursor.id, decision.spans[:-1], MISSED)
     if decision.outcome != "skipped":
-        (alerts.mark_refused if decision.outcome == "refused" else alerts.clear_refused)(db, key, [cursor.id])
+        (refused_schedules.add if decision.outcome == "refused" else refused_schedules.remove)(db, key, [cursor.id])
     if not ticks.has_started(db, key, cursor.id, due_at) or cursor.was_reached_by_wrong_clock(due_at):
         run_ids = [enqueue(db, *run) for run in decision.runs]
         ticks.save(db, key, cursor.id, due_at, decision.outcome, decision.reason or None, run_ids)

@@ -10,6 +10,7 @@ from turnout.errors import Refusal
 from turnout.store.database import Database
 from turnout.store.home import URL_VARIABLE, Home
 from turnout.store.sqlite import Sqlite
+from turnout.store.tables.sql import insert_into
 
 BATCH_SIZE = 500
 
@@ -52,8 +53,8 @@ def _exclusive_connection(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 def _copy(source: sqlite3.Connection, target: Database, table: str, columns: list[str]) -> int:
-    names, copied = ", ".join(f'"{column}"' for column in columns), 0
-    rows = source.execute(f"SELECT {names} FROM {table}")
+    names, copied = [f'"{column}"' for column in columns], 0
+    rows = source.execute(f"SELECT {', '.join(names)} FROM {table}")
     while batch := rows.fetchmany(BATCH_SIZE):
-        copied += target.execute_many(f"INSERT INTO {table} ({names}) VALUES ({', '.join('?' * len(columns))})", batch)
+        copied += target.execute_many(insert_into(table, names), batch)
     return copied

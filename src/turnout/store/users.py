@@ -121,10 +121,6 @@ def by_slack_id(db: Database, slack_id: str) -> User | None:
     return _find(db, "slack_id", slack_id)
 
 
-def by_email(db: Database, email: str) -> User | None:
-    return _find(db, "email", email.lower())
-
-
 def _find(db: Database, column: str, value: str) -> User | None:
     row = db.row(f"SELECT * FROM users WHERE {column} = ?", [value]) if value.isprintable() else None
     return _user(row) if row else None

@@ -17,7 +17,7 @@ from turnout.journal.reader import run_row
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
 from turnout.operations.runs.running import answer_question
-from turnout.pulse import anomalies, approvals, backlog, fixes
+from turnout.pulse import approvals, fixes
 from turnout.pulse.findings import (
     Evidence,
     FindingStore,
@@ -33,6 +33,7 @@ from turnout.pulse.report import PassReport, pass_report
 from turnout.pulse.roles import models_of
 from turnout.scheduling import pulse_timing
 from turnout.store import tables
+from turnout.store.tables import pulse_requests, run_profiles
 from turnout.workflow.schedules import PULSE
 
 Why = Annotated[str, Field(min_length=1, max_length=4000)]
@@ -136,8 +137,8 @@ def get_pulse_state(
     return PulseState(
         passes=[pass_report(ctx.home, run) for run in tables.runs.newest(db, key, "pulse", passes)],
         findings=[shown(ctx, each) for each in findings.unclosed() + (findings.closed() if include_closed else [])],
-        backlog=backlog.count(db, key),
-        requested_because=pulse_timing.pending_request(db, key),
+        backlog=tables.runs.count_unreviewed(db, key),
+        requested_because=pulse_requests.pending_reason(db, key),
         oversight_mode=loaded.manifest.oversight_mode if loaded else None,
         has_model=bool(models_of(loaded)) if loaded else True,
     )
@@ -169,7 +170,7 @@ async def dismiss_finding(ctx: Context, finding_id: str, *, reason: Why = "Dismi
     def dismiss() -> str:
         findings, key, _ = _find_finding(ctx, finding_id)
         findings.move(finding_id, "dismissed", ctx.home.secrets.mask()(reason), ctx.actor)
-        anomalies.accept(ctx.home.db, (each.run_id for each in findings.get(finding_id).evidence))
+        run_profiles.mark_usual(ctx.home.db, (each.run_id for each in findings.get(finding_id).evidence))
         return key
 
     await approvals.withdraw_questions(ctx.home, await asyncio.to_thread(dismiss))

@@ -11,7 +11,7 @@ from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
 from turnout.pulse import detection, drift, passes
 from turnout.pulse.findings import Evidence, FindingStore, Module
-from turnout.scheduling import pulse_timing
+from turnout.store.tables import pulse_requests
 from turnout.store.workflows import register
 
 Text = Annotated[str, Field(min_length=1, max_length=2000)]
@@ -103,5 +103,5 @@ def record_pulse_result(ctx: Context, workflow: WorkflowName, pass_id: str, modu
 def record_pulse_fast_request(ctx: Context, workflow: WorkflowName, reason: Text) -> Recorded:
     """Ask for a Pulse pass now. Several requests start one pass, and the schedule stays as it is."""
     loaded = ctx.workflow(workflow)
-    pulse_timing.request(ctx.home.db, register(ctx.home.db, loaded), ctx.home.secrets.mask()(reason))
+    pulse_requests.add(ctx.home.db, register(ctx.home.db, loaded), ctx.home.secrets.mask()(reason))
     return Recorded(loaded.id)
