@@ -14,6 +14,7 @@ from turnout.agents.token_count import MIN_REPLY
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
 from turnout.journal import ledger
+from turnout.journal.budget_questions import KEY_PREFIX, STOP, root_id
 from turnout.journal.events import Phase
 from turnout.journal.lineage import calling_runs, is_within, plan_run_id
 from turnout.journal.questions import Waiting, ask, spellings
@@ -23,10 +24,10 @@ from turnout.journal.writer import Journal
 from turnout.store import tables
 from turnout.store.database import Database, Row
 from turnout.store.tables import reservations
+from turnout.store.tables.budget_questions import CapKey
 from turnout.workflow.manifest import DEFAULT_COMPARISON_USD, DEFAULT_PULSE_USD, Budget
 
 POLL_SECONDS = 0.05
-STOP = "stop"
 SHARE = 4
 """A call reserves for more than its least bound only out of a quarter of the free money, so that others can run too."""
 
@@ -47,13 +48,23 @@ class Cap:
     setting: str
     period: str
     """The day, or "run"."""
-    limit: float
+    configured: float
     run_id: str
     workflow_key: str
     """The run of a whole plan whose setting it is, and its workflow. Child runs spend from their parent's budget."""
     spent: float = 0
     reserved: float = 0
     """By calls in flight."""
+    raised_to: float = 0
+    """What a person has allowed for this run, in place of `configured`."""
+    stopped: bool = False
+    """Whether a person has refused to raise it."""
+    others_ask: bool = False
+    """Whether it is reached, and another run under the same top-level run is asking about it."""
+
+    @property
+    def limit(self) -> float:
+        return max(self.configured, self.raised_to)
 
     @property
     def left(self) -> float:
@@ -114,7 +125,7 @@ class BudgetGuard:
 
     def _reached(self, caps: list[Cap], db: Database) -> Cap | None:
         spent = (self._with_usage(db, cap, []) for cap in (*caps, *self._callers_caps(db)))
-        return next((cap for cap in spent if not cap.left), None)
+        return next((self._claim_question(db, cap) for cap in spent if not cap.left), None)
 
     @asynccontextmanager
     async def reserve(self, model: ModelEndpoint, input_tokens: int, least: int, most: int) -> AsyncIterator[int]:
@@ -135,14 +146,15 @@ class BudgetGuard:
 
     async def _wait_for_money(self, cost: Callable[[int], float], least: int, most: int) -> int:
         while True:
-            caps = self._caps()
+            caps, answers = self._caps(), self._state.answers
             attempt = partial(self._try_reserve, caps, cost, least, most)
             # With the budgets of several workflows at stake, the transaction names none, and so keeps all others out.
             outcome = await self._journal.home.writer.write("" if self._callers else self._workflow_key, attempt)
             if isinstance(outcome, int):
                 return outcome
-            if outcome and caps == self._caps():  # a person may have raised the cap meanwhile
+            if outcome and (caps, answers) == (self._caps(), self._state.answers):  # it may have been raised meanwhile
                 raise self._at_cap(outcome, cost(least))
+            await self._journal.commit()  # which stores such an answer where the next attempt reads it
             await asyncio.sleep(POLL_SECONDS)  # other processes cannot wake this one
 
     def _try_reserve(
@@ -153,7 +165,7 @@ class BudgetGuard:
         caps = [self._with_usage(db, cap, reserved) for cap in (*caps, *self._callers_caps(db))]
         tightest = min(caps, key=lambda cap: cap.left)
         if cost(min(MIN_REPLY, least)) > tightest.left:
-            return tightest
+            return self._claim_question(db, tightest)
 
         def affordable(usd: float, up_to: int) -> int:
             return up_to if cost(up_to) <= usd else bisect_right(range(up_to), usd, key=cost) - 1
@@ -166,7 +178,10 @@ class BudgetGuard:
 
     def _caps(self) -> list[Cap]:
         whose = plan_run_id(self._holder.run_id), self._workflow_key
-        return [Cap(name, _period(name), self._limit(name, _period(name)), *whose) for name in self._limits]
+        return [
+            Cap(name, _period(name), limit, *whose, raised_to=self._raised_to(name))
+            for name, limit in self._limits.items()
+        ]
 
     def _callers_caps(self, db: Database) -> Iterator[Cap]:
         """Read each time, since a caller that failed at its cap is resumed with a higher one."""
@@ -187,6 +202,8 @@ class BudgetGuard:
             for row in reserved
             if is_within(row["run_id"], cap.run_id) or (daily and row["workflow_key"] == cap.workflow_key)
         )
+        if decided := tables.budget_questions.find(db, self._key_of(cap)):
+            cap = replace(cap, raised_to=max(cap.raised_to, decided["raised_to"]), stopped=bool(decided["stopped"]))
         return replace(cap, spent=spent, reserved=sum(row["usd"] for row in counted))
 
     def _reserved_by_run(self, db: Database) -> list[Row]:
@@ -202,38 +219,49 @@ class BudgetGuard:
                 reservations.release_run(db, row["run_id"])
         return reserved
 
-    def _limit(self, setting: str, period: str) -> float:
-        """The setting, or what a person has raised it to for this run."""
-        answers = [
-            question.closed.answer
-            for question in self._state.questions.values()
-            if question.closed and question.asked.key.startswith(f"budget/{setting}/{period}/")
-        ]
-        return max([self._limits[setting], *(float(answer) for answer in answers if answer and answer != STOP)])
+    def _raised_to(self, setting: str) -> float:
+        """The highest answer in a top-level run's own journal. A child's answer may be about a caller's cap."""
+        prefix = f"{KEY_PREFIX}{setting}/{_period(setting)}/"
+        questions = () if self._state.created.ancestors else self._state.questions.values()
+        answers = (each.closed.answer for each in questions if each.closed and each.asked.key.startswith(prefix))
+        return max((float(answer) for answer in answers if answer and answer != STOP), default=0)
+
+    def _key_of(self, cap: Cap) -> CapKey:
+        """A daily cap is one for all the calls of a workflow, whereas each call has a `run_usd` of its own."""
+        owner = cap.workflow_key if cap.setting == "day_usd" else cap.run_id
+        return CapKey(root_id(self._state), f"{cap.setting}/{cap.period}/{owner}")
+
+    def _question_key(self, cap: Cap) -> str:
+        """Parallel sub-agents share one question. A run that is resumed after "stop" asks again."""
+        key = f"{KEY_PREFIX}{cap.setting}/{cap.period}/{cap.limit}/{self._state.endings}"
+        return f"{key}/{cap.run_id}" if self._callers else key
+
+    def _may_ask(self, cap: Cap) -> bool:
+        return self._state.created.attended and not (cap.stopped and self._state.created.ancestors)
+
+    def _claim_question(self, db: Database, cap: Cap) -> Cap:
+        """Settle which run asks about a cap that is reached, so that a batch does not ask once for each item."""
+        key, run_id = self._key_of(cap), self._holder.run_id
+        if self._may_ask(cap) and not tables.budget_questions.claim(db, key, run_id, self._question_key(cap)):
+            return replace(cap, others_ask=True)
+        return cap
 
     def _at_cap(self, cap: Cap, next_call: float) -> Failure | Waiting:
-        """The exception for a cap that is reached: a failure, or a wait for a person's answer.
-
-        Parallel sub-agents share one question. A run that is resumed after "stop" asks again.
-        """
+        """The exception for a cap that is reached: a failure, or a wait for a person's answer."""
         problem = (
             f"${cap.spent:.4f} of the ${cap.limit:g} that budget.{cap.setting} allows is spent, "
             "and the rest may not cover the next model call."
         )
-        key = f"budget/{cap.setting}/{cap.period}/{cap.limit}/{self._state.endings}"
+        key = self._question_key(cap)
         asked = [question for question in self._state.questions.values() if question.asked.key == key]
-        # The items of a batch would each ask the same question, so they fail, and resuming their parent retries them.
-        if (
-            not self._state.created.attended
-            or self._state.created.ancestors
-            or any(question.closed for question in asked)
-        ):
+        if not self._may_ask(cap) or any(question.closed for question in asked):
             later = ", or wait for the next day (UTC)," if cap.setting == "day_usd" else ""
             return Failure(ErrorCode.BUDGET_EXCEEDED, f"{problem} Raise it in workflow.json{later} and resume the run.")
-        if not any(question.asked.id in self._state.open_questions for question in asked):
-            raised = math.ceil(100 * (max(cap.limit, cap.spent) + max(self._limits[cap.setting], next_call))) / 100
+        if not (cap.others_ask or any(question.asked.id in self._state.open_questions for question in asked)):
+            raised = math.ceil(100 * (max(cap.limit, cap.spent) + max(cap.configured, next_call))) / 100
             options = ["continue", STOP]
             accepts = {typed: STOP if meant == STOP else str(raised) for typed, meant in spellings(options).items()}
-            question = f"{problem} Continue this run, up to ${raised:.2f}?"
+            what = "the whole run" if self._state.created.ancestors else "this run"
+            question = f"{problem} Continue {what}, up to ${raised:.2f}?"
             ask(self._journal, self._visit, key, question, options=options, accepts=accepts)
         return Waiting()

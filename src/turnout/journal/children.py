@@ -4,10 +4,10 @@ import time
 from collections.abc import Sequence
 
 from turnout.error_codes import ErrorCode
-from turnout.journal import inbox
+from turnout.journal import budget_questions, inbox
 from turnout.journal.events import Event, RunCreated, RunEnded
 from turnout.journal.reader import encode, first_event
-from turnout.journal.state import RunState
+from turnout.journal.state import Error, RunState
 from turnout.store import tables
 from turnout.store.database import Database, Row
 from turnout.store.tables.item_keys import ItemKey
@@ -38,6 +38,7 @@ def retry(db: Database, child: Row, revision: str | None) -> bool:
     key = _claim_of(first_event(db, child["id"]))
     if key and not tables.item_keys.claim(db, key, child["id"]):
         return False
+    tables.budget_questions.forget_stops(db, child["root_run_id"])  # so that it asks again
     inbox.post_retry(db, child["id"], revision)
     return True
 
@@ -61,6 +62,8 @@ def end_descendants(run_id: str, ending: RunEnded, db: Database) -> None:
     descendants = tables.runs.unfinished_descendants(db, run_id)
     for child in descendants:
         _end(db, child["id"], ending)
+    for child in descendants:
+        budget_questions.withdraw(child["root_run_id"], child["id"], db)
     for parent_run_id in {run_id, *(child["parent_run_id"] for child in descendants)}:
         tables.runs.stop_awaiting_children(db, parent_run_id)
 
@@ -79,6 +82,24 @@ def writes_for(state: RunState, event: Event) -> list[Write]:
     if state.created.parent_run_id and event.status == "cancelled":  # which can happen while the parent is parked
         writes.append(lambda db: inbox.queue_with_ancestors(db, run_id))
     return writes
+
+
+def handled_failure(state: RunState) -> tuple[str, Error] | None:
+    """The first step that a completed child went on without, and its error. The child's row keeps them for its parent.
+
+    A step that succeeded on a later visit does not count.
+    """
+    if state.status != "completed" or not state.created.ancestors:
+        return None
+    for visit in state.flow:
+        done = state.last_done.get(visit.step_id)
+        if visit.error and visit.handled_by == "failure-path" and not (done and done.number > visit.number):
+            message = f'Step "{visit.step_id}" failed. {visit.error.message}'
+            return visit.step_id, Error(visit.error.code, message, visit.error.details)
+        if visit.status == "completed" and visit.batch and visit.batch.failures:
+            first = visit.batch.failures[0]
+            return visit.step_id, Error(first.code, f"{first.key}: {first.message}")
+    return None
 
 
 def ending_of_children(parent: RunEnded) -> RunEnded:

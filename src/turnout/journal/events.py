@@ -248,6 +248,8 @@ class ChildFailed(VisitEvent):
     key: str
     code: str
     message: str
+    handled: bool | None = None
+    """True if only one of its steps failed, and the child went on to complete."""
 
 
 class ChildrenEnded(VisitEvent):

@@ -11,7 +11,7 @@ from turnout.journal.reader import decode, encode, entries, fold
 from turnout.journal.state import RunState
 from turnout.store import tables
 from turnout.store.database import Database, Row
-from turnout.store.tables.inbox import CANCEL, RETRY, WAKE
+from turnout.store.tables.inbox import REQUESTS, RETRY, WAKE
 from turnout.store.writer import Write
 
 
@@ -67,7 +67,7 @@ def _drop_answers(run_id: str, closed: set[str], db: Database) -> None:
 
 
 def answer_in(message: Row) -> QuestionClosed | None:
-    if message["key"] in (CANCEL, WAKE, RETRY):
+    if message["key"] in REQUESTS:
         return None
     answer = decode(message["run_id"], QuestionClosed.__name__, message["body"])
     assert isinstance(answer, QuestionClosed)

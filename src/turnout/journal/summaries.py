@@ -7,7 +7,7 @@ import json
 from collections.abc import Callable
 from functools import partial
 
-from turnout.journal import children, inbox, outbox
+from turnout.journal import budget_questions, children, inbox, outbox
 from turnout.journal import events as e
 from turnout.journal.answerers import Answerers
 from turnout.journal.failures import failure_writes, record_fork
@@ -23,8 +23,9 @@ def run_write(state: RunState, epoch: int) -> Callable[[Database, bool], bool]:
     """The write of the run's own row, given whether it is new. It returns False if the run has another owner."""
     step_id, run = state.current.step_id if state.current else None, state.created
     error: tuple[str | None, str | None, str | None, str | None] = (None, None, None, None)
-    if state.error:
-        error = step_id, state.error.code, _storable(state.error.message), json.dumps(state.error.details.stored())
+    step_id, failure = children.handled_failure(state) or (step_id, state.error)
+    if failure:
+        error = step_id, failure.code, _storable(failure.message), json.dumps(failure.details.stored())
     route_step_id, route_id = state.tag or (None, None)
     progress = tables.runs.RunProgress(state.updated_at, state.status, route_step_id, route_id, *error, state.due_at)
     origin = tables.runs.RunOrigin(
@@ -47,6 +48,7 @@ def detail_writes(state: RunState, entry: JournalEntry) -> list[Write]:
         *failure_writes(state, entry),
         *inbox.writes_for(state, entry.event),
         *children.writes_for(state, entry.event),
+        *budget_questions.writes_for(state, entry.event),
         *outbox.writes_for(state, entry),
     ]
 

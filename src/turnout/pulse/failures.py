@@ -8,8 +8,9 @@ from turnout.error_codes import ErrorCode
 from turnout.journal.state import Error, VisitState
 from turnout.pulse.findings import Evidence
 from turnout.pulse.fingerprints import Fingerprints
-from turnout.pulse.traces import children_of, endpoint_of, state_of
+from turnout.pulse.traces import endpoint_of, state_of
 from turnout.reports.runs import error_of
+from turnout.store import tables
 from turnout.store.database import Database, Row
 
 MAX_CHILDREN = 50
@@ -46,8 +47,10 @@ def failures_of(db: Database, run: Row, fingerprints: Fingerprints, *, handled: 
     visits = [visit for visit in state.visits if not visit.retry] if state else []
 
     def inner(visit: VisitState | None, handled: bool) -> Iterator[StepFailure]:
-        for child in children_of(db, run, visit, "failed", MAX_CHILDREN) if visit else ():
-            if child["error_code"] != ErrorCode.PARENT_ENDED:
+        if not (visit and visit.batch):
+            return
+        for child in tables.runs.children_with_errors(db, run["id"], visit.origin, MAX_CHILDREN):
+            if child["workflow_key"] == run["workflow_key"] and child["error_code"] != ErrorCode.PARENT_ENDED:
                 yield from failures_of(db, child, fingerprints, handled=handled)
 
     def own(visit: VisitState | None, step_id: str | None, error: Error, cause: str, handled: bool) -> StepFailure:

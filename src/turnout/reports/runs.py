@@ -227,9 +227,10 @@ def handled_failures(state: RunState) -> Iterator[HandledFailure]:
     for visit in state.visits:
         if visit.handled_by and visit.error:
             yield HandledFailure(visit.step_id, visit.handled_by, visit.error.code, visit.error.summary)
-        elif visit.batch and visit.status == "completed":
-            for child in visit.batch.failures:
-                yield HandledFailure(visit.step_id, "allowed", child.code, child.message, child.key)
+        for child in visit.batch.failures if visit.batch and not visit.retry else ():
+            if child.handled or visit.status == "completed":
+                handled_by = "failure-path" if child.handled else "allowed"
+                yield HandledFailure(visit.step_id, handled_by, child.code, child.message, child.key)
 
 
 def error_of(run: Row) -> Error | None:

@@ -17,6 +17,7 @@ from weakref import WeakKeyDictionary
 
 from turnout.engine.context import GENERIC_SUFFIX, StepContext
 from turnout.engine.environment.access import dependency_paths, inherited_item_folders
+from turnout.engine.environment.related_workflows import has_related_workflows, related_workflows
 from turnout.engine.run import CHILDREN, OwnedRun
 from turnout.errors import Failure, Refusal
 from turnout.journal.state import VisitState
@@ -26,7 +27,7 @@ from turnout.store.masking import Mask
 from turnout.store.secret_search import contains_secret
 from turnout.workflow.definition import Workflow
 from turnout.workflow.memo import memoized
-from turnout.workflow.steps import NestingStep, Step
+from turnout.workflow.steps import NestingStep, Step, WorkflowStep
 
 SecretValues = frozenset[str]
 
@@ -42,13 +43,21 @@ class _OutputIndex:
     """The visit's number and the file's name, for each set of secrets that some file holds."""
     searched: dict[int, set[tuple[PurePosixPath, int, SecretValues]]] = field(default_factory=dict)
     """For each running visit, the files that need no second search until they change."""
+    _granted: SecretValues | None = None
+
+    def granted(self, run: OwnedRun) -> SecretValues:
+        """The secrets of every step whose files can reach this run, in its own workflow or in another."""
+        if self._granted is None:
+            steps = ((each, entry.id) for each in related_workflows(run) for entry in each.configs.steps)
+            self._granted = frozenset[str]().union(*(_held_in(run, *step) for step in steps))
+        return self._granted
 
     def update(self, run: OwnedRun) -> None:
         new = run.state.visits[self.visits_seen :]
         visits, self.visits_seen = [*self.running, *new], self.visits_seen + len(new)
         self.running = [visit for visit in visits if visit.status == "running"]
         for visit in visits:
-            if secrets := self._secrets_in_reach(run, visit):
+            if _has_files(run, visit) and (secrets := self._secrets_in_reach(run, visit)):
                 self._search(run, visit, secrets)
         self.searched = {visit.number: self.searched.get(visit.number, set()) for visit in self.running}
 
@@ -56,14 +65,12 @@ class _OutputIndex:
         """Those that the step holds, and those that it may have copied from an input or a sub-agent's result."""
         step_id = visit.step_id.removesuffix(GENERIC_SUFFIX)
         held, step = _held_secrets(run, step_id), run.workflow.steps.get(step_id)
-        if isinstance(step, NestingStep):
-            inner = (each for name in step.scopes for each in run.workflow.plan.scopes[name].walk())
-            return held.union(*self.files, *(_held_secrets(run, each.id) for each in inner))
-        return (
-            held.union(*self.files)
-            if visit.children or visit.started.files or (step and step.context_dependencies)
-            else held
-        )
+        if isinstance(step, NestingStep | WorkflowStep):
+            return held.union(*self.files, self.granted(run))
+        if not (visit.children or visit.started.files or (step and step.context_dependencies)):
+            return held
+        # A child run's inputs come from other runs, whose files are not in this index.
+        return held.union(*self.files, self.granted(run) if run.state.created.ancestors else ())
 
     def _search(self, run: OwnedRun, visit: VisitState, secrets: SecretValues) -> None:
         folder, searched = _current_folder(run, visit), self.searched.setdefault(visit.number, set())
@@ -80,13 +87,13 @@ _indexes: WeakKeyDictionary[OwnedRun, _OutputIndex] = WeakKeyDictionary()
 
 async def withheld_outputs(ctx: StepContext[Step]) -> tuple[Path, ...]:
     """The output files of this run that the step must not read."""
-    if not _grants_secrets(ctx.run.workflow):
+    if not (_grants_secrets(ctx.run.workflow) or has_related_workflows(ctx.run)):
         return ()
     index = _indexes.setdefault(ctx.run, _OutputIndex())
 
     async def search() -> tuple[Path, ...]:
         async with index.lock:
-            return await asyncio.to_thread(lambda: (*_withheld(ctx, index), *_withheld_of_items(ctx)))
+            return await asyncio.to_thread(lambda: (*_withheld(ctx, index), *_withheld_of_items(ctx, index)))
 
     # Shielded, or cancelling one step would release the lock while its thread still updates the index.
     return await asyncio.shield(search())
@@ -107,11 +114,10 @@ def _withheld(ctx: StepContext[Step], index: _OutputIndex) -> tuple[Path, ...]:
     return tuple(sorted(path for path in paths if not any(map(path.is_relative_to, allowed))))
 
 
-def _withheld_of_items(ctx: StepContext[Step]) -> Iterator[Path]:
+def _withheld_of_items(ctx: StepContext[Step], index: _OutputIndex) -> Iterator[Path]:
     """The same for the items of an earlier batch, whose folders a child run can read through that batch's results."""
     if batches := inherited_item_folders(ctx):
-        granted = (_held_secrets(ctx.run, entry.id) for entry in ctx.run.workflow.configs.steps)
-        secrets = frozenset[str]().union(*granted) - _held_secrets(ctx.run, ctx.config_id)
+        secrets = index.granted(ctx.run) - _held_secrets(ctx.run, ctx.config_id)
         for results, folders in batches.items():
             yield from _files_holding(secrets, folders, results.stat().st_mtime_ns)
 
@@ -147,8 +153,12 @@ def _grants_secrets(workflow: Workflow) -> bool:
 
 
 def _held_secrets(run: OwnedRun, step_id: str) -> SecretValues:
-    values = set(passed_credentials(run.workflow.config(step_id).pass_env).values())
-    for name in run.workflow.secrets_of(step_id):
+    return _held_in(run, run.workflow, step_id)
+
+
+def _held_in(run: OwnedRun, workflow: Workflow, step_id: str) -> SecretValues:
+    values = set(passed_credentials(workflow.config(step_id).pass_env).values())
+    for name in workflow.secrets_of(step_id):
         with suppress(Refusal):  # it has been deleted, which the step that needs it reports
             values.add(run.home.secrets.get(name))
     return frozenset(values)
@@ -158,6 +168,11 @@ def _current_folder(run: OwnedRun, visit: VisitState) -> Path:
     """An earlier visit keeps the step's plain folder until the next visit moves it aside."""
     folder = run.folder_of(visit)
     return folder if visit.status == "running" or folder.exists() else run.outputs / visit.step_id
+
+
+def _has_files(run: OwnedRun, visit: VisitState) -> bool:
+    """Whether there is anything to search. This spares most short child runs from loading other workflows."""
+    return any(chain(_readable_files(_current_folder(run, visit)), _files_of_children(run, visit)))
 
 
 def _files_of_children(run: OwnedRun, visit: VisitState) -> Iterator[PurePosixPath]:

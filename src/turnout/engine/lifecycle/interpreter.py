@@ -75,7 +75,9 @@ async def _let_others_work(visit: VisitState) -> None:
 def _handle_failure(run: OwnedRun, visit: VisitState, error: Error) -> VisitState | None:
     """Go down the step's failure path, or raise its failure."""
     handler = run.workflow.steps[visit.step_id].on_failure_step_id
-    if not handler or run.state.traits.single_step:
+    # A spent budget is no fault of an item's. If the item went on to complete, `once_per_key` would never do it again.
+    out_of_money = error.code == ErrorCode.BUDGET_EXCEEDED and run.state.created.ancestors
+    if not handler or out_of_money or run.state.traits.single_step:
         raise Failure(ErrorCode(error.code), f'Step "{visit.step_id}" failed. {error.message}', error.details)
     run.journal.record(FailureHandled(visit=visit.number, by="failure-path"))
     following = _enter(run, handler)

@@ -1,4 +1,4 @@
-"""The messages that get a stopped run going again: ending its wait early, and retrying it as a failed child."""
+"""The messages that get a stopped run going again: an early end to its wait, a retry, and news of its budget."""
 
 import json
 from functools import partial
@@ -11,19 +11,21 @@ from turnout.journal import inbox
 from turnout.journal.events import RunQueued, WaitEnded
 from turnout.store import tables
 from turnout.store.database import Row
-from turnout.store.tables.inbox import RETRY, WAKE
+from turnout.store.tables.inbox import CHECK_BUDGET, RETRY, WAKE
 
 
 def receive_on_claim(run: OwnedRun, message: Row) -> OwnedRun:
     """Act on a message that was in the inbox when the run was claimed. The run may come back on another definition."""
-    if message["key"] not in (WAKE, RETRY):
+    if message["key"] not in (WAKE, RETRY, CHECK_BUDGET):
         run.receive(message)
         return run
     keep_definition = None
     if message["key"] == WAKE:
         _end_own_wait(run)
-    elif not (keep_definition := (revision := json.loads(message["body"])["revision"]) is None):
-        run = child_on_current_definition(run, revision)
+    elif message["key"] == RETRY:
+        revision = json.loads(message["body"])["revision"]
+        if not (keep_definition := revision is None):
+            run = child_on_current_definition(run, revision)
     read = partial(tables.inbox.delete, run_id=run.id, key=message["key"])
     run.journal.record(RunQueued(keep_definition=keep_definition), read)
     return run

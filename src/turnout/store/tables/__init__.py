@@ -5,6 +5,7 @@ transaction, so the caller decides what is committed together.
 """
 
 from turnout.store.tables import (
+    budget_questions,
     comparisons,
     disk_usage,
     events,
@@ -30,6 +31,7 @@ from turnout.store.tables import (
 )
 
 __all__ = [
+    "budget_questions",
     "comparisons",
     "disk_usage",
     "events",

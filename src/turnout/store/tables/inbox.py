@@ -8,7 +8,12 @@ from turnout.store.tables.sql import insert_into, placeholders
 CANCEL = "cancel"
 WAKE = "wake"
 RETRY = "retry"
-"""The keys of requests to cancel, to end a wait early, and to retry a failed child. An answer has its question's id."""
+CHECK_BUDGET = "check-budget"
+"""The keys of requests to cancel, to end a wait early, to retry a failed child, and to look at the budget again.
+
+An answer has its question's id.
+"""
+REQUESTS = (CANCEL, WAKE, RETRY, CHECK_BUDGET)
 
 _INSERT = insert_into("inbox", ("run_id", "key", "body")) + " ON CONFLICT DO NOTHING"
 

@@ -17,6 +17,7 @@ from turnout.errors import Failure, error_summary
 from turnout.journal import children
 from turnout.journal.events import ChildFailed, ChildrenCounted, ChildrenEnded, ChildrenRetried, ChildrenStarted
 from turnout.journal.questions import Waiting
+from turnout.journal.state import Error
 from turnout.store import tables
 from turnout.store.database import Row
 from turnout.store.writer import Write
@@ -43,7 +44,26 @@ async def run_children(ctx: StepContext[Step], start: Start, max_concurrent: int
         async with runner.slot_released(run):
             await _Supervisor(ctx, runner, max_concurrent).run()
         run.journal.record(ChildrenEnded(visit=visit.number), lambda db: tables.runs.stop_awaiting_children(db, run.id))
-    return await asyncio.to_thread(tables.runs.children, run.home.db, run.id, visit.origin)
+    rows = await asyncio.to_thread(tables.runs.children, run.home.db, run.id, visit.origin)
+    for row in (row for row in rows if row["status"] == "completed" and row["error_code"]):
+        _log_failure(ctx, row, Error(row["error_code"], row["error_message"]), handled=True)
+    return rows
+
+
+def _log_failure(ctx: StepContext[Step], child: Row, error: Error, handled: bool | None = None) -> None:
+    """A child sends no notification, so its parent reports its failure, even one that the child went on from."""
+    if not (batch := ctx.visit.batch) or len(batch.failures) >= MAX_LOGGED_FAILURES:
+        return
+    if not any(each.handled and each.run_id == child["id"] for each in batch.failures):
+        failed = ChildFailed(
+            visit=ctx.visit.number,
+            run_id=child["id"],
+            key=child["item_key"],
+            code=error.code,
+            message=error_summary(error.message),
+            handled=handled,
+        )
+        ctx.journal.record(failed)
 
 
 async def _start(ctx: StepContext[Step], start: Start) -> None:
@@ -95,16 +115,8 @@ class _Supervisor:
         return bool(self._active)
 
     async def _execute(self, child: Row) -> None:
-        error = await self._runner.execute(child["id"], child["workflow_key"])
-        if error and (batch := self._ctx.visit.batch) and len(batch.failures) < MAX_LOGGED_FAILURES:
-            failed = ChildFailed(
-                visit=self._ctx.visit.number,
-                run_id=child["id"],
-                key=child["item_key"],
-                code=error.code,
-                message=error_summary(error.message),
-            )
-            self._ctx.journal.record(failed)
+        if error := await self._runner.execute(child["id"], child["workflow_key"]):
+            _log_failure(self._ctx, child, error)
 
     async def _until_one_ends(self) -> None:
         """Or until it is time to look for children that have been answered or have woken."""

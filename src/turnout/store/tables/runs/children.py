@@ -51,6 +51,12 @@ def children(
     return db.rows(sql, [parent_run_id, visit, after, *values, limit])
 
 
+def children_with_errors(db: Database, parent_run_id: str, visit: int, limit: int) -> list[Row]:
+    """The first children of one visit that failed, or that completed by going on from a failure."""
+    sql = f"{WITH_WORKFLOW} WHERE {_OF_VISIT} AND error_code IS NOT NULL ORDER BY position LIMIT ?"
+    return db.rows(sql, [parent_run_id, visit, limit])
+
+
 def count_children(db: Database, parent_run_id: str, visit: int) -> dict[str, int]:
     """The number of one visit's children, by status."""
     rows = db.rows(f"SELECT status, count(*) FROM runs WHERE {_OF_VISIT} GROUP BY status", [parent_run_id, visit])
