@@ -51,11 +51,8 @@ async def receive(home: Home, folder: Path, message: str, *, new_chat: bool, use
         await _end_chat(home, run_id)
     if run_id and not new_chat:
         run = OwnedRun(workflow, await _claim(home, run_id))
-        try:
+        with run.journal.released_on_error():
             await _reopen(run)
-        except BaseException:
-            run.journal.release()
-            raise
     else:
         run = await control.own(partial(_create, home, workflow))
     earlier = [visit.number for visit in run.state.visits if visit.conversation.messages]

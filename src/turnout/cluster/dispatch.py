@@ -12,7 +12,7 @@ from temporalio.common import WorkflowIDConflictPolicy
 from turnout.cluster.workflows import HEARTBEAT_TIMEOUT, RunWorkflow
 from turnout.engine.lifecycle import control
 from turnout.engine.run import OwnedRun
-from turnout.errors import Refusal, TurnoutError
+from turnout.errors import Refusal
 from turnout.handlers import execute_run
 from turnout.journal.writer import Listener
 from turnout.runners.base import ServingRunner, commit_as_queued
@@ -97,11 +97,8 @@ class FollowingRunner(InlineRunner):
         self._followed: set[OwnedRun] = set()
 
     async def submit(self, run: OwnedRun) -> None:
-        try:
+        with run.journal.released_on_error():
             dispatcher = await asyncio.to_thread(Dispatcher, self.home)
-        except TurnoutError:
-            run.journal.release()
-            raise
         await dispatcher.submit(run)
         hint_at = time.monotonic() + HINT_SECONDS
         self._followed.add(run)

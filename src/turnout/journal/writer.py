@@ -3,8 +3,8 @@
 import asyncio
 import os
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self, TypeVar
@@ -147,6 +147,15 @@ class Journal:
         """Give up ownership. Whatever was not committed has not happened."""
         self._pending.clear()
         self._claim.release()
+
+    @contextmanager
+    def released_on_error(self) -> Iterator[None]:
+        """Give up ownership if the block raises or is cancelled."""
+        try:
+            yield
+        except BaseException:
+            self.release()
+            raise
 
     async def close(self) -> None:
         """Commit, and give up ownership even if that fails."""

@@ -72,11 +72,8 @@ class KeyedRequest:
             if run_id := await asyncio.to_thread(self._started_run, db, group_name):
                 return run_id
             run = await prepare()
-            try:
+            with run.journal.released_on_error():
                 await asyncio.to_thread(self._save_run, db, run.id, group_name)
-            except BaseException:
-                run.journal.release()
-                raise
             await submit(run)
             return run.id
 

@@ -91,14 +91,11 @@ class ServingRunner(Runner):
 
 async def commit_as_queued(run: OwnedRun) -> None:
     """Store a run so that any server can pick it up. Ownership is given up only if that fails."""
-    try:
+    with run.journal.released_on_error():
         # An interrupted run stays as it is, since that tells its next owner to clear up after the last.
         if run.state.status in ("failed", "waiting"):
             run.journal.record(RunQueued())
         await run.journal.commit()
-    except BaseException:
-        run.journal.release()
-        raise
 
 
 async def fail_child(home: Home, run_id: str, workflow_key: str, refusal: Refusal) -> Error:

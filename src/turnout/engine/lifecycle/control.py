@@ -37,7 +37,8 @@ async def own(prepare: Callable[[], OwnedRun]) -> OwnedRun:
 
 async def resume(home: Home, run_id: str, *, original: bool = False, now: bool = False) -> OwnedRun:
     """Own a run that has stopped. A failed one moves to the current definition, unless `original` is set."""
-    return await _then(await Journal.claim(home, run_id), partial(_resumed, original=original, now=now))
+    journal = await Journal.claim(home, run_id)
+    return await own(partial(_resumed, journal, original=original, now=now))
 
 
 async def claim_if_due(home: Home, run_id: str, timeout: float = 0.1) -> OwnedRun | None:
@@ -117,15 +118,12 @@ def check_remaining_prerequisites(workflow: Workflow, state: RunState) -> None:
 def owning(journal: Journal) -> Iterator[OwnedRun]:
     """The run of a claimed journal, with its inbox read. Ownership is kept only if the block succeeds."""
     db, run_id = journal.home.db, journal.state.run_id
-    try:
+    with journal.released_on_error():
         run = OwnedRun(workflow_of(db, run_row(db, run_id)), journal)
         require_folder(run.state, run.workflow)
         for message in tables.inbox.of_runs(db, [run_id]):
             run = receive_on_claim(run, message)
         yield run
-    except BaseException:
-        journal.release()
-        raise
 
 
 def require_folder(state: RunState, workflow: Workflow) -> None:
@@ -137,15 +135,6 @@ def require_folder(state: RunState, workflow: Workflow) -> None:
             f"{folder} is gone, and with it the earlier steps' output. Put it back; or, if the workflow has "
             "moved, run `turnout check` on its new folder; or cancel the run.",
         )
-
-
-async def _then(journal: Journal, prepare: Callable[[Journal], OwnedRun]) -> OwnedRun:
-    return await own(partial(prepare, journal))
-
-
-def _with_workflow(journal: Journal) -> OwnedRun:
-    with owning(journal) as run:
-        return run
 
 
 def _resumed(journal: Journal, *, original: bool, now: bool) -> OwnedRun:

@@ -156,11 +156,8 @@ def create(
 ) -> OwnedRun:
     """Own a new run, which is given `files`. It is stored by its first commit."""
     run = OwnedRun(workflow, Journal.create(home, created, workflow.snapshot, run_id))
-    try:
+    with run.journal.released_on_error():
         save_given(run.folder, files or {})
-    except BaseException:
-        run.journal.release()
-        raise
     return run
 
 

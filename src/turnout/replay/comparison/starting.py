@@ -45,16 +45,13 @@ def create_run(
     key, revision = workflows.register(home.db, workflow), workflow.snapshot.revision
     created = RunCreated(workflow_key=key, revision=revision, kind="comparison", attended=False, actor=actor)
     run = launch.create(home, workflow, created)
-    try:
+    with run.journal.released_on_error():
         for position, variant in enumerate(variants):
             write_tree(_variant_folder(run, position), dict(variant.snapshot.files))
         requests = [{name: getattr(row, name) for name in RecordedRequest.model_fields} for row in rows]
         write_tree(run.folder, {_ROWS: json.dumps(requests).encode()})
         with home.db.transaction():
             comparisons.insert(home.db, run.id, REQUEST.dump_json(request).decode())
-    except BaseException:
-        run.journal.release()
-        raise
     return run
 
 
