@@ -15,7 +15,7 @@ from turnout.delivery.stages import Outcome, explain
 from turnout.engine.environment.access import DEFINITION, writable_roots
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
-from turnout.sandbox.files import real_path, within
+from turnout.sandbox.files import flush_to_disk, real_path, within
 from turnout.store.home import Home
 from turnout.workflow.definition import Workflow
 from turnout.workflow.snapshot import KNOWLEDGEBASE
@@ -79,8 +79,7 @@ class Destination:
             return
         with open(temporary := Path(path).with_name(_TEMPORARY), "wb") as file:
             file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
+            flush_to_disk(file)
         temporary.replace(path)
 
     def remove(self, name: str) -> None:

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePath, PurePosixPath
-from typing import BinaryIO, Literal
+from typing import IO, BinaryIO, Literal
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
@@ -45,6 +45,12 @@ def walk_beneath(root: Path) -> Iterator[PurePosixPath]:
         files, folders = _files_and_folders(_check_length(str(top / folder)))
         yield from (folder / name for name in sorted(files))
         pending += (folder / name for name in sorted(folders, reverse=True))
+
+
+def flush_to_disk(file: IO[bytes]) -> None:
+    """Make what has been written to the file safe from a power cut, as it must be before the journal refers to it."""
+    file.flush()
+    os.fsync(file.fileno())
 
 
 def remove_tree(folder: str | Path) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
-from turnout.sandbox.files import open_beneath, open_exactly, open_regular, real_path, walk_beneath
+from turnout.sandbox.files import flush_to_disk, open_beneath, open_exactly, open_regular, real_path, walk_beneath
 from turnout.store.locks import exclusive
 from turnout.workflow.parsing import text_of
 from turnout.workflow.snapshot import GLOBAL_LEARNINGS, KNOWLEDGEBASE
@@ -119,8 +119,7 @@ def _write_atomically(path: Path, data: bytes) -> None:
     temporary = f".{path.name}.new"
     with open_regular(str(path.with_name(temporary)), "wb") as file:
         file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
+        flush_to_disk(file)
     folder = open_exactly(str(path.parent), os.O_RDONLY | os.O_DIRECTORY)
     try:
         os.replace(temporary, path.name, src_dir_fd=folder, dst_dir_fd=folder)

@@ -2,13 +2,14 @@
 
 import math
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from turnout.engine.environment.approved_files import approved_copy
 from turnout.engine.run import RunView
 from turnout.journal.state import VisitState
-from turnout.sandbox.files import open_beneath, real_path
+from turnout.sandbox.files import flush_to_disk, open_beneath, real_path
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,13 @@ class Input:
         """The first `limit` bytes. A link that leads out of `root` is refused."""
         with open_beneath(self.root, self.relative) as file:
             return file.read(limit)
+
+    def copy_to(self, folder: Path, name: str) -> None:
+        """Make a durable copy. No link out of either folder is followed, since a step may have left one there."""
+        folder.mkdir(parents=True, exist_ok=True)
+        with open_beneath(self.root, self.relative) as source, open_beneath(folder, name, "wb") as target:
+            shutil.copyfileobj(source, target)
+            flush_to_disk(target)
 
 
 def resolve(run: RunView, name: str) -> Input | None:

@@ -19,7 +19,7 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
 from turnout.journal.approved_copies import is_shared
 from turnout.journal.events import KeptFile
-from turnout.sandbox.files import Denied, open_beneath, real_path, walk_beneath, within
+from turnout.sandbox.files import Denied, flush_to_disk, open_beneath, real_path, walk_beneath, within
 from turnout.store.masking import Mask
 from turnout.workflow.parsing import readable_text, text_of
 from turnout.workflow.snapshot import DATABASE
@@ -51,7 +51,7 @@ def approve_files(
             edited = questions_folder(run.folder) / question_id / "edited" / file["sources"][0]
             with _create(edited) as target:
                 target.write(approved_bytes(run.folder, file, edits))
-                _sync(target)
+                flush_to_disk(target)
             path = str(edited.relative_to(run.folder))
         elif _is_safe_in_place(ctx, file, run.folder / path):
             continue
@@ -78,9 +78,7 @@ def output_editable_files(ctx: StepContext[Asker]) -> None:
     """Write each editable file to the step's own folder, as later steps will get it."""
     for name in ctx.step.editable:
         if (found := resolve(ctx.run, name)) and found.path.is_file():
-            with open_beneath(found.root, found.relative) as file, open_beneath(ctx.folder, name, "wb") as target:
-                shutil.copyfileobj(file, target)
-                _sync(target)
+            found.copy_to(ctx.folder, name)
 
 
 def _is_safe_in_place(ctx: StepContext[Asker], file: KeptFile, copy: Path) -> bool:
@@ -146,7 +144,7 @@ class _Copier:
                 continue
             with open_beneath(source.parent, name) as file, _create(copy) as copied:
                 shutil.copyfileobj(file, copied)
-                _sync(copied)
+                flush_to_disk(copied)
 
     def _count(self, path: Path) -> None:
         self.total_bytes += path.lstat().st_size
@@ -185,9 +183,3 @@ def _copy_for_reading(database: Path, copy: Path) -> None:
 def _create(path: Path) -> BinaryIO:
     path.parent.mkdir(parents=True, exist_ok=True)
     return path.open("wb")
-
-
-def _sync(file: BinaryIO) -> None:
-    """The journal is about to refer to the file, so it must be as safe from a power cut as that is."""
-    file.flush()
-    os.fsync(file.fileno())

@@ -10,6 +10,7 @@ from tempfile import NamedTemporaryFile
 from turnout.engine.run import RunView
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
+from turnout.sandbox.files import flush_to_disk
 from turnout.sandbox.policy import Policy
 
 MAX_FILES = 100
@@ -40,8 +41,7 @@ def _keep(run: RunView, policy: Policy, path: Path) -> str:
             copy.write(chunk)
         name = f"{_FOLDER}/{digest.hexdigest()[:16]}/{path.name}"
         if not (target := run.inputs / name).exists():
-            copy.flush()
-            os.fsync(copy.fileno())
+            flush_to_disk(copy)
             target.parent.mkdir(exist_ok=True)
             with suppress(FileExistsError):  # another of the script's threads has handed over the same file
                 os.link(copy.name, target)

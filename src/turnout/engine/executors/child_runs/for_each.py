@@ -21,6 +21,7 @@ from turnout.journal import children
 from turnout.journal.children import NewChild
 from turnout.journal.events import RunCreated
 from turnout.journal.state import VisitState
+from turnout.sandbox.files import flush_to_disk
 from turnout.store.database import Row
 from turnout.store.writer import Write
 from turnout.workflow.steps import ITEM_FILE, ITEM_PATH, ForEachStep
@@ -57,8 +58,7 @@ def _queue(ctx: StepContext[ForEachStep], items: Sequence[Any]) -> Write:
         for position, (key, item) in enumerate(zip(keys, items, strict=True), 1):
             new.append((inner_child_id(ctx, position), _child(ctx, template, position, key, item, file.tell())))
             file.write(json.dumps({"key": key, "item": item}).encode() + b"\n")
-        file.flush()
-        os.fsync(file.fileno())
+        flush_to_disk(file)
     return children.creation(new)
 
 

@@ -1,10 +1,7 @@
 """The executor for a `workflow` step: one child run of another workflow, with that one's data, settings and secrets."""
 
 import asyncio
-import os
 import posixpath
-import shutil
-from pathlib import Path
 from typing import Any
 
 from turnout.engine.context import StepContext
@@ -18,7 +15,6 @@ from turnout.errors import Failure, suggestion
 from turnout.journal import children
 from turnout.journal.events import RunCreated
 from turnout.journal.lineage import called_id
-from turnout.sandbox.files import open_beneath
 from turnout.store import tables
 from turnout.store.database import Database, Row
 from turnout.store.writer import Write
@@ -46,7 +42,7 @@ def _queue(ctx: StepContext[WorkflowStep]) -> Write:
     created.idempotency_key = caller.idempotency_key and ctx.idempotency_key
     run_id = called_id(ctx.run.id, ctx.visit.origin)
     for name, file in files.items():
-        _copy(file, run_folder(called.folder, run_id) / INPUTS, name)
+        file.copy_to(run_folder(called.folder, run_id) / INPUTS, name)
     queue = children.creation([(run_id, created)])
 
     def write(db: Database) -> None:
@@ -69,13 +65,4 @@ def _collect(ctx: StepContext[WorkflowStep], row: Row) -> None:
         if not (file and original and original.path.is_relative_to(child.outputs)):
             remedy = suggestion(name, child.workflow.plan.writers)
             raise Failure(ErrorCode.MISSING_OUTPUT, f'The workflow that it called wrote no "{name}". {remedy}')
-        _copy(file, ctx.folder, name)
-
-
-def _copy(file: Input, folder: Path, name: str) -> None:
-    """No link is followed, since a step of one workflow may have left it for the other."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with open_beneath(file.root, file.relative) as source, open_beneath(folder, name, "wb") as target:
-        shutil.copyfileobj(source, target)
-        target.flush()
-        os.fsync(target.fileno())
+        file.copy_to(ctx.folder, name)
