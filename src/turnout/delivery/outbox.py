@@ -18,7 +18,7 @@ from turnout.delivery.finalizer import current_workflow, notify_question
 from turnout.delivery.questions import LoadedQuestion
 from turnout.delivery.sending import send
 from turnout.delivery.summary import batch_digest, question_digest, run_digest, without_routes
-from turnout.journal.reader import entries, fold, run_row, workflow_of
+from turnout.journal.reader import load_state, run_row, workflow_of
 from turnout.store import notifications, tables, users
 from turnout.store.database import Row
 from turnout.store.digests import Digest
@@ -66,7 +66,7 @@ async def _deliver_failure(home: Home, row: Row) -> None:
     def alerts() -> list[_Alert]:
         if run["status"] != "failed" or run["pruned"]:
             return []
-        digest = run_digest(workflow_of(home.db, run), fold(run["id"], entries(home.db, run["id"])), [])
+        digest = run_digest(workflow_of(home.db, run), load_state(home.db, run["id"]), [])
         return [_Alert(f"{run['id']}-end-{row['topic']}", digest, Subject("failure"))]
 
     await _announce(home, row, run, await in_thread(alerts), partial(tables.outbox.delete, row=row))
@@ -134,7 +134,7 @@ def _question_alert(pinned: Workflow, question: LoadedQuestion, reminder: int, s
 
 
 def _batch_alert(home: Home, row: Row, top: Row, count: int, listed: Sequence[LoadedQuestion]) -> _Alert:
-    state, details = fold(top["id"], entries(home.db, top["id"])), [each.detail for each in listed]
+    state, details = load_state(home.db, top["id"]), [each.detail for each in listed]
     digest = batch_digest(workflow_of(home.db, top), state, count, details)
     name = f"{top['id']}-{state.endings}-{lock_name(row)}-{row['announcements']}"
     subject = Subject("batch", [each.id for each in details])

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from turnout.error_codes import ErrorCode
 from turnout.journal import budget_questions, inbox
 from turnout.journal.events import Event, RunCreated, RunEnded
-from turnout.journal.reader import encode, first_event
+from turnout.journal.reader import JournalEntry, event_row, first_event
 from turnout.journal.state import Error, RunState
 from turnout.store import tables
 from turnout.store.database import Database, Row
@@ -21,7 +21,7 @@ def creation(children: Sequence[NewChild]) -> Write:
     """The write that queues these children, apart from those whose `once_per_key` key is taken."""
     now = time.time()
     prepared = [
-        (_claim_of(created), _row(run_id, created, now), _event_row(run_id, 0, now, created))
+        (_claim_of(created), _row(run_id, created, now), event_row(run_id, JournalEntry(0, now, created)))
         for run_id, created in children
     ]
 
@@ -112,7 +112,7 @@ def ending_of_children(parent: RunEnded) -> RunEnded:
 def _end(db: Database, run_id: str, ending: RunEnded) -> None:
     now = time.time()
     if tables.runs.end_by_force(db, run_id, now, ending.status, (ending.code, ending.message)):
-        tables.events.append(db, [_event_row(run_id, tables.events.count(db, run_id), now, ending)])
+        tables.events.append(db, [event_row(run_id, JournalEntry(tables.events.count(db, run_id), now, ending))])
         tables.questions.close(db, tables.questions.open_ids(db, run_id))
         tables.inbox.clear(db, run_id)
 
@@ -121,10 +121,6 @@ def _claim_of(created: RunCreated) -> ItemKey | None:
     if not (created.once_per_key and created.scope):
         return None
     return ItemKey(created.workflow_key, created.scope, created.item_key or "")
-
-
-def _event_row(run_id: str, seq: int, at: float, event: Event) -> tables.events.EventRow:
-    return tables.events.EventRow(run_id, seq, at, type(event).__name__, encode(event))
 
 
 def _row(run_id: str, created: RunCreated, now: float) -> tables.runs.ChildRow:

@@ -7,7 +7,7 @@ import json
 from functools import partial
 
 from turnout.journal.events import Event, QuestionClosed, RunEnded, RunParked, VisitEnded
-from turnout.journal.reader import decode, encode, entries, fold
+from turnout.journal.reader import decode, encode, load_state
 from turnout.journal.state import RunState
 from turnout.store import tables
 from turnout.store.database import Database, Row
@@ -78,7 +78,7 @@ def read_state(db: Database, run_id: str) -> RunState:
     """A run's state as it will be once its owner has read the answers in its inbox."""
     # The inbox is read first, so an answer that moves to the journal meanwhile is in at least one of the two.
     messages = tables.inbox.of_runs(db, [run_id])
-    state = fold(run_id, entries(db, run_id))
+    state = load_state(db, run_id)
     for answer in filter(None, map(answer_in, messages)):
         if answer.id in state.open_questions:
             state.apply(answer, state.updated_at)

@@ -59,6 +59,11 @@ def first_event(db: Database, run_id: str) -> RunCreated:
     return cast(RunCreated, decode(run_id, row["kind"], row["body"]))
 
 
+def event_row(run_id: str, entry: JournalEntry) -> tables.events.EventRow:
+    """An entry as a row of the `events` table."""
+    return tables.events.EventRow(run_id, entry.seq, entry.at, type(entry.event).__name__, encode(entry.event))
+
+
 def encode(event: Event) -> str:
     """An event's fields as JSON."""
     return _to_json({name: value for name, value in vars(event).items() if value is not None})
@@ -89,6 +94,11 @@ def fold(run_id: str, journal: list[JournalEntry]) -> RunState:
     for entry in rest:
         state.apply(entry.event, entry.at)
     return state
+
+
+def load_state(db: Database, run_id: str) -> RunState:
+    """A run's state as its stored journal has it. Refuses a run that has been pruned."""
+    return fold(run_id, entries(db, run_id))
 
 
 def run_pruned(run_id: str) -> Refusal:

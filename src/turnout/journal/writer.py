@@ -13,7 +13,7 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, StorageError
 from turnout.journal import summaries
 from turnout.journal.events import Event, RunCreated, VisitStarted
-from turnout.journal.reader import JournalEntry, encode, entries, fold, run_row
+from turnout.journal.reader import JournalEntry, entries, event_row, fold, run_row
 from turnout.journal.state import RunState, VisitState
 from turnout.store import tables
 from turnout.store.database import Database
@@ -138,7 +138,7 @@ class Journal:
             raise StorageError(
                 ErrorCode.SUPERSEDED, f"Another process has taken over run {run_id}, so this one stopped."
             )
-        tables.events.append(db, [_row(run_id, each.entry) for each in batch])
+        tables.events.append(db, [event_row(run_id, each.entry) for each in batch])
         for each in batch:
             for write in each.writes:
                 write(db)
@@ -183,17 +183,13 @@ def enqueue(db: Database, created: RunCreated, snapshot: Snapshot, run_id: str |
     state = RunState(run_id or new_run_id(now), created, now)
     pin(db, snapshot)
     summaries.run_write(state, 0)(db, True)
-    tables.events.append(db, [_row(state.run_id, JournalEntry(0, now, created))])
+    tables.events.append(db, [event_row(state.run_id, JournalEntry(0, now, created))])
     return state.run_id
 
 
 def new_run_id(now: float) -> str:
     """A unique id that sorts by the time at which its run was created."""
     return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{os.urandom(5).hex()}"
-
-
-def _row(run_id: str, entry: JournalEntry) -> tables.events.EventRow:
-    return tables.events.EventRow(run_id, entry.seq, entry.at, type(entry.event).__name__, encode(entry.event))
 
 
 def _busy(run_id: str) -> Refusal:

@@ -19,7 +19,7 @@ from turnout.engine.run import INPUTS, RunView, run_folder
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
 from turnout.journal import events as e
-from turnout.journal.reader import JournalEntry, entries, fold, run_row, workflow_of
+from turnout.journal.reader import JournalEntry, entries, first_event, fold, run_row, workflow_of
 from turnout.journal.state import RunState, VisitState
 from turnout.replay import case as c
 from turnout.replay.data import read_snapshots
@@ -185,7 +185,7 @@ class _Capture:
             recorded.requests = [self._exchange(name, normalizer, each) for each in exchanges.get(visit.number, ())]
             self._outside_calls += reader.outside_calls
             for child in tables.runs.children(db, run.id, visit.origin) if isinstance(step, WorkflowStep) else ():
-                created = fold(child["id"], entries(db, child["id"])).created
+                created = first_event(db, child["id"])
                 recorded.called_with = call_of(step, created.variables, created.route_selections, normalizer)
             outputs = files_of(run.folder_of(visit), normalizer) if has_own_outputs(step) else {}
             self._add_files(f"outputs/{name}/", outputs)

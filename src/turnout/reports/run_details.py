@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from turnout.journal.events import RunCreated
-from turnout.journal.reader import entries, fold, workflow_of
+from turnout.journal.reader import first_event, workflow_of
 from turnout.reports.runs import RunSummary, summaries
 from turnout.store import tables
 from turnout.store.database import Row
@@ -37,7 +37,7 @@ def run_details(home: Home, run: Row) -> RunDetails:
         fork_run_ids=tables.forks.made_from(db, run_id),
     )
     if not run["pruned"]:
-        created = fold(run_id, entries(db, run_id)).created
+        created = first_event(db, run_id)
         details.started_by = created.actor
         details.variables = mask(_variables(workflow_of(db, run), created))
         details.given_variables, details.human_inputs = list(created.variables), mask(created.human_inputs)

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from turnout.engine.context import Runtime
 from turnout.engine.executors.visits import perform
 from turnout.engine.gates.checking import read_json
+from turnout.engine.lifecycle.launch import routes_taken
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
@@ -27,7 +28,7 @@ class ScoreFile(BaseModel, strict=True, allow_inf_nan=False):
 async def evaluate(run: OwnedRun, runtime: Runtime) -> None:
     """Run each evaluation step that applies and has no score yet, and record its score."""
     state = run.state
-    taken = {(visit.step_id, visit.selected.route_id) for visit in state.visits if visit.selected}
+    taken = routes_taken(state.visits)
     for evaluator in run.workflow.evaluation.steps:
         if evaluator.id in state.scores:
             continue

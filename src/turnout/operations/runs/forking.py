@@ -13,7 +13,7 @@ from turnout.engine.run import OwnedRun, run_folder
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.journal.kinds import TRAITS
-from turnout.journal.reader import entries, first_event, fold
+from turnout.journal.reader import first_event, load_state
 from turnout.journal.state import RunState
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.idempotency import IdempotencyKey, KeyedRequest
@@ -127,7 +127,7 @@ def _source(ctx: Context, run_id: str, workflow_folder: Path) -> tuple[RunState,
             ErrorCode.NO_RUN,
             f"{run_id} is a builder chat or a Pulse pass, which runs no steps. Choose a run from: turnout runs",
         )
-    state, folder = fold(run_id, entries(ctx.home.db, run_id)), run_folder(workflow_folder, run_id)
+    state, folder = load_state(ctx.home.db, run_id), run_folder(workflow_folder, run_id)
     if not folder.is_dir():
         raise Refusal(
             ErrorCode.RUN_FOLDER_MISSING, f"{folder} is gone, so its results cannot be reused. Choose another run."

@@ -9,7 +9,7 @@ from turnout.engine.context import StepContext
 from turnout.engine.run import RunView
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, error_summary
-from turnout.journal.reader import entries, fold, workflow_of
+from turnout.journal.reader import load_state, workflow_of
 from turnout.sandbox.files import remove_tree
 from turnout.store.database import Row
 from turnout.workflow.steps import Step
@@ -30,7 +30,7 @@ def failure_of(failed: Sequence[Row], lead: str) -> Failure:
 def view_of(ctx: StepContext[Step], child: Row) -> RunView:
     """A child that has ended, for finding its outputs. This blocks."""
     db = ctx.run.home.db
-    return RunView(workflow_of(db, child), fold(child["id"], entries(db, child["id"])))
+    return RunView(workflow_of(db, child), load_state(db, child["id"]))
 
 
 def link_tree(source: Path, target: Path) -> None:
