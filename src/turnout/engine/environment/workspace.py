@@ -49,7 +49,7 @@ class Workspace:
             yield workspace
         finally:
             if workspace._private_folder:
-                await remove_private_folder(workspace._private_folder)
+                await _remove_private_folder(workspace._private_folder)
             if guard:
                 await guard.record_writes(ctx.visit, finished=ctx.visit.started.parent is None)
 
@@ -108,7 +108,7 @@ class Workspace:
         ctx, config, variables = self.ctx, self.ctx.config, self.ctx.variables
         await mask_passed_variables(ctx.run, config.pass_env)
         secrets = await reveal(ctx.run, [*config.selected_secrets, *config.secret_files])
-        private = self._private_folder = self._private_folder or private_folder(ctx.run.id)
+        private = self._private_folder = self._private_folder or _make_private_folder(ctx.run.id)
         fixed = {
             "HOME": str(private),
             "TMPDIR": str(private),
@@ -139,12 +139,22 @@ def _write_secret(folder: Path, name: str, value: str) -> str:
     return str(file)
 
 
-def private_folder(run_id: str) -> Path:
+def _make_private_folder(run_id: str) -> Path:
     """Make a folder for a process's HOME and TMPDIR, named so that `clear_leftovers` can find it after a crash."""
-    return Path(tempfile.mkdtemp(prefix=f"turnout-{run_id}-")).resolve()
+    return Path(tempfile.mkdtemp(prefix=_private_prefix(run_id))).resolve()
 
 
-async def remove_private_folder(folder: Path) -> None:
+@asynccontextmanager
+async def temporary_home(run_id: str) -> AsyncIterator[Path]:
+    """A private folder that is removed when the block is left."""
+    folder = _make_private_folder(run_id)
+    try:
+        yield folder
+    finally:
+        await _remove_private_folder(folder)
+
+
+async def _remove_private_folder(folder: Path) -> None:
     try:
         os.rmdir(folder)  # most are empty, and need no thread
     except OSError:
@@ -154,5 +164,10 @@ async def remove_private_folder(folder: Path) -> None:
 def clear_leftovers(run_id: str) -> None:
     """End the processes that a dead owner left, and remove their private folders, which may hold secrets."""
     end_tagged(run_id)
-    for folder in Path(tempfile.gettempdir()).glob(f"turnout-{run_id}-*"):
+    for folder in Path(tempfile.gettempdir()).glob(f"{_private_prefix(run_id)}*"):
         remove_tree(folder)
+
+
+def _private_prefix(run_id: str) -> str:
+    """It ends in a character that no id has, because a child run's id begins with its parent's."""
+    return f"turnout-{run_id}_"

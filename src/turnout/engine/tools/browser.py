@@ -14,7 +14,7 @@ from turnout.agents.tools import Tool
 from turnout.engine.context import StepContext
 from turnout.engine.environment.programs import PLAYWRIGHT_MCP, headless_chromium, npm_program
 from turnout.engine.environment.secrets import reveal
-from turnout.engine.environment.workspace import private_folder, remove_private_folder
+from turnout.engine.environment.workspace import temporary_home
 from turnout.sandbox.environment import inherited_environment
 from turnout.sandbox.files import real_path
 from turnout.sandbox.policy import Policy
@@ -58,8 +58,8 @@ async def open_browser(ctx: StepContext[Step], policy: Policy) -> AsyncIterator[
 async def _start(ctx: StepContext[Step], policy: Policy, state: object) -> AsyncIterator[Process]:
     """Of what the step can reach it has only the output folder, and it has none of the step's variables."""
     server, chromium, installation = await asyncio.to_thread(_programs)
-    home, folder = private_folder(ctx.run.id), Path(real_path(ctx.folder))
-    try:
+    folder = Path(real_path(ctx.folder))
+    async with temporary_home(ctx.run.id) as home:
         await asyncio.to_thread((home / "state.json").write_text, json.dumps(state))
         await ctx.journal.commit()
         paths = [f"--executable-path={chromium}", f"--output-dir={folder}", f"--storage-state={home}/state.json"]
@@ -71,8 +71,6 @@ async def _start(ctx: StepContext[Step], policy: Policy, state: object) -> Async
             tag=ctx.run.id,
         ) as process:
             yield process
-    finally:
-        await remove_private_folder(home)
 
 
 def _programs() -> tuple[Path, Path, list[Path]]:

@@ -19,7 +19,7 @@ from turnout.agents.mcp.connection import Server
 from turnout.agents.mcp.transports import over_http, over_stdio
 from turnout.engine.environment.access import build_policy
 from turnout.engine.environment.secrets import reveal, with_secrets
-from turnout.engine.environment.workspace import private_folder, remove_private_folder
+from turnout.engine.environment.workspace import temporary_home
 from turnout.engine.run import OwnedRun
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
@@ -86,8 +86,7 @@ class _StdioServer:
 
     @asynccontextmanager
     async def start(self) -> AsyncIterator[Process]:
-        home = private_folder(self._run.id)
-        try:
+        async with temporary_home(self._run.id) as home:
             await self._run.journal.commit()
             async with start_process(
                 [str(self._executable), *self._arguments],
@@ -97,8 +96,6 @@ class _StdioServer:
                 tag=self._run.id,
             ) as process:
                 yield process
-        finally:
-            await remove_private_folder(home)
 
     def hint(self, error_output: str) -> str:
         """The setting that may help a failed server, if its arguments name a closed path or it reported a denial."""
