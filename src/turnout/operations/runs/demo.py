@@ -1,5 +1,6 @@
 """A first run that needs no model, no key and no workflow of one's own."""
 
+import asyncio
 import json
 import os
 import subprocess
@@ -28,6 +29,14 @@ async def run_demo(ctx: Context, folder: str = ".") -> Run:
         raise Refusal(
             ErrorCode.OUTSIDE_ROOT, f"The demo keeps its workflow outside {ctx.root}. Run it with: turnout demo"
         )
+    workflow, variables = await asyncio.to_thread(_prepare, ctx, folder)
+    return await run_full_workflow(
+        ctx, workflow, route_selections={"mode": "audit"}, variables=variables, unattended=True
+    )
+
+
+def _prepare(ctx: Context, folder: str) -> tuple[Path, dict[str, str]]:
+    """Make a workflow for auditing the folder, and return it with the variables of its run."""
     target = Path(folder).expanduser().resolve()
     if not target.is_dir():
         raise Refusal(ErrorCode.INVALID_ARGUMENTS, f"{target} is not a folder. Name the folder to audit.")
@@ -39,10 +48,7 @@ async def run_demo(ctx: Context, folder: str = ".") -> Run:
     templates.copy("repo-audit", workflow)
     (workflow / "db").mkdir()
     (workflow / "db/listings.json").write_text(json.dumps(_listings(target, ctx.home.path)))
-    variables = {"TARGET": str(target), **_git_folders(target)}
-    return await run_full_workflow(
-        ctx, workflow, route_selections={"mode": "audit"}, variables=variables, unattended=True
-    )
+    return workflow, {"TARGET": str(target), **_git_folders(target)}
 
 
 def _folder_outside(target: Path, home: Path) -> Path:
