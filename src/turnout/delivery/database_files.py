@@ -2,14 +2,13 @@
 
 import shutil
 import sqlite3
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 from turnout.engine.data.contents import LeftOut
-from turnout.engine.data.database_copy import MASKING_SECONDS, any_cell_has_secret, mask_cells
+from turnout.engine.data.database_copy import any_cell_has_secret, mask_cells, open_copy
 from turnout.store.masking import Mask
 
 SEARCH_BYTES = 4 * 2**20
@@ -59,12 +58,8 @@ def write_masked(source: Path, target: Path, mask: Mask) -> bool:
 
 @contextmanager
 def _connect(path: Path) -> Iterator[sqlite3.Connection]:
-    """A step wrote this database, so its schema is not trusted and the time that queries take is bounded."""
-    deadline = time.monotonic() + MASKING_SECONDS
-    with closing(sqlite3.connect(path, isolation_level=None)) as db:
-        db.set_progress_handler(lambda: time.monotonic() > deadline, 100_000)
-        for setting in ("trusted_schema = OFF", "synchronous = OFF", "secure_delete = ON", "temp_store = MEMORY"):
-            db.execute(f"PRAGMA {setting}")
+    """A mask's mark may break a CHECK constraint, which must not keep the database out of a backup."""
+    with open_copy(path) as db:
         db.execute("PRAGMA ignore_check_constraints = ON")
         yield db
 

@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from turnout.engine.data.contents import LeftOut, masked_bytes, refuse_link
@@ -30,16 +30,26 @@ def copy_database(source: Path, target: Path, mask: Mask | None = None, timeout:
             worker.request("copy", source_uri=source.as_uri(), target=str(target), timeout=timeout)
         if not mask:
             return False
-        # Nobody else uses the copy, so its locks do not matter and it can be opened in this process.
-        with closing(sqlite3.connect(target, isolation_level=None)) as copied:
-            copied.executescript("PRAGMA temp_store = MEMORY; PRAGMA synchronous = OFF; PRAGMA trusted_schema = OFF")
-            deadline = time.monotonic() + MASKING_SECONDS
-            copied.set_progress_handler(lambda: time.monotonic() > deadline, 100_000)
+        with open_copy(target) as copied:
             changed = mask_cells(copied, mask)
             copied.execute("VACUUM")  # or free pages would keep what was deleted
             return changed
     except (SqlError, sqlite3.Error) as error:
         raise LeftOut(f"SQLite says: {error}") from None
+
+
+@contextmanager
+def open_copy(path: Path) -> Iterator[sqlite3.Connection]:
+    """Open a private copy in this process, which is safe because nobody else locks it.
+
+    A step wrote the database, so its schema is not trusted and the time that queries take is bounded.
+    """
+    deadline = time.monotonic() + MASKING_SECONDS
+    with closing(sqlite3.connect(path, isolation_level=None)) as db:
+        db.set_progress_handler(lambda: time.monotonic() > deadline, 100_000)
+        for setting in ("trusted_schema = OFF", "synchronous = OFF", "secure_delete = ON", "temp_store = MEMORY"):
+            db.execute(f"PRAGMA {setting}")
+        yield db
 
 
 def mask_cells(db: sqlite3.Connection, mask: Mask) -> bool:
