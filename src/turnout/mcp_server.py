@@ -45,11 +45,11 @@ _HUMAN_ONLY = (
 _GUIDE_URI = "turnout://guides/"
 
 
-async def serve(home: Home, root: Path, *, max_runs: int, may_decide: bool, patience: float) -> None:
+async def serve(home: Home, root: Path, *, max_runs: int, may_decide: bool, wait_seconds: float) -> None:
     """Serve MCP until the client disconnects. A tool call waits a limited time for the run that it starts."""
     runner = serving_runner(home, max_runs)
     server = _server(
-        Context(home, Principal.admin("mcp") if may_decide else Principal.agent("mcp"), runner, root), patience
+        Context(home, Principal.admin("mcp") if may_decide else Principal.agent("mcp"), runner, root), wait_seconds
     )
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, lambda: asyncio.create_task(_exit_now(runner)))
@@ -66,7 +66,7 @@ async def _exit_now(runner: ServingRunner) -> None:
     os._exit(0)
 
 
-def _server(ctx: Context, patience: float) -> Server[Any]:
+def _server(ctx: Context, wait_seconds: float) -> Server[Any]:
     tools = {name: each for name, each in all_operations().items() if each.for_agents}
     offered = {name: each for name, each in tools.items() if ctx.principal.may(each.permission)}
 
@@ -86,7 +86,7 @@ def _server(ctx: Context, patience: float) -> Server[Any]:
                 remedy = "Ask your user to do it, or to start `turnout mcp` with --allow-decisions."
                 raise Refusal(ErrorCode.PERSONS_ACT, f"{operation.name} is reserved for people. {remedy}")
             result = await operation.call(ctx, _decode_json_arguments(operation, params.arguments or {}))
-            result = result if operation.effect == "read" else await _wait_for_run(ctx, result, patience)
+            result = result if operation.effect == "read" else await _wait_for_run(ctx, result, wait_seconds)
             text = to_json(mask(to_jsonable_python(result)))
         except TurnoutError as error:
             text = to_json({"error": {"code": error.code, "message": mask(error.message)}})
@@ -107,12 +107,12 @@ def _server(ctx: Context, patience: float) -> Server[Any]:
     )
 
 
-async def _wait_for_run(ctx: Context, result: object, patience: float) -> object:
+async def _wait_for_run(ctx: Context, result: object, wait_seconds: float) -> object:
     """Wait a while for a run to finish.
 
     This saves the agent from polling a short run, which a client that disconnects after one call would also interrupt.
     """
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + wait_seconds
     while type(result) is Run and result.status in ("queued", "running") and time.monotonic() < deadline:
         await asyncio.sleep(FOLLOW_SECONDS)
         result = await asyncio.to_thread(get_run, ctx, result.run_id)

@@ -209,7 +209,7 @@ def test_questions_that_trickle_in_for_a_day_make_few_messages(site, home, hook,
 
 
 def test_a_question_is_sent_while_its_run_still_works(site, hook, monkeypatch):
-    monkeypatch.setattr(notifying, "LOOK_SECONDS", 0.05)
+    monkeypatch.setattr(notifying, "POLL_SECONDS", 0.05)
     monkeypatch.setattr(outbox, "FIRST_HOLD_SECONDS", 0)
     branches = {"asks": [{"type": "human_input", "id": "ok", "question": "Well?"}], "works": [script("a", code=BLOCK)]}
     both = {"type": "parallel", "id": "both", "branches": [{"id": k, "steps": v} for k, v in branches.items()]}

@@ -15,7 +15,7 @@ from turnout.runners.inline import FOLLOW_SECONDS
 from turnout.runners.slots import Slots
 from turnout.store.home import Home
 
-OFFER_AGAIN_LOOKS = 50
+OFFER_AGAIN_POLLS = 50
 
 
 class WorkerRunner(Dispatcher):
@@ -28,8 +28,8 @@ class WorkerRunner(Dispatcher):
 
     async def execute_child(self, run_id: str, workflow_key: str) -> Error | None:
         """The child goes on even if this worker is lost, and the parent's next owner waits for it again."""
-        for look in count():
-            if look % OFFER_AGAIN_LOOKS == 0:  # again, in case Temporal was out of reach or the child was queued anew
+        for poll in count():
+            if poll % OFFER_AGAIN_POLLS == 0:  # again, in case Temporal was out of reach or the child was queued anew
                 await self.offer_now(run_id, wake=True)
             await asyncio.sleep(FOLLOW_SECONDS)
             if (row := await asyncio.to_thread(run_row, self.home.db, run_id))["status"] not in ("queued", "running"):

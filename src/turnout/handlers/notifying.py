@@ -17,7 +17,7 @@ from turnout.store.locks import is_held
 from turnout.store.servers import is_served
 from turnout.workflow.definition import Workflow, load
 
-LOOK_SECONDS = 5
+POLL_SECONDS = 5
 LEFTOVER_SECONDS = 60
 """Another run's row that has been due for this long was left behind by its process."""
 
@@ -31,13 +31,13 @@ async def notifying(run: OwnedRun) -> AsyncIterator[None]:
     flushes: list[asyncio.Task[None]] = []
     timer: asyncio.TimerHandle
 
-    def look() -> None:
+    def poll() -> None:
         nonlocal timer
-        timer = loop.call_later(LOOK_SECONDS, look)
+        timer = loop.call_later(POLL_SECONDS, poll)
         if (state.open_questions or state.awaits_children) and all(task.done() for task in flushes):
             flushes[:] = [loop.create_task(flush(run.home, run.id, run.workflow))]
 
-    timer = loop.call_later(LOOK_SECONDS, look)
+    timer = loop.call_later(POLL_SECONDS, poll)
     try:
         yield
         timer.cancel()

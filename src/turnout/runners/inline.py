@@ -17,7 +17,7 @@ from turnout.store.home import Home
 from turnout.store.servers import is_served
 
 FOLLOW_SECONDS = 0.1
-FIRST_LOOK_SECONDS = 0.005
+FIRST_POLL_SECONDS = 0.005
 
 
 class InlineRunner(Runner):
@@ -57,12 +57,12 @@ class InlineRunner(Runner):
         return None
 
     async def follow(self, state: RunState, length: int) -> AsyncIterator[None]:
-        """Keep `state` up with a run that is executed elsewhere, until it ends or waits. It yields after each look."""
+        """Keep `state` up with a run that is executed elsewhere, until it ends or waits. It yields after each poll."""
         began = time.monotonic()
         while True:
             # Often at first, so that a short run's end is not noticed much later than it came.
-            await asyncio.sleep(min(FIRST_LOOK_SECONDS + (time.monotonic() - began) / 20, FOLLOW_SECONDS))
-            status, news = await asyncio.to_thread(self._look, state.run_id, length)
+            await asyncio.sleep(min(FIRST_POLL_SECONDS + (time.monotonic() - began) / 20, FOLLOW_SECONDS))
+            status, news = await asyncio.to_thread(self._poll, state.run_id, length)
             for entry in news:
                 state.apply(entry.event, entry.at)
                 for listener in self._listeners:
@@ -78,7 +78,7 @@ class InlineRunner(Runner):
             run.cancel()
         return bool(self.active)
 
-    def _look(self, run_id: str, length: int) -> tuple[str, list[JournalEntry]]:
+    def _poll(self, run_id: str, length: int) -> tuple[str, list[JournalEntry]]:
         """The status is read first, so a run that has stopped has all of its events read."""
         if (row := run_row(self.home.db, run_id))["pruned"]:
             raise run_pruned(run_id)

@@ -25,7 +25,7 @@ from turnout.store import tables, users
 from turnout.store.digests import Digest
 from turnout.store.home import Home
 
-LOOK_SECONDS = 2
+POLL_SECONDS = 2
 SILENCE_SECONDS = 120
 """An ntfy server sends a keepalive every 45 seconds."""
 LONGEST_RECONNECT_SECONDS = 60
@@ -44,7 +44,7 @@ async def listen_to_ntfy(ctx: Context) -> None:
                     subscriptions.pop(topic).cancel()
                 for topic in topics - subscriptions.keys():
                     subscriptions[topic] = tasks.create_task(_subscribe(ctx, topic))
-            await asyncio.sleep(LOOK_SECONDS)
+            await asyncio.sleep(POLL_SECONDS)
 
 
 def _reply_topics(home: Home) -> set[ReplyTopic]:

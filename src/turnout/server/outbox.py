@@ -16,7 +16,7 @@ from turnout.store import tables
 from turnout.store.database import Row
 from turnout.store.locks import is_held
 
-LOOK_SECONDS = 0.5
+POLL_SECONDS = 0.5
 SETTLE_SECONDS = 0.5
 """A command that follows a run which this server executes needs a moment to say that a person is attending to it."""
 CLOSE_SECONDS = 1
@@ -48,7 +48,7 @@ async def send_outbox(ctx: Context) -> None:
             except (StorageError, OSError) as error:
                 log.error("Notifications cannot be picked up just now: %s", error)
                 await asyncio.sleep(RETRY_SECONDS)
-            await asyncio.sleep(LOOK_SECONDS)
+            await asyncio.sleep(POLL_SECONDS)
 
 
 def _rows_to_send(ctx: Context, sending: dict[str, str]) -> list[Row]:

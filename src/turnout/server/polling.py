@@ -16,7 +16,7 @@ from turnout.runners.base import RETRY_SECONDS, ServingRunner
 from turnout.store import tables
 from turnout.store.tables.inbox import CANCEL
 
-LOOK_SECONDS = 0.5
+POLL_SECONDS = 0.5
 TICK_SECONDS = 5
 DELIVER_SECONDS = 15
 
@@ -35,7 +35,7 @@ async def pick_up_runs(ctx: Context, runner: ServingRunner, between_ticks: async
         except (StorageError, OSError) as error:
             log.error("Runs cannot be picked up just now: %s", error)
             await asyncio.sleep(RETRY_SECONDS)
-        await asyncio.sleep(LOOK_SECONDS)
+        await asyncio.sleep(POLL_SECONDS)
 
 
 async def pick_up_deliveries(ctx: Context) -> None:

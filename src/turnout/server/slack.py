@@ -13,7 +13,7 @@ from turnout.workflow.delivery import SLACK_APP_TOKEN, SLACK_BOT_TOKEN
 if TYPE_CHECKING:
     from slack_sdk.socket_mode import SocketModeClient
 
-LOOK_SECONDS = 2
+POLL_SECONDS = 2
 RETRY_SECONDS = 60
 
 log = logging.getLogger(__name__)
@@ -21,12 +21,12 @@ log = logging.getLogger(__name__)
 
 async def listen_to_slack(ctx: Context) -> None:
     """Connect once both tokens are stored, and again when they change. slack_sdk mends a connection that drops."""
-    pause = LOOK_SECONDS
+    pause = POLL_SECONDS
     while True:
         try:
             if tokens := await asyncio.to_thread(_tokens, ctx.home):
                 await _stay_connected(ctx, tokens)
-            pause = LOOK_SECONDS
+            pause = POLL_SECONDS
         except Exception as error:  # Slack's outage, or a wrong token, must not stop the server
             log.warning("Slack's buttons do not work just now: %s", explain(error))
             pause = min(2 * pause, RETRY_SECONDS)
@@ -43,7 +43,7 @@ async def _stay_connected(ctx: Context, tokens: list[str]) -> None:
     try:
         await asyncio.to_thread(_connect, client)
         while await asyncio.to_thread(_tokens, ctx.home) == tokens:  # noqa: ASYNC110 (any process can change them)
-            await asyncio.sleep(LOOK_SECONDS)
+            await asyncio.sleep(POLL_SECONDS)
     finally:
         await asyncio.to_thread(client.close)
 

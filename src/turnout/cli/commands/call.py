@@ -50,6 +50,6 @@ def call(
         )
     result = session.call(operation, parse_json_as_typed(data, "The arguments"))
     print_json(result)
-    carried = found.effect != "read" and not found.destructive
-    runs = [run for run in getattr(result, "runs", [result]) if carried and isinstance(run, Run)]
+    executed = found.effect != "read" and not found.destructive
+    runs = [run for run in getattr(result, "runs", [result]) if executed and isinstance(run, Run)]
     raise typer.Exit(exit_status([run.status for run in runs]))

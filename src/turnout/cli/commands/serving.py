@@ -118,7 +118,7 @@ def mcp(
     from turnout import mcp_server
 
     asyncio.run(
-        mcp_server.serve(_prepare_process(), folder, max_runs=max_runs, may_decide=allow_decisions, patience=wait)
+        mcp_server.serve(_prepare_process(), folder, max_runs=max_runs, may_decide=allow_decisions, wait_seconds=wait)
     )
 
 

@@ -110,12 +110,12 @@ async def _run_children(ctx: StepContext[Any]) -> None:
 
 
 async def _work(ctx: StepContext[Any]) -> None:
-    # Imported here so that a plan pays only for the kinds of step that it has: the model stack takes seconds to load.
     await snapshot_before(ctx.run)
     async with Children(ctx, perform) as children:
         if ctx.run.workflow.is_scripted(ctx.step):
             await run_script(ctx, children)
         else:
+            # The model stack takes seconds to load, which a plan of scripts is spared.
             from turnout.engine.executors.sequences import run_sequence
 
             await run_sequence(ctx, children)

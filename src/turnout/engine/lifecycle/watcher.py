@@ -43,10 +43,10 @@ class _Watcher:
         while True:
             await asyncio.sleep(WATCH_SECONDS)
             with suppress(StorageError):  # each run's own next commit reports it
-                await self._look()
+                await self._poll()
             await asyncio.gather(*map(self._commit, self.runs), return_exceptions=True)
 
-    async def _look(self) -> None:
+    async def _poll(self) -> None:
         runs = {run.id: run for run in self.runs}
         epochs, messages = await asyncio.to_thread(self._read, list(runs))
         for run_id, epoch in epochs.items():

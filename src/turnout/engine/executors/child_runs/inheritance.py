@@ -12,7 +12,7 @@ from turnout.journal.lineage import CallingRun, inner_id, plan_run_id
 from turnout.workflow.steps import Step
 
 
-def placement(ctx: StepContext[Step]) -> dict[str, Any]:
+def lineage_fields(ctx: StepContext[Step]) -> dict[str, Any]:
     """The fields of `RunCreated` that place a child under this visit."""
     run, created = ctx.run, ctx.run.state.created
     return {
@@ -41,7 +41,7 @@ def inner_child(ctx: StepContext[Step], scope: str) -> RunCreated:
         "schedule_id": None,
         "source_run_id": None,
     }
-    return RunCreated(**vars(state.created) | placement(ctx) | own)
+    return RunCreated(**vars(state.created) | lineage_fields(ctx) | own)
 
 
 def inner_child_id(ctx: StepContext[Step], position: int) -> str:

@@ -25,8 +25,8 @@ from turnout.workflow.checks.nesting import MAX_DEPTH
 from turnout.workflow.steps import Step
 
 MAX_LOGGED_FAILURES = 100
-LOOK_SECONDS = 0.2
-LOOK_AHEAD = 200
+POLL_SECONDS = 0.2
+PREFETCH = 200
 
 Start = Callable[[], Awaitable[tuple[int, Write]]]
 """Works out how many children there are to be, and the write that queues them."""
@@ -106,7 +106,7 @@ class _Supervisor:
     async def _fill(self) -> bool:
         """Start due children up to the limit, and say whether any is under way."""
         if not self._due and len(self._active) < self._max_concurrent:
-            limit = self._max_concurrent + LOOK_AHEAD
+            limit = self._max_concurrent + PREFETCH
             rows = await asyncio.to_thread(tables.runs.due_children, self._db, self._run_id, time.time(), limit)
             self._due.extend({row["id"]: row for row in rows if row["id"] not in self._active}.values())
         while self._due and len(self._active) < self._max_concurrent:
@@ -120,7 +120,7 @@ class _Supervisor:
 
     async def _until_one_ends(self) -> None:
         """Or until it is time to look for children that have been answered or have woken."""
-        await asyncio.wait(self._active.values(), timeout=LOOK_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait(self._active.values(), timeout=POLL_SECONDS, return_when=asyncio.FIRST_COMPLETED)
         for run_id in [run_id for run_id, task in self._active.items() if task.done()]:
             self._active.pop(run_id).result()
 
@@ -131,14 +131,14 @@ class _Supervisor:
         wakes_at = await asyncio.to_thread(tables.runs.first_wake_of_children, self._db, self._run_id)
         if wakes_at is None or wakes_at - time.time() > MAX_SLEEP_SECONDS or self._ctx.run.state.created.ancestors:
             raise Waiting(wakes_at)
-        await asyncio.sleep(min(wakes_at - time.time(), 5 * LOOK_SECONDS))
+        await asyncio.sleep(min(wakes_at - time.time(), 5 * POLL_SECONDS))
         return True
 
     async def _count(self) -> dict[str, int]:
         """Record the children's progress. The longer the batch, the less often, so that its journal stays small."""
         visit = self._ctx.visit
         counts = await asyncio.to_thread(tables.runs.count_children, self._db, self._run_id, visit.origin)
-        self._count_at = time.monotonic() + max(LOOK_SECONDS, (time.time() - visit.started_at) / 50)
+        self._count_at = time.monotonic() + max(POLL_SECONDS, (time.time() - visit.started_at) / 50)
         if visit.batch and counts != visit.batch.statuses:
             self._ctx.journal.record(ChildrenCounted(visit=visit.number, statuses=counts))
         return counts

@@ -6,7 +6,7 @@ from typing import Any
 
 from turnout.engine.context import StepContext
 from turnout.engine.environment.inputs import Input, locate, resolve
-from turnout.engine.executors.child_runs.inheritance import as_caller, placement
+from turnout.engine.executors.child_runs.inheritance import as_caller, lineage_fields
 from turnout.engine.executors.child_runs.outcomes import failure_of, view_of
 from turnout.engine.executors.child_runs.supervisor import run_children
 from turnout.engine.run import INPUTS, run_folder
@@ -38,7 +38,7 @@ def _queue(ctx: StepContext[WorkflowStep]) -> Write:
     caller, files = ctx.run.state.created, _inputs(ctx)
     called, admitted = ctx.runtime.children.admit(ctx, files.keys())
     own: dict[str, Any] = {"position": 1, "item_key": called.id, "callers": [*caller.callers, as_caller(ctx)._asdict()]}
-    created = RunCreated(**vars(admitted) | placement(ctx) | own)
+    created = RunCreated(**vars(admitted) | lineage_fields(ctx) | own)
     created.idempotency_key = caller.idempotency_key and ctx.idempotency_key
     run_id = called_id(ctx.run.id, ctx.visit.origin)
     for name, file in files.items():

@@ -29,7 +29,7 @@ def _tracer() -> Tracer:
 
 
 class Spans:
-    """One trace for each stretch of a run that one owner carries."""
+    """The spans of one run, as one trace for each owner that executes it."""
 
     def __init__(self, run: OwnedRun) -> None:
         self._run = run
