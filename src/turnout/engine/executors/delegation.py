@@ -13,12 +13,12 @@ from turnout.journal.questions import Waiting, until_unanswered
 from turnout.journal.state import FINAL_GATE, RunState, VisitState
 from turnout.workflow.steps import Step, WorkStep, items_of
 
-MAX_CHILDREN = 10_000
+MAX_SUB_AGENTS = 10_000
 
 Perform = Callable[[OwnedRun, Runtime, VisitState], Awaitable[VisitState]]
 
 
-class Children:
+class SubAgents:
     """Runs one visit's sub-agents as tasks, and ends them when its `async with` block is left.
 
     Each parent has its own limit on how many run at once. With one shared limit, parents that wait for their
@@ -63,8 +63,8 @@ class Children:
 
     def require_room(self, more: int) -> None:
         """Raise Failure unless the visit may start this many more sub-agents."""
-        if len(self.ctx.visit.children) + more > MAX_CHILDREN:
-            raise Failure(ErrorCode.TOO_MANY_SUB_AGENTS, f"One visit can start at most {MAX_CHILDREN} sub-agents.")
+        if len(self.ctx.visit.children) + more > MAX_SUB_AGENTS:
+            raise Failure(ErrorCode.TOO_MANY_SUB_AGENTS, f"One visit can start at most {MAX_SUB_AGENTS} sub-agents.")
 
     def launch_route(
         self, route_id: str, task_id: str, instructions: str, *, restart: bool = False, files: Sequence[str] = ()
@@ -105,12 +105,12 @@ class Children:
         self._spawn(child)
         return child
 
-    async def results(self, children: Sequence[VisitState]) -> list[VisitState]:
+    async def results(self, visits: Sequence[VisitState]) -> list[VisitState]:
         """The last try of each, once all have ended. Raises Waiting if one of them has a question."""
-        await self._wait_for([child for child in children if child in self._tasks])
-        if any(child.latest.status == "running" for child in children):
+        await self._wait_for([child for child in visits if child in self._tasks])
+        if any(child.latest.status == "running" for child in visits):
             raise Waiting
-        return [child.latest for child in children]
+        return [child.latest for child in visits]
 
     async def stop(self, child: VisitState) -> None:
         """Cancel a sub-agent, and wait until it has stopped."""
@@ -136,14 +136,14 @@ class Children:
 
         self._tasks[child] = asyncio.create_task(until_unanswered(self.ctx.run.state, perform))
 
-    async def _wait_for(self, children: Sequence[VisitState]) -> None:
+    async def _wait_for(self, visits: Sequence[VisitState]) -> None:
         """Wait until each of these has ended or stopped to wait."""
-        if not children:
+        if not visits:
             return
         await self.ctx.journal.commit()
-        while busy := [self._tasks[child] for child in children if not self._tasks[child].done()]:
+        while busy := [self._tasks[child] for child in visits if not self._tasks[child].done()]:
             await asyncio.wait(busy)
-        tasks = [self._tasks[child] for child in children]
+        tasks = [self._tasks[child] for child in visits]
         # A child's own failure is in its visit. Anything else, such as a full disk, is the whole run's.
         for error in (task.exception() for task in tasks if not task.cancelled()):
             if error and not isinstance(error, Waiting):

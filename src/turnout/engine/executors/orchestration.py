@@ -9,7 +9,7 @@ from pydantic import Field
 from turnout.agents.prompts import prompt
 from turnout.agents.tools import Tool, tool
 from turnout.engine.context import GENERIC_SUFFIX
-from turnout.engine.executors.delegation import Children
+from turnout.engine.executors.delegation import SubAgents
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, suggestion
 from turnout.journal.state import VisitState
@@ -26,7 +26,7 @@ Instructions = Annotated[str, Field(max_length=100_000)]
 class Delegation:
     """An orchestrator's tools for starting and managing sub-agents, and the report of their results."""
 
-    children: Children
+    sub_agents: SubAgents
 
     def tools(self) -> list[Tool]:
         # They are repeatable because starting a child is only a journal entry, which is committed together with the
@@ -38,12 +38,12 @@ class Delegation:
         self, route_id: str, task_id: TaskId, instructions: Instructions, message_sequence_restart: bool = False
     ) -> str:
         """Start a route's sub-agent. It continues its last conversation, unless that is busy or you restart it."""
-        self.children.launch_route(route_id, task_id, instructions, restart=message_sequence_restart)
+        self.sub_agents.launch_route(route_id, task_id, instructions, restart=message_sequence_restart)
         return f'Started "{task_id}". End your turn to get the result.'
 
     async def call_generic_agent(self, task_id: TaskId, instructions: Instructions) -> str:
         """Start a new agent that has your access and only these instructions."""
-        self.children.launch(self.children.ctx.step.id + GENERIC_SUFFIX, "message_sequence", task_id, instructions)
+        self.sub_agents.launch(self.sub_agents.ctx.step.id + GENERIC_SUFFIX, "message_sequence", task_id, instructions)
         return f'Started "{task_id}". End your turn to get the result.'
 
     async def query_sub_agent(self, task_id: str) -> str:
@@ -52,17 +52,17 @@ class Delegation:
 
     async def stop_sub_agent(self, task_id: str) -> str:
         """Cancel a task."""
-        await self.children.stop(child := self._child(task_id))
+        await self.sub_agents.stop(child := self._child(task_id))
         return f'"{task_id}" is {child.latest.status}.'
 
     async def report(self, launched: Sequence[VisitState]) -> str:
         """Wait for the sub-agents, and return the message that tells the orchestrator their results."""
-        finished = await self.children.results(launched)
+        finished = await self.sub_agents.results(launched)
         share = max(MAX_BATCH // len(finished), MIN_SHARE)
         return "\n\n".join(["Your sub-agents have ended.", *(self._describe(visit, share) for visit in finished)])
 
     def _child(self, task_id: str) -> VisitState:
-        by_task = {child.started.task_id or "": child for child in self.children.ctx.visit.children}
+        by_task = {child.started.task_id or "": child for child in self.sub_agents.ctx.visit.children}
         if task_id not in by_task:
             raise Failure(
                 ErrorCode.UNKNOWN_TASK, f'You have started no task "{task_id}". {suggestion(task_id, by_task)}'
@@ -74,7 +74,7 @@ class Delegation:
         if limit and len(result) > limit:
             result = f"{result[:limit]}\n[query_sub_agent gives the rest.]"
         heading = f"## {visit.started.task_id} ({visit.step_id}): {visit.status}"
-        return f"{heading}\nOutput folder: {self.children.ctx.run.folder_of(visit)}\n{result}"
+        return f"{heading}\nOutput folder: {self.sub_agents.ctx.run.folder_of(visit)}\n{result}"
 
 
 def routes_section(step: OrchestratorStep) -> str:

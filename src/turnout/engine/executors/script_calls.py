@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 
 from turnout.engine.context import ProcessExtras
 from turnout.engine.environment.secret_outputs import result_for_script
-from turnout.engine.executors.delegation import MAX_CHILDREN, Children
+from turnout.engine.executors.delegation import MAX_SUB_AGENTS, SubAgents
 from turnout.engine.executors.task_files import MAX_FILES, keep_task_files
 from turnout.engine.executors.turnout_step import CHANNEL_VARIABLE, MAX_MESSAGE
 from turnout.errors import Failure, Refusal
@@ -42,16 +42,16 @@ class _Task(BaseModel, extra="forbid"):
 
 
 class _RoutesRequest(BaseModel, extra="forbid"):
-    tasks: list[_Task] = Field(max_length=MAX_CHILDREN)
+    tasks: list[_Task] = Field(max_length=MAX_SUB_AGENTS)
 
 
 class ScriptCalls:
     """The server end of a script's channel, which runs the tools and sub-agents that the script asks for."""
 
-    def __init__(self, children: Children, policy: Policy) -> None:
+    def __init__(self, sub_agents: SubAgents, policy: Policy) -> None:
         self._policy = policy
-        self._children = children
-        self._ctx = children.ctx
+        self._sub_agents = sub_agents
+        self._ctx = sub_agents.ctx
         self._numbers = count(1)
         self._tasks: set[asyncio.Task[Any]] = set()
         self._fatal: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
@@ -80,7 +80,7 @@ class ScriptCalls:
                     writer.transport.abort()
         if self._fatal.done():
             raise self._fatal.result()
-        await asyncio.gather(*map(self._children.stop, self._ctx.visit.children))
+        await asyncio.gather(*map(self._sub_agents.stop, self._ctx.visit.children))
         return script.result()
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
@@ -143,14 +143,14 @@ class ScriptCalls:
     async def _call_routes(self, tasks: list[_Task]) -> list[dict[str, str]]:
         """Either all of the tasks start, or none does."""
         for task in tasks:
-            self._children.route(task.route_id)
+            self._sub_agents.route(task.route_id)
         if paths := [path for task in tasks for path in task.files]:
             names = await asyncio.to_thread(keep_task_files, self._ctx.run, self._policy, paths)
             for task in tasks:
                 task.files = [names[path] for path in task.files]
-        self._children.require_room(len(tasks))
+        self._sub_agents.require_room(len(tasks))
         calls = [self._called(ROUTE_TOOL, task.model_dump(exclude_defaults=True)) for task in tasks]
-        ended = await self._children.results([self._child_for(task) for task in tasks])
+        ended = await self._sub_agents.results([self._child_for(task) for task in tasks])
         folders = await asyncio.to_thread(lambda: [result_for_script(self._ctx, child) for child in ended])
         results = []
         for call, child, folder in zip(calls, ended, folders, strict=True):
@@ -162,10 +162,10 @@ class ScriptCalls:
 
     def _child_for(self, task: _Task) -> VisitState:
         mask, task_id = self._ctx.journal.mask, task.task_id or task.route_id
-        step_id = self._children.routes[task.route_id].id
+        step_id = self._sub_agents.routes[task.route_id].id
         if done := self._finished[step_id, mask(task_id), mask(task.instructions), *task.files]:
             return done.popleft()
-        return self._children.launch_route(task.route_id, task_id, task.instructions, restart=True, files=task.files)
+        return self._sub_agents.launch_route(task.route_id, task_id, task.instructions, restart=True, files=task.files)
 
     def _finished_before_cut_off(self) -> Iterator[VisitState]:
         """A script that runs again asks for the same tasks again. Those that were done are not paid for twice."""

@@ -11,7 +11,7 @@ from turnout.engine.environment.output import BoundedOutput
 from turnout.engine.environment.workspace import Workspace
 from turnout.engine.executors import step_code
 from turnout.engine.executors.cut_off import after_cut_off
-from turnout.engine.executors.delegation import Children
+from turnout.engine.executors.delegation import SubAgents
 from turnout.engine.executors.retries import has_attempts_left
 from turnout.engine.executors.tracebacks import details_of
 from turnout.engine.gates.checking import pass_final_gate
@@ -30,14 +30,14 @@ _EMPTY_PATH_ERROR = re.compile(r"\[Errno \d+\] [^\n]*: '\.?'\s*$")
 """How `open("")` fails, and `Path("").read_text()`, which opens the current folder."""
 
 
-async def run_script(ctx: StepContext[RegularStep], children: Children) -> None:
+async def run_script(ctx: StepContext[RegularStep], sub_agents: SubAgents) -> None:
     """Run a step's script and its gate, and have the script repaired if it fails and may be."""
     # A failure that another attempt may cure is no reason to rewrite the script.
     if not (ctx.config.repair and ctx.runtime.repairs_scripts) or has_attempts_left(ctx):
-        return await _attempt(ctx, children)
+        return await _attempt(ctx, sub_agents)
     if not ctx.visit.fault:
         try:
-            await _attempt(ctx, children)
+            await _attempt(ctx, sub_agents)
         except Failure as error:
             if error.code not in REPAIRABLE:
                 raise
@@ -53,16 +53,16 @@ async def run_script(ctx: StepContext[RegularStep], children: Children) -> None:
     return None
 
 
-async def _attempt(ctx: StepContext[RegularStep], children: Children) -> None:
+async def _attempt(ctx: StepContext[RegularStep], sub_agents: SubAgents) -> None:
     visit = ctx.visit
     if visit.script_started and visit.exit_code is None:
         # Unlike the script, its sub-agents can go on from where they were. Its next try is given their results.
-        children.resume()
-        await children.results(visit.children)
+        sub_agents.resume()
+        await sub_agents.results(visit.children)
         raise after_cut_off(ctx, "script")
     async with Workspace.open(ctx) as workspace:
         if visit.exit_code is None:
-            await _execute(ctx, workspace, children)
+            await _execute(ctx, workspace, sub_agents)
         if visit.exit_code:
             hint = workspace.hint(visit.output) or _empty_argument_hint(ctx)
             details = replace(details_of(visit.output, f"{ctx.run.workflow.folder}/"), hint=hint.strip())
@@ -70,7 +70,7 @@ async def _attempt(ctx: StepContext[RegularStep], children: Children) -> None:
         await pass_final_gate(workspace)
 
 
-async def _execute(ctx: StepContext[RegularStep], workspace: Workspace, children: Children) -> None:
+async def _execute(ctx: StepContext[RegularStep], workspace: Workspace, sub_agents: SubAgents) -> None:
     journal, number = ctx.journal, ctx.visit.number
     version = step_code.version_to_run(ctx)
     rewritten_in = version.visit if version else None
@@ -90,11 +90,11 @@ async def _execute(ctx: StepContext[RegularStep], workspace: Workspace, children
     try:
         async with ctx.runtime.script_http(ctx) as http:
             run = partial(workspace.run, argv, python, output.write, http)
-            if children.routes or ctx.config.servers or ctx.config.may_notify:
+            if sub_agents.routes or ctx.config.servers or ctx.config.may_notify:
                 from turnout.engine.executors.script_calls import ScriptCalls
 
                 _, policy = await workspace.process_settings(python)
-                exit_code = await ScriptCalls(children, policy).serve(run)
+                exit_code = await ScriptCalls(sub_agents, policy).serve(run)
             else:
                 exit_code = await run()
     except TimeoutError:

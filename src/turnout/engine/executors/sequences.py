@@ -15,7 +15,7 @@ from turnout.agents.prompts import prompt, schema_request
 from turnout.engine.context import StepContext
 from turnout.engine.environment.workspace import Workspace
 from turnout.engine.executors.backends import answers_without_tools, open_backend
-from turnout.engine.executors.delegation import Children
+from turnout.engine.executors.delegation import SubAgents
 from turnout.engine.executors.inline_inputs import InlineInputs, inline_inputs
 from turnout.engine.executors.memory_update import MemoryUpdate
 from turnout.engine.executors.orchestration import Delegation
@@ -36,12 +36,12 @@ MAX_ROWS = 10_000
 MAX_CLOSING_CALLS = 8
 
 
-async def run_sequence(ctx: StepContext[WorkStep], children: Children) -> None:
+async def run_sequence(ctx: StepContext[WorkStep], sub_agents: SubAgents) -> None:
     """Do one visit to an agent step, with the backend that its settings choose."""
-    delegation = Delegation(children)
+    delegation = Delegation(sub_agents)
     async with _workspace(ctx) as workspace, open_backend(workspace, delegation) as backend:
         sequence = MessageSequence(workspace, delegation, backend)
-        children.resume()
+        sub_agents.resume()
         started = ctx.visit.started
         if started.continues is None:
             is_due = ctx.step.output_format and not ctx.visit.conversation.messages

@@ -8,7 +8,7 @@ from turnout.engine.environment.workspace import Workspace
 from turnout.engine.executors.child_runs.for_each import run_for_each
 from turnout.engine.executors.child_runs.parallel import run_parallel
 from turnout.engine.executors.child_runs.workflow_call import run_workflow_call
-from turnout.engine.executors.delegation import Children
+from turnout.engine.executors.delegation import SubAgents
 from turnout.engine.executors.human_input import run_human_input
 from turnout.engine.executors.retries import next_attempt
 from turnout.engine.executors.scripts import run_script
@@ -111,14 +111,14 @@ async def _run_children(ctx: StepContext[Any]) -> None:
 
 async def _work(ctx: StepContext[Any]) -> None:
     await snapshot_before(ctx.run)
-    async with Children(ctx, perform) as children:
+    async with SubAgents(ctx, perform) as sub_agents:
         if ctx.run.workflow.is_scripted(ctx.step):
-            await run_script(ctx, children)
+            await run_script(ctx, sub_agents)
         else:
             # The model stack takes seconds to load, which a plan of scripts is spared.
             from turnout.engine.executors.sequences import run_sequence
 
-            await run_sequence(ctx, children)
+            await run_sequence(ctx, sub_agents)
 
 
 def _step_of(run: OwnedRun, visit: VisitState) -> Step:
