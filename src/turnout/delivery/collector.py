@@ -83,7 +83,7 @@ class Collector:
                 self._add(f"revisions/{revision}", "pinned", partial(self._store_revision, revision))
             return [run["id"] for run in tables.runs.unfinished(db, key)]
 
-    def _add_item(self, item: selection.Item) -> None:
+    def _add_item(self, item: selection.FolderEntry) -> None:
         if item.kind == "excluded":
             self._index.excluded[self._mask(item.path)] = item.reason
         elif item.kind == "unreadable":

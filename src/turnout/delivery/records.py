@@ -52,7 +52,7 @@ ROWS_PER_BATCH = 1024
 INTERRUPTED = "The backup was taken while this run was going on, so it may have got further. Check, and then resume it."
 
 Tables = dict[str, list[Row]]
-Batch = tuple[str, Callable[[], Tables]]
+RowBatch = tuple[str, Callable[[], Tables]]
 """A stamp that changes whenever the rows do, and a function that reads them."""
 
 _OF_WORKFLOW = "workflow_key = ?"
@@ -72,7 +72,7 @@ def applied_migrations(db: Database) -> list[str]:
     return [row["name"] for row in db.rows("SELECT name FROM migrations ORDER BY name")]
 
 
-def batches(db: Database, key: str) -> Iterator[Batch]:
+def batches(db: Database, key: str) -> Iterator[RowBatch]:
     """All of a workflow's rows, in batches that mostly stay the same from one backup to the next."""
     conditions = exported_tables(db)
     details = sorted(RUN_DETAILS & conditions.keys())
@@ -85,7 +85,7 @@ def batches(db: Database, key: str) -> Iterator[Batch]:
             yield _stamp(table, batch), partial(dict, [(table, batch)])
 
 
-def _tick_batches(db: Database, key: str) -> Iterator[Batch]:
+def _tick_batches(db: Database, key: str) -> Iterator[RowBatch]:
     """Ticks can far outnumber runs, so they are stamped by counts: the only change to one is from skipped to not."""
 
     def read(first: int, last: int) -> Tables:

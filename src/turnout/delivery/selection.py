@@ -26,7 +26,7 @@ _PEM_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(\s|\\[rn])+(P
 _PEM_WITHIN_BYTES = 16 * 1024
 
 
-class Item(NamedTuple):
+class FolderEntry(NamedTuple):
     """Something that `walk` found. `path` is relative to the workflow's folder."""
 
     path: str
@@ -34,7 +34,7 @@ class Item(NamedTuple):
     reason: str = ""
 
 
-def walk(folder: Path, start: str, exclusions: Mapping[str, str]) -> Iterator[Item]:
+def walk(folder: Path, start: str, exclusions: Mapping[str, str]) -> Iterator[FolderEntry]:
     """Everything under `start`, without following links. `exclusions` gives further paths to exclude, with reasons."""
     pending = [start]
     while pending:
@@ -44,23 +44,23 @@ def walk(folder: Path, start: str, exclusions: Mapping[str, str]) -> Iterator[It
         except FileNotFoundError:
             continue
         except (Failure, OSError) as error:
-            yield Item(parent, "unreadable", why(error))
+            yield FolderEntry(parent, "unreadable", why(error))
             continue
         if parent and not children:
-            yield Item(parent, "empty-folder")
+            yield FolderEntry(parent, "empty-folder")
         for name, kind in children:
             path = os.path.join(parent, name)
             if name == "__pycache__" or path in ("runs", MARKER_FOLDER):
                 continue
             if reason := exclusions.get(path) or _reason_to_exclude(path):
-                yield Item(path, "excluded", reason)
+                yield FolderEntry(path, "excluded", reason)
             elif kind == "link":
                 # A link in place of the workflow's data makes the backup incomplete. Any other is only reported.
-                yield Item(path, "unreadable" if path in ("db", DATABASE) else "excluded", LINK)
+                yield FolderEntry(path, "unreadable" if path in ("db", DATABASE) else "excluded", LINK)
             elif kind == "folder":
                 pending.append(path)
             elif kind == "file":
-                yield Item(path, "file")
+                yield FolderEntry(path, "file")
 
 
 def is_private_key(path: str, first_bytes: bytes) -> bool:

@@ -11,7 +11,7 @@ from turnout.journal.events import Phase
 from turnout.store.database import Database
 from turnout.store.tables import ledger
 
-Line = Mapping[str, Any]
+LedgerLine = Mapping[str, Any]
 
 
 @dataclass(kw_only=True)
@@ -105,7 +105,7 @@ def run_usage(db: Database, run_id: str) -> Usage:
     return run_costs(db, run_id).total
 
 
-def _costs(lines: Sequence[Line], dated: Sequence[Line]) -> Costs:
+def _costs(lines: Sequence[LedgerLine], dated: Sequence[LedgerLine]) -> Costs:
     return Costs(
         total=Usage(**_sums(lines)),
         by_route=_grouped(RouteUsage, lines, "route_step_id", "route_id"),
@@ -116,17 +116,17 @@ def _costs(lines: Sequence[Line], dated: Sequence[Line]) -> Costs:
     )
 
 
-def _grouped(kind: type[U], lines: Iterable[Line], *columns: str) -> list[U]:
+def _grouped(kind: type[U], lines: Iterable[LedgerLine], *columns: str) -> list[U]:
     groups = defaultdict(list)
     for line in lines:
         groups[tuple(line[column] for column in columns)].append(line)
     return [kind(**_sums(group), **_names(group[0], columns)) for _, group in sorted(groups.items())]
 
 
-def _names(line: Line, columns: Iterable[str]) -> dict[str, Any]:
+def _names(line: LedgerLine, columns: Iterable[str]) -> dict[str, Any]:
     return {column: line[column] or None for column in columns}
 
 
-def _sums(lines: Sequence[Line]) -> dict[str, Any]:
+def _sums(lines: Sequence[LedgerLine]) -> dict[str, Any]:
     sums = {name: sum(line[name] for line in lines) for name in ledger.MEASURES}
     return sums | {"usd": round(float(sums["usd"]), 9)}

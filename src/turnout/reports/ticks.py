@@ -15,7 +15,7 @@ from turnout.store.database import Database, Row
 from turnout.store.tables import ticks
 from turnout.store.tables.ticks import Position
 
-Outcome = Literal["started", "skipped", "missed", "refused"]
+TickOutcome = Literal["started", "skipped", "missed", "refused"]
 
 _NEWEST = Position(2**62)
 _IDS_PER_QUERY = 1000
@@ -30,7 +30,7 @@ class Tick:
     due_at: datetime
     through: datetime | None
     """Set if this one record stands for every due instant up to then, as after a long outage."""
-    outcome: Outcome
+    outcome: TickOutcome
     reason: str | None
     run_ids: list[str]
     held: bool

@@ -12,7 +12,7 @@ from pathlib import Path
 from turnout.errors import Refusal, quoted
 from turnout.journal.events import RunCreated
 from turnout.journal.writer import enqueue
-from turnout.reports.ticks import Outcome
+from turnout.reports.ticks import TickOutcome
 from turnout.scheduling import alerts, cursors, pulse_timing
 from turnout.scheduling.cursors import Cursor
 from turnout.scheduling.firing import admit_runs, schedules_of
@@ -34,7 +34,7 @@ class _Decision:
 
     cursor: Cursor
     spans: list[Span]
-    outcome: Outcome
+    outcome: TickOutcome
     reason: str = ""
     runs: Sequence[tuple[RunCreated, Snapshot]] = ()
 

@@ -17,7 +17,7 @@ from turnout.workflow.traces import file_dependencies, trace
 HEAD_HEIGHT, ROW_HEIGHT, LIST_PADDING, MAX_ROWS = 84, 28, 10, 8
 MAX_CAPTION = 120
 
-Mask = Callable[[str], str]
+MaskFunction = Callable[[str], str]
 
 
 @dataclass
@@ -151,7 +151,7 @@ def diagram(workflow: Workflow) -> Diagram:
     )
 
 
-def card(workflow: Workflow, step: Step, mask: Mask) -> StepCard:
+def card(workflow: Workflow, step: Step, mask: MaskFunction) -> StepCard:
     """Describe a step for the canvas, with secrets masked."""
 
     def caption(text: str | None) -> str:

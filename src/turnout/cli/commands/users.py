@@ -16,7 +16,7 @@ DEFAULT_URL = "http://127.0.0.1:7878"
 _ROLE = typer.Option("--role", metavar="ROLE", help="viewer, approver, operator or admin.")
 
 NameArg = Annotated[str, typer.Argument(metavar="NAME", help="The user's name, as a step's approvers would give it.")]
-Workflows = Annotated[
+WorkflowsOption = Annotated[
     list[str] | None, typer.Option("--workflow", metavar="ID", help="Confine the user to this workflow. Repeatable.")
 ]
 Notify = Annotated[
@@ -30,7 +30,7 @@ Email = Annotated[str | None, typer.Option(metavar="ADDRESS", help="The e-mail a
 def add(
     name: NameArg,
     role: Annotated[str, _ROLE],
-    workflows: Workflows = None,
+    workflows: WorkflowsOption = None,
     notify: Notify = None,
     slack: Slack = None,
     email: Email = None,
@@ -65,7 +65,7 @@ def list_(as_json: Json = False) -> None:
 def update(
     name: NameArg,
     role: Annotated[str | None, _ROLE] = None,
-    workflows: Workflows = None,
+    workflows: WorkflowsOption = None,
     all_workflows: Annotated[bool, typer.Option("--all-workflows", help="Let the user see every workflow.")] = False,
     notify: Notify = None,
     slack: Slack = None,

@@ -19,7 +19,7 @@ __all__ = ["CallError", "Result", "Task", "call_route", "call_routes", "call_too
 CHANNEL_VARIABLE = "TURNOUT_CHANNEL"
 MAX_MESSAGE = 8 * 2**20
 
-Files = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 
 class CallError(Exception):
@@ -34,7 +34,7 @@ class Task:
     instructions: str = ""
     task_id: str = ""
     """A label for logs. The route's id by default."""
-    files: Files = ()
+    files: Paths = ()
     """Files that this script can read. The sub-agent gets a copy of each, after its own dependencies."""
 
 
@@ -60,11 +60,11 @@ def call_routes(tasks: Iterable[Task]) -> list[Result]:
     return [Result(answer["status"], answer["text"], Path(answer["folder"])) for answer in answers]
 
 
-def call_route(route_id: str, instructions: str = "", task_id: str = "", files: Files = ()) -> Result:
+def call_route(route_id: str, instructions: str = "", task_id: str = "", files: Paths = ()) -> Result:
     return call_routes([Task(route_id, instructions, task_id, files)])[0]
 
 
-def _absolute(files: Files) -> list[str]:
+def _absolute(files: Paths) -> list[str]:
     return [os.path.abspath(path) for path in ([files] if isinstance(files, str | os.PathLike) else files)]
 
 

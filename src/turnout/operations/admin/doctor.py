@@ -20,8 +20,8 @@ from turnout.store import tables
 from turnout.workflow.definition import Workflow
 from turnout.workflow.manifest import Manifest
 
-Health = Literal["ok", "warning", "error"]
-Verdict = tuple[Health, str]
+CheckStatus = Literal["ok", "warning", "error"]
+CheckResult = tuple[CheckStatus, str]
 
 _ABOUT_ALL_WORKFLOWS = ("home", "secrets")
 """These checks count what the whole home holds, so a confined user is not shown them."""
@@ -32,7 +32,7 @@ class Check:
     """The result of one check."""
 
     name: str
-    status: Health
+    status: CheckStatus
     """A warning is something that only some workflows need."""
     message: str
     """What was found and, unless all is well, the remedy."""
@@ -94,14 +94,14 @@ def _models_of(workflow: Workflow) -> list[str]:
     return [name for step in agents for name in models_for_step(workflow, step.id)]
 
 
-def _home(ctx: Context, _: WorkflowName | None) -> Verdict:
+def _home(ctx: Context, _: WorkflowName | None) -> CheckResult:
     with ctx.home.db.transaction():  # which only a writable database grants
         runs = tables.runs.count(ctx.home.db)
     database = ctx.home.db.name if ctx.home.database_url else "its database"
     return "ok", f"{ctx.home.path} (runs in {database}: {runs})"
 
 
-async def _temporal(ctx: Context, _: WorkflowName | None) -> Verdict | None:
+async def _temporal(ctx: Context, _: WorkflowName | None) -> CheckResult | None:
     if not ctx.home.temporal_address:
         return None
     if seen := await workers(ctx.home):
@@ -109,7 +109,7 @@ async def _temporal(ctx: Context, _: WorkflowName | None) -> Verdict | None:
     return "warning", "No worker is asking for runs, so they stay queued. Start one with: turnout worker"
 
 
-def _volume(ctx: Context, workflow: WorkflowName | None) -> Verdict | None:
+def _volume(ctx: Context, workflow: WorkflowName | None) -> CheckResult | None:
     if not ctx.home.database_url:
         return None
     present, missing = ([ctx.folder(workflow)], []) if workflow else known_folders(ctx)
@@ -123,14 +123,14 @@ def _volume(ctx: Context, workflow: WorkflowName | None) -> Verdict | None:
     return "ok", f"The home and the workflows ({len(present)}) are on {kinds}, with file locks and no WAL."
 
 
-def _sandbox(*_: object) -> Verdict:
+def _sandbox(*_: object) -> CheckResult:
     require_sandbox()
     if (status := sandbox_status()).available:
         return "ok", status.detail
     return "warning", f"The sandbox is {status.detail}, so steps have all of your access. Unset that variable."
 
 
-def _model(ctx: Context, workflow: WorkflowName | None) -> Verdict:
+def _model(ctx: Context, workflow: WorkflowName | None) -> CheckResult:
     if workflow is None:
         try:
             names = models_or_default([], "An agent step")
@@ -145,7 +145,7 @@ def _model(ctx: Context, workflow: WorkflowName | None) -> Verdict:
     return "ok", f"{', '.join(dict.fromkeys(names))} (configured; `turnout doctor --live` sends a request)"
 
 
-def _secrets(ctx: Context, _: WorkflowName | None) -> Verdict:
+def _secrets(ctx: Context, _: WorkflowName | None) -> CheckResult:
     secrets = ctx.home.secrets
     if not (names := secrets.names()):
         return "ok", "None are stored."
@@ -153,13 +153,13 @@ def _secrets(ctx: Context, _: WorkflowName | None) -> Verdict:
     return "ok", f"The key decrypts all stored secrets ({len(names)})."
 
 
-def _git(*_: object) -> Verdict:
+def _git(*_: object) -> CheckResult:
     if path := shutil.which("git"):
         return "ok", path
     return "warning", "It is not on the PATH, so no step can read a repository's history. Install git."
 
 
-def _uv(*_: object) -> Verdict:
+def _uv(*_: object) -> CheckResult:
     try:
         from uv import find_uv_bin
 
@@ -168,7 +168,7 @@ def _uv(*_: object) -> Verdict:
         return "warning", "It is missing, so a script's packages cannot be installed. Install Turnout again."
 
 
-def _workflow(ctx: Context, workflow: WorkflowName | None) -> Verdict | None:
+def _workflow(ctx: Context, workflow: WorkflowName | None) -> CheckResult | None:
     if workflow is None:
         return None
     if not (findings := check_workflow(ctx, workflow).findings):
@@ -177,7 +177,7 @@ def _workflow(ctx: Context, workflow: WorkflowName | None) -> Verdict | None:
     return findings[0].severity, findings[0].message + more
 
 
-CHECKS: dict[str, Callable[[Context, WorkflowName | None], Verdict | Awaitable[Verdict | None] | None]] = {
+CHECKS: dict[str, Callable[[Context, WorkflowName | None], CheckResult | Awaitable[CheckResult | None] | None]] = {
     "home": _home,
     "temporal": _temporal,
     "volume": _volume,

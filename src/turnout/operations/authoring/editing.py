@@ -36,7 +36,7 @@ Reason = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4000), Field(description="Why, for the log.")
 ]
 Revision = Annotated[str | None, Field(description="Refuse the edit unless the workflow is still at this revision.")]
-DryRun = Annotated[bool, Field(description="Write nothing, and return a preview of what the edit would do.")]
+DryRunFlag = Annotated[bool, Field(description="Write nothing, and return a preview of what the edit would do.")]
 
 _edits: dict[str, Callable[..., None]] = {}
 
@@ -76,7 +76,7 @@ def edit(function: E) -> E:
         workflow: WorkflowName,
         reason: Reason,
         expected_revision: Revision = None,
-        dry_run: DryRun = False,
+        dry_run: DryRunFlag = False,
         **arguments: Annotated[Any, lambda: fields(function)],
     ) -> Edited:
         folder = ctx.folder(workflow)
