@@ -40,7 +40,7 @@ def test_it_creates_a_workflow_and_runs_it_once_allowed(site, model):
     )
     flow = site.flows / "flow"
     asked = site.cli("build", flow, "Greet me.", status=3)
-    assert "Allow run_full_workflow?" in asked.stdout
+    assert "Allow the builder to run the workflow?" in asked.stdout
     assert (trail(flow), site.api.runs().runs) == ([], [])
 
     [question] = site.api.questions().questions

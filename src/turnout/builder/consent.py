@@ -25,7 +25,7 @@ def require_consent(run: OwnedRun, question: str, shown: Mapping[str, object], *
     digest = sha256(json.dumps([question, context]).encode()).hexdigest()
     options = [ALLOW, DENY, ALLOW_RUNS] if starts_run else [ALLOW, DENY]
     if starts_run:
-        question += f' "{ALLOW_RUNS}" also allows its further runs until your next message.'
+        question += " If you allow runs, it may also start others until your next message."
     aliases = (names[: len(options)] for names in (["yes", "no", "always"], ["y", "n", "a"]))
     closed = ask(
         run.journal,

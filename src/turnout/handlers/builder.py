@@ -31,7 +31,15 @@ from turnout.workflow.snapshot import PLAN
 DECISIONS = ("answer_question", "approve_fix", "dismiss_finding", "revert_fix")
 """The rest of a person's acts would put a secret in the chat, or reach outside the workflow."""
 _OF_NO_USE = ("record_pulse_", "record_plan_drift_review", "list_workflows")
-_STARTING_RUNS = ("run_full_workflow", "run_groups", "execute_step", "dry_run_step", "fork_run", "resume_run")
+_STARTING_RUNS = {
+    "run_full_workflow": "run the workflow",
+    "run_groups": "run the workflow once for each group",
+    "execute_step": "try a step, with real effects",
+    "dry_run_step": "try a script that can use paths or environment variables from outside the workflow",
+    "fork_run": "fork a run",
+    "resume_run": "resume a run",
+}
+"""The operations that start a run, each with the words in which the user is asked about it."""
 _FIRST_READS = ("get_plan", "get_workflow", "check_workflow")
 _NOTHING_YET = "The workflow is empty. Your first edit creates it, or create_workflow starts it from a template."
 
@@ -156,9 +164,11 @@ class _Toolbox:
         own = {name: value for name, value in arguments.items() if name != "workflow"}
         given = operation.checked(own | {"workflow": self._folder} if _takes_workflow(operation) else arguments)
         shown: dict[str, object] = {"arguments": own} if own else {}
+        if action := _STARTING_RUNS.get(operation.name):
+            return f"Allow the builder to {action}?", shown
         if operation.name != "answer_question":
             purpose = " ".join(operation.description.split()).partition(". ")[0].removesuffix(".")
-            return f"Allow {operation.name}? {purpose}.", shown
+            return f"Allow the builder to {operation.name.replace('_', ' ')}? {purpose}.", shown
         for asked in list_questions(self._ctx).questions:
             if asked.id == given["question_id"]:
                 return f'Answer "{given["value"]}" to this? {asked.question}', {**asked.context, **shown}

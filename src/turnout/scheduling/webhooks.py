@@ -129,7 +129,9 @@ def findings(home: Home, workflow: Workflow, webhook: Webhook) -> Iterator[Findi
         asks = workflow.plan.by_id[step_id].asks_person
         remedy = "Let the webhook wait for a person, or give it the answer" if asks else "Give the webhook the choice"
         problem = f'has no answer when webhook "{webhook.id}" reaches it, so the run fails.'
-        yield warning("unattended-question", step_id, f"{problem} {remedy} in advance.")
+        yield warning(
+            "unattended-question", step_id, f"{problem} {remedy} in advance.", cause="webhook", name=webhook.id
+        )
 
 
 def identify(db: Database, address: str | None, token: str | None) -> WebhookCaller:

@@ -18,9 +18,6 @@ from turnout.workflow.memo import memoized
 from turnout.workflow.steps import ParentStep, Switch, WorkflowStep
 from turnout.workflow.variables import PLACEHOLDER
 
-Problem = tuple[ErrorCode, str]
-"""A code, and the rest of a sentence that begins with the calling step."""
-
 
 class CallChecker:
     """Checks a workflow's calls, and theirs. `load` reads the workflow that a name means from a caller's folder."""
@@ -40,34 +37,36 @@ class CallChecker:
         """What would make the calls among these steps fail. `depth` counts the runs above this workflow's."""
         for step in (step for step in calls_of(workflow) if step.id in step_ids):
             level = depth + _level(workflow, step.id)
-            for code, problem in self._problems(step, (*callers, workflow), level):
-                yield error(code, step.id, problem)
+            yield from self._errors(step, (*callers, workflow), level)
 
     def _called(self, caller: Workflow, step: WorkflowStep) -> Workflow:
         if (key := (caller.folder, step.workflow)) not in self._loaded:
             self._loaded[key] = self._load(*key)
         return self._loaded[key]
 
-    def _problems(self, step: WorkflowStep, callers: tuple[Workflow, ...], level: int) -> Iterator[Problem]:
+    def _errors(self, step: WorkflowStep, callers: tuple[Workflow, ...], level: int) -> Iterator[Finding]:
         try:
             called = self._called(callers[-1], step)
         except Refusal as refusal:
-            yield ErrorCode(refusal.code), f'calls "{step.workflow}", which cannot be loaded: {refusal.message}'
+            problem = f'calls "{step.workflow}", which cannot be loaded: {refusal.message}'
+            yield error(ErrorCode(refusal.code), step.id, problem)
             return
         chain = " -> ".join(each.id for each in (*callers, called))
         if any(each.folder == called.folder for each in callers):
             remedy = "Use a loop or a for_each step instead."
-            yield ErrorCode.RECURSIVE_WORKFLOW, f"makes {called.id} call itself ({chain}). {remedy}"
+            problem = f"makes {called.id} call itself ({chain}). {remedy}"
+            yield error(ErrorCode.RECURSIVE_WORKFLOW, step.id, problem)
         elif level + _deepest(called) > MAX_DEPTH:
             problem = (
                 f"would nest child runs more than {MAX_DEPTH} deep ({chain}). Remove a level of batches, parallel "
                 "steps or workflow calls."
             )
-            yield ErrorCode.NESTING_TOO_DEEP, problem
+            yield error(ErrorCode.NESTING_TOO_DEEP, step.id, problem)
         else:
-            yield from (*_input_problems(step, called), *_output_problems(step, called), *_route_problems(step, called))
+            yield from (*_input_errors(step, called), *_output_errors(step, called), *_route_errors(step, called))
             if found := self._first_error(step, called, callers, level):
-                yield ErrorCode(found.code), f"calls {called.id}, which cannot run: {found.message}"
+                problem = f"calls {called.id}, which cannot run: {found.message}"
+                yield error(ErrorCode(found.code), step.id, problem)
 
     def _first_error(
         self, step: WorkflowStep, called: Workflow, callers: tuple[Workflow, ...], level: int
@@ -91,7 +90,7 @@ class CallChecker:
                         f'calls a workflow that stops at {question}. Nobody answers when schedule "{schedule.id}" '
                         "runs, so the run fails. Set wait_for_human on the schedule, or give that step a default."
                     )
-                    yield warning("unattended-question", step.id, problem)
+                    yield warning("unattended-question", step.id, problem, cause="call", names=[schedule.id])
 
     def _question(self, caller: Workflow, step: WorkflowStep, seen: set[Path]) -> str | None:
         """The first question that an unattended call would meet, at any depth."""
@@ -125,23 +124,25 @@ def _deepest(workflow: Workflow) -> int:
     return max((_level(workflow, step.id) for step in workflow.plan.walk() if isinstance(step, ParentStep)), default=0)
 
 
-def _input_problems(step: WorkflowStep, called: Workflow) -> Iterator[Problem]:
+def _input_errors(step: WorkflowStep, called: Workflow) -> Iterator[Finding]:
     given = Counter(map(posixpath.basename, dict.fromkeys(step.context_dependencies)))
     for name in (name for name, count in given.items() if count > 1):
-        yield ErrorCode.AMBIGUOUS_INPUT, f'would give {called.id} two files called "{name}". Rename one, or remove it.'
+        problem = f'would give {called.id} two files called "{name}". Rename one, or remove it.'
+        yield error(ErrorCode.AMBIGUOUS_INPUT, step.id, problem)
     for name in (name for name in given if name not in called.plan.inputs):
         remedy = 'Add it to "inputs" in that plan, or remove the dependency.'
         remedy += f" {suggestion(name, called.plan.inputs)}" if called.plan.inputs else ""
-        yield ErrorCode.MISSING_INPUT, f'gives "{name}" to {called.id}, which declares no such input. {remedy}'
+        problem = f'gives "{name}" to {called.id}, which declares no such input. {remedy}'
+        yield error(ErrorCode.MISSING_INPUT, step.id, problem, cause="not-accepted", name=name)
     if missing := [name for name in called.plan.inputs if name not in given]:
         problem = (
             f"does not give {called.id} its input {quoted(missing)}. Add a file of that name to context_dependencies; "
             "each is passed under the last part of its name."
         )
-        yield ErrorCode.MISSING_INPUT, problem
+        yield error(ErrorCode.MISSING_INPUT, step.id, problem, cause="not-given", names=missing)
 
 
-def _output_problems(step: WorkflowStep, called: Workflow) -> Iterator[Problem]:
+def _output_errors(step: WorkflowStep, called: Workflow) -> Iterator[Finding]:
     graph = graph_of(called)
     parts = [part for each in called.plan.steps for part in sources(graph, each)] if step.outputs else []
     written, writers = {name for part in parts for name in part.outputs}, {part.id for part in parts}
@@ -149,27 +150,24 @@ def _output_problems(step: WorkflowStep, called: Workflow) -> Iterator[Problem]:
         head, _, rest = name.partition("/")
         if name not in written and not (rest and head in writers):
             remedy = suggestion(name, sorted(written)) if written else "Add it to a step's context_output there."
-            yield ErrorCode.MISSING_OUTPUT, f'expects "{name}", which no step of {called.id} writes. {remedy}'
+            problem = f'expects "{name}", which no step of {called.id} writes. {remedy}'
+            yield error(ErrorCode.MISSING_OUTPUT, step.id, problem, name=name)
 
 
-def _route_problems(step: WorkflowStep, called: Workflow) -> Iterator[Problem]:
+def _route_errors(step: WorkflowStep, called: Workflow) -> Iterator[Finding]:
     for name, value in step.route_selections.items():
         switch = called.plan.by_id.get(name)
         if switch and is_decision(switch):
             problem = f'selects a route of "{name}", which in {called.id} is a person\'s decision.'
-            yield ErrorCode.NEEDS_PERSON, f"{problem} Take it out of route_selections."
+            yield error(ErrorCode.NEEDS_PERSON, step.id, f"{problem} Take it out of route_selections.", name=name)
         elif not isinstance(switch, Switch):
             remedy = suggestion(name, (each.id for each in called.plan.walk() if isinstance(each, Switch)))
-            yield (
-                ErrorCode.UNKNOWN_STEP,
-                f'selects a route of "{name}", which is not a routing or branch step of {called.id}. {remedy}',
-            )
+            problem = f'selects a route of "{name}", which is not a routing or branch step of {called.id}. {remedy}'
+            yield error(ErrorCode.UNKNOWN_STEP, step.id, problem)
         elif not PLACEHOLDER.search(value) and not switch.find_route(value):
             remedy = suggestion(value, (route.route_id for route in switch.routes))
-            yield (
-                ErrorCode.UNKNOWN_ROUTE,
-                f'selects "{value}", which is not a route of "{name}" in {called.id}. {remedy}',
-            )
+            problem = f'selects "{value}", which is not a route of "{name}" in {called.id}. {remedy}'
+            yield error(ErrorCode.UNKNOWN_ROUTE, step.id, problem)
 
 
 def _fixed_routes(step: WorkflowStep, called: Workflow) -> dict[str, str]:

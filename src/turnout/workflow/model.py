@@ -66,8 +66,8 @@ def _folder_name(value: str) -> str:
         raise ValueError(f'is "{value}", which is reserved for stopping a run. Choose another id.')
     if not re.fullmatch(r"[^\W_][\w.-]*", value) or len(value.encode()) > 200:
         raise ValueError(
-            f'is "{value[:80]}", which cannot be a folder name. Use up to 200 letters, digits, "-", "_" and ".", '
-            "starting with a letter or digit."
+            f'is "{value[:80]}", but may have only letters, digits, "-", "_" and ".", and no spaces. Start with a '
+            "letter or digit, and use at most 200 characters."
         )
     return value
 

@@ -75,8 +75,9 @@ def _unfit_approvers(ctx: Context, workflow: Workflow) -> Iterator[Finding]:
         if name not in known:
             meant = None if ctx.principal.is_confined else closest(name, known)
             remedy = f'Did you mean "{meant}"?' if meant else f"Add them with: turnout users add {name} --role approver"
-            yield warning(ErrorCode.UNKNOWN_USER, step_id, f'has the approver "{name}", who is not a user. {remedy}')
+            problem = f'has the approver "{name}", who is not a user. {remedy}'
+            yield warning(ErrorCode.UNKNOWN_USER, step_id, problem, name=name)
         elif not answerers.include(known[name]):
             reason = "is only a viewer" if known[name].role == "viewer" else "is confined to other workflows"
             remedy = f"Change that with: turnout users update {name}"
-            yield warning("unfit-approver", step_id, f'has the approver "{name}", who {reason}. {remedy}')
+            yield warning("unfit-approver", step_id, f'has the approver "{name}", who {reason}. {remedy}', name=name)

@@ -15,34 +15,38 @@ _FOR_OWN_AGENT = ("execution_llm", "execution_max_turns", "model_settings", "web
 
 
 def unusable_programs(workflow: Workflow, step: Step, config: StepConfig) -> Iterator[Finding]:
-    for problem in _problems(workflow, step, config):
-        yield error(ErrorCode.UNUSABLE_SETTING, step.id, problem.strip(), STEP_CONFIG)
-
-
-def _problems(workflow: Workflow, step: Step, config: StepConfig) -> Iterator[str]:
     if config.browser_sessions and not config.browser:
-        yield 'has "browser_sessions" and no browser. Add "browser": true.'
+        yield _unusable(step, 'has "browser_sessions" and no browser. Add "browser": true.', "no-browser")
     for setting in (name for name in ("coding_agent", "browser") if getattr(config, name)):
         if not workflow.is_agent(step):
-            yield f'has "{setting}", which only a step that an agent does can use. Remove it.'
+            problem = f'has "{setting}", which only a step that an agent does can use. Remove it.'
+            yield _unusable(step, problem, "no-agent", setting)
         elif not config.network:
-            yield f'has "{setting}", which needs the network, and "network": false. Remove one of them.'
+            problem = f'has "{setting}", which needs the network, and "network": false. Remove one of them.'
+            yield _unusable(step, problem, "no-network", setting)
     if config.coding_agent and workflow.is_agent(step):
-        yield from _coding_agent_problems(workflow, step, config, config.coding_agent)
+        yield from _coding_agent_findings(workflow, step, config, config.coding_agent)
 
 
-def _coding_agent_problems(workflow: Workflow, step: Step, config: StepConfig, name: str) -> Iterator[str]:
+def _coding_agent_findings(workflow: Workflow, step: Step, config: StepConfig, name: str) -> Iterator[Finding]:
     declared = workflow.manifest.capabilities.coding_agents
     if not workflow.coding_agent(step.id):
         others = sorted({*PRESETS, *declared} - {name})
-        yield (
+        problem = (
             f'has the coding_agent "{name}", which is not a preset and has no "command" under '
             f"capabilities.coding_agents in {MANIFEST}. {suggestion(name, others)}"
         )
+        yield _unusable(step, problem, "unknown-coding-agent")
     if isinstance(step, OrchestratorStep):
-        yield 'is an orchestrator, which a coding agent cannot be. Give "coding_agent" to its sub-agents instead.'
+        problem = 'is an orchestrator, which a coding agent cannot be. Give "coding_agent" to its sub-agents instead.'
+        yield _unusable(step, problem, "orchestrator")
     if ignored := [key for key in _FOR_OWN_AGENT if getattr(config, key) != StepConfig.model_fields[key].default]:
-        yield (
+        problem = (
             f"has {quoted(ignored)}, which a coding agent would ignore. Remove that, and use the agent's own settings, "
             f"under capabilities.coding_agents.{name} in {MANIFEST}."
         )
+        yield _unusable(step, problem, "ignored", *ignored)
+
+
+def _unusable(step: Step, problem: str, cause: str, *fields: str) -> Finding:
+    return error(ErrorCode.UNUSABLE_SETTING, step.id, problem.strip(), STEP_CONFIG, cause=cause, fields=list(fields))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from turnout.workflow.checks.finding import ConditionalFinding, Finding
+from turnout.workflow.checks.finding import ConditionalFinding, Detail, Finding
 from turnout.workflow.definition import Workflow
 from turnout.workflow.delivery import SLACK_APP_TOKEN, SLACK_BOT_TOKEN, secret_name
 from turnout.workflow.snapshot import MANIFEST
@@ -22,6 +22,6 @@ def unset_destination_secrets(workflow: Workflow) -> Iterator[ConditionalFinding
     for setting, names in secrets.items():
         for name in filter(None, names):
             problem = f"needs the secret {name}, which is not set. Set it with: turnout secrets set {name}"
-            yield ConditionalFinding(
-                Finding("missing-secret", "error", None, f"{MANIFEST}: {setting} {problem}"), unless_secret=name
-            )
+            details: dict[str, Detail] = {"cause": setting.partition(".")[0], "name": name}
+            finding = Finding("missing-secret", "error", None, f"{MANIFEST}: {setting} {problem}", details=details)
+            yield ConditionalFinding(finding, unless_secret=name)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Literal
@@ -11,6 +11,8 @@ from turnout.error_codes import ErrorCode
 from turnout.workflow.snapshot import PLAN
 
 MAX_PATH_STEPS = 8
+
+Detail = str | list[str]
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,9 @@ class Finding:
     message: str
     routing_step_id: str | None = None
     """Where the fault is in how a routing step's routes are laid out, and `step_id` is a step on them."""
+    details: dict[str, Detail] = field(default_factory=dict, hash=False)
+    """The names that the message is about, so that a form can say it in its own words. Where a code has several
+    causes, "cause" says which."""
 
 
 @dataclass(frozen=True)
@@ -51,14 +56,14 @@ class ConditionalFinding:
         )
 
 
-def error(code: ErrorCode, step_id: str, problem: str, file: str = PLAN) -> Finding:
+def error(code: ErrorCode, step_id: str, problem: str, file: str = PLAN, /, **details: Detail) -> Finding:
     """An error about a step. `problem` continues a sentence that begins with the step."""
-    return Finding(code, "error", step_id, f'{file}: step "{step_id}" {problem}')
+    return Finding(code, "error", step_id, f'{file}: step "{step_id}" {problem}', details=details)
 
 
-def warning(code: str, step_id: str, problem: str, file: str = PLAN) -> Finding:
+def warning(code: str, step_id: str, problem: str, file: str = PLAN, /, **details: Detail) -> Finding:
     """A warning about a step. `problem` continues a sentence that begins with the step."""
-    return Finding(code, "warning", step_id, f'{file}: step "{step_id}" {problem}')
+    return Finding(code, "warning", step_id, f'{file}: step "{step_id}" {problem}', details=details)
 
 
 def path_text(last_first: Iterable[str]) -> str:

@@ -23,14 +23,14 @@ def _into_handler(graph: Graph) -> Iterator[Finding]:
         return
     if handler == graph.plan.entry:
         problem = "is the plan's on_failure_step_id, but it is also where every run starts. Move it to the end."
-        yield error(ErrorCode.FALL_THROUGH, handler, problem)
+        yield error(ErrorCode.FALL_THROUGH, handler, problem, cause="handler-is-first")
     for step in dict.fromkeys(graph.predecessors[handler]):
         if step in graph.reached_from and any(edge.implicit and edge.target == handler for edge in graph.edges(step)):
             problem = (
                 f'has no next_step_id, so a run that succeeds would go on into "{handler}", the plan\'s failure '
                 f'handler ({path_text(chain([handler], graph.path_back(step)))}). Set its next_step_id to "end".'
             )
-            yield error(ErrorCode.FALL_THROUGH, step, problem)
+            yield error(ErrorCode.FALL_THROUGH, step, problem, cause="into-handler", step=handler)
 
 
 def _into_routes(graph: Graph, reached_only: bool) -> list[Finding]:
@@ -55,6 +55,8 @@ def _into_routes(graph: Graph, reached_only: bool) -> list[Finding]:
                     f'which belongs to route "{sibling}" ({path_text([entry, *reversed(path), switch.id])}). '
                     f'Set its next_step_id to "end", to the step where the routes join, or to "{entry}" if you mean '
                     "that.",
+                    cause="into-route",
+                    step=entry,
                 )
     return list(found.values())
 
@@ -106,7 +108,7 @@ def unreachable_steps(graph: Graph) -> Iterator[Finding]:
     for step in plan.orphan_steps:
         if step.id not in reachable:
             problem = "is an orphan that no reachable step calls. Name it in an orphan_step_ref, or remove it."
-            yield warning("unreachable", step.id, problem)
+            yield warning("unreachable", step.id, problem, cause="orphan")
 
 
 def _skipped(flow: Graph) -> Iterator[Finding]:

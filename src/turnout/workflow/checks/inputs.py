@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from turnout.error_codes import ErrorCode
 from turnout.errors import quoted
 from turnout.workflow.checks.dataflow import Dataflow, Fact
-from turnout.workflow.checks.finding import ConditionalFinding, error, path_text, warning
+from turnout.workflow.checks.finding import ConditionalFinding, Detail, error, path_text, warning
 from turnout.workflow.graph import Graph
 from turnout.workflow.snapshot import STEP_CONFIG
 from turnout.workflow.steps import ERROR_FILE, ITEM_FILE, ITEM_PATH, BranchStep, ForEachStep, Step, Switch
@@ -85,48 +85,55 @@ def _outside(step: Step, name: str) -> ConditionalFinding:
         f'depends on "{name}", which is outside the workflow folder. Move the file into the folder, or remove the '
         f"dependency and grant the path with additional_read_paths in {STEP_CONFIG}."
     )
-    return ConditionalFinding(error(ErrorCode.MISSING_INPUT, step.id, problem), blocks_steps=[step.id])
+    finding = error(ErrorCode.MISSING_INPUT, step.id, problem, cause="outside", name=name)
+    return ConditionalFinding(finding, blocks_steps=[step.id])
 
 
 def _missing(graph: Graph, needed: InputUse, writers: list[str]) -> ConditionalFinding:
     step_id = needed.step.id
     path = f" ({path_text(graph.path_back(step_id))})" if step_id in graph.flow_of else ""
-    reason = _why_missing(graph, needed, writers if needed.file else [needed.fact[1]], path)
+    reason, details = _why_missing(graph, needed, writers if needed.file else [needed.fact[1]], path)
     is_items = isinstance(needed.step, ForEachStep) and needed.name == needed.step.items_file
     problem = (
         f'reads "{needed.name}", but {reason}, or {"correct items_file" if is_items else "remove the dependency"}.'
     )
     return ConditionalFinding(
-        error(ErrorCode.MISSING_INPUT, step_id, problem),
+        error(ErrorCode.MISSING_INPUT, step_id, problem, name=needed.name, **details),
         blocks_steps=[step_id],
         unless_file=needed.file,
         unless_selected=step_id if needed.selects_route else None,
     )
 
 
-def _why_missing(graph: Graph, needed: InputUse, writers: list[str], path: str) -> str:
-    """The cause, and the start of a remedy."""
+def _why_missing(graph: Graph, needed: InputUse, writers: list[str], path: str) -> tuple[str, dict[str, Detail]]:
+    """The cause with the start of a remedy, and the finding's details."""
     around = {container.id for container in graph.containers(needed.step.id)}
     for writer in writers:
         if (batches := graph.batches_of(writer)) and batches[0].id not in around:
-            return (
+            reason = (
                 f'"{writer}" writes that for each item of "{batches[0].id}"{path}. '
                 f"Read {batches[0].outputs[0]}, which names each item's folder"
             )
+            return reason, {"cause": "written-per-item", "step": writer, "results": batches[0].outputs[0]}
         if needed.step.id in {edge.target for edge in graph.edges(writer) if edge.on_failure}:
-            return f'"{writer}" has failed by then, and so has written nothing{path}. Read {ERROR_FILE}'
+            reason = f'"{writer}" has failed by then, and so has written nothing{path}. Read {ERROR_FILE}'
+            return reason, {"cause": "writer-failed", "step": writer}
     if writers:
-        return f"no path reaches this step after {quoted(writers[:3])}{path}. Move that work earlier"
+        reason = f"no path reaches this step after {quoted(writers[:3])}{path}. Move that work earlier"
+        return reason, {"cause": "written-later", "step": writers[0]}
     if needed.name in _SUPPLIED_ONLY:
-        return f"that exists only {_SUPPLIED_ONLY[needed.name]}{path}. Move the step there"
+        reason = f"that exists only {_SUPPLIED_ONLY[needed.name]}{path}. Move the step there"
+        return reason, {"cause": "no-failure" if needed.name == ERROR_FILE else "no-item"}
     for output, (writer, *_) in graph.plan.writers.items():
         if needed.name in (names := [name.strip() for name in output.split(",")]):
             remedy = f"Make its context_output a list, {json.dumps(names, ensure_ascii=False)}"
-            return f'"{writer}" declares a single file, called "{output}"{path}. {remedy}'
-    return (
+            reason = f'"{writer}" declares a single file, called "{output}"{path}. {remedy}'
+            return reason, {"cause": "joined-names", "step": writer}
+    reason = (
         f"no step writes that and it is not in the workflow folder{path}. "
         "Add it to an earlier step's context_output, create the file"
     )
+    return reason, {"cause": "unwritten"}
 
 
 def _on_some_paths(dataflow: Dataflow, needed: InputUse) -> ConditionalFinding:
@@ -135,4 +142,5 @@ def _on_some_paths(dataflow: Dataflow, needed: InputUse) -> ConditionalFinding:
         f'reads "{needed.name}", which may not have been written on the path {path}. '
         "Write it on every path, or make sure that the step can do without it."
     )
-    return ConditionalFinding(warning("input-on-some-paths", needed.step.id, problem), unless_file=needed.file)
+    finding = warning("input-on-some-paths", needed.step.id, problem, name=needed.name)
+    return ConditionalFinding(finding, unless_file=needed.file)

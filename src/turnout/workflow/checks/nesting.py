@@ -27,7 +27,7 @@ def _step_findings(graph: Graph, step: Step) -> Iterator[Finding]:
         problem = (
             "is a sub-agent, whose failure goes back to the step that called it. Move on_failure_step_id to that step."
         )
-        yield error(ErrorCode.INVALID_FILE, step.id, problem)
+        yield error(ErrorCode.INVALID_FILE, step.id, problem, cause="sub-agent-failure-path")
     if isinstance(step, ParentStep) and len(around := [each.id for each in graph.containers(step.id)]) == MAX_DEPTH:
         problem = (
             f"would nest child runs more than {MAX_DEPTH} deep ({path_text([step.id, *around])}). Remove a level of "
@@ -63,7 +63,9 @@ def _ambiguous_inputs(graph: Graph) -> Iterator[Finding]:
                         f'reads "{name}", which {quoted(writers)} write in different branches of "{parallel.id}" '
                         f'({path_text([reader, parallel.id])}). Say which one you mean, as in "{writers[0]}/{name}".'
                     )
-                    yield error(ErrorCode.AMBIGUOUS_INPUT, reader, problem)
+                    yield error(
+                        ErrorCode.AMBIGUOUS_INPUT, reader, problem, cause="branches", name=name, step=writers[0]
+                    )
 
 
 def _clashes(flow: Graph, parallel: ParallelStep) -> dict[str, list[str]]:

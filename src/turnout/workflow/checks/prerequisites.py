@@ -54,11 +54,12 @@ def _missing_script(workflow: Workflow, step: Step) -> Finding | None:
     script = script_path(step.id)
     if workflow.is_scripted(step):
         problem = f"is declared scripted, but {script} does not exist. Write it, or remove declared_execution_mode."
-        return None if workflow.has_script(step.id) else error(ErrorCode.MISSING_SCRIPT, step.id, problem, STEP_CONFIG)
+        finding = error(ErrorCode.MISSING_SCRIPT, step.id, problem, STEP_CONFIG, cause="unwritten")
+        return None if workflow.has_script(step.id) else finding
     if step.description and step.description.strip():
         return None
     problem = f"has nothing to do. Give it a description for an agent, or let it run a script at {script}."
-    return error(ErrorCode.MISSING_SCRIPT, step.id, problem, _file_of(workflow, step))
+    return error(ErrorCode.MISSING_SCRIPT, step.id, problem, _file_of(workflow, step), cause="no-description")
 
 
 def _servers(workflow: Workflow, config: StepConfig) -> dict[str, McpServer]:
@@ -70,13 +71,14 @@ def _secrets(workflow: Workflow, step_id: str, config: StepConfig) -> Iterator[C
     users = {secret: name for name, server in _servers(workflow, config).items() for secret in server.secrets}
     for name in dict.fromkeys([*workflow.secrets_of(step_id), *users]):
         purpose, file = (f' for the server "{users[name]}"', MANIFEST) if name in users else ("", STEP_CONFIG)
-        command = f"browser login {name} URL" if name in config.browser_sessions else f"secrets set {name}"
+        login = f"browser login {name} URL" if name in config.browser_sessions else ""
         if name in users and _servers(workflow, config)[users[name]].oauth_secret == name:
-            command = f"mcp-login WORKFLOW {users[name]}"
-        problem = f"needs the secret {name}{purpose}, which is not set. Set it with: turnout {command}"
-        yield ConditionalFinding(
-            error(ErrorCode.MISSING_SECRET, step_id, problem, file), blocks_steps=[step_id], unless_secret=name
-        )
+            login = f"mcp-login WORKFLOW {users[name]}"
+        command = f"turnout {login or f'secrets set {name}'}"
+        problem = f"needs the secret {name}{purpose}, which is not set. Set it with: {command}"
+        cause = "login" if login else "step"
+        finding = error(ErrorCode.MISSING_SECRET, step_id, problem, file, cause=cause, name=name, command=command)
+        yield ConditionalFinding(finding, blocks_steps=[step_id], unless_secret=name)
 
 
 def _unusable_settings(workflow: Workflow, step: Step, config: StepConfig) -> Iterator[Finding]:
@@ -87,7 +89,7 @@ def _unusable_settings(workflow: Workflow, step: Step, config: StepConfig) -> It
             f'selects the server "{server}", which is not in capabilities.mcp_servers of {MANIFEST}. Declare it there, '
             f'and write a single tool as "server:tool". {suggestion(server, declared) if declared else ""}'
         )
-        yield error(ErrorCode.UNKNOWN_SERVER, step.id, problem.strip(), STEP_CONFIG)
+        yield error(ErrorCode.UNKNOWN_SERVER, step.id, problem.strip(), STEP_CONFIG, name=server)
     for skill in config.selected_skills:
         try:
             skill_description(workflow.snapshot, skill)
@@ -123,11 +125,12 @@ def _unknown_variables(workflow: Workflow, graph: Graph) -> Iterator[Conditional
             continue
         reason = f'"{askers[name]}" sets only later or on another path' if name in askers else "has no value"
         problem = f"uses {{{{{name}}}}}, which {reason}. Declare it in {VARIABLES}, or pass --var {name}=VALUE."
+        details = {"cause": "asked-later", "step": askers[name]} if name in askers else {"cause": "undeclared"}
         if name == ITEM_KEY:
+            details = {"cause": "no-item"}
             problem = "uses {{ITEM_KEY}}, which has a value only inside a for_each step. Move the step into one."
-        yield ConditionalFinding(
-            error(ErrorCode.UNKNOWN_VARIABLE, step.id, problem, file), blocks_steps=[step.id], unless_variable=name
-        )
+        finding = error(ErrorCode.UNKNOWN_VARIABLE, step.id, problem, file, name=name, **details)
+        yield ConditionalFinding(finding, blocks_steps=[step.id], unless_variable=name)
 
 
 def _placeholders(workflow: Workflow, step: Step) -> dict[str, str]:
@@ -179,6 +182,8 @@ def _fields_outside_batches(workflow: Workflow, graph: Graph) -> Iterator[Condit
             continue
         problem = f"uses {field} outside a for_each step, where no item fills it. Move the step into one, or remove it."
         if isinstance(step, WaitStep | WorkflowStep):
-            yield ConditionalFinding(error(ErrorCode.UNKNOWN_COLUMN, step.id, problem), blocks_steps=[step.id])
+            yield ConditionalFinding(
+                error(ErrorCode.UNKNOWN_COLUMN, step.id, problem, name=field), blocks_steps=[step.id]
+            )
         else:
-            yield ConditionalFinding(warning("field-outside-batch", step.id, problem))
+            yield ConditionalFinding(warning("field-outside-batch", step.id, problem, name=field))

@@ -36,7 +36,7 @@ def routing_findings(workflow: Workflow, graph: Graph) -> Iterator[Finding]:
                 f'goes straight to "end" on route {quoted(empty)}, but a routing step chooses between sub-workflows. '
                 'Give the route a step, or make this a "branch".'
             )
-            yield warning("routing-to-end", router.id, problem)
+            yield warning("routing-to-end", router.id, problem, choices=empty)
         if workflow.plan.in_flow(router.id):
             yield from _shared_interior(graph, router, ending)
 
@@ -84,13 +84,13 @@ def _unknown_routes_in_evaluation(workflow: Workflow, routers: dict[str, Routing
             name = gate.routing_step_id
             if name not in routers:
                 problem = f'applies to routes of "{name}", which is not a routing step. {suggestion(name, routers)}'
-                yield error(ErrorCode.UNKNOWN_TARGET, step.id, problem, EVALUATION_PLAN)
+                yield error(ErrorCode.UNKNOWN_TARGET, step.id, problem, EVALUATION_PLAN, cause="evaluation", name=name)
                 continue
             for route in (route for route in gate.route_ids if route not in route_ids[name]):
                 problem = (
                     f'applies to "{route}", which is not a route of "{name}". {suggestion(route, route_ids[name])}'
                 )
-                yield error(ErrorCode.UNKNOWN_TARGET, step.id, problem, EVALUATION_PLAN)
+                yield error(ErrorCode.UNKNOWN_TARGET, step.id, problem, EVALUATION_PLAN, cause="evaluation", name=route)
 
 
 def _unevaluated_routes(workflow: Workflow, routers: dict[str, RoutingStep]) -> Iterator[Finding]:
@@ -99,9 +99,10 @@ def _unevaluated_routes(workflow: Workflow, routers: dict[str, RoutingStep]) -> 
     gates = [gate for step in workflow.evaluation.steps for gate in step.applies_to_routes]
     covered = {(gate.routing_step_id, route) for gate in gates for route in gate.route_ids}
     for router in routers.values():
-        if missed := [f'"{route.route_id}"' for route in router.routes if (router.id, route.route_id) not in covered]:
+        if missed := [route.route_id for route in router.routes if (router.id, route.route_id) not in covered]:
+            names = ", ".join(f'"{route}"' for route in missed)
             problem = (
-                f"has routes that no evaluation step scores: {', '.join(missed)}. "
+                f"has routes that no evaluation step scores: {names}. "
                 f"Name each in a step's applies_to_routes in {EVALUATION_PLAN}."
             )
-            yield warning("unevaluated-route", router.id, problem)
+            yield warning("unevaluated-route", router.id, problem, choices=missed)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from turnout.errors import quoted, suggestion
-from turnout.workflow.checks.finding import Finding, warning
+from turnout.workflow.checks.finding import Detail, Finding, warning
 from turnout.workflow.definition import Workflow
 from turnout.workflow.graph import Graph
 from turnout.workflow.model import END
@@ -44,7 +44,7 @@ def schedule_findings(workflow: Workflow, graph: Graph) -> Iterator[Finding]:
         )
         wait = ", or set wait_for_human" if step.asks_person else ""
         problem = f"has no answer when schedule {quoted(schedule_ids)} reaches it, so the run fails. {remedy}{wait}."
-        yield warning("unattended-question", step_id, problem)
+        yield warning("unattended-question", step_id, problem, cause="schedule", names=schedule_ids)
 
 
 def unanswered(graph: Graph, answers: Answers) -> Iterator[str]:
@@ -97,7 +97,7 @@ def _missing_inputs(workflow: Workflow, schedule: Schedule) -> Iterator[Finding]
             f"cannot give the plan its input {quoted(inputs)}, so its runs are refused. Put the schedule on another "
             "workflow that calls this one and passes the file."
         )
-        yield Finding("broken-schedule", "error", None, f'{MANIFEST}: schedule "{schedule.id}" {problem}')
+        yield _broken_schedule(schedule, problem, cause="inputs")
 
 
 def _unknown_names(workflow: Workflow, schedule: Schedule) -> Iterator[Finding]:
@@ -114,4 +114,9 @@ def _unknown_names(workflow: Workflow, schedule: Schedule) -> Iterator[Finding]:
     for what, name, known in uses:
         if name not in known:
             problem = f'names {what} "{name}", which does not exist, so its runs are refused. {suggestion(name, known)}'
-            yield Finding("broken-schedule", "error", None, f'{MANIFEST}: schedule "{schedule.id}" {problem}')
+            yield _broken_schedule(schedule, problem, cause="unknown-name", name=name)
+
+
+def _broken_schedule(schedule: Schedule, problem: str, **details: Detail) -> Finding:
+    message = f'{MANIFEST}: schedule "{schedule.id}" {problem}'
+    return Finding("broken-schedule", "error", None, message, details={"schedule": schedule.id, **details})
