@@ -211,7 +211,8 @@ def _request(workflow: Workflow, webhook: Webhook, variables: dict[str, str]) ->
     group, *others = launch.group_names(workflow, [webhook.group_name] if webhook.group_name else [])
     if others:
         raise Refusal(
-            ErrorCode.UNKNOWN_GROUP, "A webhook starts one run, and the workflow has several groups. Give it one."
+            ErrorCode.UNKNOWN_GROUP,
+            "A webhook starts one run, but the workflow has several groups. Choose one for it, as with --group NAME.",
         )
     return RunRequest(
         webhook.route_selections,
