@@ -6,8 +6,7 @@ from typing import Any
 from pydantic_ai.tools import ToolDefinition
 
 from turnout.agents.tools import Tool
-
-Schema = dict[str, Any]
+from turnout.workflow.json_schema import Schema
 
 MAX_DEPTH = 8
 _COMBINATORS = ("allOf", "anyOf", "oneOf")

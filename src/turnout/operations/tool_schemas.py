@@ -5,14 +5,13 @@ They say less than the full ones and never forbid more. A call is still checked 
 
 import json
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field, TypeAdapter
 
 from turnout.operations.context import Context
 from turnout.operations.registry import Operation, find, operation
-
-Schema = dict[str, Any]
+from turnout.workflow.json_schema import Schema
 
 MAX_NESTED = 520
 """Characters. A larger object is left for describe_operation to spell out."""

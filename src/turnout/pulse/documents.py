@@ -60,10 +60,6 @@ def path_of(address: Address) -> str:
     return "$" + "".join("[*]" if isinstance(key, int) else f".{key}" for key in address)
 
 
-def is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
-
-
 def text_diff(name: str, before: str, after: str) -> str:
     lines = unified_diff(before.splitlines(), after.splitlines(), f"a/{name}", f"b/{name}", lineterm="")
     return "".join(f"{line}\n" for line in lines)

@@ -8,8 +8,9 @@ from itertools import chain, islice
 from statistics import fmean, median
 from typing import Any, Literal, NamedTuple
 
-from turnout.pulse.documents import is_number, json_tree, tree_of
+from turnout.pulse.documents import json_tree, tree_of
 from turnout.pulse.traces import StepTrace, endpoint_of, without_ids
+from turnout.workflow.json_schema import is_number
 
 Kind = Literal["number", "length", "size", "object", "key", "success"]
 """A key's value is the share of objects that have it, and a success's the share of requests that were accepted."""

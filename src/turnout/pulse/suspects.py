@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from turnout.pulse.documents import Address, as_json, is_number, json_tree, leaves, path_of, value_at
+from turnout.pulse.documents import Address, as_json, json_tree, leaves, path_of, value_at
 from turnout.pulse.traces import endpoint_of, without_ids
 from turnout.replay import Case
 from turnout.replay.case import body_file
+from turnout.workflow.json_schema import is_number
 
 MAX_GROUPS = 3
 

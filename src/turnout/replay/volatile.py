@@ -16,6 +16,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from turnout.replay.case import Row, Volatile
+from turnout.workflow.json_schema import is_number
 
 ANY_ORDER = "any order"
 """The selector for a document whose lines or list entries come in another order each time."""
@@ -149,8 +150,7 @@ def _with_placeholders(address: str, leaf: Any, selectors: Collection[str]) -> A
         return selector in selectors or _INDEX.sub("[*]", selector) in selectors
 
     if is_selected(address):  # The type still counts, so a value that becomes null or empty is noticed.
-        is_number = isinstance(leaf, int | float) and not isinstance(leaf, bool)
-        return "<number>" if is_number else "<text>" if leaf and isinstance(leaf, str) else leaf
+        return "<number>" if is_number(leaf) else "<text>" if leaf and isinstance(leaf, str) else leaf
     for selector, token in reversed(list(_tokens(address, leaf))) if isinstance(leaf, str) else ():
         if is_selected(selector):
             leaf = f"{leaf[: token.start()]}<{token.lastgroup}>{leaf[token.end() :]}"

@@ -13,6 +13,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, WrapValidator, model_validator
 
 from turnout.errors import quoted
+from turnout.workflow.json_schema import is_number
 from turnout.workflow.model import FileModel, Text, refuse_repeats
 from turnout.workflow.variables import MAX_VALUE_BYTES, PLACEHOLDER, fits_environment
 from turnout.workflow.widening_rules import HARMLESS, INSTRUCTION
@@ -69,7 +70,7 @@ class FormField(FileModel):
 
 def read_value(value: FieldValue, kind: FieldType, choices: Sequence[str]) -> FieldValue:
     """The value as a field of this type. A ValueError has the rest of a sentence that says what to type instead."""
-    if kind == "number" and isinstance(value, int | float) and not isinstance(value, bool):
+    if kind == "number" and is_number(value):
         return _exact(Decimal(str(value)))
     text = str(value).lower() if isinstance(value, bool) else str(value).strip()
     match kind:

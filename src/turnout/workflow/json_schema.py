@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeGuard
 
 from pydantic import AfterValidator
 
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 Schema = dict[str, Any]
 
+TYPE_NAMES = {str: "string", int: "integer", float: "number", bool: "boolean", list: "array", dict: "object"}
+"""The JSON Schema type of each class of parsed value, apart from null."""
 EXAMPLE = '{"type": "object", "properties": {"kind": {"enum": ["bug", "billing"]}}, "required": ["kind"]}'
 
 _TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
@@ -54,6 +56,11 @@ def subschemas(schema: object, place: str = "$") -> Iterator[tuple[str, Schema]]
             elif keyword in _NAMED_SCHEMAS and isinstance(value, dict):
                 for name, each in value.items():
                     yield from subschemas(each, f"{place}.{keyword}.{name}")
+
+
+def is_number(value: object) -> TypeGuard[float]:
+    """Whether JSON would call the value a number, which to Python `True` also is."""
+    return isinstance(value, int | float) and not isinstance(value, bool)
 
 
 def json_path(parts: Sequence[str | int]) -> str:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any, assert_never
 
-from turnout.workflow.json_schema import Schema, json_path, validator_for
+from turnout.workflow.json_schema import TYPE_NAMES, Schema, is_number, json_path, validator_for
 from turnout.workflow.validation import ConsistencyCheck, JsonCheck
 
 if TYPE_CHECKING:
@@ -14,8 +14,6 @@ if TYPE_CHECKING:
 
 PATTERN_SECONDS = 2
 MAX_VIOLATIONS = 100
-
-_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", list: "array", dict: "object"}
 
 
 def failed_checks(document: object, checks: Sequence[JsonCheck]) -> Iterator[str]:
@@ -52,7 +50,7 @@ def _failures_of(document: object, check: JsonCheck) -> Iterator[str]:
 
 
 def _unmet_type(value: Any, check: JsonCheck) -> Iterator[str]:
-    actual = "integer" if isinstance(value, float) and value.is_integer() else _TYPES.get(type(value), "null")
+    actual = "integer" if isinstance(value, float) and value.is_integer() else TYPE_NAMES.get(type(value), "null")
     if check.value_type not in (None, actual, "number" if actual == "integer" else actual):
         yield f"have the type {check.value_type}"
 
@@ -63,9 +61,9 @@ def _unmet_size(value: Any, check: JsonCheck) -> Iterator[str]:
         yield f"have a length of at least {check.min_length}"
     if check.max_length is not None and (length is None or length > check.max_length):
         yield f"have a length of at most {check.max_length}"
-    if check.min_value is not None and not (_is_number(value) and value >= check.min_value):
+    if check.min_value is not None and not (is_number(value) and value >= check.min_value):
         yield f"be a number of at least {check.min_value:.15g}"
-    if check.max_value is not None and not (_is_number(value) and value <= check.max_value):
+    if check.max_value is not None and not (is_number(value) and value <= check.max_value):
         yield f"be a number of at most {check.max_value:.15g}"
 
 
@@ -98,10 +96,6 @@ def _unmet_consistency(value: Any, others: list[Any], allowed: set[Hashable], ch
     return [f"{need} {check.compare_with_path}, which {found}"]
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
-
-
 def _equal(a: object, b: object) -> bool:
     return a == b and _comparable(a) == _comparable(b)
 
@@ -118,7 +112,7 @@ def _comparable_entries(values: list[Any]) -> set[Hashable]:
 
 
 def _is_less(low: Any, high: Any) -> bool:
-    comparable = (_is_number(low) and _is_number(high)) or (isinstance(low, str) and isinstance(high, str))
+    comparable = (is_number(low) and is_number(high)) or (isinstance(low, str) and isinstance(high, str))
     return comparable and bool(low < high)
 
 
@@ -150,7 +144,7 @@ def _compiled(path: str) -> "JSONPath | CompoundJSONPath":
 
 def _describe(value: object) -> str:
     if isinstance(value, list | dict) and len(value) > 10:
-        return f"an {_TYPES[type(value)]} of {len(value)} entries"
+        return f"an {TYPE_NAMES[type(value)]} of {len(value)} entries"
     text = json.dumps(value, ensure_ascii=False)
     # A long value is never truncated, because part of a secret would not be masked.
-    return text if len(text) <= 200 else f"a long {_TYPES.get(type(value))} ({len(text)} characters as JSON)"
+    return text if len(text) <= 200 else f"a long {TYPE_NAMES.get(type(value))} ({len(text)} characters as JSON)"
