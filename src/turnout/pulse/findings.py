@@ -90,6 +90,10 @@ class Fix(BaseModel):
     on_probation: bool = False
     """One run has verified it, and the next pass has yet to judge it by the runs since."""
 
+    def reverted(self) -> "Fix":
+        """This fix as it stands once it is no longer in the workflow."""
+        return self.model_copy(update={"change_id": None, "applied_at": None, "undone": "reverted"})
+
 
 class HelpRequest(BaseModel):
     """Something that the Fixer needs from a person."""

@@ -85,7 +85,7 @@ def revert_applied(
             # Restoring the earlier files grants nothing new, so it needs no approval.
             Author(actor, home.secrets.mask(), person=True).write(draft.change(), f"Revert {fix.change_id}: {why}")
     with findings.changing(finding_id) as finding:
-        finding.fix = fix.model_copy(update={"change_id": None, "applied_at": None, "undone": "reverted"})
+        finding.fix = fix.reverted()
         finding.fix_due, finding.fix_undone = False, True
         finding.move("open", f"The fix was reverted. {why}", actor)
 

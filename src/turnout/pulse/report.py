@@ -15,7 +15,7 @@ from turnout.journal.events import ModelRequested, Replied, VisitEnded
 from turnout.journal.reader import entries, live_status, run_row, workflow_of
 from turnout.pulse import passes
 from turnout.pulse.baselines import route_of
-from turnout.pulse.findings import FindingStore, Module, StoredFinding
+from turnout.pulse.findings import CLOSED, FindingStore, Module, StoredFinding
 from turnout.reports.activity import RouteActivity
 from turnout.reports.costs import Usage, run_usage
 from turnout.reports.route_runs import RouteKey, declared_routes
@@ -159,7 +159,7 @@ def _digest(home: Home, run: Row, report: PassReport, findings: Sequence[StoredF
 
 
 def _count_unclosed(findings: Sequence[StoredFinding]) -> int:
-    return sum(finding.status not in ("resolved", "dismissed") for finding in findings)
+    return sum(finding.status not in CLOSED for finding in findings)
 
 
 def _headline(findings: Sequence[StoredFinding], incomplete: bool) -> str:

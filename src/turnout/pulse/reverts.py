@@ -21,7 +21,7 @@ def notice_reverts(findings: FindingStore, workflow: Workflow) -> None:
     for finding_id, fix in applied.items():
         if _is_gone(fix, workflow) and not _was_superseded(fix, list(applied.values()), workflow):
             with findings.changing(finding_id) as finding:
-                finding.fix = fix.model_copy(update={"change_id": None, "applied_at": None, "undone": "reverted"})
+                finding.fix = fix.reverted()
                 finding.fix_undone = True
                 status = "open" if finding.status == "awaiting_verification" else finding.status
                 finding.move(status, "The fix is no longer in the workflow: it was reverted or overwritten.")
