@@ -113,10 +113,7 @@ class Graph:
     def path_back(self, step_id: str) -> Iterator[str]:
         """A shortest path to a reachable step of any flow, from that step back to where the run starts."""
         for start in (step_id, *(container.id for container in self.containers(step_id))):
-            step: str | None = start
-            while step is not None:
-                yield step
-                step = self.flow_of[start].reached_from[step]
+            yield from traversal.path_back(start, self.flow_of[start].reached_from)
 
     @cached_property
     def flows(self) -> list["Graph"]:

@@ -11,9 +11,8 @@ from turnout.errors import closest, letters
 
 END = "end"
 UPPER_NAME = "[A-Z][A-Z0-9_]*"
-SECRET_REFERENCE = re.compile(rf"\bsecret:({UPPER_NAME})\b")
 """How variables and secrets are named."""
-
+SECRET_REFERENCE = re.compile(rf"\bsecret:({UPPER_NAME})\b")
 T = TypeVar("T")
 
 

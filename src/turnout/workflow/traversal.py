@@ -19,6 +19,13 @@ def search(starts: Iterable[str], onward: Callable[[str], Iterable[str]]) -> Ite
                 queue.append((other, node))
 
 
+def path_back(node: str | None, previous: Mapping[str, str | None]) -> Iterator[str]:
+    """The path from a node back to where a search began, given each node's predecessor."""
+    while node is not None:
+        yield node
+        node = previous[node]
+
+
 def reverse(links: Links) -> dict[str, list[str]]:
     """The same graph with every edge turned round."""
     backward: dict[str, list[str]] = {node: [] for node in links}

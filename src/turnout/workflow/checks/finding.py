@@ -71,10 +71,3 @@ def path_text(last_first: Iterable[str]) -> str:
     steps = list(islice(last_first, MAX_PATH_STEPS + 1))
     steps[MAX_PATH_STEPS:] = ["..."] if len(steps) > MAX_PATH_STEPS else []
     return " -> ".join(reversed(steps))
-
-
-def path_back(step: str | None, previous: Mapping[str, str | None]) -> Iterable[str]:
-    """The path from a step back to where a search began, given each step's predecessor."""
-    while step is not None:
-        yield step
-        step = previous[step]

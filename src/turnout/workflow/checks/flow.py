@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from itertools import chain, pairwise
 
 from turnout.error_codes import ErrorCode
-from turnout.workflow.checks.finding import ConditionalFinding, Finding, error, path_back, path_text, warning
+from turnout.workflow.checks.finding import ConditionalFinding, Finding, error, path_text, warning
 from turnout.workflow.graph import Graph
 from turnout.workflow.model import END
 from turnout.workflow.snapshot import PLAN
 from turnout.workflow.steps import Switch
-from turnout.workflow.traversal import search
+from turnout.workflow.traversal import path_back, search
 
 
 def fall_throughs(graph: Graph, *, reached_only: bool) -> list[Finding]:

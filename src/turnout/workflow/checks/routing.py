@@ -6,13 +6,13 @@ from heapq import heappop, heappush
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import quoted, suggestion
-from turnout.workflow.checks.finding import Finding, error, path_back, path_text, warning
+from turnout.workflow.checks.finding import Finding, error, path_text, warning
 from turnout.workflow.definition import Workflow
 from turnout.workflow.graph import Graph
 from turnout.workflow.model import END
 from turnout.workflow.snapshot import EVALUATION_PLAN
 from turnout.workflow.steps import RoutingStep
-from turnout.workflow.traversal import search
+from turnout.workflow.traversal import path_back, search
 
 
 def routing_findings(workflow: Workflow, graph: Graph) -> Iterator[Finding]:

@@ -18,7 +18,7 @@ class _Member(NamedTuple):
     """In an object, the key and its colon."""
     source: str
     value: Any
-    path_back: str
+    trailing: str
 
 
 def rewrite(data: bytes | None, value: Any) -> bytes:
@@ -64,11 +64,11 @@ class _Style:
                 # A value that opens on a shared line may still spread over lines of its own.
                 inner = inner or (margin if "\n" in member.source else "")
                 text = member.label + self.revised(member.source, member.value, value, inner)
-                parts.append(lead + text + ("" if member is found[-1] else member.path_back))
+                parts.append(lead + text + ("" if member is found[-1] else member.trailing))
             else:
                 label = f"{self.fresh(name, '')}: " if isinstance(new, dict) else ""
                 parts.append(lead + label + self.fresh(value, inner))
-        return source[0] + ",".join(parts) + found[-1].path_back + source[-1]
+        return source[0] + ",".join(parts) + found[-1].trailing + source[-1]
 
 
 def _names(old: Any, new: Any) -> tuple[list[Any], list[Any]]:
