@@ -8,7 +8,6 @@ from typing import TypeVar, cast
 
 from cachetools import LRUCache, cached
 
-from turnout.workflow import snapshot as layout
 from turnout.workflow.coding_agents import SelectedAgent, select_agent
 from turnout.workflow.config import StepConfig, StepConfigs
 from turnout.workflow.evaluation import EvaluationPlan
@@ -18,7 +17,16 @@ from turnout.workflow.parsing import parse_definition, readable_text, validate
 from turnout.workflow.plan import Plan
 from turnout.workflow.references import verify_references
 from turnout.workflow.settling import read_settled
-from turnout.workflow.snapshot import Snapshot
+from turnout.workflow.snapshot import (
+    EVALUATION_PLAN,
+    MANIFEST,
+    PLAN,
+    SOUL,
+    STEP_CONFIG,
+    VARIABLES,
+    Snapshot,
+    script_path,
+)
 from turnout.workflow.steps import RegularStep, Step, WorkStep
 from turnout.workflow.variables import Variables
 
@@ -27,11 +35,11 @@ F = TypeVar("F", bound=FileModel)
 CACHE_BYTES = 128 * 2**20
 
 FILE_MODELS: dict[str, type[FileModel]] = {
-    layout.PLAN: Plan,
-    layout.MANIFEST: Manifest,
-    layout.STEP_CONFIG: StepConfigs,
-    layout.VARIABLES: Variables,
-    layout.EVALUATION_PLAN: EvaluationPlan,
+    PLAN: Plan,
+    MANIFEST: Manifest,
+    STEP_CONFIG: StepConfigs,
+    VARIABLES: Variables,
+    EVALUATION_PLAN: EvaluationPlan,
 }
 
 
@@ -53,7 +61,7 @@ class Workflow:
 
     @cached_property
     def soul(self) -> str:
-        return readable_text(self.snapshot.files.get(layout.SOUL, b"")).replace("\r\n", "\n").strip()
+        return readable_text(self.snapshot.files.get(SOUL, b"")).replace("\r\n", "\n").strip()
 
     @cached_property
     def steps(self) -> dict[str, Step]:
@@ -87,7 +95,7 @@ class Workflow:
         return [*self.config(step_id).secrets, *(agent.settings.secrets if agent else ())]
 
     def has_script(self, step_id: str) -> bool:
-        return layout.script_path(step_id) in self.snapshot.files
+        return script_path(step_id) in self.snapshot.files
 
     def is_scripted(self, step: Step) -> bool:
         if not isinstance(step, RegularStep):
@@ -128,12 +136,12 @@ def parse(folder: Path, snapshot: Snapshot) -> Workflow:
         return _defaults(model) if data is None else validate(model, parse_definition(data, name), name)
 
     # The manifest goes first: if it is from a newer release, that explains whatever else would not parse.
-    manifest = read(Manifest, layout.MANIFEST)
-    plan = read(Plan, layout.PLAN)
-    configs = read(StepConfigs, layout.STEP_CONFIG)
-    evaluation = read(EvaluationPlan, layout.EVALUATION_PLAN)
+    manifest = read(Manifest, MANIFEST)
+    plan = read(Plan, PLAN)
+    configs = read(StepConfigs, STEP_CONFIG)
+    evaluation = read(EvaluationPlan, EVALUATION_PLAN)
     verify_references(plan, configs, evaluation)
-    return Workflow(folder, snapshot, manifest, plan, configs, read(Variables, layout.VARIABLES), evaluation)
+    return Workflow(folder, snapshot, manifest, plan, configs, read(Variables, VARIABLES), evaluation)
 
 
 @cache

@@ -16,15 +16,15 @@ from turnout.sandbox.files import Denied, real_path, within
 from turnout.sandbox.packages import packages_folder
 from turnout.sandbox.policy import Policy
 from turnout.store.workflows import folders
-from turnout.workflow import snapshot as layout
 from turnout.workflow.coding_agents import CodingAgent
 from turnout.workflow.config import StepConfig
 from turnout.workflow.definition import Workflow, parse
 from turnout.workflow.memo import memoized
+from turnout.workflow.snapshot import GLOBAL_LEARNINGS, KNOWLEDGEBASE, LEARNINGS, MANIFEST, SKILLS
 from turnout.workflow.steps import ITEM_PATH, ForEachStep, Step
 from turnout.workflow.variables import PLACEHOLDER, fill
 
-DEFINITION = (layout.MANIFEST, "planning", "variables", "evaluation", "soul", layout.LEARNINGS, layout.SKILLS, "tests")
+DEFINITION = (MANIFEST, "planning", "variables", "evaluation", "soul", LEARNINGS, SKILLS, "tests")
 
 
 def code_folder(run: OwnedRun) -> Path:
@@ -46,8 +46,8 @@ def policy_for(ctx: StepContext[Step], config: StepConfig) -> Policy:
         grants.append(agent.settings)
     read = [run.outputs, run.folder / CHILDREN, spill_folder(run), code_folder(run) / ctx.config_id, root / "soul"]
     read += copy_skills(run, config)
-    read += [root / layout.GLOBAL_LEARNINGS] if config.learnings_access == "read" else []
-    read += [root / layout.KNOWLEDGEBASE] if config.knowledgebase_access == "read" else []
+    read += [root / GLOBAL_LEARNINGS] if config.learnings_access == "read" else []
+    read += [root / KNOWLEDGEBASE] if config.knowledgebase_access == "read" else []
     item_folders = chain.from_iterable(inherited_item_folders(ctx).values())
     return build_policy(
         run,

@@ -9,7 +9,6 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
 from turnout.operations.authoring.editing import edit
 from turnout.operations.authoring.fields import KeysToRemove, Plain, changes_to
-from turnout.workflow import snapshot as layout
 from turnout.workflow.config import StepConfig
 from turnout.workflow.edits.documents import Object, assign, at, list_in, merge, objects
 from turnout.workflow.edits.draft import Draft
@@ -17,6 +16,7 @@ from turnout.workflow.edits.steps import forget, step_of_type
 from turnout.workflow.evaluation import EvaluationStep
 from turnout.workflow.manifest import Manifest, unwrap_servers
 from turnout.workflow.model import InnerPath
+from turnout.workflow.snapshot import EVALUATION_PLAN, LEARNINGS, SOUL, STEP_CONFIG, VARIABLES, is_definition
 from turnout.workflow.variables import Group, Variable
 
 
@@ -40,7 +40,7 @@ def update_step_config(
 ) -> None:
     """Change the settings of a step, sub-agent or evaluation step. A list is replaced whole, and null restores the
     default."""
-    document, config = draft.document(layout.STEP_CONFIG), draft.configs().get(step_id)
+    document, config = draft.document(STEP_CONFIG), draft.configs().get(step_id)
     if config is None:
         draft.step(step_id, evaluation=True)
         config = {}
@@ -65,8 +65,8 @@ def write_step_script(
     paths of its dependencies as arguments. Python that does not parse is refused."""
     if "type" in draft.step(step_id, evaluation=True):
         step_of_type(draft, step_id, "regular")
-    name = f"{layout.LEARNINGS}/{step_id}/{file}"
-    if not layout.is_definition(name):
+    name = f"{LEARNINGS}/{step_id}/{file}"
+    if not is_definition(name):
         raise Refusal(
             ErrorCode.INVALID_ARGUMENTS, f'"{file}" would be ignored: it is hidden, or a cache. Choose another name.'
         )
@@ -89,7 +89,7 @@ def write_soul(
     draft: Draft, text: Annotated[str | None, Field(description="The whole file. Null removes it.")]
 ) -> None:
     """Write soul/soul.md: the workflow's objective and constraints, which every agent and Pulse are given."""
-    _write(draft, layout.SOUL, text)
+    _write(draft, SOUL, text)
 
 
 def _write(draft: Draft, name: str, text: str | None) -> None:
@@ -109,7 +109,7 @@ def update_variables(
 ) -> None:
     """Add or change variables and groups by name. What is not mentioned stays, and null clears a field or a group's
     value. Each enabled group gets its own run. Never put a secret in a variable."""
-    document = draft.document(layout.VARIABLES)
+    document = draft.document(VARIABLES)
     _revise(document, "variables", "name", variables, deleted_variables)
     _revise(document, "groups", "name", groups, deleted_groups)
 
@@ -120,7 +120,7 @@ def update_evaluation_plan(
 ) -> None:
     """Add or change, by id, the steps that score a completed run. What is not mentioned stays, and null clears a
     field. Each reads TARGET_RUN_PATH and writes {score, max_score, reasoning} to context_output.json."""
-    _revise(draft.document(layout.EVALUATION_PLAN), "steps", "id", steps, deleted_step_ids)
+    _revise(draft.document(EVALUATION_PLAN), "steps", "id", steps, deleted_step_ids)
     forget(draft, deleted_step_ids)
 
 

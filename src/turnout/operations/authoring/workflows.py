@@ -17,13 +17,12 @@ from turnout.operations.registry import operation
 from turnout.store.discovery import discover
 from turnout.store.locks import exclusive
 from turnout.store.workflows import folders, register
-from turnout.workflow import snapshot as layout
 from turnout.workflow.definition import load
 from turnout.workflow.edits.changelog import ChangelogEntry, change_ids, read_entry, reverted_changes
 from turnout.workflow.edits.draft import Draft
 from turnout.workflow.edits.saving import creation
 from turnout.workflow.parsing import text_of
-from turnout.workflow.snapshot import Snapshot
+from turnout.workflow.snapshot import EMPTY_PLAN, EVALUATION_PLAN, PLAN, SOUL, STEP_CONFIG, VARIABLES, Snapshot
 
 
 @dataclass
@@ -70,10 +69,10 @@ def get_workflow(ctx: Context, workflow: WorkflowName, step_id: str | None = Non
         folder=str(draft.folder),
         revision=snapshot.revision,
         config=mask(draft.manifest),
-        step_config=mask(draft.document(layout.STEP_CONFIG)),
-        variables=mask(draft.document(layout.VARIABLES)),
-        evaluation_plan=mask(draft.document(layout.EVALUATION_PLAN)),
-        soul=mask(text_of(snapshot.files.get(layout.SOUL, b""), "backslashreplace")),
+        step_config=mask(draft.document(STEP_CONFIG)),
+        variables=mask(draft.document(VARIABLES)),
+        evaluation_plan=mask(draft.document(EVALUATION_PLAN)),
+        soul=mask(text_of(snapshot.files.get(SOUL, b""), "backslashreplace")),
         scripts={owner: sorted(files) for owner, files in sorted(snapshot.code.items())},
         code={
             name: mask(text_of(data, "backslashreplace")) for name, data in snapshot.code.get(step_id or "", {}).items()
@@ -141,7 +140,7 @@ class Workflows:
 @operation("read")
 def list_workflows(ctx: Context) -> Workflows:
     """The workflows that can be reached from here. One that does not load is listed with its error."""
-    seen = [folder for folder in folders(ctx.home.db) if (folder / layout.PLAN).is_file()]
+    seen = [folder for folder in folders(ctx.home.db) if (folder / PLAN).is_file()]
     found = filter(ctx.reaches, {*seen, *(discover(ctx.root) if ctx.root else ())})
     return Workflows([_listed(ctx, folder) for folder in sorted(found)])
 
@@ -183,7 +182,7 @@ def create_workflow(
 
 
 def _create(ctx: Context, folder: Path, reason: str, template: str | None) -> Created:
-    change = creation(folder, _template_files(template) if template else {layout.PLAN: layout.EMPTY_PLAN})
+    change = creation(folder, _template_files(template) if template else {PLAN: EMPTY_PLAN})
     entry = with_approval(ctx, lambda author, approved: author.write(change, reason, approved))
     return Created(**vars(edited(ctx, change, entry)), folder=str(folder))
 
