@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from turnout.workflow.checks.dataflow import Fact
+from turnout.workflow.checks.dataflow import FlowFact
 from turnout.workflow.checks.inputs import names_read, source_of
 from turnout.workflow.checks.nesting import sources
 from turnout.workflow.graph import Graph
@@ -34,7 +34,7 @@ def trace(graph: Graph, switch_id: str, target: str) -> set[str]:
 def file_dependencies(graph: Graph) -> Iterator[FileDependency]:
     """Each file that a step of a flow reads, from each one that can write it last. A step stands for all within it."""
     steps = graph.plan.by_id
-    suppliers: dict[Fact, set[str]] = defaultdict(set)
+    suppliers: dict[FlowFact, set[str]] = defaultdict(set)
     for step in graph.order:
         for member in sources(graph, steps[step]):
             suppliers["visit", member.id].add(step)

@@ -10,10 +10,10 @@ from turnout.workflow.model import END
 from turnout.workflow.steps import ERROR_FILE, HumanInputStep, ParallelStep, Step
 from turnout.workflow.traversal import search
 
-Fact = tuple[Literal["visit", "output", "variable"], str]
+FlowFact = tuple[Literal["visit", "output", "variable"], str]
 
 
-def facts_of(step: Step) -> Iterator[Fact]:
+def facts_of(step: Step) -> Iterator[FlowFact]:
     """The facts that hold once this step has run."""
     yield "visit", step.id
     for name in step.outputs:
@@ -38,7 +38,7 @@ class Dataflow:
     by itself, and a step of an inner one also has whatever holds at the steps around it.
     """
 
-    def __init__(self, graph: Graph, wanted: Iterable[Fact]) -> None:
+    def __init__(self, graph: Graph, wanted: Iterable[FlowFact]) -> None:
         self._graph = graph
         self._bit = {fact: index for index, fact in enumerate(dict.fromkeys(wanted))}
         self._error = self._bits([("output", ERROR_FILE)])
@@ -49,7 +49,7 @@ class Dataflow:
         self._offers: dict[str, int] = {}
         self._solve(graph)
 
-    def possible(self, step_id: str, fact: Fact) -> bool:
+    def possible(self, step_id: str, fact: FlowFact) -> bool:
         for place in self._graph.places(step_id):
             if place != step_id and self._has(self._offers[place], fact):
                 return True
@@ -57,10 +57,10 @@ class Dataflow:
                 return True
         return False
 
-    def certain(self, step_id: str, fact: Fact) -> bool:
+    def certain(self, step_id: str, fact: FlowFact) -> bool:
         return all(self._has(self._at(self._must, place), fact) for place in self._graph.places(step_id))
 
-    def path_without(self, step_id: str, fact: Fact) -> Iterator[str]:
+    def path_without(self, step_id: str, fact: FlowFact) -> Iterator[str]:
         """A path on which a fact that is not certain does not hold, from the step back. It may circle a loop."""
         place = next(place for place in self._graph.places(step_id) if not self.certain(place, fact))
         if place != step_id:
@@ -71,10 +71,10 @@ class Dataflow:
                 yield step
                 step = next(way.source for way in self._arrivals[step] if not self._has(self._after(way), fact))
 
-    def _has(self, bits: int, fact: Fact) -> bool:
+    def _has(self, bits: int, fact: FlowFact) -> bool:
         return bool(bits >> self._bit[fact] & 1)
 
-    def _bits(self, facts: Iterable[Fact]) -> int:
+    def _bits(self, facts: Iterable[FlowFact]) -> int:
         return reduce(or_, (1 << self._bit[fact] for fact in facts if fact in self._bit), 0)
 
     def _at(self, solution: dict[str, int], place: str) -> int:

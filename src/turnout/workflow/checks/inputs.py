@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import quoted
-from turnout.workflow.checks.dataflow import Dataflow, Fact
+from turnout.workflow.checks.dataflow import Dataflow, FlowFact
 from turnout.workflow.checks.finding import ConditionalFinding, Detail, error, path_text, warning
 from turnout.workflow.graph import Graph
 from turnout.workflow.snapshot import STEP_CONFIG
@@ -27,7 +27,7 @@ class InputUse:
 
     step: Step
     name: str
-    fact: Fact
+    fact: FlowFact
     """What has to come first for the run to supply it."""
     selects_route: bool
 
@@ -74,7 +74,7 @@ def _can_ask_instead(step: Step, name: str) -> bool:
     return isinstance(step, BranchStep) and step.asks_person and name == step.route_source_file
 
 
-def source_of(graph: Graph, name: str) -> Fact:
+def source_of(graph: Graph, name: str) -> FlowFact:
     """What must have happened for a dependency to exist: a visit to the step that it names, or an output."""
     head, _, rest = name.partition("/")
     return ("visit", head) if rest and head in graph.plan.by_id else ("output", name)
