@@ -69,7 +69,7 @@ class Workflow:
         return self.plan.by_id | {step.id: step.as_step() for step in self.evaluation.steps}
 
     @cached_property
-    def _configs(self) -> dict[str, StepConfig]:
+    def config_by_id(self) -> dict[str, StepConfig]:
         return {entry.id: entry.agent_configs for entry in self.configs.steps}
 
     def scoped(self, scope: str | None) -> "Workflow":
@@ -82,7 +82,7 @@ class Workflow:
         return {name: replace(self, plan=plan, evaluation=_defaults(EvaluationPlan)) for name, plan in inner}
 
     def config(self, step_id: str) -> StepConfig:
-        return self._configs.get(step_id) or _defaults(StepConfig)
+        return self.config_by_id.get(step_id) or _defaults(StepConfig)
 
     def coding_agent(self, step_id: str) -> SelectedAgent | None:
         """The coding CLI that does the step, if it has one."""

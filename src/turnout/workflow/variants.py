@@ -50,8 +50,8 @@ def with_evaluation_of(source: Workflow, current: Workflow) -> Workflow:
 
     files = {name: data for name, data in source.snapshot.files.items() if not is_evaluation(name, theirs | ours)}
     files |= {name: data for name, data in current.snapshot.files.items() if is_evaluation(name, ours)}
-    configs = {key: each for key, each in _configs(source).items() if key not in theirs | ours}
-    configs |= {key: each for key, each in _configs(current).items() if key in ours}
+    configs = {key: each for key, each in source.config_by_id.items() if key not in theirs | ours}
+    configs |= {key: each for key, each in current.config_by_id.items() if key in ours}
     return _with_configs(current, files, configs)
 
 
@@ -69,7 +69,7 @@ def with_models(workflow: Workflow, variant: Variant, judges: Mapping[str, list[
         if variant.model:
             changes[step_id]["execution_llm"] = [name.strip() for name in variant.model.split(",")]
     changed = {step_id: workflow.config(step_id).model_copy(update=each) for step_id, each in changes.items()}
-    return _with_configs(workflow, workflow.snapshot.files, _configs(workflow) | changed)
+    return _with_configs(workflow, workflow.snapshot.files, workflow.config_by_id | changed)
 
 
 def with_comparison_budget(workflow: Workflow, usd: float) -> Workflow:
@@ -78,10 +78,6 @@ def with_comparison_budget(workflow: Workflow, usd: float) -> Workflow:
     manifest = parse_definition(files.get(MANIFEST, b"{}"), MANIFEST)
     manifest["budget"] = (manifest.get("budget") or {}) | {"comparison_usd": usd}
     return parse(workflow.folder, Snapshot.of({**files, MANIFEST: json.dumps(manifest).encode()}))
-
-
-def _configs(workflow: Workflow) -> dict[str, StepConfig]:
-    return {entry.id: entry.agent_configs for entry in workflow.configs.steps}
 
 
 def _with_configs(workflow: Workflow, files: Mapping[str, bytes], configs: Mapping[str, StepConfig]) -> Workflow:
