@@ -1,4 +1,4 @@
-"""Webhooks: addresses that start one workflow and do nothing else. The SQL of `webhooks` and `webhook_calls`."""
+"""Webhooks: addresses that start one workflow and do nothing else."""
 
 import json
 import secrets
@@ -21,6 +21,7 @@ from turnout.scheduling.webhook_senders import Delivery, Signature
 from turnout.store import identity, tables, workflows
 from turnout.store.database import Database, Row
 from turnout.store.home import Home
+from turnout.store.tables.webhooks import ADDRESS_LENGTH
 from turnout.workflow.checks.finding import Finding, warning
 from turnout.workflow.checks.inputs import PAYLOAD_FILE
 from turnout.workflow.checks.unattended import Presets, unanswered
@@ -28,10 +29,6 @@ from turnout.workflow.definition import Workflow, load
 from turnout.workflow.graph import graph_of
 
 MAX_ACTIVE_RUNS = 100
-ADDRESS_LENGTH = 32
-"""A webhook's address is this much of the start of its token's digest, which tells nothing about the token."""
-
-_CALLERS = "SELECT request, token_digest, key, folder FROM webhooks JOIN workflows ON key = workflow_key"
 
 
 @dataclass(frozen=True)
@@ -67,9 +64,8 @@ def create(home: Home, workflow: Workflow, webhook: Webhook) -> tuple[str, str]:
     """Add a webhook, and return its token and its path. Only the token's digest is stored."""
     _verify(home, workflow, webhook)
     token = f"hook_{secrets.token_urlsafe(32)}"
-    values = [workflows.register(home.db, workflow), webhook.id, _digest(token), json.dumps(asdict(webhook))]
-    sql = "INSERT INTO webhooks (workflow_key, id, token_digest, request) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
-    if not home.db.execute(sql, values):
+    key = workflows.register(home.db, workflow)
+    if not tables.webhooks.add(home.db, key, webhook.id, _digest(token), json.dumps(asdict(webhook))):
         message = f'There is already a webhook "{webhook.id}". Delete it, or choose another id.'
         raise Refusal(ErrorCode.DUPLICATE_ID, message).at(["id"], "is already in use. Choose another.")
     return token, _path(_digest(token))
@@ -87,8 +83,7 @@ def update(home: Home, workflow: Workflow, webhook_id: str, changes: Mapping[str
         problem = "cannot be removed, because nobody has a token for this webhook. Add another webhook instead."
         raise Refusal(ErrorCode.INVALID_ARGUMENTS, f"The signature {problem}").at(["signature"], problem)
     _verify(home, workflow, webhook)
-    sql = "UPDATE webhooks SET request = ? WHERE workflow_key = ? AND id = ?"
-    db.execute(sql, [json.dumps(asdict(webhook)), key, webhook_id])
+    tables.webhooks.set_request(db, key, webhook_id, json.dumps(asdict(webhook)))
     return webhook
 
 
@@ -105,12 +100,11 @@ def _verify(home: Home, workflow: Workflow, webhook: Webhook) -> None:
 
 def listed(db: Database, key: str) -> list[Webhook]:
     """A workflow's webhooks, ordered by id."""
-    rows = db.rows("SELECT request, token_digest FROM webhooks WHERE workflow_key = ? ORDER BY id", [key])
-    return [_webhook(row) for row in rows]
+    return [_webhook(row) for row in tables.webhooks.of_workflow(db, key)]
 
 
 def delete(db: Database, key: str, webhook_id: str) -> None:
-    if not db.execute("DELETE FROM webhooks WHERE workflow_key = ? AND id = ?", [key, webhook_id]):
+    if not tables.webhooks.delete(db, key, webhook_id):
         raise _unknown(db, key, webhook_id)
 
 
@@ -138,7 +132,7 @@ def identify(db: Database, address: str | None, token: str | None) -> WebhookCal
     """Find a call's webhook. It is refused without the token, unless the webhook checks a signature instead."""
     digest = _digest(token or "")
     prefix = address if address and address.isascii() and address.isalnum() else digest[:ADDRESS_LENGTH]
-    if row := db.row(f"{_CALLERS} WHERE substr(token_digest, 1, {ADDRESS_LENGTH}) = ?", [prefix]):
+    if row := tables.webhooks.at_address(db, prefix):
         webhook = _webhook(row)
         if webhook.signature or secrets.compare_digest(digest, row["token_digest"]):
             return WebhookCaller(webhook, row["key"], Path(row["folder"]))
@@ -187,16 +181,12 @@ def _verify_choices(home: Home, workflow: Workflow, request: RunRequest) -> None
 
 def _remember(db: Database, caller: WebhookCaller, idempotency_key: str | None, run_id: str) -> None:
     if idempotency_key is not None:
-        sql = "INSERT INTO webhook_calls (workflow_key, webhook_id, idempotency_key, run_id) VALUES (?, ?, ?, ?)"
-        db.execute(sql, [caller.workflow_key, caller.webhook.id, idempotency_key, run_id])
+        tables.webhook_calls.add(db, caller.workflow_key, caller.webhook.id, idempotency_key, run_id)
 
 
 def _earlier_run(db: Database, caller: WebhookCaller, idempotency_key: str | None) -> str | None:
     """The run that this key started. If it was pruned the call is refused, since a new run would repeat its effects."""
-    sql = """
-        SELECT run_id, status, pruned FROM webhook_calls JOIN runs ON runs.id = run_id
-        WHERE webhook_calls.workflow_key = ? AND webhook_id = ? AND idempotency_key = ?"""
-    if not (call := db.row(sql, [caller.workflow_key, caller.webhook.id, idempotency_key])):
+    if not (call := tables.webhook_calls.find_run(db, caller.workflow_key, caller.webhook.id, idempotency_key)):
         return None
     if call["pruned"]:
         raise Refusal(

@@ -27,6 +27,8 @@ from turnout.store.tables import (
     slack_messages,
     ticks,
     used_buttons,
+    webhook_calls,
+    webhooks,
     workflows,
 )
 
@@ -53,5 +55,7 @@ __all__ = [
     "slack_messages",
     "ticks",
     "used_buttons",
+    "webhook_calls",
+    "webhooks",
     "workflows",
 ]
