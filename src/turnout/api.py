@@ -76,7 +76,7 @@ class Turnout:
         return self._submit(operation, arguments, caller_runner(self._home))
 
     def close(self) -> None:
-        """Close the client and its database connections. Unfinished runs are interrupted, and can be resumed."""
+        """Close the client and its connections. Unfinished runs are interrupted, and can be resumed."""
         if not self._loop.is_closed():
             asyncio.run_coroutine_threadsafe(_stop_tasks_and_threads(), self._loop).result()
             self._loop.call_soon_threadsafe(self._loop.stop)
@@ -100,4 +100,5 @@ async def _stop_tasks_and_threads() -> None:
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)
+    await asyncio.get_running_loop().shutdown_asyncgens()
     await asyncio.get_running_loop().shutdown_default_executor()

@@ -1,9 +1,11 @@
 """What a case holds, and the command."""
 
 import json
+import os
 import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -148,3 +150,10 @@ def test_a_starting_database_cannot_reach_another_file(site):
     save(case / "before/db/db.sqlite.sql", f"attach '{site.root}/made.sqlite' as other; create table other.t (v);")
     status, reasons = replayed(site, flow)
     assert (status, "cannot be loaded" in reasons, (site.root / "made.sqlite").exists()) == ("failed", True, False)
+
+
+@pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="needs /proc, which also lists deleted files")
+def test_a_replay_leaves_no_file_open(site):
+    record(site, flow := site.workflow([script("only")]))
+    assert replayed(site, flow) == ("passed", "")
+    assert [path for path in map(os.path.realpath, Path("/proc/self/fd").iterdir()) if "turnout-replay-" in path] == []

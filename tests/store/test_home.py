@@ -5,7 +5,7 @@ import pytest
 
 from support.plans import ask
 from support.server import Server
-from support.site import script
+from support.site import agent, script
 from turnout import Refusal, Turnout
 from turnout.store.home import Home
 
@@ -76,3 +76,13 @@ def test_a_closed_client_has_no_file_of_the_database_open(site):
         client.run(site.workflow([script("only")]))
         assert open_files()
     assert open_files() == []
+
+
+def test_a_closed_client_has_no_connection_to_a_model(site, model):
+    def connections():
+        return [each for each in psutil.Process().net_connections() if each.raddr == model.server_address]
+
+    assert site.api.run(site.workflow([agent("work")])).status == "completed"
+    assert connections()
+    site.api.close()
+    assert connections() == []

@@ -4,10 +4,11 @@ import asyncio
 import os
 import re
 import threading
-from functools import lru_cache
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack
+from functools import lru_cache, partial
 from inspect import signature
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import httpx2
 from pydantic_ai.exceptions import UserError
@@ -35,22 +36,42 @@ _KNOWN = (
     "or openai-chat for any compatible server"
 )
 
-# A client's connections belong to the event loop that opened them.
-_clients: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[str, Model]] = WeakKeyDictionary()
+
+class _LoopClients:
+    """The clients of one event loop, since a connection belongs to the loop that opened it."""
+
+    def __init__(self) -> None:
+        self.by_name: dict[str, Model] = {}
+        self.cleanup = AsyncExitStack()
+        self.lifetime = self._lifetime()
+
+    async def _lifetime(self) -> AsyncIterator[None]:
+        """A loop has no hook for its end, but it does close the generators that are still open as it shuts down."""
+        try:
+            yield
+        finally:
+            del _clients[asyncio.get_running_loop()]
+            await self.cleanup.aclose()
+
+
+_clients: dict[asyncio.AbstractEventLoop, _LoopClients] = {}
 _creating = threading.Lock()
 
 
 async def open_client(name: str) -> Model:
     """The client with which this event loop sends requests to `provider:model`. Refuses as `inspect_client` does."""
-    clients = _clients.setdefault(asyncio.get_running_loop(), {})
+    if (loop := asyncio.get_running_loop()) not in _clients:
+        _clients[loop] = _LoopClients()
+        await anext(_clients[loop].lifetime)
+    clients = _clients[loop]
 
     def create() -> None:
         with _creating:
-            clients[name] = clients.get(name) or _new_client(name)
+            clients.by_name[name] = clients.by_name.get(name) or _new_client(name, clients.cleanup)
 
-    if name not in clients:
+    if name not in clients.by_name:
         await asyncio.to_thread(create)  # which imports an SDK, and loads certificates and credentials
-    return clients[name]
+    return clients.by_name[name]
 
 
 def inspect_client(name: str) -> Model:
@@ -61,7 +82,7 @@ def inspect_client(name: str) -> Model:
 @lru_cache(maxsize=32)
 def _client_in(environment: object, name: str) -> Model:
     """The environment is part of the cache's key, because a client takes its key and address from it."""
-    return _new_client(name)
+    return _new_client(name, AsyncExitStack())  # it opens no connection, so there is nothing to close
 
 
 def key_variable(client: Model) -> str:
@@ -74,11 +95,11 @@ def uses_chat_completions(client: Model) -> bool:
     return any(base.__name__ == "OpenAIChatModel" for base in type(client).__mro__)
 
 
-def _new_client(name: str) -> Model:
+def _new_client(name: str, cleanup: AsyncExitStack) -> Model:
     if not all(name.partition(":")):
         raise Refusal(ErrorCode.NO_MODEL, f'Write the model "{name}" as provider:model, such as openai:gpt-6.1-sol.')
     try:
-        client: Any = infer_model(name, _provider)
+        client: Any = infer_model(name, partial(_provider, cleanup=cleanup))
     except Exception as error:  # each cloud's SDK has errors of its own for missing credentials
         raise Refusal(ErrorCode.NO_MODEL, _why_unusable(name, error)) from None
     # Such a key cannot be sent in a header, and the client would report only a connection error.
@@ -92,19 +113,28 @@ def _new_client(name: str) -> Model:
     return tolerant(client)
 
 
-def _provider(name: str) -> Provider[Any]:
-    if name.startswith(("gateway/", "google")):  # these set longer time-outs of their own
-        return infer_provider(name)
+def _provider(name: str, cleanup: AsyncExitStack) -> Provider[Any]:
+    if name.startswith(("gateway/", "google")):  # these make an HTTP client of their own, with longer time-outs
+        own = infer_provider(name)
+        cleanup.push_async_callback(_close_own_connections, own)
+        return own
     provider_class: Any = infer_provider_class(name)
     options: dict[str, object] = {}
     if "http_client" in signature(provider_class).parameters:
-        options["http_client"] = create_async_httpx2_client(timeout=TIMEOUT)
+        options["http_client"] = http = create_async_httpx2_client(timeout=TIMEOUT)
+        cleanup.push_async_callback(http.aclose)
     if name == "ollama":
         options["base_url"] = os.environ.get("OLLAMA_BASE_URL") or OLLAMA_URL
     if name == "openrouter":
         options["base_url"] = os.environ.get("OPENROUTER_BASE_URL")
     provider: Provider[Any] = provider_class(**options)
     return provider
+
+
+async def _close_own_connections(provider: Provider[Any]) -> None:
+    """A provider has no `close`. It closes the HTTP client that it made when its block is left."""
+    async with provider:
+        pass
 
 
 def _why_unusable(name: str, error: Exception) -> str:

@@ -8,7 +8,6 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from tempfile import mkdtemp
 from typing import Any
 
 from turnout.engine.context import ProcessExtras, StepContext, ToolFunction
@@ -30,14 +29,15 @@ from turnout.journal.reader import entries
 from turnout.journal.state import RunState
 from turnout.replay.case import write_tree
 from turnout.replay.http_server import serving
+from turnout.replay.scratch import relocated, scratch_home
 from turnout.reports.dry_runs import DryRun
 from turnout.reports.run_results import excerpt, file_previews, printed
 from turnout.sandbox.confine import sandbox_status
-from turnout.sandbox.files import open_beneath, remove_tree, walk_beneath
+from turnout.sandbox.files import open_beneath, walk_beneath
 from turnout.sandbox.policy import Policy
 from turnout.store.home import Home
 from turnout.store.masking import Mask
-from turnout.workflow.definition import Workflow, parse
+from turnout.workflow.definition import Workflow
 from turnout.workflow.snapshot import DATABASE
 from turnout.workflow.steps import Step
 
@@ -52,17 +52,15 @@ async def dry_run(
 ) -> DryRun:
     """Run a step's script on the `source` run's results, or on `samples`. Each request and call gets `response`."""
     _verify(workflow, step_id, samples)
-    root = Path(mkdtemp(prefix="turnout-dry-run-")).resolve()
     try:
-        run = await control.own(partial(_create, home, root, workflow, step_id, source, samples))
-        before = await asyncio.to_thread(_versions, run.workflow.folder)
-        runtime = _DryRuntime(original=workflow.folder, real_home=home.path, answer=response)
-        await drive(run, partial(follow_plan, runtime=runtime))
-        return await asyncio.to_thread(_report, run, runtime, before)
+        async with scratch_home("turnout-dry-run-") as scratch:
+            run = await control.own(partial(_create, home, scratch, workflow, step_id, source, samples))
+            before = await asyncio.to_thread(_versions, run.workflow.folder)
+            runtime = _DryRuntime(original=workflow.folder, real_home=home.path, answer=response)
+            await drive(run, partial(follow_plan, runtime=runtime))
+            return await asyncio.to_thread(_report, run, runtime, before)
     except (Failure, OSError) as error:
         raise Refusal(ErrorCode.NOT_REPLAYABLE, f"The step's files cannot be copied: {why(error)}") from None
-    finally:
-        await asyncio.shield(asyncio.to_thread(remove_tree, root))
 
 
 def _verify(workflow: Workflow, step_id: str, samples: Mapping[str, str]) -> None:
@@ -131,10 +129,10 @@ class _DryRuntime(LiveRuntime):
 
 
 def _create(
-    real_home: Home, root: Path, original: Workflow, step_id: str, source: RunState | None, samples: Mapping[str, str]
+    real_home: Home, home: Home, original: Workflow, step_id: str, source: RunState | None, samples: Mapping[str, str]
 ) -> OwnedRun:
     """A run that is about to visit the step, in a scratch home whose secrets are stand-ins."""
-    home, workflow = Home(root / "home", scratch=True), parse(root / "copy" / original.folder.name, original.snapshot)
+    workflow = relocated(original, home)
     step, config, copier = workflow.steps[step_id], workflow.config(step_id), _Copier()
     _copy_data(copier, original, workflow.folder, step_id)
     servers = workflow.manifest.capabilities.mcp_servers.values()

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from tempfile import mkdtemp
 
 from turnout.engine.data.contents import why
 from turnout.engine.environment.access import spill_folder
@@ -27,16 +26,16 @@ from turnout.replay.http_playback import secret_stand_in
 from turnout.replay.live import LiveTurns
 from turnout.replay.normalize import Normalizer
 from turnout.replay.playback import Playback
+from turnout.replay.scratch import relocated, scratch_home
 from turnout.replay.verdict import STOPPED, Verdict
 from turnout.replay.volatile import Learning
 from turnout.reports.cases import CaseStatus
-from turnout.sandbox.files import remove_tree
 from turnout.store import tables, workflows
 from turnout.store.home import Home
 from turnout.store.masking import Mask
 from turnout.store.snapshots import BEFORE
 from turnout.store.tables.item_keys import ItemKey
-from turnout.workflow.definition import Workflow, parse
+from turnout.workflow.definition import Workflow
 from turnout.workflow.steps import ForEachStep
 
 
@@ -76,17 +75,14 @@ async def replay(
     `good_cases` answer the HTTP writes that a failed run never reached. With `learning`, volatile values are added to
     the case.
     """
-    root = Path(mkdtemp(prefix="turnout-replay-")).resolve()
-    try:
-        run = await control.own(partial(_create, home, root, [case, *good_cases], workflow))
+    async with scratch_home("turnout-replay-") as scratch:
+        run = await control.own(partial(_create, home, scratch, [case, *good_cases], workflow))
         normalizer = Normalizer(run.state, run.journal.mask, run.workflow.folder, workflow.folder)
         verdict = Verdict(case, run, normalizer, learning)
         run.journal.listeners.append(verdict.listen)
         await drive(run, partial(_work, verdict, Playback(verdict, home.path, live, good_cases)))
         await asyncio.to_thread(verdict.conclude)
         recaptured = await asyncio.to_thread(_recapture, run) if recapture else None
-    finally:
-        await asyncio.shield(asyncio.to_thread(remove_tree, root))
     return ReplayOutcome(
         status=verdict.status,
         reasons=verdict.reasons,
@@ -100,9 +96,9 @@ async def replay(
     )
 
 
-def _create(real_home: Home, root: Path, cases: Sequence[Case], original: Workflow) -> OwnedRun:
+def _create(real_home: Home, home: Home, cases: Sequence[Case], original: Workflow) -> OwnedRun:
     """A run of the first case's request, in a scratch home whose secrets are stand-ins."""
-    home, workflow = Home(root / "home", scratch=True), parse(root / "copy" / original.folder.name, original.snapshot)
+    workflow = relocated(original, home)
     names = {name for entry in workflow.configs.steps for name in entry.agent_configs.secrets}
     stand_ins = {name: secret_stand_in(name, cases) for name in names}
     for name, value in stand_ins.items():
