@@ -1,4 +1,5 @@
 import asyncio
+import fcntl
 import os
 import socket
 import subprocess
@@ -88,6 +89,23 @@ def test_a_daemon_started_in_the_first_instant_is_ended_too(step, needs_abi):
     assert step.survivors() == []
 
 
+def test_the_lock_of_a_background_process_is_free_once_the_program_has_ended(step, either_way):
+    # The kernel frees a killed process's memory before its locks, so a large one is slow to let go.
+    step.python("""
+        import fcntl, os, time
+        ready, tell = os.pipe()
+        if os.fork() == 0:
+            fcntl.flock(lock := open("file"), fcntl.LOCK_EX)
+            memory = b"x" * 200_000_000
+            os.write(tell, b"!")
+            time.sleep(300)
+        os.read(ready, 1)
+    """)
+    with (step.own / "file").open() as file:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    assert step.survivors() == []
+
+
 def test_a_missing_working_folder_is_named(step):
     step.own = step.root / "missing"
     with pytest.raises(Failure, match="missing"):
@@ -135,6 +153,7 @@ def test_ending_one_process_spares_another_of_the_same_run(step):
 
 
 def test_hundreds_run_at_once_and_leave_nothing_open(step):
+    step.succeed("true")  # the first program starts the watchdog, whose pipe stays open
     gate, release = os.pipe()
 
     def count(text):

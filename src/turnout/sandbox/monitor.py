@@ -102,5 +102,13 @@ class ProcessMonitor:
             self._process_group = None
         with suppress(subprocess.TimeoutExpired):
             process.wait(EXIT_TIMEOUT_SECONDS)
-        if not (supervisor and supervisor.sandbox_is_empty(wait_ms=10)):
+        # A killed process leaves the sandbox before it gives up its locks and ports, but stays in its group until then.
+        if not (supervisor and supervisor.sandbox_is_empty(wait_ms=10)) or _group_exists(process.pid):
             end_marked([self._mark], sessions=[process.pid])
+
+
+def _group_exists(group: int) -> bool:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, 0)
+        return True
+    return False

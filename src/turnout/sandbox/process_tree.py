@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from hashlib import blake2b
-from itertools import count
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -18,9 +17,6 @@ MARK_VARIABLE = "TURNOUT_PROCESS_MARK"
 RLIMIT_LOCKS = 10
 EXIT_TIMEOUT_SECONDS = 5
 """How long to wait for a killed process. One that is stuck in the kernel runs no more of its own code anyway."""
-
-# A random start keeps one owner's marks apart from the next one's, which a slow watchdog would otherwise kill.
-_serials = count(int.from_bytes(os.urandom(7)))
 
 
 class Mark(NamedTuple):
@@ -36,7 +32,8 @@ class Mark(NamedTuple):
 
 def new_mark(tag: str) -> Mark:
     """A mark for one new program. `tag` names a group of programs, such as those of a run."""
-    return Mark(_hash_tag(tag), next(_serials))
+    # A random number keeps one owner's marks apart from the next one's, which a slow watchdog would otherwise kill.
+    return Mark(_hash_tag(tag), int.from_bytes(os.urandom(7)))
 
 
 def store_mark(pid: int, mark: Mark) -> None:
