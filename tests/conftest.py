@@ -1,12 +1,19 @@
 import os
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from support import model as stand_in
 from support.hook import receiving
 from support.services import Postgres
 from support.site import Site
 from turnout import Turnout
+
+# Every property test tries the same examples each time, and none fails for being slow.
+settings.register_profile(
+    "repeatable", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("repeatable")
 
 
 def pytest_addoption(parser):

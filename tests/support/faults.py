@@ -1,32 +1,23 @@
 """The real command, in a process of its own, with a fault at one chosen write. The product has no part in this.
 
-A write is a commit to Turnout's database, a rename or an fsync. Processes are forked from a server that has done the
-imports, since a sweep starts hundreds of them.
+A write is a commit to Turnout's database, a rename or an fsync.
 """
 
 import errno
-import multiprocessing
 import os
 import re
 import signal
 import sqlite3
-import sys
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+
+from support.commands import COMMAND, Forked
 
 KILLS = ("killed-before", "killed-after")
 ERRORS = ("disk-full", "false-alarm")
 """A write that fails for lack of space, and one that takes effect but reports an I/O error."""
 CAUSES = {"disk-full": "disk is full|No space left", "false-alarm": "I/O error|Input/output error"}
-
-_processes = multiprocessing.get_context("forkserver")
-_processes.set_forkserver_preload(
-    [
-        *(f"turnout.{name}" for name in ("api", "cli.app", "cli.outcome", "delivery", "engine.executors.sequences")),
-        *("pydantic_ai.models.openai", "openai.resources.chat", "genai_prices.data", "apprise", "pytest"),
-    ]
-)
 
 
 @dataclass
@@ -51,14 +42,14 @@ class Faulty:
     def __call__(self, *words):
         log, before = self.site.root / "command.log", len(self.writes)
         environment = os.environ | {"TURNOUT_HOME": str(self.site.home)}
-        process = _processes.Process(target=_main, args=[[*map(str, words)], environment, log, self._saboteur])
-        process.start()
+        with log.open("w") as file, open(os.devnull) as nothing:
+            streams = (nothing, file, file)
+            process = Forked([COMMAND, *map(str, words)], environment, self.site.root, streams, self._saboteur.install)
         try:
-            process.join(120)
+            process.wait(120)
         finally:
             process.kill()
-            process.join()
-        done = Done(process.exitcode, log.read_text())
+        done = Done(process.wait(), log.read_text())
         struck = before < self._saboteur.at <= len(self.writes)
         assert (done.status == -signal.SIGKILL) == (struck and self.fault in KILLS), done
         assert "Traceback" not in done.output, done.output
@@ -66,19 +57,6 @@ class Faulty:
             assert struck, done.output
             assert re.search(CAUSES[self.fault], done.output), done.output
         return done
-
-
-def _main(words, environment, log, saboteur):
-    from turnout.cli import main
-
-    os.environ.clear()
-    os.environ.update(environment)
-    with log.open("w") as file:
-        os.dup2(file.fileno(), 1)
-        os.dup2(file.fileno(), 2)
-    saboteur.install()
-    sys.argv = ["turnout", *words]
-    main()
 
 
 @dataclass

@@ -2,17 +2,23 @@
 
 import json
 import os
+import re
 import subprocess
-import sys
 import time
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import psutil
 
+from support import commands
 from turnout import Turnout
 
-COMMAND = str(Path(sys.executable).with_name("turnout"))
+COMMAND = commands.COMMAND
+
+CRASH = r'File ".*/(bin/turnout|support/fork_server.py)", line'
+"""The command's own traceback, as opposed to that of a script which it reports."""
 
 PRELUDE = """\
 import json, os, sys, time
@@ -114,8 +120,15 @@ class Site:
         return folder
 
     def cli(self, *words, status=0, stdin=""):
-        done = subprocess.run([COMMAND, *map(str, words)], input=stdin, capture_output=True, text=True, cwd=self.root)
-        assert 'Traceback (most recent call last):\n  File "' + COMMAND not in done.stderr, done.stderr
+        with TemporaryFile("w+") as given, TemporaryFile("w+") as out, TemporaryFile("w+") as err:
+            given.write(stdin)
+            given.seek(0)
+            self._processes.append(process := commands.start(words, self.root, given, out, err))
+            process.wait()
+            out.seek(0)
+            err.seek(0)
+            done = subprocess.CompletedProcess(process.args, process.returncode, out.read(), err.read())
+        assert not re.search(CRASH, done.stderr), done.stderr
         assert done.returncode == status, done
         return done
 
@@ -125,9 +138,8 @@ class Site:
     def start(self, *words, **options):
         """Start the command in the background. Its output is in `process.log`."""
         log = self.root / f"process-{len(self._processes)}.log"
-        with log.open("w") as file:
-            streams = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file}
-            process = subprocess.Popen([COMMAND, *map(str, words)], cwd=self.root, **streams | options)
+        with log.open("w") as file, open(os.devnull) as nothing:
+            process = commands.start(words, self.root, **{"stdin": nothing, "stdout": file, "stderr": file} | options)
         process.log = log
         self._processes.append(process)
         return process
@@ -145,4 +157,5 @@ class Site:
         if "api" in vars(self):
             self.api.close()
         for pid in set(processes_under(self.flows)) - {os.getpid()}:
-            psutil.Process(pid).kill()
+            with suppress(psutil.NoSuchProcess):  # a killed command's watchdog is ending them too
+                psutil.Process(pid).kill()
