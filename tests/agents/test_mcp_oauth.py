@@ -2,7 +2,6 @@
 
 import json
 import re
-import socket
 from concurrent.futures import ThreadPoolExecutor
 from urllib.request import urlopen
 
@@ -12,6 +11,7 @@ from mcp.shared.auth import OAuthClientInformationFull
 from support.model import call
 from support.oauth_server import protected_server
 from support.servers import declaring
+from support.services import free_port
 from support.site import agent, eventually, save
 from turnout.errors import Refusal
 
@@ -74,8 +74,7 @@ def test_one_sign_in_serves_later_runs_until_it_is_revoked(site, model):
 
 def test_an_app_that_was_registered_by_hand_signs_in_and_refreshes(site, model):
     model.says(call("whoami"))
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     with protected_server(registers_clients=False) as provider:
         flow = workflow_for(site, provider)
         status, said = log_in(site, flow, "--port", port)

@@ -223,6 +223,7 @@ def test_a_worker_carries_the_builders_chat_and_the_run_that_it_starts(site, mod
 def test_a_days_budget_holds_across_workers(site, model, db):
     flow = site.workflow([agent("talk", items=[{"message": "More."}] * 5)], manifest={"budget": {"day_usd": 0.06}})
     start_workers(site, 2, "--max-runs", 3)
+    model.reply = lambda _: eventually(lambda: db.row("SELECT count(DISTINCT worker) FROM runs")[0] == 2) and "Done."
     results = [site.api.submit("run_full_workflow", workflow=flow, unattended=True) for _ in range(6)]
     assert "budget-exceeded" in {run.error.code for result in results if (run := result.result()).error}
     assert 0.03 < db.row("SELECT SUM(usd) FROM ledger")[0] <= 0.06

@@ -1,13 +1,14 @@
 import asyncio
 import email
 import email.policy
-import socket
 import subprocess
+from contextlib import closing
 from functools import partial
 
 import pytest
 from aiosmtpd.controller import Controller
 
+from support.services import free_port
 from turnout.delivery import finalize
 from turnout.engine.lifecycle import launch
 from turnout.engine.lifecycle.driver import drive
@@ -31,9 +32,8 @@ class Mailbox:
 
 @pytest.fixture
 def mailbox():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    server = Controller(box := Mailbox(port), hostname="127.0.0.1", port=port)
+    port = free_port()
+    server = Controller(box := Mailbox(port), hostname="127.0.0.1", port=port, ready_timeout=60)
     server.start()
     yield box
     server.stop()
@@ -41,7 +41,8 @@ def mailbox():
 
 @pytest.fixture
 def home(site):
-    return Home(site.home)
+    with closing(Home(site.home)) as home:
+        yield home
 
 
 async def leave_unsent(notification_id):

@@ -3,7 +3,7 @@
 import pytest
 
 from support.model import Status
-from support.site import agent, output, script, trail
+from support.site import BLOCK, agent, output, release, script, trail
 from turnout import Refusal
 
 FAILS = "sys.exit('bad total')"
@@ -27,10 +27,10 @@ def test_a_failed_run_uses_the_mended_script_and_says_so(site):
 
 
 def test_a_limit_that_was_raised_applies(site):
-    steps = [script("slow", code="time.sleep(0.3)")]
+    steps = [script("slow", code=BLOCK + "time.sleep(0.3)")]
     run = site.api.run(site.workflow(steps, configs={"slow": {"timeout_seconds": 0.1}}))
     assert run.error.code == "timeout"
-    site.workflow(steps, configs={"slow": {"timeout_seconds": 60}})
+    release(site.workflow(steps, configs={"slow": {"timeout_seconds": 60}}))
     assert site.api.resume(run.run_id).status == "completed"
 
 

@@ -45,11 +45,13 @@ def test_a_script_gets_its_groups_variables_and_only_the_named_part_of_the_envir
         "groups": [{"name": "eu", "values": {"A": "group", "B": "group"}}, {"name": "off", "enabled": False}],
     }
     files, configs = {"variables/variables.json": variables}, {"look": {"pass_env": ["REGION"]}}
+    began = date.today()  # noqa: DTZ011
     env = seen(
         site.api.run(site.workflow([script("look", code=REPORT)], files=files, configs=configs), variables={"B": "run"})
     )["env"]
     assert [env[f"VAR_{name}"] for name in ("A", "B", "C", "GROUP_NAME")] == ["group", "run", "true", "eu"]
-    assert (env["REGION"], env["RUN_DATE"]) == ("north", date.today().isoformat())  # noqa: DTZ011
+    assert env["REGION"] == "north"
+    assert env["RUN_DATE"] in (str(began), str(date.today()))  # noqa: DTZ011
     assert not {"OPENAI_API_KEY", "TURNOUT_HOME"} & env.keys()
     assert not Path(env["HOME"]).exists()
 

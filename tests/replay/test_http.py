@@ -250,10 +250,12 @@ def test_the_script_sees_no_trace_of_the_recorder_and_it_can_be_turned_off(site,
 assert not {"PYTHONPATH", "TURNOUT_HTTP"} & set(os.environ) and "http.client" not in sys.modules
 import urllib.request
 urllib.request.urlopen(URL).read()
-os.closerange(3, 256)
-mine = [open(f"mine-{number}", "wb") for number in range(100)]
+inherited = [number for number in map(int, os.listdir("/dev/fd")) if number > 2]
+mine = open("mine", "wb")
+for number in inherited:  # as if the script had closed them all, and a file of its own had then got each number
+    os.dup2(mine.fileno(), number)
 urllib.request.urlopen(URL).read()
-assert not any(os.path.getsize(file.name) for file in mine)
+assert os.path.getsize("mine") == 0
 """
     run = site.api.run(calling(site, api, code))
     assert (run.error, len(exchanges(site, run))) == (None, 1)

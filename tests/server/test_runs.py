@@ -2,6 +2,7 @@ import os
 import resource
 import signal
 import sys
+import time
 
 import psutil
 import pytest
@@ -119,9 +120,11 @@ def test_a_commands_run_is_taken_over_only_once_the_command_is_dead(site):
     server.until(run.run_id, "completed")
 
 
-def test_a_question_times_out_with_nobody_calling_but_only_under_the_servers_folder(site):
-    steps = [approval(timeout_minutes=0.005, timeout_route_id="yes"), script("after")]
-    outside, inside = site.api.run(site.workflow(steps, "other")), site.api.run(site.workflow(steps, "served/flow"))
+def test_a_question_times_out_with_nobody_calling_but_only_under_the_servers_folder(site, monkeypatch):
+    steps = [approval(timeout_minutes=30, timeout_route_id="yes"), script("after")]
+    with monkeypatch.context() as an_hour_ago:
+        an_hour_ago.setattr(time, "time", lambda now=time.time: now() - 3600)
+        outside, inside = (site.api.run(site.workflow(steps, name)) for name in ("other", "served/flow"))
     run = Server(site, folder=site.flows / "served").until(inside.run_id, "completed")
     assert run["steps"][0]["selection_source"] == "timeout"
     assert site.api.get_run(outside.run_id).status == "waiting"
