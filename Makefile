@@ -2,6 +2,9 @@
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 BIN := .venv/bin
 
+# Without bytecode, every process of the tests would compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 NPM := $(shell command -v npm)
 PACKAGES_JS := console/node_modules/.package-lock.json
 CONSOLE := src/turnout/server/console/index.html
@@ -12,12 +15,14 @@ WITH_SERVICES := PATH="$(SERVICES)/bin:$$PATH"
 # One of the browser's tests runs as an ordinary user, who may not be able to read root's checkout either.
 AGENTS := $(if $(filter 0,$(shell id -u)),/opt/turnout-agents,$(CURDIR)/.tools/agents)
 MESSAGING := $(CURDIR)/.tools/messaging
+# A test often waits for a process or a timer, so one more worker than cores keeps them busy.
+TEST_WORKERS := $(shell expr $$(nproc 2>/dev/null || sysctl -n hw.ncpu) + 1)
 # The tests whose subject is kept in the database.
 STORE_TESTS := $(addprefix tests/,store journal engine reports scheduling delivery pulse builder \
 	agents/test_budgets.py agents/test_costs.py server/test_runs.py server/test_events.py server/test_probes.py \
 	server/test_webhooks.py)
 
-.PHONY: setup venv sshd chromium headless-browser demo test test-crash test-cluster test-heavy test-live soak keep-release lint reference screenshots bench bench-pulse
+.PHONY: setup venv sshd chromium headless-browser demo test test-console test-crash test-cluster test-heavy test-live soak keep-release lint reference screenshots bench bench-pulse
 
 setup: venv $(if $(NPM),$(CONSOLE))
 	$(if $(NPM),,@echo "Node.js is not installed, so the console is not built. Everything else works.")
@@ -51,8 +56,11 @@ chromium:
 			apt-get install -qq --no-install-recommends chromium >/dev/null; }; \
 	fi
 
-test: setup sshd chromium
-	$(BIN)/pytest -q -n auto
+test: setup sshd
+	$(BIN)/pytest -q -n $(TEST_WORKERS) --ignore tests/console
+
+test-console: setup chromium
+	$(BIN)/pytest -q -n auto tests/console
 
 # Workers are taken for dead after five silent seconds, so their tests get the machine to themselves.
 test-cluster: venv sshd $(SERVICES)/bin/temporal
@@ -64,7 +72,7 @@ $(SERVICES)/bin/temporal:
 	micromamba create --quiet --yes --prefix $(SERVICES) --channel conda-forge postgresql=18 temporalio-cli=1.7
 
 # The tests that need large programs from conda-forge, npm and Debian, which `make test` does without.
-test-heavy: venv $(MESSAGING)/bin/ntfy $(AGENTS)/node_modules/.package-lock.json headless-browser
+test-heavy: setup $(MESSAGING)/bin/ntfy $(AGENTS)/node_modules/.package-lock.json headless-browser
 	PATH="$(AGENTS)/node_modules/.bin:$(AGENTS)/bin:$(MESSAGING)/bin:$$PATH" \
 		$(BIN)/pytest -q --heavy -n auto tests/heavy
 
