@@ -184,7 +184,7 @@ class FixVerifier:
         self._replayed[cause] += 1
         without = await self._without_the_fix(run)
         if without and not without.doubts:
-            visits = (visit for state in (without.state, *without.children.values()) for visit in state.visits)
+            visits = without.visits
             fails_too = any(visit.step_id == failure.step_id and visit.error and not visit.retry for visit in visits)
             return without.state.status == "completed" and not fails_too
         # A step that needs the network cannot be replayed, but all before it may be shown to go the same either way.

@@ -17,7 +17,7 @@ from turnout.engine.run import INPUTS, OwnedRun
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
 from turnout.journal.events import RunCreated
-from turnout.journal.state import RunState
+from turnout.journal.state import RunState, VisitState
 from turnout.replay.capturing import capture
 from turnout.replay.case import Case, Changes, write_tree
 from turnout.replay.data import lay_out
@@ -58,6 +58,11 @@ class ReplayOutcome:
     """The files that it wrote in the workflow and its other changes. None if something else differed first."""
     recaptured: Case | None
     """The replay itself as a case, if that was asked for and it can be one."""
+
+    @property
+    def visits(self) -> list[VisitState]:
+        """Those of the run, and of its items and branches."""
+        return [visit for run in (self.state, *self.children.values()) for visit in run.visits]
 
 
 async def replay(

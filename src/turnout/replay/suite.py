@@ -92,7 +92,7 @@ def _judge_live(case: Case, workflow: Workflow, outcome: ReplayOutcome) -> tuple
     ]
     if drops:
         return "failed", drops
-    visits = [visit for run in (outcome.state, *outcome.children.values()) for visit in run.visits]
+    visits = outcome.visits
     live_steps = [visit.step_id for visit in visits if _was_live(visit)]
     has_gate = any(
         step.validation_schema or step.output_format for name in live_steps if (step := workflow.steps.get(name))

@@ -114,7 +114,7 @@ def _result(case: Case, variant: Workflow, outcome: ReplayOutcome, live: LiveTur
     state = outcome.state
     if reason := _why_inconclusive(case, variant, outcome):
         return VariantResult("inconclusive", reason)
-    gated = [visit for visit in _visits(outcome) if visit.gates and visit.started.phase != "evaluation"]
+    gated = [visit for visit in outcome.visits if visit.gates and visit.started.phase != "evaluation"]
     costs = [reply.usd for phase, reply in live.replies if phase != "evaluation"]
     failed = (each for each in state.scores.values() if each.status == "failed")
     unscored = (f'"{each.step_id}" gave no score: {error_summary(each.reasoning or "")}' for each in failed)
@@ -136,14 +136,10 @@ def _why_inconclusive(case: Case, variant: Workflow, outcome: ReplayOutcome) -> 
     if (error := outcome.state.error) and error.code in _NOT_THE_VARIANTS_FAULT:
         return error.message
     # With a recording, the replay itself tells whether a stand-in for a secret may be why a script failed.
-    for visit in () if case.recording.visits else _visits(outcome):
+    for visit in () if case.recording.visits else outcome.visits:
         if visit.error and visit.script_started and (secrets := variant.config(visit.step_id).secrets):
             return f'Step "{visit.step_id}" failed with a stand-in for the secret {secrets[0]}: {visit.error.summary}'
     return None if outcome.recaptured else "Its outputs cannot be recorded, so they cannot be compared."
-
-
-def _visits(outcome: ReplayOutcome) -> Iterator[VisitState]:
-    return (visit for run in (outcome.state, *outcome.children.values()) for visit in run.visits)
 
 
 async def _together(coroutines: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
