@@ -46,7 +46,7 @@ def isolated_environment(monkeypatch, tmp_path):
 @pytest.fixture(autouse=True)
 def no_wait_for_new_files(monkeypatch):
     """Nearly every test loads a workflow that it has only just written, and has finished writing."""
-    monkeypatch.setattr("turnout.workflow.settling.QUIET_SECONDS", 0)
+    monkeypatch.setattr("turnout.workflow.consistent_reads.QUIET_SECONDS", 0)
 
 
 @pytest.fixture(autouse=True)

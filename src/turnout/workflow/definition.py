@@ -10,13 +10,13 @@ from cachetools import LRUCache, cached
 
 from turnout.workflow.coding_agents import SelectedAgent, select_agent
 from turnout.workflow.config import StepConfig, StepConfigs
+from turnout.workflow.consistent_reads import read_consistent
 from turnout.workflow.evaluation import EvaluationPlan
 from turnout.workflow.manifest import Manifest
 from turnout.workflow.model import FileModel
 from turnout.workflow.parsing import parse_definition, readable_text, validate
 from turnout.workflow.plan import Plan
 from turnout.workflow.references import verify_references
-from turnout.workflow.settling import read_settled
 from turnout.workflow.snapshot import (
     EVALUATION_PLAN,
     MANIFEST,
@@ -109,7 +109,7 @@ class Workflow:
 
 def load(folder: Path) -> Workflow:
     """Read the folder, waiting out any checkout or copy that is under way. `folder` is absolute and resolved."""
-    return parse(folder, read_settled(folder))
+    return parse(folder, read_consistent(folder))
 
 
 def _footprint(workflow: Workflow) -> int:

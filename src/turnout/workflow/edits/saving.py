@@ -13,13 +13,13 @@ from typing import Any
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, quoted
 from turnout.workflow import atomic
+from turnout.workflow.consistent_reads import mark_settled
 from turnout.workflow.edits.changelog import ChangelogEntry, entry_path, new_id
 from turnout.workflow.edits.differences import Difference
 from turnout.workflow.edits.draft import Change, Draft
 from turnout.workflow.edits.drift import touched
 from turnout.workflow.edits.secret_holders import new_inputs_to_holders
 from turnout.workflow.edits.widening import Widening, scheduled, widenings
-from turnout.workflow.settling import mark_settled
 from turnout.workflow.snapshot import Snapshot, is_definition
 
 _BEYOND_WORKFLOW = ("path", "secret", "environment", "server", "destination", "workflow")

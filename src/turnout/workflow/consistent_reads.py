@@ -27,7 +27,7 @@ _settled: LRUCache[tuple[Path, str], bool] = LRUCache(4096)
 _settled_lock = Lock()
 
 
-def read_settled(folder: Path) -> Snapshot:
+def read_consistent(folder: Path) -> Snapshot:
     """The folder's definition files, all from before a many-file change or all from after it. This may block."""
     with suppress(Refusal):  # a change that is under way may have removed the plan for a moment
         snapshot = Snapshot.read(folder)

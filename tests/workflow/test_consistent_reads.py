@@ -9,7 +9,7 @@ import pytest
 
 from support.site import script
 from turnout.errors import Refusal
-from turnout.workflow import settling
+from turnout.workflow import consistent_reads
 from turnout.workflow.definition import load
 
 STEPS = [f"s{number}" for number in range(30)]
@@ -45,8 +45,8 @@ def while_waiting(monkeypatch, action):
         action()
 
     fake = SimpleNamespace(sleep=sleep, monotonic=lambda: clock.now, time=lambda: 0.0)
-    monkeypatch.setattr(settling, "time", fake)
-    monkeypatch.setattr(settling, "QUIET_SECONDS", 0.25)
+    monkeypatch.setattr(consistent_reads, "time", fake)
+    monkeypatch.setattr(consistent_reads, "QUIET_SECONDS", 0.25)
 
 
 def test_a_load_during_git_checkouts_holds_one_commit(flow):
