@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+import os
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -31,6 +32,11 @@ QuestionArg = Annotated[
     str, typer.Argument(metavar="QUESTION_ID", help="From: turnout questions", autocompletion=_complete_question_id)
 ]
 RouteFilter = Annotated[list[str] | None, typer.Option("--route", metavar="STEP=ROUTE", help="Only this route.")]
+
+
+def file_pairs(values: Sequence[str] | None) -> dict[str, str]:
+    """Parse the values of --file. A path by itself stands for the file of the same name."""
+    return pairs("--file", [text if "=" in text else f"{os.path.basename(text)}={text}" for text in values or ()])
 
 
 def pairs(option: str, values: Sequence[str] | None) -> dict[str, str]:

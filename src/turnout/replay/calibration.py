@@ -51,9 +51,19 @@ async def learn_volatile(
     )
     case.recording.stand_ins_suffice = False
     outcome = await replay(home, case, workflow, learning=learning)
+    _keep_answer_times(case)
     holds_secrets = any(workflow.config(step_id).secrets for step_id in case.step_ids)
     case.recording.stand_ins_suffice = holds_secrets and outcome.status == "passed"
     return case, outcome
+
+
+def _keep_answer_times(case: Case) -> None:
+    """A replay takes `answered_at` from the recording, so it never varies, however recent it looks."""
+    recording = case.recording
+    for place, selectors in list(recording.volatile.values.items()):
+        visit = recording.visits.get(place.partition("/")[0])
+        if visit and visit.answers and selectors == ["$.answered_at (time 1)"]:
+            del recording.volatile.values[place]
 
 
 def _circumstances(home: Home, run_id: str) -> tuple[Workflow, bool, bool]:

@@ -19,6 +19,8 @@ from turnout.workflow.parsing import parse_json, validate
 FORMAT = 1
 TESTS = "tests"
 CASE_FILE = "case.json"
+GIT_ATTRIBUTES = {".gitattributes": b"* -text\n"}
+"""Outputs are compared byte for byte, so git must not convert their line ends, as `text=auto` or `autocrlf` would."""
 MAX_BYTES = 64 * 2**20
 MAX_FILES = 20_000
 
@@ -245,7 +247,7 @@ def save_case(folder: Path, case: Case, *, overwrite: bool = False) -> Path:
     text = case.recording.model_dump_json(indent=2, exclude_defaults=True) + "\n"
     target.parent.mkdir(exist_ok=True)
     with TemporaryDirectory(prefix=".", dir=target.parent) as scratch:
-        write_tree(draft := Path(scratch, case.name), case.files | {CASE_FILE: text.encode()})
+        write_tree(draft := Path(scratch, case.name), case.files | GIT_ATTRIBUTES | {CASE_FILE: text.encode()})
         if target.exists():
             target.rename(Path(scratch, ".replaced"))
         shutil.move(draft, target)

@@ -85,6 +85,8 @@ def first_change(recorded: bytes, now: bytes) -> str:
     """The end of a sentence that begins with the document's name."""
     if b"\0" in recorded + now:
         return "differs"
+    if recorded.splitlines() == now.splitlines():
+        return "differs in its line ends"
     lines = (data.decode(errors="backslashreplace").split("\n") for data in (recorded, now))
     old, new = next((pair for pair in zip_longest(*lines, fillvalue="") if pair[0] != pair[1]), ("", ""))
     if old == new:

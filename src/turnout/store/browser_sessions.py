@@ -1,13 +1,17 @@
 """A browser's sign-in, which is stored as a secret in Playwright's storage-state format."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.store.secrets import MAX_BYTES
+
+
+def _is_none(value: object) -> bool:
+    return value is None
 
 
 class StoredItem(BaseModel, extra="allow"):
@@ -20,6 +24,9 @@ class StoredItem(BaseModel, extra="allow"):
 class Cookie(StoredItem):
     domain: str
     path: str = "/"
+    # Playwright would refuse another value of these, but only once a run has started.
+    expires: float | None = Field(None, exclude_if=_is_none)
+    sameSite: Literal["Strict", "Lax", "None"] | None = Field(None, exclude_if=_is_none)  # noqa: N815
 
 
 class OriginStorage(BaseModel, extra="allow"):
@@ -53,10 +60,12 @@ class StorageState(BaseModel):
 def parse_state(text: str, source: str, remedy: str) -> StorageState:
     try:
         return StorageState.model_validate_json(text)
-    except ValidationError:  # whose own message would quote the cookies
+    except ValidationError as error:  # whose whole message would quote the cookies
+        first = error.errors()[0]
+        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}" if first["loc"] else first["msg"]
         raise Refusal(
             ErrorCode.INVALID_BROWSER_SESSION,
-            f'{source} is not a storage state, which is JSON with a list of "cookies". {remedy}',
+            f'{source} is not a storage state, which is JSON with a list of "cookies" ({cause}). {remedy}',
         ) from None
 
 

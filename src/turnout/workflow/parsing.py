@@ -146,7 +146,7 @@ def _problem(error: ErrorDetails) -> str:
         return str(context["error"])
     if kind == "missing":
         return f'has no "{error["loc"][-1]}". Add it, with a value that is not empty.'
-    if kind == "union_tag_not_found":
+    if kind == "union_tag_not_found" or (kind == "union_tag_invalid" and context["tag"] in ("None", "")):
         return 'has no "type". Add one, such as "regular" or "message_sequence".'
     if kind == "union_tag_invalid":
         known = [tag.strip(" '") for tag in context["expected_tags"].split(",")]

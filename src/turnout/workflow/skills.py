@@ -12,7 +12,7 @@ SKILL_FILE = "SKILL.md"
 MAX_FRONT_MATTER = 20_000
 """Characters. The format allows a description of 1,024."""
 
-_FRONT_MATTER = re.compile(r"\s*^---[ \t]*\r?\n(.*?)^---[ \t]*\r?$", re.DOTALL | re.MULTILINE)
+_FRONT_MATTER = re.compile(r"\s*^---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 
 
 def skill_description(snapshot: Snapshot, name: str) -> str:
@@ -32,13 +32,16 @@ def _front_matter(data: bytes, path: str) -> Mapping[str, object]:
     import yaml  # slow to import, and most workflows have no skill
 
     try:
-        found = _FRONT_MATTER.match(text_of(data)[:MAX_FRONT_MATTER])
+        text = text_of(data)[:MAX_FRONT_MATTER]
     except UnicodeError:
         raise _invalid(path, "is not UTF-8 text. Save the file as UTF-8.") from None
-    if not found:
+    # Text that was copied from a web page has no-break spaces, which YAML does not take for spaces.
+    if not (found := _FRONT_MATTER.match(re.sub(r"\r\n?", "\n", text).replace("\xa0", " "))):
         raise _invalid(path, 'has no front matter. Begin it with "name:" and "description:" between two lines of ---.')
     try:
         fields = yaml.safe_load(found[1])
+    except yaml.reader.ReaderError:
+        raise _invalid(path, "has a control character in its front matter. Remove it.") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         line = f" on line {found.string.count(chr(10), 0, found.start(1)) + mark.line + 1}" if mark else ""

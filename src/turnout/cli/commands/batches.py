@@ -1,11 +1,14 @@
 """`turnout items` and `turnout keys`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from turnout.cli.options import Json, RunArg, WorkflowArg
-from turnout.cli.terminal import print_json, print_table, say
+from turnout.cli.terminal import local_time, print_json, print_table, say
+
+if TYPE_CHECKING:
+    from turnout.reports.runs import RunSummary
 
 commands = typer.Typer()
 keys = typer.Typer(help="List or reset the finished items of a once_per_key batch.")
@@ -29,10 +32,17 @@ def items(
     if as_json:
         return print_json(result)
     if result.runs:
-        rows = [[run.item_key, run.status, run.run_id, run.error_gist] for run in result.runs]
-        print_table(["Key", "Status", "Run", "Error"], rows)
+        rows = [[run.item_key, run.status, run.run_id, _detail(run)] for run in result.runs]
+        print_table(["Key", "Status", "Run", "Why"], rows)
     counts = ", ".join(f"{count} {name}" for name, count in result.statuses.items())
     return say(f"In all: {counts}." if counts else "This run has no child runs.", dim=True)
+
+
+def _detail(run: "RunSummary") -> str | None:
+    """Why a child run has failed, or what it is waiting for."""
+    if run.questions:
+        return f"It waits for an answer to {run.questions[0].id}."
+    return f"It waits until {local_time(run.wakes_at)}." if run.wakes_at else run.error_gist
 
 
 @keys.command("list")

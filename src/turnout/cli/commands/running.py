@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from turnout.cli.options import Json, QuestionArg, RunArg, WorkflowArg, pairs
+from turnout.cli.options import Json, QuestionArg, RunArg, WorkflowArg, file_pairs, pairs
 
 commands = typer.Typer()
 
@@ -17,7 +17,7 @@ Inputs = Annotated[
     list[str] | None, typer.Option("--input", metavar="STEP=TEXT", help="Answer a step's question in advance.")
 ]
 Variables = Annotated[list[str] | None, typer.Option("--var", metavar="NAME=VALUE", help="Set a variable.")]
-Edits = Annotated[list[str] | None, typer.Option("--file", metavar="NAME=PATH", help="An editable file's new text.")]
+Edits = Annotated[list[str] | None, typer.Option("--file", metavar="[NAME=]PATH", help="An editable file's new text.")]
 Fields = Annotated[list[str] | None, typer.Option("--field", metavar="NAME=VALUE", help="A field's value.")]
 Unattended = Annotated[bool, typer.Option("--unattended", help="Never wait for a person.")]
 
@@ -28,7 +28,9 @@ def run(
     routes: Routes = None,
     inputs: Inputs = None,
     variables: Variables = None,
-    files: Annotated[list[str] | None, typer.Option("--file", metavar="NAME=PATH", help="Give an input file.")] = None,
+    files: Annotated[
+        list[str] | None, typer.Option("--file", metavar="[NAME=]PATH", help="Give an input file.")
+    ] = None,
     groups: Annotated[list[str] | None, typer.Option("--group", metavar="NAME", help="Only this group.")] = None,
     model: Annotated[
         str | None, typer.Option("--model", metavar="MODEL", help="The default model, for this run.")
@@ -53,7 +55,7 @@ def run(
         route_selections=pairs("--route", routes),
         human_inputs=pairs("--input", inputs),
         variables=pairs("--var", variables),
-        files={name: Path(path).expanduser().absolute() for name, path in pairs("--file", files).items()},
+        files={name: Path(path).expanduser().absolute() for name, path in file_pairs(files).items()},
         group_names=groups,
         model=model,
         unattended=unattended,
@@ -79,7 +81,7 @@ def answer(
     from turnout.operations.views.history import get_question
 
     question = call_sync(get_question, question_id=question_id)
-    edits = {name: read_text_file(path) for name, path in pairs("--file", files).items()}
+    edits = {name: read_text_file(path) for name, path in file_pairs(files).items()}
     form = AnswerForm(question, value, note, edits, pairs("--field", fields))
     if not (is_interactive() and question.status == "open"):
         if value is None and question.status == "open":

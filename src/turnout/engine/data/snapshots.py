@@ -1,7 +1,6 @@
 """Snapshots of the workflow's data from before and after a run, from which the run can be recorded as a test case."""
 
 import asyncio
-import glob
 import os
 import shutil
 import time
@@ -19,6 +18,7 @@ from turnout.sandbox.files import open_regular
 from turnout.store.home import Home
 from turnout.store.snapshots import AFTER, BEFORE, MOMENTS, SnapshotStore, StoredFile
 from turnout.workflow.definition import Workflow
+from turnout.workflow.globs import matching_names
 from turnout.workflow.snapshot import DATABASE, GLOBAL_LEARNINGS, KNOWLEDGEBASE, is_definition
 from turnout.workflow.steps import ForEachStep
 from turnout.workflow.variables import PLACEHOLDER
@@ -73,7 +73,7 @@ def input_names(workflow: Workflow) -> set[str]:
     names = {*workflow.plan.files_named, *(name for step in steps for name in step.context_dependencies)}
     for pattern in (step.items_glob for step in steps if isinstance(step, ForEachStep) and step.items_glob):
         if not pattern.startswith(("/", "~", "{{")):  # which would be outside the workflow
-            names.update(glob.glob(PLACEHOLDER.sub("*", pattern), root_dir=workflow.folder, recursive=True))
+            names.update(matching_names(PLACEHOLDER.sub("*", pattern), workflow.folder))
     return set(map(os.path.normpath, names))
 
 

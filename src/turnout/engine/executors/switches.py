@@ -53,7 +53,8 @@ async def _choose(ctx: StepContext[Switch]) -> tuple[Route, SelectionSource, Res
     raise Failure(
         ErrorCode.NO_ROUTE,
         f"Nothing chose a route. Pass one in route_selections (--route {step.id}={step.routes[0].route_id}), "
-        f"set the step's default_route_id, or have an earlier step write {SELECTION_FILE}.",
+        f"set the step's default_route_id, or have an earlier step write {SELECTION_FILE}. "
+        'If another file has the "select_route", name that file in route_source_file.',
     )
 
 

@@ -60,8 +60,16 @@ def read_edits(asked: QuestionAsked, run_folder: Path, given: Mapping[str, str])
         # Browsers and chat forms change line ends. That is no edit, and an edit keeps the kind that the file had.
         shown, lines = shown_text(run_folder, file), _with_lf(text)
         if lines != _with_lf(shown):
+            _verify_still_json(name, shown, lines)
             edits[file["name"]] = lines.replace("\n", "\r\n") if 2 * shown.count("\r\n") > shown.count("\n") else lines
     return edits
+
+
+def _verify_still_json(name: str, shown: str, edited: str) -> None:
+    """A stray comma would fail a later step, when the question can no longer be answered again."""
+    is_json = name.lower().endswith(".json") and not _violations(name, shown, {})
+    if is_json and (problems := _violations(name, edited, {})):
+        raise Refusal(ErrorCode.INVALID_ANSWER, f"The edit is not valid JSON, so nothing was answered. {problems[0]}")
 
 
 def verify_gate(step: Asker, question: QuestionState, run_folder: Path) -> None:

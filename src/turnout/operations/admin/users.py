@@ -174,7 +174,7 @@ def _find_workflow(ctx: Context, name: WorkflowName) -> Workflow:
         return ctx.workflow(name)
     except Refusal as refusal:
         if refusal.code != ErrorCode.NO_WORKFLOW:
-            raise
+            raise Refusal(refusal.code, f'Nobody can be confined to "{name}" yet. {refusal.message}') from None
     list_workflows(replace(ctx, root=ctx.root or Path.cwd()))  # which makes the ids of new workflows known
     return ctx.workflow(name)
 

@@ -181,7 +181,8 @@ def _admit_rows(
 
 
 def _as_text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    """A number keeps its spelling, so the version 3.10 does not become 3.1."""
+    return str(value) if isinstance(value, str | float) else json.dumps(value, ensure_ascii=False)
 
 
 @contextmanager

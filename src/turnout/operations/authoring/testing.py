@@ -15,11 +15,18 @@ from pydantic import Field
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
+from turnout.journal.events import RunRevised
+from turnout.journal.reader import entries
 from turnout.operations.context import Context, WorkflowName
 from turnout.operations.registry import operation
 from turnout.reports.cases import CaseResult, CaseStatus
 from turnout.store.discovery import discover
 from turnout.workflow.steps import Switch
+
+REVISED = (
+    "This run failed and was resumed after an edit, so its first steps ran on an earlier version of the workflow. "
+    "Delete this case, run the workflow again, and record that run."
+)
 
 Live = Annotated[bool, Field(description="Make real, billed model calls for agents whose prompt or model changed.")]
 Update = Annotated[bool, Field(description="Like live, and save a new recording of each such case that passes.")]
@@ -81,7 +88,13 @@ async def record_case(
     folder = Path((await asyncio.to_thread(ctx.run_of, workflow, run_id))["folder"])
     case, outcome = await calibrate(ctx.home, run_id, await asyncio.to_thread(capture, ctx.home, run_id))
     saved = await asyncio.to_thread(save_case, folder, replace(case, name=name or run_id))
-    return RecordedCase(saved.name, str(saved), case.recording.volatile.listed(), outcome.status, outcome.reasons)
+    is_revised = outcome.status != "passed" and await asyncio.to_thread(_was_revised, ctx, run_id)
+    reasons = outcome.reasons + [REVISED] * is_revised
+    return RecordedCase(saved.name, str(saved), case.recording.volatile.listed(), outcome.status, reasons)
+
+
+def _was_revised(ctx: Context, run_id: str) -> bool:
+    return any(isinstance(entry.event, RunRevised) for entry in entries(ctx.home.db, run_id))
 
 
 @operation("run")

@@ -9,14 +9,14 @@ from turnout.workflow.config import ConfiguredStep
 from turnout.workflow.definition import Workflow
 from turnout.workflow.evaluation import EvaluationStep
 from turnout.workflow.model import FileModel
-from turnout.workflow.steps import BaseStep
+from turnout.workflow.steps import BaseStep, Switch
 
 _CONTAINERS = (FileModel, list, dict)
 SHARED_LETTERS = 4
 
 
 def unused_settings(workflow: Workflow) -> Iterator[Finding]:
-    """Warn about unknown keys, and about settings for a step that does not exist."""
+    """Warn about unknown keys, settings for a step that does not exist, and a choice that no switch reads."""
     yield from _unknown_fields(workflow.manifest, files.MANIFEST)
     yield from _unknown_fields(workflow.plan, files.PLAN)
     yield from _unknown_fields(workflow.configs, files.STEP_CONFIG)
@@ -26,6 +26,22 @@ def unused_settings(workflow: Workflow) -> Iterator[Finding]:
         if entry.id not in workflow.steps:
             problem = "is not in the plan, so its settings do nothing. Correct the id, or remove the entry."
             yield warning("unused-config", entry.id, problem, files.STEP_CONFIG)
+    yield from _unread_choices(workflow)
+
+
+def _unread_choices(workflow: Workflow) -> Iterator[Finding]:
+    """A switch reads a dependency only if it is called route_selection.json, whatever is in the file."""
+    plan = workflow.plan
+    for step in plan.walk():
+        if not isinstance(step, Switch) or step.asks_person or step.selection_files:
+            continue
+        for name in step.context_dependencies:
+            schemas = (plan.by_id[writer].output_format or {} for writer in plan.writers.get(name, ()))
+            if any("select_route" in schema.get("properties", ()) for schema in schemas):
+                problem = (
+                    f'depends on "{name}", but does not read its "select_route". Add "route_source_file": "{name}".'
+                )
+                yield warning("unread-choice", step.id, problem)
 
 
 def _unknown_fields(value: object, file: str, place: str = "", step_id: str | None = None) -> Iterator[Finding]:

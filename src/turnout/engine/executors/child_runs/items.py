@@ -1,7 +1,6 @@
 """Reading the items of a `for_each` step from a file, a folder or the workflow's database."""
 
 import asyncio
-import glob
 import hashlib
 import os
 from dataclasses import replace
@@ -18,6 +17,7 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.sandbox.files import real_path
 from turnout.sandbox.policy import Policy
+from turnout.workflow.globs import matching_names
 from turnout.workflow.steps import ForEachStep
 
 MAX_ITEMS = 100_000
@@ -56,7 +56,7 @@ def _from_folder(ctx: StepContext[ForEachStep], policy: Policy, template: str) -
             ErrorCode.BAD_ITEMS,
             f'The folder {folder} of items_glob does not exist. Create it, or correct "{template}".',
         )
-    matches = (home / name for name in glob.iglob(os.path.expanduser(pattern), root_dir=home, recursive=True))
+    matches = (home / name for name in matching_names(pattern, home))
     paths = sorted(islice(filter(_is_document, matches), MAX_ITEMS + 1))
     return [_describe(policy, path) for path in paths]
 
