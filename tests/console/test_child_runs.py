@@ -2,8 +2,8 @@
 
 from playwright.sync_api import expect
 
-from support.plans import ask, for_each, parallel
-from support.site import script
+from support.plans import ask, calling, for_each, parallel
+from support.site import script, trail
 
 PAUSE = {"type": "wait", "id": "pause", "seconds": "{{.seconds}}"}
 
@@ -43,6 +43,29 @@ def test_items_are_paged_filtered_and_retried_and_link_to_their_parent(console):
     page.get_by_role("button", name="Retry all that failed").click()
     expect(page.get_by_text("55 of 55 ended · 55 completed")).to_be_visible()
     console.server.until(run_id, "completed")
+
+
+def test_failed_items_of_a_batch_that_went_on_are_retried_and_a_called_workflow_is_listed(console):
+    called = console.workflow([script("bill")])
+    batch = for_each("batch", [PAUSE], items_file="items.json", allowed_failures="all")
+    items = [{"seconds": seconds} for seconds in ("soon", "0", "soon")]
+    name = console.workflow([batch, calling("call", f"../{called}")], files={"items.json": items})
+    console.server.until(run_id := console.server.run(name), "completed")
+    page = console.open(f"/runs/{run_id}/items")
+    table = page.get_by_role("table", name="Child runs")
+    expect(table.get_by_role("columnheader").first).to_have_text("Workflow")
+    expect(table.get_by_role("row").last).to_contain_text("Completed")
+    console.check_layouts()
+    table.get_by_role("link").click()
+    expect(page.get_by_role("link", name="Completed bill")).to_be_visible()
+    page.go_back()
+    page.get_by_label("Step", exact=True).select_option(label="1. batch")
+    expect(page.get_by_text("3 of 3 ended · 1 completed · 2 failed")).to_be_visible()
+    console.server.call("update_wait_step", workflow=name, existing_step_id="pause", seconds="0", reason="Mend it.")
+    console.press(page.get_by_role("button", name="Retry all that failed"))
+    expect(page.get_by_text("3 of 3 ended · 3 completed")).to_be_visible()
+    console.check_layouts()
+    assert trail(console.site.flows / called) == ["bill"]
 
 
 def test_a_user_decides_in_advance_only_what_is_theirs_and_the_run_names_them(console):

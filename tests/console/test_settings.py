@@ -1,5 +1,6 @@
 """Editing a workflow's schedules and settings in the console."""
 
+import hmac
 import json
 
 import httpx2
@@ -116,6 +117,76 @@ def test_the_objective_models_budget_and_notifications_are_saved_and_unsaved_tex
     assert (console.site.flows / name / "soul/soul.md").read_text() == "Answer kindly.\nNever promise a refund.\n"
 
 
+def test_model_options_packages_backups_publishing_and_the_id_are_saved(console):
+    name = console.workflow(ROUTED)
+    page = console.open(f"/workflows/{name}/settings")
+    page.get_by_label("Objective and constraints").fill("Not saved yet.")
+    open_section(console, "Models")
+    for field, label, text in ("Token limits", "Context window", "8192"), ("Model settings", "Value", '{"seed": 7}'):
+        page.get_by_role("button", name=f"Add: {field}").click()
+        entry = page.get_by_role("group", name=f"{field} 1")
+        entry.get_by_label("Name").fill("local:small")
+        entry.get_by_label(label).fill(text)
+    console.check_layouts()
+    save_form(console, "Model options")
+    open_section(console, "Backups and publishing")
+    for form, folder in ("Backups", "../copies"), ("Publishing", "../site"):
+        page.get_by_role("form", name=form).get_by_label("Destinations").fill(folder)
+    page.get_by_label("Newest backups to keep").fill("3")
+    page.get_by_role("checkbox", name="report").check()
+    console.check_layouts()
+    save_form(console, "Backups")
+    save_form(console, "Publishing")
+    open_section(console, "General")
+    page.get_by_label("Python packages").fill("httpx\npandas>=2")
+    save_form(console, "Packages")
+    page.get_by_label("Id", exact=True).fill(f"{name}-renamed")
+    console.check_layouts()
+    page.get_by_label("Id", exact=True).press("Enter")
+    expect(page).to_have_url(f"/workflows/{name}-renamed/settings?section=general")
+    open_section(console, "Objective")
+    expect(page.get_by_label("Objective and constraints")).to_have_value("Not saved yet.")
+    assert saved(console, name) == {
+        "id": f"{name}-renamed",
+        "capabilities": {
+            "model_limits": {"local:small": {"context_window": 8192}},
+            "model_settings": {"local:small": {"seed": 7}},
+            "python_packages": ["httpx", "pandas>=2"],
+        },
+        "backup": {"destinations": ["../copies"], "keep": 3},
+        "publish": {"destinations": ["../site"], "targets": ["report"]},
+    }
+
+
+def test_mcp_servers_and_coding_agents_are_added_pasted_edited_and_deleted(console):
+    pasted_by_hand = {"mcpServers": {"old": {"command": "old-server", "env": {"KEPT": "1", "GONE": "2"}}}}
+    name = console.workflow(ROUTED, manifest={"capabilities": {"mcp_servers": pasted_by_hand}})
+    page = console.open(f"/workflows/{name}/settings?section=tools")
+    dialog = open_dialog(console, "New server", Name="crm", Address="localhost/mcp")
+    expect(dialog.get_by_label("Command")).to_have_count(0)
+    page.keyboard.press("Enter")
+    expect(dialog.get_by_label("Address")).to_have_attribute("aria-invalid", "true")
+    console.check_layouts()
+    dialog.get_by_label("Address").fill("http://localhost/mcp")
+    submit(dialog)
+    open_dialog(console, "Edit", "old", Arguments="--quiet\n--root\n.")
+    dialog.get_by_role("button", name="Remove: Environment variables 2").click()
+    submit(dialog)
+    pasted = {"Server entry": json.dumps({"mcpServers": {"files": {"command": "files-server"}}})}
+    submit(open_dialog(console, "Paste JSON", **pasted))
+    submit(open_dialog(console, "New coding agent", Name="claude", Secrets="GITHUB_TOKEN"))
+    expect(page.get_by_role("listitem", name="old")).to_contain_text("old-server --quiet --root .")
+    console.check_layouts()
+    submit(open_dialog(console, "Delete", "files"))
+    assert saved(console, name)["capabilities"] == {
+        "mcp_servers": {
+            "old": {"command": "old-server", "env": {"KEPT": "1"}, "args": ["--quiet", "--root", "."]},
+            "crm": {"url": "http://localhost/mcp"},
+        },
+        "coding_agents": {"claude": {"selected_secrets": ["GITHUB_TOKEN"]}},
+    }
+
+
 def test_variables_groups_and_evaluation_steps_are_added_edited_and_deleted(console):
     name = console.workflow(ROUTED, files={VARIABLES: {"variables": [{"name": "TONE", "value": "warm"}]}})
     page = console.open(f"/workflows/{name}/settings?section=variables")
@@ -147,11 +218,15 @@ def test_variables_groups_and_evaluation_steps_are_added_edited_and_deleted(cons
     ]
     expect(page.get_by_role("listitem", name="polite")).to_contain_text("An agent")
     page.get_by_role("button", name="Script").click()
-    page.get_by_role("textbox", name="Script").fill("print('scored')")
+    page.get_by_role("textbox", name="Script").press("ControlOrMeta+End")
+    page.keyboard.insert_text("print('scored')")
     console.check_layouts()
-    save_form(console, "Script of polite")
+    page.get_by_role("button", name="Save", exact=True).click()
     expect(page.get_by_role("listitem", name="polite")).to_contain_text("Its script")
-    assert (console.site.flows / name / "learnings/polite/main.py").read_text() == "print('scored')"
+    assert (console.site.flows / name / "learnings/polite/main.py").read_text().endswith("\nprint('scored')")
+    submit(open_dialog(console, "Settings", "polite", Secrets="JUDGE_KEY"))
+    configs = saved(console, name, "planning/step_config.json")["steps"]
+    assert configs == [{"id": "polite", "agent_configs": {"selected_secrets": ["JUDGE_KEY"]}}]
 
     token = console.server.call("add_user", name="vera", role="viewer")["token"]
     page.context.clear_cookies()
@@ -162,6 +237,30 @@ def test_variables_groups_and_evaluation_steps_are_added_edited_and_deleted(cons
     expect(page.get_by_role("listitem", name="REGION")).to_be_visible()
     expect(page.locator(".settings").get_by_role("button")).to_have_count(0)
     console.server.call("remove_user", name="vera")
+
+
+def test_a_signed_webhook_is_added_and_edited_and_keeps_its_address_and_its_secret(console):
+    name = console.workflow(ROUTED)
+    page = console.open(f"/workflows/{name}/settings?section=webhooks")
+    dialog = open_dialog(console, "New webhook", Name="github")
+    dialog.get_by_label("Signed by").select_option("github")
+    dialog.get_by_role("combobox", name="Route").select_option("two")
+    dialog.get_by_role("button", name="Add it").click()
+    expect(dialog.get_by_role("alert")).to_contain_text("Signing secret is missing")
+    dialog.get_by_label("Signing secret").fill("GITHUB_HOOK")
+    submit(dialog)
+    expect(page.get_by_text("Store a secret named GITHUB_HOOK")).to_be_visible()
+    expect(page.get_by_text("Let the webhook wait for a person")).to_be_visible()
+    address = page.get_by_role("listitem", name="github").locator("code").inner_text()
+    console.server.call("set_secret", name="GITHUB_HOOK", value="a-made-up-key")
+    open_dialog(console, "Edit", "github").get_by_role("combobox", name="Route").select_option("one")
+    console.check_layouts()
+    submit(dialog)
+    expect(page.get_by_text("Let the webhook wait for a person")).to_have_count(0)
+    signature = hmac.new(b"a-made-up-key", b"{}", "sha256").hexdigest()
+    headers = {"X-Hub-Signature-256": f"sha256={signature}", "X-GitHub-Delivery": "1", "X-GitHub-Event": "push"}
+    console.server.until(httpx2.post(address, headers=headers, content=b"{}").json()["run_id"], "completed")
+    console.server.call("delete_secret", name="GITHUB_HOOK")
 
 
 def test_a_webhook_starts_a_run_until_it_is_deleted_and_a_secret_is_never_shown_or_kept(console):

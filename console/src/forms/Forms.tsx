@@ -19,6 +19,8 @@ interface Props extends Omit<FormOptions, "fields"> {
   fields: { data: FormField[] | undefined; error: Error | null };
   /** Shown above the fields. */
   intro?: (values: Values) => ReactNode;
+  /** Whether a field applies, given what the others hold. All do by default. */
+  shows?: (field: FormField, values: Values) => boolean;
 }
 
 /** A form in a dialog. If it is closed without saving, it opens again with what was typed, and says so. */
@@ -78,11 +80,12 @@ export function FormCard(props: Props & { operation: Operation }) {
   );
 }
 
-function Fields({ fields, intro, form, disabled }: Props & { form: Form; disabled?: boolean }) {
+function Fields({ fields, intro, shows, form, disabled }: Props & { form: Form; disabled?: boolean }) {
+  const shown = form.inputs.fields.filter((field) => shows?.(field, form.inputs.values) ?? true);
   return (
     <fieldset className="form-fields stack" disabled={disabled}>
       {intro?.(form.inputs.values)}
-      <QueryResult query={fields}>{() => <SchemaFields {...form.inputs} />}</QueryResult>
+      <QueryResult query={fields}>{() => <SchemaFields {...form.inputs} fields={shown} />}</QueryResult>
       {form.hasConflict && <Notice tone="warn">This has changed since you began. Saving replaces that.</Notice>}
     </fieldset>
   );

@@ -38,7 +38,11 @@ function SchemaField(props: FieldProps) {
   const message = problem && isSame(problem.path, path) ? problem.message : undefined;
   const nested = field.control ? field.control({ field, value, onChange }) : nestedInputs(props);
   return (
-    <div className="schema-field" onInvalid={({ currentTarget }) => expand(currentTarget)}>
+    <div
+      className="schema-field"
+      data-field={field.key || undefined}
+      onInvalid={({ currentTarget }) => expand(currentTarget)}
+    >
       {nested ? (
         <fieldset>
           {field.key && <legend>{field.label}</legend>}

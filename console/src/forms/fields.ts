@@ -17,6 +17,7 @@ interface Schema {
   items?: Schema;
   properties?: Record<string, Schema>;
   additionalProperties?: Schema | boolean;
+  propertyNames?: Schema;
   required?: string[];
   discriminator?: { propertyName: string; mapping: Record<string, string> };
   description?: string;
@@ -108,12 +109,13 @@ class FieldReader {
     }
     if (members.some((each) => each.type === "string" && !choicesOf(each))) return { kind: "text" };
     if (members.some(({ type }) => type === "number" || type === "integer")) return { kind: "number" };
-    const [only = {}, second] = members;
+    // An object with one fixed key, such as {"mcpServers": ...}, only wraps another of the alternatives.
+    const [only = {}, second] = members.filter(({ propertyNames }) => !propertyNames?.const);
     if (second) return { kind: "json" };
     if (only.discriminator) return this.taggedUnion(only.discriminator, names);
     if (only.properties) return { kind: "object", fields: () => this.fields(only, names) };
     const entry = only.additionalProperties;
-    const isTyped = typeof entry === "object" && this.shape(entry, names).kind !== "json";
+    const isTyped = typeof entry === "object" && this.members(entry).every(({ type }) => type);
     return isTyped ? { kind: "map", entry: () => this.entry(entry, names) } : { kind: "json" };
   }
 

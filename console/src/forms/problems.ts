@@ -1,4 +1,4 @@
-import type { ApiError } from "../api/client";
+import { ApiError } from "../api/client";
 import type { FormField, Path, Values } from "./fields";
 import { pairsOf } from "./values";
 
@@ -58,3 +58,10 @@ function deepest(
 
 /** The problem, if no field shows it. Give it to `ErrorNotice`, or to a dialog as its error. */
 export const unplaced = (problem: Problem | undefined) => (problem?.path.length === 0 ? problem : null);
+
+/** An edit that adds or changes by name would overwrite the entry that has a new one's name. */
+export function refuseTaken(key: string, name: unknown, taken: unknown[]) {
+  if (!taken.includes(name)) return;
+  const problem = `is already in use: there is a “${name}”. Choose another name, or edit that one.`;
+  throw new ApiError("duplicate-id", `${key} ${problem}`, { path: [key], problem });
+}

@@ -60,6 +60,18 @@ export function useDiscardDrafts() {
   };
 }
 
+/** A function that moves the drafts of a workflow whose name has changed. */
+export function useMoveDrafts() {
+  const keyOf = useKeyOf();
+  return (from: string, to: string) => {
+    for (const key of from === to ? [] : keysUnder(drafts, keyOf([from]))) {
+      const [, , ...rest] = JSON.parse(key.slice(PREFIX.length));
+      save(keyOf([to, ...rest]), drafts.get(key));
+      save(key, undefined);
+    }
+  };
+}
+
 function keysUnder(all: typeof drafts, start: string) {
   return [...all.keys()].filter((key) => key.startsWith(start.slice(0, -"]".length)));
 }

@@ -12,7 +12,7 @@ import { QueryResult } from "../../ui/QueryResult";
 import type { Plan } from "../plan";
 import { keepFallThrough, redirect } from "./links";
 import { additions, hasInnerSteps, KINDS, type Kind, NEW_SCRIPT, type NewStep, type Place } from "./newSteps";
-import { targetOptions, useStepFields, withoutRemovedChoices } from "./stepFields";
+import { doesWork, targetOptions, useStepFields, withoutRemovedChoices } from "./stepFields";
 
 interface Props {
   workflow: string;
@@ -56,7 +56,7 @@ export function AddStepDialog({ workflow, plan, place, onAdded, onClose }: Props
     >
       <NewStepFields
         legend="Kind of step"
-        kinds={KINDS.filter(({ type }) => mayRoute || type !== "routing")}
+        kinds={KINDS.filter(({ type }) => (place.caller ? doesWork(type) : mayRoute || type !== "routing"))}
         {...{ form: outer, problem, onEdit: add.reset }}
       />
       {nests && <NewStepFields legend="The first step inside it" kinds={INNER_KINDS} form={inner} onEdit={add.reset} />}

@@ -33,6 +33,7 @@ export function Choices({ value, onChange, targets, savedIds }: Props) {
         const name = `Choice ${index + 1}`;
         const bound = (key: keyof Route, label: string) => ({
           "aria-label": `${name}: ${label}`,
+          "data-field": key,
           value: route[key] ?? "",
           onChange: ({ target: { value: text } }: { target: { value: string } }) =>
             onChange(routes.with(index, key === "route_name" ? renamed(route, text) : { ...route, [key]: text })),

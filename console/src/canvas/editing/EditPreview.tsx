@@ -16,10 +16,7 @@ export function EditPreview({ plan, result: { preview, findings } }: { plan: Pla
   const flow = preview?.flow;
   if (!flow) return null;
   const names = (ids: string[]) => list.format(ids.map((id) => targetName(plan, id)));
-  const known = new Set(plan.findings.map(({ code, step_id }) => `${code}/${step_id}`));
-  const errors = findings.filter(
-    ({ severity, code, step_id }) => severity === "error" && !known.has(`${code}/${step_id}`),
-  );
+  const errors = newErrors(findings, plan.findings);
   return (
     <>
       <ul aria-label="The new flow">
@@ -38,6 +35,12 @@ export function EditPreview({ plan, result: { preview, findings } }: { plan: Pla
       ))}
     </>
   );
+}
+
+/** The errors among the findings that are not among the known ones. */
+export function newErrors(findings: Schemas["Finding"][], known: Schemas["Finding"][]) {
+  const keys = new Set(known.map(({ code, step_id }) => `${code}/${step_id}`));
+  return findings.filter(({ severity, code, step_id }) => severity === "error" && !keys.has(`${code}/${step_id}`));
 }
 
 function describe(plan: Plan, { start_before, start_after, links }: Flow): string[] {

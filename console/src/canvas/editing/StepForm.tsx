@@ -1,5 +1,6 @@
 import { useMutation } from "@tanstack/react-query";
 import type { ReactNode } from "react";
+import { call } from "../../api/client";
 import { useCan } from "../../api/permissions";
 import type { FormField, Values } from "../../forms/fields";
 import { explain, unplaced } from "../../forms/problems";
@@ -50,7 +51,8 @@ export function StepForm({ workflow, plan, stepId, details, children }: Props) {
       const isAsShown = (current: Details) =>
         Object.keys(changes).every((key) => isSame(savedValues(current)[key], savedValues(details)[key]));
       const reason = draft.reason.trim() || `Edit "${title}" in the console`;
-      return saveStep({ workflow, stepId, edits, reason, isAsShown });
+      const read = () => call("get_step", { workflow, step_id: stepId });
+      return saveStep({ workflow, edits, reason, read, isAsShown });
     },
   });
   if (!sections.data) return sections.error ? <ErrorNotice error={sections.error} /> : <Loading />;

@@ -4,6 +4,9 @@ import { useHasDraft } from "../../lib/drafts";
 import { stepLink } from "../../lib/links";
 import { Notice } from "../../ui/Notice";
 
+/** The name of the draft of the plan's own settings. */
+export const planDraft = (workflow: string) => [workflow, "plan"];
+
 /** The steps whose fields or script have been edited in this browser, and not saved. */
 export function useUnsavedSteps(workflow: string) {
   const hasDraft = useHasDraft();
@@ -18,7 +21,8 @@ export function useUnsavedSteps(workflow: string) {
 /** Warns that a run will not use unsaved edits, with a link to each. */
 export function UnsavedNotice({ workflow, onFollow }: { workflow: string; onFollow?: () => void }) {
   const steps = useUnsavedSteps(workflow);
-  if (steps.length === 0) return null;
+  const hasPlanDraft = useHasDraft()(...planDraft(workflow));
+  if (steps.length === 0 && !hasPlanDraft) return null;
   return (
     <Notice tone="warn">
       <p>
@@ -31,7 +35,7 @@ export function UnsavedNotice({ workflow, onFollow }: { workflow: string; onFoll
             </Link>
           </span>
         ))}
-        . A run uses only what is saved.
+        {hasPlanDraft && `${steps.length ? ", and to " : ""}the plan's settings`}. A run uses only what is saved.
       </p>
     </Notice>
   );

@@ -57,7 +57,7 @@ export const KINDS: [Kind, ...Kind[]] = [
 
 export const hasInnerSteps = (type: string) => type === "for_each" || type === "parallel";
 
-/** Where a new step goes: on a line, at the start of a list of steps, or in a new branch. */
+/** Where a new step goes: on a line, at the start of a list of steps, in a new branch, or outside the flow. */
 export interface Place {
   key: string;
   /** Completes "Add a step". */
@@ -69,6 +69,8 @@ export interface Place {
   /** A batch's id, or "PARALLEL/BRANCH". */
   inside?: string;
   newBranchOf?: string;
+  /** The step that will call it as a sub-agent, which other steps can then share. */
+  caller?: string;
 }
 
 export const IN_EMPTY_PLAN: Place = { key: "", words: "", next: "end", siblings: [] };
@@ -89,6 +91,10 @@ export function before(plan: Plan, first: Node): Place {
 export function inNewBranch(plan: Plan, stepId: string): Place {
   const words = `in a new branch of ${plan.card(stepId).title}`;
   return { key: `${stepId}+`, words, next: "end", siblings: [], newBranchOf: stepId };
+}
+
+export function sharedBy(plan: Plan, caller: string): Place {
+  return { key: `${caller}>`, words: `for ${plan.card(caller).title} to call`, next: "end", siblings: [], caller };
 }
 
 export interface NewStep {
@@ -113,7 +119,9 @@ export function additions(plan: Plan, place: Place, step: NewStep, inner: NewSte
     );
     const links = routes.length
       ? { routes: routes.map((route) => ({ ...route, next_step_id: scripts.get(route) ?? route.next_step_id })) }
-      : { next_step_id: next };
+      : place.caller
+        ? {}
+        : { next_step_id: next };
     edits.push({ operation: `add_${type}_step`, arguments: { ...fields, ...links, ...position, id } });
     // Without this, a step whose script is not written yet would be run by an agent.
     const scripted = { step_id: id, declared_execution_mode: "scripted" };
@@ -125,6 +133,10 @@ export function additions(plan: Plan, place: Place, step: NewStep, inner: NewSte
 
   const id = newId(step.fields.title);
   add(id, step, positionOf(plan, place, id), place.next);
+  if (place.caller) {
+    const route = { existing_step_id: place.caller, route_id: id, route_name: step.fields.title, orphan_step_ref: id };
+    edits.push({ operation: "add_orchestrator_route", arguments: route });
+  }
   if (inner) {
     const innerId = newId(inner.fields.title);
     add(innerId, inner, { inside: step.type === "parallel" ? `${id}/${innerId}` : id }, "end");
@@ -132,7 +144,8 @@ export function additions(plan: Plan, place: Place, step: NewStep, inner: NewSte
   return { id, edits };
 }
 
-function positionOf(plan: Plan, { line, inside, newBranchOf }: Place, id: string): Values {
+function positionOf(plan: Plan, { line, inside, newBranchOf, caller }: Place, id: string): Values {
+  if (caller) return { place: "orphan", shared_with: { orchestrator_ids: [caller] } };
   if (line) return { insert_after_step_id: line.source };
   if (!newBranchOf) return { place: "first", inside };
   const branches = plan.diagram.frames.filter((frame) => frame.step_id === newBranchOf).map(({ label }) => label);

@@ -4,7 +4,7 @@ import { useRead } from "../../api/queries";
 import { Button } from "../../ui/Button";
 import { QueryResult } from "../../ui/QueryResult";
 import { DeleteStep } from "../editing/DeleteStep";
-import { before, inNewBranch, onLine, type Place } from "../editing/newSteps";
+import { before, inNewBranch, onLine, type Place, sharedBy } from "../editing/newSteps";
 import { StepForm } from "../editing/StepForm";
 import { doesWork } from "../editing/stepFields";
 import { Panel, type PanelProps, RelatedSteps } from "./Panel";
@@ -38,6 +38,11 @@ export function PlanInspector(props: Props) {
             {mayEdit && type === "parallel" && (
               <Button icon={Plus} onClick={() => onAdd(inNewBranch(plan, stepId))}>
                 Add a branch
+              </Button>
+            )}
+            {mayEdit && type === "orchestrator" && (
+              <Button icon={Plus} onClick={() => onAdd(sharedBy(plan, stepId))}>
+                Add a sub-agent that steps can share
               </Button>
             )}
           </StepForm>

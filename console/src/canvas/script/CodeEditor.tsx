@@ -26,7 +26,6 @@ const THEME = EditorView.theme({
 const EXTENSIONS = [
   lineNumbers(),
   history(),
-  python(),
   indentUnit.of("    "),
   indentOnInput(),
   bracketMatching(),
@@ -40,12 +39,13 @@ const EXTENSIONS = [
 
 interface Props {
   code: string;
+  isPython: boolean;
   readOnly: boolean;
   onChange: (code: string) => void;
 }
 
-/** A Python editor. Tab indents, and Escape followed by Tab leaves it. */
-export default function CodeEditor({ code, readOnly, onChange }: Props) {
+/** A text editor that highlights Python. Tab indents, and Escape followed by Tab leaves it. */
+export default function CodeEditor({ code, isPython, readOnly, onChange }: Props) {
   const host = useRef<HTMLDivElement>(null);
   const view = useRef<EditorView>(null);
   const currentCode = useEffectEvent(() => code);
@@ -56,10 +56,10 @@ export default function CodeEditor({ code, readOnly, onChange }: Props) {
     // root it uses a constructed style sheet instead.
     const root = host.current?.shadowRoot ?? host.current?.attachShadow({ mode: "open" });
     const listener = EditorView.updateListener.of((update) => update.docChanged && report(update.state.doc.toString()));
-    const extensions = [EXTENSIONS, listener, EditorState.readOnly.of(readOnly)];
+    const extensions = [EXTENSIONS, isPython ? python() : [], listener, EditorState.readOnly.of(readOnly)];
     view.current = new EditorView({ doc: currentCode(), extensions, parent: root, root });
     return () => view.current?.destroy();
-  }, [readOnly]);
+  }, [isPython, readOnly]);
 
   useEffect(() => {
     const shown = view.current?.state.doc;

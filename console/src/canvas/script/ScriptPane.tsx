@@ -1,56 +1,24 @@
-import { useMutation } from "@tanstack/react-query";
-import { lazy, Suspense, useEffect } from "react";
+import "./ScriptPane.css";
+import { lazy, Suspense, useState } from "react";
 import { useCan } from "../../api/permissions";
 import { explain } from "../../forms/problems";
-import { useDraft } from "../../lib/drafts";
 import { Button } from "../../ui/Button";
 import { ErrorNotice, Notice } from "../../ui/Notice";
-import { Loading } from "../../ui/QueryResult";
-import { saveStep } from "../editing/saveStep";
-import type { Details } from "../editing/stepFields";
+import { Loading, QueryResult } from "../../ui/QueryResult";
+import { ScriptFiles } from "./ScriptFiles";
+import { MAIN, type Script } from "./useScript";
 
 const CodeEditor = lazy(() => import("./CodeEditor"));
 
-const STARTER = `# This runs in the step's output folder, so write its files by their plain names.
-# The paths of the files that the step reads are in sys.argv[1:].
-`;
-
-/** The editor works with "\n" alone. Saving keeps the file's own line endings. */
-const codeOf = ({ script }: Details) => script?.replaceAll("\r\n", "\n") ?? STARTER;
-
-/** A step's script with its unsaved edits, and the means to save them. */
-export function useScript(workflow: string, stepId: string, title: string, details: Details) {
-  const [draft, setDraft] = useDraft<{ code: string; before: string }>(workflow, "script", stepId);
-  const saved = codeOf(details);
-  const save = useMutation({
-    mutationFn: (code: string) => {
-      const edits = [{ operation: "write_step_script", arguments: { step_id: stepId, code } }];
-      const reason = `Edit the script of "${title}" in the console`;
-      return saveStep({ workflow, stepId, edits, reason, isAsShown: (current) => codeOf(current) === saved });
-    },
-  });
-  // Typing can go on while a save is under way, so the draft ends only once the file says the same.
-  useEffect(() => {
-    if (draft?.code === saved) setDraft(undefined);
-    else if (draft && draft.before !== saved && save.variables === saved) setDraft({ ...draft, before: saved });
-  });
-  function setCode(code: string) {
-    setDraft(code === saved ? undefined : { code, before: draft?.before ?? saved });
-    if (save.isError) save.reset();
-  }
-  return {
-    code: draft?.code ?? saved,
-    isUnsaved: Boolean(draft),
-    hasConflict: Boolean(draft && draft.before !== saved && !save.isPending),
-    setCode,
-    discard: () => setCode(saved),
-    save,
-  };
-}
-
-export function ScriptPane({ script, details }: { script: ReturnType<typeof useScript>; details: Details }) {
-  const { code, isUnsaved, hasConflict, setCode, discard, save } = script;
+/** The editor for the files of a script. It opens on one that has unsaved edits, or else on main.py. */
+export function ScriptPane({ script }: { script: Script }) {
+  const { stepId, query, files, unsaved, conflicts, isSaving } = script;
+  const [chosen, setChosen] = useState(unsaved[0] ?? MAIN);
+  const file = files.includes(chosen) ? chosen : MAIN;
   const readOnly = !useCan("write_step_script");
+  // A refusal is shown from `script.error`.
+  const save = () => void script.save().catch(() => undefined);
+  const state = unsaved.length ? "Not saved." : script.exists(file) ? "Saved." : "The file does not exist yet.";
   return (
     <section
       className="script-pane"
@@ -58,31 +26,44 @@ export function ScriptPane({ script, details }: { script: ReturnType<typeof useS
       onKeyDown={(event) => {
         if (event.key !== "s" || !(event.ctrlKey || event.metaKey)) return;
         event.preventDefault();
-        if (isUnsaved && !save.isPending) save.mutate(code);
+        if (unsaved.length && !isSaving) save();
       }}
     >
-      <code className="script-path muted">{details.script_path}</code>
-      <Suspense fallback={<Loading />}>
-        <CodeEditor code={code} readOnly={readOnly} onChange={setCode} />
-      </Suspense>
-      <footer className="stack">
-        {hasConflict && <Notice tone="warn">The file has changed since you began. Saving replaces that.</Notice>}
-        <ErrorNotice error={explain(save.error, [], {})} />
-        <div className="row wrap">
-          <span className="muted small" role="status">
-            {isUnsaved ? "Not saved." : details.script === null ? "The file does not exist yet." : "Saved."}
-          </span>
-          <span className="muted small push">Escape, then Tab, leaves the editor.</span>
-          {isUnsaved && (
-            <>
-              <Button onClick={discard}>Discard</Button>
-              <Button busy={save.isPending} onClick={() => save.mutate(code)}>
-                Save
-              </Button>
-            </>
-          )}
-        </div>
-      </footer>
+      <QueryResult query={query}>
+        {({ folder }) => (
+          <>
+            <ScriptFiles script={script} current={file} onOpen={setChosen} />
+            <code className="script-path muted">{`${folder}/learnings/${stepId}/${file}`}</code>
+            <Suspense fallback={<Loading />}>
+              <CodeEditor
+                key={file}
+                code={script.code(file)}
+                isPython={file.endsWith(".py")}
+                readOnly={readOnly}
+                onChange={(code) => script.setCode(file, code)}
+              />
+            </Suspense>
+            <footer className="stack">
+              {conflicts.length > 0 && (
+                <Notice tone="warn">Changed since you began: {conflicts.join(", ")}. Saving replaces that.</Notice>
+              )}
+              <ErrorNotice error={explain(script.error, [], {})} />
+              <div className="row wrap">
+                <span className="muted small" role="status">
+                  {state}
+                </span>
+                <span className="script-hint muted small push">Escape, then Tab, leaves the editor.</span>
+                {unsaved.includes(file) && <Button onClick={() => script.discard(file)}>Discard</Button>}
+                {unsaved.length > 0 && (
+                  <Button busy={isSaving} onClick={save}>
+                    {unsaved.length > 1 ? `Save ${unsaved.length} files` : "Save"}
+                  </Button>
+                )}
+              </div>
+            </footer>
+          </>
+        )}
+      </QueryResult>
     </section>
   );
 }

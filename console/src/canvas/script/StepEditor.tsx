@@ -10,8 +10,13 @@ import { QueryResult } from "../../ui/QueryResult";
 import { StepForm } from "../editing/StepForm";
 import type { Details } from "../editing/stepFields";
 import type { Plan } from "../plan";
-import { ScriptPane, useScript } from "./ScriptPane";
+import { ScriptPane } from "./ScriptPane";
 import { Trial } from "./Trial";
+import { useScript } from "./useScript";
+
+const STARTER = `# This runs in the step's output folder, so write its files by their plain names.
+# The paths of the files that the step reads are in sys.argv[1:].
+`;
 
 interface Props {
   workflow: string;
@@ -45,16 +50,12 @@ export function StepEditor({
 
 function Panes({ workflow, plan, stepId, runId, details }: Props & { details: Details }) {
   const { type, title } = plan.card(stepId);
-  const script = useScript(workflow, stepId, title, details);
+  const script = useScript({ workflow, stepId, title, draftName: [workflow, "script", stepId], starter: STARTER });
   const hasUnsavedFields = useHasDraft()(workflow, "step", stepId);
-  const saveFirst = script.isUnsaved ? () => script.save.mutateAsync(script.code) : undefined;
+  const saveFirst = script.unsaved.length ? script.save : undefined;
   return (
     <div className="step-editor-panes">
-      {type === "regular" ? (
-        <ScriptPane script={script} details={details} />
-      ) : (
-        <StepForm {...{ workflow, plan, stepId, details }} />
-      )}
+      {type === "regular" ? <ScriptPane script={script} /> : <StepForm {...{ workflow, plan, stepId, details }} />}
       {useCan("execute_step") && <Trial {...{ workflow, stepId, runId, saveFirst, hasUnsavedFields }} />}
     </div>
   );

@@ -1,8 +1,8 @@
 import { useMutation } from "@tanstack/react-query";
 import { GitCompareArrows, Plus, X } from "lucide-react";
-import { useState } from "react";
 import { type Arguments, call, type Schemas } from "../../api/client";
 import { refreshAll } from "../../api/queries";
+import { useDiscardDrafts, useDraft } from "../../lib/drafts";
 import { DialogButton } from "../../ui/ActionDialog";
 import { Button } from "../../ui/Button";
 import { Dialog } from "../../ui/Dialog";
@@ -24,6 +24,9 @@ const SOURCES = {
 type VariantDraft = { key: number; kind: keyof typeof KINDS; value: string };
 type Props = { workflow: string; onStarted: (runId: string) => void };
 
+const FIRST_VARIANT: VariantDraft = { key: 0, kind: "model", value: "" };
+const FIRST_TEXTS = { runs: "10", rows: "", budget: "" };
+
 export function NewComparison(props: Props) {
   return (
     <DialogButton label="New comparison" icon={GitCompareArrows} operation="compare_workflow">
@@ -33,9 +36,10 @@ export function NewComparison(props: Props) {
 }
 
 function NewComparisonDialog({ workflow, onStarted, onClose }: Props & { onClose: () => void }) {
-  const [variants, setVariants] = useState<VariantDraft[]>([{ key: 0, kind: "model", value: "" }]);
-  const [source, setSource] = useState<keyof typeof SOURCES>("usual");
-  const [texts, setTexts] = useState({ runs: "10", rows: "", budget: "" });
+  const [drafts, discard] = [[workflow, "comparison"], useDiscardDrafts()];
+  const [variants = [FIRST_VARIANT], setVariants] = useDraft<VariantDraft[]>(...drafts, "variants");
+  const [source = "usual", setSource] = useDraft<keyof typeof SOURCES>(...drafts, "source");
+  const [texts = FIRST_TEXTS, setTexts] = useDraft<typeof FIRST_TEXTS>(...drafts, "texts");
   const text = (name: keyof typeof texts) => ({
     value: texts[name],
     onChange: ({ target }: { target: { value: string } }) => setTexts({ ...texts, [name]: target.value }),
@@ -52,6 +56,7 @@ function NewComparisonDialog({ workflow, onStarted, onClose }: Props & { onClose
     onSuccess: ({ run_id }) => {
       void refreshAll();
       onClose();
+      discard(...drafts);
       onStarted(run_id);
     },
   });

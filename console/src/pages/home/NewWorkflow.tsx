@@ -3,6 +3,7 @@ import { useState } from "react";
 import { useLocation } from "wouter";
 import { call, type Schemas } from "../../api/client";
 import { useIdentity } from "../../api/permissions";
+import { useDraft } from "../../lib/drafts";
 import { builderLink, workflowLink, workflowName } from "../../lib/links";
 import { ActionDialog, DialogButton } from "../../ui/ActionDialog";
 import { Field } from "../../ui/Field";
@@ -18,9 +19,10 @@ export function NewWorkflow({ templates }: { templates: string[] }) {
 
 function NewWorkflowDialog({ templates, onClose }: { templates: string[]; onClose: () => void }) {
   const [, navigate] = useLocation();
-  const [folder, setFolder] = useState("");
+  const [folder = "", setFolder] = useDraft<string>("", "new workflow");
   const [template, setTemplate] = useState("");
   async function open(created: Schemas["Created"]) {
+    setFolder(undefined);
     const workflow = workflowName(created.folder, (await call("list_workflows", {})).workflows);
     navigate(template ? workflowLink(workflow) : builderLink(workflow));
   }

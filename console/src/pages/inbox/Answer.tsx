@@ -1,6 +1,6 @@
-import { useState } from "react";
 import type { Schemas } from "../../api/client";
-import { useAction } from "../../api/queries";
+import { refreshAll, useAction } from "../../api/queries";
+import { useDiscardDrafts, useDraft } from "../../lib/drafts";
 import { sentenceCase } from "../../lib/format";
 import { Button } from "../../ui/Button";
 import { Field } from "../../ui/Field";
@@ -19,19 +19,27 @@ interface Props {
 /** The refusals after which the question is still open, and the person has something to correct. */
 const CORRECTABLE = ["invalid-answer", "secret-in-input"];
 
+/** The start of the name of each draft of an answer. */
+export const draftsOfQuestion = (id: string) => ["", "question", id];
+
 export const optionLabel = (option: string) => (/^[a-z]+$/.test(option) ? sentenceCase(option) : option);
 
 /** The form that answers a question: its fields, and then a note and a button for each option, or a text box. */
 export function Answer({ question: { id, options, fields = [] }, files, link }: Props) {
   const answer = useAction("answer_question");
-  const [text, setText] = useState("");
+  const [text = "", setText] = useDraft<string>(...draftsOfQuestion(id), "text");
   // Only what was typed is sent. The server reads it, and fills in the defaults.
-  const [typed, setTyped] = useState<Record<string, string>>({});
+  const [typed = {}, setTyped] = useDraft<Record<string, string>>(...draftsOfQuestion(id), "fields");
+  const discard = useDiscardDrafts();
   const busy = answer.isPending || answer.isSuccess;
 
   function send(value: string, said: string, note?: string) {
     answer.mutateAsync({ question_id: id, value, note, files, fields: typed }).then(
-      ({ error }) => (error ? showError(error) : showSuccess(said, link)),
+      ({ error }) => {
+        if (error) showError(error);
+        else showSuccess(said, link);
+        void refreshAll().then(() => discard(...draftsOfQuestion(id)));
+      },
       (error) => CORRECTABLE.includes(error.code) || showError(error),
     );
   }

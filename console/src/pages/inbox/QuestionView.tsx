@@ -1,13 +1,14 @@
 import "./inbox.css";
 import { Clock } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useEffect } from "react";
 import type { Schemas } from "../../api/client";
+import { useDiscardDrafts, useDraft } from "../../lib/drafts";
 import { Badge } from "../../ui/Badge";
 import { ExactText } from "../../ui/ExactText";
 import { Notice } from "../../ui/Notice";
 import { Loading } from "../../ui/QueryResult";
 import { Time } from "../../ui/Time";
-import { Answer } from "./Answer";
+import { Answer, draftsOfQuestion } from "./Answer";
 import { Outcome } from "./Outcome";
 import { FileEditor, ShownFile } from "./ShownFile";
 
@@ -27,7 +28,9 @@ export function QuestionView({ question, source, link }: Props) {
   const detail = "status" in question ? question : undefined;
   const closed = detail && detail.status !== "open" ? detail : undefined;
   const mayAnswer = !closed && question.may_answer !== false;
-  const [edits, setEdits] = useState<Record<string, string>>({});
+  const [drafts, discard] = [draftsOfQuestion(question.id), useDiscardDrafts()];
+  const [edits = {}, setEdits] = useDraft<Record<string, string>>(...drafts, "files");
+  useEffect(() => closed && discard(...drafts));
 
   function setEdit(name: string, text: string | undefined) {
     const { [name]: _, ...others } = edits;

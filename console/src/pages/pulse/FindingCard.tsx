@@ -1,7 +1,7 @@
 import { Undo2 } from "lucide-react";
-import { useState } from "react";
 import type { Schemas } from "../../api/client";
 import { useCan } from "../../api/permissions";
+import { useDraft } from "../../lib/drafts";
 import { plural, sentenceCase } from "../../lib/format";
 import { ActionDialog, DialogButton } from "../../ui/ActionDialog";
 import { Badge, type Tone } from "../../ui/Badge";
@@ -114,9 +114,13 @@ interface ReasonProps {
 }
 
 function ReasonDialog({ findingId, children, ...dialog }: ReasonProps) {
-  const [reason, setReason] = useState("");
+  const [reason = "", setReason] = useDraft<string>("", dialog.operation, findingId);
   return (
-    <ActionDialog {...dialog} args={{ finding_id: findingId, reason: reason.trim() || undefined }}>
+    <ActionDialog
+      {...dialog}
+      args={{ finding_id: findingId, reason: reason.trim() || undefined }}
+      onDone={() => setReason(undefined)}
+    >
       <p>{children}</p>
       <Field label="Why (optional)">
         <input value={reason} onChange={({ target }) => setReason(target.value)} />

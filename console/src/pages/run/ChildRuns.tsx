@@ -46,7 +46,6 @@ function ChildrenOfVisit({ run, visit }: { run: Run; visit: Visit }) {
   const args = { run_id, visit: visit.number, status, after: cursors.at(-1), limit: PAGE };
   const query = useRead("list_child_runs", args, { refetchInterval: 2000 });
   const { statuses, next_after } = query.data ?? { statuses: visit.children?.statuses ?? {} };
-  const stoppedHere = run.status === "failed" && visit.status === "failed" && visit === visitsWithChildren(run).at(-1);
   return (
     <>
       <Card
@@ -66,11 +65,7 @@ function ChildrenOfVisit({ run, visit }: { run: Run; visit: Visit }) {
                 </option>
               ))}
             </select>
-            {stoppedHere && !visit.reused && Boolean(statuses.failed) && (
-              <ActionButton operation="resume_run" args={{ run_id }} icon={RotateCw}>
-                Retry all that failed
-              </ActionButton>
-            )}
+            {!visit.reused && Boolean(statuses.failed) && <RetryAll run={run} visit={visit} />}
           </>
         }
       >
@@ -89,6 +84,23 @@ function ChildrenOfVisit({ run, visit }: { run: Run; visit: Visit }) {
         </nav>
       )}
     </>
+  );
+}
+
+/** Resuming a run that this step failed retries its items and carries on. Otherwise only the items run again. */
+function RetryAll({ run, visit }: { run: Run; visit: Visit }) {
+  const [{ run_id }, button] = [run, { icon: RotateCw, children: "Retry all that failed" }];
+  const stoppedHere = run.status === "failed" && visit.status === "failed" && visit === visitsWithChildren(run).at(-1);
+  if (stoppedHere) return <ActionButton {...button} operation="resume_run" args={{ run_id }} />;
+  return (
+    <ActionButton
+      {...button}
+      operation="retry_child_runs"
+      args={{ run_id, visit: visit.number }}
+      onDone={({ retried }) =>
+        showSuccess(`Trying ${formatCount(retried)} again. Steps that the run has already done are not repeated.`)
+      }
+    />
   );
 }
 

@@ -8,7 +8,8 @@ import { ActionDialog } from "../../ui/ActionDialog";
 import { Field } from "../../ui/Field";
 import { Notice } from "../../ui/Notice";
 import { QueryResult } from "../../ui/QueryResult";
-import { NO_OPTIONS, RunOptions } from "../runs/RunOptions";
+import { RunOptions, useRunOptions } from "../runs/RunOptions";
+import { UnsavedSettings } from "../settings/UnsavedSettings";
 
 type Run = Schemas["Run"];
 
@@ -16,7 +17,7 @@ type Run = Schemas["Run"];
 export function ForkDialog({ run, onClose }: { run: Run; onClose: () => void }) {
   const [, navigate] = useLocation();
   const [outline, titleOf] = [useOutline(run.workflow), useStepTitle(run.workflow)];
-  const [options, setOptions] = useState(NO_OPTIONS);
+  const form = useRunOptions(run.workflow, "fork", run.run_id);
   const [start, setStart] = useState(unfinishedStep(run));
   const steps = outline.data?.steps.map(({ id }) => id) ?? [];
   const visited = new Set(run.steps.map(({ step_id }) => step_id).filter((id) => steps.includes(id)));
@@ -35,11 +36,15 @@ export function ForkDialog({ run, onClose }: { run: Run; onClose: () => void }) 
       title="Fork this run"
       submitLabel="Start the fork"
       operation="fork_run"
-      args={{ run_id: run.run_id, from_step_id: start, ...options }}
-      onDone={({ run_id }) => navigate(runLink(run_id))}
+      args={{ run_id: run.run_id, from_step_id: start, ...form.options }}
+      onDone={({ run_id }) => {
+        form.discard();
+        navigate(runLink(run_id));
+      }}
       onClose={onClose}
     >
       <UnsavedNotice workflow={run.workflow} />
+      <UnsavedSettings workflow={run.workflow} />
       <Field
         label="Start at"
         hint="The new run keeps the results from before this step, and follows the plan as it is now."
@@ -60,9 +65,7 @@ export function ForkDialog({ run, onClose }: { run: Run; onClose: () => void }) 
         </Notice>
       )}
       <QueryResult query={outline}>
-        {(outline) => (
-          <RunOptions outline={outline} fallback={() => "As in this run"} options={options} onChange={setOptions} />
-        )}
+        {(outline) => <RunOptions outline={outline} fallback={() => "As in this run"} form={form} />}
       </QueryResult>
     </ActionDialog>
   );

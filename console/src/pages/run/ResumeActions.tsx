@@ -2,11 +2,14 @@ import { StepForward, Wrench } from "lucide-react";
 import { useLocation } from "wouter";
 import type { Schemas } from "../../api/client";
 import { useCan } from "../../api/permissions";
-import { UnsavedNotice, useUnsavedSteps } from "../../canvas/editing/Unsaved";
+import { planDraft, UnsavedNotice, useUnsavedSteps } from "../../canvas/editing/Unsaved";
+import { useHasDraft } from "../../lib/drafts";
 import { stepLink } from "../../lib/links";
 import { ActionButton } from "../../ui/ActionButton";
 import { Confirm } from "../../ui/ActionDialog";
 import { Button } from "../../ui/Button";
+import { useUnsavedSections } from "../settings/sections";
+import { UnsavedSettings } from "../settings/UnsavedSettings";
 
 type Props = { run: Schemas["Run"] };
 
@@ -25,11 +28,17 @@ export function FixStep({ run: { workflow, run_id, steps } }: Props) {
 /** A failed run resumes on the saved plan, so it asks first if there are unsaved edits. */
 export function Resume({ run: { workflow, run_id, status } }: Props) {
   const button = { operation: "resume_run", args: { run_id }, variant: "primary", icon: StepForward } as const;
-  if (useUnsavedSteps(workflow).length === 0 || status !== "failed")
-    return <ActionButton {...button}>Resume</ActionButton>;
+  const hasDraft = useHasDraft();
+  const unsaved = [
+    useUnsavedSteps(workflow).length,
+    useUnsavedSections(workflow).length,
+    hasDraft(...planDraft(workflow)),
+  ];
+  if (!unsaved.some(Boolean) || status !== "failed") return <ActionButton {...button}>Resume</ActionButton>;
   return (
     <Confirm {...button} label="Resume" title="Resume without your edits?" submitLabel="Resume">
       <UnsavedNotice workflow={workflow} />
+      <UnsavedSettings workflow={workflow} />
     </Confirm>
   );
 }

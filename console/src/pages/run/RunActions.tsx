@@ -1,6 +1,6 @@
 import { Ban, FlaskConical, GitFork } from "lucide-react";
-import { useState } from "react";
 import type { Schemas } from "../../api/client";
+import { useDraft } from "../../lib/drafts";
 import { isActive, isFinished } from "../../lib/status";
 import { ActionDialog, Confirm, DialogButton } from "../../ui/ActionDialog";
 import { Field } from "../../ui/Field";
@@ -45,14 +45,17 @@ export function RunActions({ run }: { run: Schemas["Run"] }) {
 }
 
 function SaveAsTestDialog({ run: { workflow, run_id }, onClose }: { run: Schemas["Run"]; onClose: () => void }) {
-  const [name, setName] = useState("");
+  const [name = "", setName] = useDraft<string>(workflow, "new test", run_id);
   return (
     <ActionDialog
       title="Save this run as a test"
       submitLabel="Save it"
       operation="record_case"
       args={{ workflow, run_id, name: name.trim() || null }}
-      onDone={({ name }) => showSuccess(`Saved as tests/${name}.`)}
+      onDone={({ name }) => {
+        setName(undefined);
+        showSuccess(`Saved as tests/${name}.`);
+      }}
       onClose={onClose}
     >
       <p>

@@ -1,29 +1,48 @@
 import "./RunOptions.css";
+import { useState } from "react";
 import type { Schemas } from "../../api/client";
 import { useIdentity } from "../../api/permissions";
+import { useDraft } from "../../lib/drafts";
 import { ChoiceFields, type Values, withValue } from "../../routes/ChoiceFields";
 import { Badge } from "../../ui/Badge";
+import { Button } from "../../ui/Button";
 import { Field } from "../../ui/Field";
+import { Notice } from "../../ui/Notice";
 
-export interface Options {
+interface Options {
   route_selections: Values;
   human_inputs: Values;
   variables: Values;
   unattended: boolean;
 }
 
-export const NO_OPTIONS: Options = { route_selections: {}, human_inputs: {}, variables: {}, unattended: false };
+export type RunOptionsForm = ReturnType<typeof useRunOptions>;
+
+/**
+ * The options of a run that is about to start. Typed variables are kept as a draft until it does. Routes and answers
+ * are not, since one that was left from an earlier use of the dialog could skip a person.
+ */
+export function useRunOptions(...draftName: string[]) {
+  const [decided, setDecided] = useState({ route_selections: {}, human_inputs: {}, unattended: false });
+  const [variables, setVariables] = useDraft<Values>(...draftName);
+  const [wasRestored] = useState(Boolean(variables));
+  function onChange({ variables, ...rest }: Options) {
+    setDecided(rest);
+    setVariables(Object.keys(variables).length ? variables : undefined);
+  }
+  const options: Options = { ...decided, variables: variables ?? {} };
+  return { options, onChange, isRestored: wasRestored && Boolean(variables), discard: () => setVariables(undefined) };
+}
 
 interface Props {
   outline: Schemas["Outline"];
   /** The placeholder of a variable's field: the value that it gets if the field is left empty. */
   fallback: (variable: Schemas["Outline"]["variables"][number]) => string | undefined;
-  options: Options;
-  onChange: (options: Options) => void;
+  form: RunOptionsForm;
 }
 
 /** The fields for a new or forked run: routes, variables and answers given in advance. */
-export function RunOptions({ outline, fallback, options, onChange }: Props) {
+export function RunOptions({ outline, fallback, form: { options, onChange, isRestored, discard } }: Props) {
   const { name: user = "", permissions = [] } = useIdentity() ?? {};
   const mayDecide = ({ approvers }: Schemas["OutlinedStep"]) =>
     !approvers.length || approvers.includes(user) || permissions.includes("administer");
@@ -52,6 +71,14 @@ export function RunOptions({ outline, fallback, options, onChange }: Props) {
           {text("variables", variable.name, fallback(variable))}
         </Field>
       ))}
+      {isRestored && (
+        <Notice tone="warn">
+          <div className="row wrap">
+            This run will use what you typed earlier for {Object.keys(options.variables).join(", ")}.
+            <Button onClick={discard}>Clear the variables</Button>
+          </div>
+        </Notice>
+      )}
       <details className="run-options">
         <summary className="muted">Decide in advance {decided > 0 && <Badge tone="warn">{decided} set</Badge>}</summary>
         <div className="stack">

@@ -9,11 +9,7 @@ import { ActionDialog, DialogButton } from "../../ui/ActionDialog";
 import { Field } from "../../ui/Field";
 import { QueryResult } from "../../ui/QueryResult";
 import { UnsavedSettings } from "../settings/UnsavedSettings";
-import { NO_OPTIONS, type Options, RunOptions } from "./RunOptions";
-
-interface Request extends Options {
-  group_names: string[];
-}
+import { RunOptions, type RunOptionsForm, useRunOptions } from "./RunOptions";
 
 export function StartRun({ workflow, variant = "primary" }: { workflow: string; variant?: "primary" | "plain" }) {
   return (
@@ -25,43 +21,43 @@ export function StartRun({ workflow, variant = "primary" }: { workflow: string; 
 
 function StartRunDialog({ workflow, onClose }: { workflow: string; onClose: () => void }) {
   const [, navigate] = useLocation();
-  const [request, setRequest] = useState<Request>({ ...NO_OPTIONS, group_names: [] });
+  const [group, setGroup] = useState("");
+  const form = useRunOptions(workflow, "run");
   return (
     <ActionDialog
       onClose={onClose}
       title={`Run ${useWorkflowLabel(workflow)}`}
       submitLabel="Start run"
       operation="run_groups"
-      args={{ workflow, ...request }}
-      onDone={({ runs: [first, second] }) =>
-        navigate(first && !second ? runLink(first.run_id) : workflowLink(workflow, "runs"))
-      }
+      args={{ workflow, ...form.options, group_names: group ? [group] : [] }}
+      onDone={({ runs: [first, second] }) => {
+        form.discard();
+        navigate(first && !second ? runLink(first.run_id) : workflowLink(workflow, "runs"));
+      }}
     >
       <UnsavedNotice workflow={workflow} onFollow={onClose} />
       <UnsavedSettings workflow={workflow} onFollow={onClose} />
-      <Fields workflow={workflow} request={request} onChange={(changes) => setRequest({ ...request, ...changes })} />
+      <Fields workflow={workflow} form={form} chosen={group} onChoose={setGroup} />
     </ActionDialog>
   );
 }
 
 interface FieldsProps {
   workflow: string;
-  request: Request;
-  onChange: (changes: Partial<Request>) => void;
+  form: RunOptionsForm;
+  /** The group to run, or none for all of them. */
+  chosen: string;
+  onChoose: (group: string) => void;
 }
 
-function Fields({ workflow, request, onChange }: FieldsProps) {
-  const [chosen = ""] = request.group_names;
+function Fields({ workflow, form, chosen, onChoose }: FieldsProps) {
   return (
     <QueryResult query={useRead("get_outline", { workflow })}>
       {(outline) => (
         <>
           {outline.groups.length > 0 && (
             <Field label="Group">
-              <select
-                value={chosen}
-                onChange={({ target }) => onChange({ group_names: target.value ? [target.value] : [] })}
-              >
+              <select value={chosen} onChange={({ target }) => onChoose(target.value)}>
                 <option value="">One run for each enabled group</option>
                 {outline.groups.map(({ name }) => (
                   <option key={name} value={name}>
@@ -76,8 +72,7 @@ function Fields({ workflow, request, onChange }: FieldsProps) {
             fallback={({ name, value }) =>
               outline.groups.find((group) => group.name === chosen)?.values?.[name] ?? value
             }
-            options={request}
-            onChange={onChange}
+            form={form}
           />
         </>
       )}

@@ -1,10 +1,12 @@
 /** The forms for the parts of workflow.json, and for the objective. */
+import { Checkboxes } from "../../forms/controls";
 import { FormCard } from "../../forms/Forms";
 import { type Overrides, useFields } from "../../forms/fields";
 import { mergePatch } from "../../forms/mergePatch";
 import { fieldsAt, nestedIn, valuesAt } from "./nestedFields";
 import { saveEdit } from "./saving";
 import type { SectionProps } from "./sections";
+import { WorkflowId } from "./WorkflowId";
 
 const model = (label: string) => ({ label, placeholder: "The server's default" });
 const limit = (label: string, placeholder = "No limit") => ({ label, placeholder });
@@ -25,6 +27,18 @@ const WORDING: Overrides = {
     hint: "Apprise URLs. Keep one that holds a password as a secret, and write secret:NAME.",
   },
   retry_seconds: { label: "Seconds before a retry" },
+  model_limits: { label: "Token limits", hint: "By provider:model, in place of the published ones." },
+  model_settings: { hint: 'By provider:model, as JSON such as {"temperature": 0}. A step\'s own settings win.' },
+  destinations: { hint: "A folder, a URL such as s3://bucket/path, git+URL#branch, or secret:NAME." },
+  keep: { label: "Newest backups to keep", hint: "At each destination.", placeholder: "10" },
+  keep_hourly: { label: "Hours for which to keep one an hour", hint: "", placeholder: "24" },
+  keep_daily: { label: "Days for which to keep one a day", hint: "", placeholder: "7" },
+  keep_weekly: { label: "Weeks for which to keep one a week", hint: "", placeholder: "4" },
+  targets: {
+    label: "Pages",
+    hint: "With none ticked, both are published.",
+    control: (props) => <Checkboxes {...props} names={["report", "pulse"]} />,
+  },
   label: { label: "Title" },
   oversight_mode: {
     label: "Fixes that Pulse applies by itself",
@@ -100,13 +114,24 @@ export function Notifications(props: SectionProps) {
   return <ConfigForm {...props} title="Notifications" path={["notifications"]} intro={intro} />;
 }
 
+export function Delivery(props: SectionProps) {
+  const backups = "Where copies of the workflow and its data go.";
+  const pages = "Where its report and Pulse's page are published. Whoever can read that place can read them.";
+  return (
+    <>
+      <ConfigForm {...props} title="Backups" path={["backup"]} intro={backups} />
+      <ConfigForm {...props} title="Publishing" path={["publish"]} intro={pages} />
+    </>
+  );
+}
+
 export function General(props: SectionProps) {
   const limits = ["max_step_visits", "max_concurrent_sub_agents", "run_retention_count", "run_retention_mb"];
   return (
     <>
       <ConfigForm {...props} title="General" path={[]} only={["label", "oversight_mode", ...limits]} />
       <ConfigForm {...props} title="Packages" path={["capabilities"]} only={["python_packages"]} />
-      <ConfigForm {...props} title="Backups" path={["backup"]} />
+      <WorkflowId {...props} />
     </>
   );
 }

@@ -1,12 +1,15 @@
 import { Pencil, Plus, Trash2 } from "lucide-react";
 import type { ReactNode } from "react";
+import { textField } from "../../forms/controls";
 import { FormDialog } from "../../forms/Forms";
-import { type Overrides, useFields, type Values } from "../../forms/fields";
+import { type FormField, type Overrides, useFields, type Values } from "../../forms/fields";
 import { mergePatch } from "../../forms/mergePatch";
+import { refuseTaken } from "../../forms/problems";
 import { Confirm, DialogButton } from "../../ui/ActionDialog";
 import { Card } from "../../ui/Card";
+import type { EntryStorage } from "./entryStorage";
 import { fieldsAt } from "./nestedFields";
-import { refuseTaken, reportEdit, saveEdit } from "./saving";
+import { reportEdit, saveEdit } from "./saving";
 
 interface Props {
   workflow: string;
@@ -15,23 +18,25 @@ interface Props {
   noun: string;
   intro: string;
   entries: unknown;
-  operation: "update_variables" | "update_evaluation_plan";
-  /** The operation's arguments for the entries to add or change, and for the names of those to delete. */
-  argument: { entries: string; deleted: string };
-  /** The field that names an entry. */
-  nameKey: string;
+  storage: EntryStorage;
   overrides: (entry: Values | undefined) => Overrides;
+  shows?: (field: FormField, values: Values) => boolean;
+  otherWayToAdd?: ReactNode;
   describe: (entry: Values) => ReactNode;
   actions?: (entry: Values) => ReactNode;
 }
 
 /** A list in one of the workflow's files, whose entries are added, edited and deleted by name. */
 export function EntryList(props: Props) {
-  const { workflow, title, noun, intro, operation, argument, nameKey, describe, actions } = props;
+  const { workflow, title, noun, intro, describe, actions } = props;
+  const { operation, nameKey, toDelete } = props.storage;
   const add = (
-    <DialogButton label={`New ${noun}`} icon={Plus} operation={operation}>
-      {(close) => <EntryDialog {...props} onClose={close} />}
-    </DialogButton>
+    <>
+      {props.otherWayToAdd}
+      <DialogButton label={`New ${noun}`} icon={Plus} operation={operation}>
+        {(close) => <EntryDialog {...props} onClose={close} />}
+      </DialogButton>
+    </>
   );
   return (
     <ListCard title={title} intro={intro} add={add}>
@@ -50,7 +55,7 @@ export function EntryList(props: Props) {
               title={`Delete the ${noun} ${name}?`}
               submitLabel="Delete it"
               operation={operation}
-              args={{ workflow, [argument.deleted]: [name], reason: `Deleted the ${noun} ${name} in the console.` }}
+              args={{ workflow, ...toDelete(name), reason: `Deleted the ${noun} ${name} in the console.` }}
               onDone={(edited) => reportEdit(workflow, edited)}
             >
               <p>The changelog can bring it back.</p>
@@ -67,16 +72,19 @@ export const entriesOf = (list: unknown): Values[] =>
   Array.isArray(list) ? list.filter((entry) => entry && typeof entry === "object") : [];
 
 function EntryDialog(props: Props & { entry?: Values; onClose: () => void }) {
-  const { workflow, noun, operation, argument, nameKey, entry, onClose } = props;
-  const { data, error } = useFields(operation, props.overrides(entry));
-  const fields = data && fieldsAt(data, [argument.entries]).filter(({ key }) => !entry || key !== nameKey);
+  const { workflow, noun, entry, shows, onClose } = props;
+  const [{ operation, path, nameKey, toSave }, overrides] = [props.storage, props.overrides(entry)];
+  const { data, error } = useFields(operation, overrides);
+  const nameField = { ...textField(nameKey, { label: "Name", ...overrides[nameKey] }), required: true };
+  const others = data && fieldsAt(data, path).filter(({ key }) => key !== nameKey);
+  const fields = others && (entry ? others : [nameField, ...others]);
   function save(changes: Values, before: Values) {
-    const name = (entry ?? changes)[nameKey];
+    const { [nameKey]: typed, ...patch } = mergePatch(before, changes);
+    const name = entry ? String(entry[nameKey]) : String(typed ?? "").trim();
     const taken = entriesOf(props.entries).map((each) => String(each[nameKey]));
     if (!entry) refuseTaken(nameKey, name, taken);
-    const patch = { [nameKey]: name, ...mergePatch(before, changes) };
     const did = `${entry ? "Edited" : "Added"} the ${noun} ${name}`;
-    return saveEdit(operation, workflow, did, { [argument.entries]: [patch] });
+    return saveEdit(operation, workflow, did, toSave(name, patch));
   }
   return (
     <FormDialog
@@ -85,7 +93,7 @@ function EntryDialog(props: Props & { entry?: Values; onClose: () => void }) {
       fields={{ data: fields, error }}
       saved={entry ?? {}}
       draftName={[...props.drafts, noun, String(entry?.[nameKey] ?? "")]}
-      {...{ save, onClose }}
+      {...{ shows, save, onClose }}
     />
   );
 }

@@ -1,13 +1,16 @@
-import { Code } from "lucide-react";
+import { Code, Settings2 } from "lucide-react";
 import { useState } from "react";
 import { Checkboxes, isEmpty } from "../../forms/controls";
 import type { ControlProps, Overrides, Values } from "../../forms/fields";
 import { linesOf } from "../../forms/values";
 import { useOutline } from "../../lib/labels";
+import { DialogButton } from "../../ui/ActionDialog";
 import { Button } from "../../ui/Button";
 import { Facts } from "../../ui/Card";
 import { EntryList, entriesOf } from "./EntryList";
 import { EvaluatorScript } from "./EvaluatorScript";
+import { EvaluatorSettings } from "./EvaluatorSettings";
+import { inList } from "./entryStorage";
 import type { SectionProps } from "./sections";
 
 export function EvaluationSteps({ workflow, files, drafts }: SectionProps) {
@@ -16,7 +19,6 @@ export function EvaluationSteps({ workflow, files, drafts }: SectionProps) {
   const router = useOutline(workflow).data?.steps.find(({ type }) => type === "routing");
   const names = router?.routes.map(({ route_id }) => route_id) ?? [];
   const overrides = (step: Values | undefined): Overrides => ({
-    id: { label: "Name" },
     description: {
       label: "What to score",
       hint: "An agent follows this, unless the step has a script.",
@@ -38,19 +40,23 @@ export function EvaluationSteps({ workflow, files, drafts }: SectionProps) {
         noun="evaluation step"
         intro="Each of these scores every run that completes."
         entries={files.evaluation_plan.steps}
-        operation="update_evaluation_plan"
-        argument={{ entries: "steps", deleted: "deleted_step_ids" }}
-        nameKey="id"
+        storage={inList("update_evaluation_plan", { entries: "steps", deleted: "deleted_step_ids", nameKey: "id" })}
         overrides={overrides}
         actions={({ id }) => (
-          <Button
-            variant="quiet"
-            icon={Code}
-            aria-expanded={id === scriptOf}
-            onClick={() => setScriptOf(id === scriptOf ? undefined : id)}
-          >
-            Script
-          </Button>
+          <>
+            {" "}
+            <Button
+              variant="quiet"
+              icon={Code}
+              aria-expanded={id === scriptOf}
+              onClick={() => setScriptOf(id === scriptOf ? undefined : id)}
+            >
+              Script
+            </Button>
+            <DialogButton label="Settings" icon={Settings2} variant="quiet" operation="update_step_config">
+              {(close) => <EvaluatorSettings {...{ workflow, files, drafts }} stepId={String(id)} onClose={close} />}
+            </DialogButton>
+          </>
         )}
         describe={({ id, title, description, applies_to_routes }) => (
           <Facts

@@ -3,11 +3,11 @@ import { call } from "../../api/client";
 import { useRead } from "../../api/queries";
 import { FormDialog } from "../../forms/Forms";
 import { type ControlProps, useFields, type Values } from "../../forms/fields";
+import { refuseTaken } from "../../forms/problems";
 import { Confirm, DialogButton } from "../../ui/ActionDialog";
 import { QueryResult } from "../../ui/QueryResult";
 import { showSuccess } from "../../ui/Toasts";
 import { ListCard, ListRow } from "./EntryList";
-import { refuseTaken } from "./saving";
 
 const INTRO = "All workflows share these. A step gets one only if its settings name it. A value is never shown again.";
 

@@ -8,7 +8,7 @@ import { Badge } from "../../ui/Badge";
 import { Button } from "../../ui/Button";
 import { PageBody } from "../../ui/Page";
 import { QueryResult } from "../../ui/QueryResult";
-import { Budget, General, Models, Notifications, Objective } from "./ConfigForms";
+import { Budget, Delivery, General, Models, Notifications, Objective } from "./ConfigForms";
 import { EvaluationSteps } from "./EvaluationSteps";
 import { Secrets } from "./Secrets";
 import {
@@ -20,6 +20,7 @@ import {
   sectionLink,
   useUnsavedSections,
 } from "./sections";
+import { Tools } from "./Tools";
 import { Variables } from "./Variables";
 import { Webhooks } from "./Webhooks";
 
@@ -28,8 +29,10 @@ const CONTENTS: Record<Section, ComponentType<SectionProps>> = {
   variables: Variables,
   evaluation: EvaluationSteps,
   models: Models,
+  tools: Tools,
   budget: Budget,
   notifications: Notifications,
+  delivery: Delivery,
   webhooks: Webhooks,
   secrets: Secrets,
   general: General,

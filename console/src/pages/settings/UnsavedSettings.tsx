@@ -3,7 +3,7 @@ import { Notice } from "../../ui/Notice";
 import { SECTION_NAMES, sectionLink, useUnsavedSections } from "./sections";
 
 /** Warns that a run will not use unsaved settings, with a link to each section that has some. */
-export function UnsavedSettings({ workflow, onFollow }: { workflow: string; onFollow: () => void }) {
+export function UnsavedSettings({ workflow, onFollow }: { workflow: string; onFollow?: () => void }) {
   const sections = useUnsavedSections(workflow);
   if (sections.length === 0) return null;
   return (

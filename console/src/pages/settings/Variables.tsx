@@ -4,6 +4,7 @@ import { pairsOf } from "../../forms/values";
 import { Badge } from "../../ui/Badge";
 import { Facts } from "../../ui/Card";
 import { EntryList, entriesOf } from "./EntryList";
+import { inList } from "./entryStorage";
 import type { SectionProps } from "./sections";
 
 const VARIABLE: Overrides = {
@@ -23,7 +24,7 @@ export function Variables({ workflow, drafts, files: { variables: file } }: Sect
       control: (props) => <KeyedInputs {...props} known={known} />,
     },
   };
-  const shared = { workflow, drafts, operation: "update_variables", nameKey: "name" } as const;
+  const shared = { workflow, drafts };
   return (
     <>
       <EntryList
@@ -32,7 +33,7 @@ export function Variables({ workflow, drafts, files: { variables: file } }: Sect
         noun="variable"
         intro="A step uses one as {{NAME}}. Anyone who can see the workflow can read them, so keep passwords as secrets."
         entries={file.variables}
-        argument={{ entries: "variables", deleted: "deleted_variables" }}
+        storage={inList("update_variables", { entries: "variables", deleted: "deleted_variables", nameKey: "name" })}
         overrides={() => VARIABLE}
         describe={({ value, description }) => (
           <>
@@ -47,7 +48,7 @@ export function Variables({ workflow, drafts, files: { variables: file } }: Sect
         noun="group"
         intro="Each enabled group gets a run of its own, with its own values."
         entries={file.groups}
-        argument={{ entries: "groups", deleted: "deleted_groups" }}
+        storage={inList("update_variables", { entries: "groups", deleted: "deleted_groups", nameKey: "name" })}
         overrides={() => group}
         actions={({ enabled }) => enabled === false && <Badge>Disabled</Badge>}
         describe={({ values }) => (

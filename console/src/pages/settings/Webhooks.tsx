@@ -1,9 +1,9 @@
-import { Plus, Trash2 } from "lucide-react";
+import { Pencil, Plus, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { call, type Schemas } from "../../api/client";
 import { useRead } from "../../api/queries";
 import { FormDialog } from "../../forms/Forms";
-import { useFields } from "../../forms/fields";
+import { useFields, type Values } from "../../forms/fields";
 import { useOutline } from "../../lib/labels";
 import { Confirm, DialogButton } from "../../ui/ActionDialog";
 import { Button } from "../../ui/Button";
@@ -15,26 +15,33 @@ import { ListCard, ListRow } from "./EntryList";
 import { presetOverrides } from "./presets";
 import type { SectionProps } from "./sections";
 
-type Created = Schemas["NewWebhook"];
+/** A webhook that has just been added or edited. Only a new one comes with its token. */
+type Saved = Pick<Schemas["NewWebhook"], "id" | "token" | "findings">;
 
 const SENDERS = { github: "GitHub", stripe: "Stripe", slack: "Slack", standard: "Standard Webhooks" };
-const INTRO = "Another system starts this workflow by posting to a webhook's address. To change one, replace it.";
+const INTRO = "Another system starts this workflow by posting to a webhook's address.";
 
 export function Webhooks({ workflow, drafts }: SectionProps) {
-  const [created, setCreated] = useState<Created>();
+  const [saved, setSaved] = useState<Saved>();
+  // A token cannot be shown again, so it stays on the page when its webhook is edited.
+  const onDone = (next: Saved) => setSaved(next.id === saved?.id ? { ...next, token: saved.token } : next);
+  const dialog = { workflow, drafts, onDone };
   const add = (
     <DialogButton label="New webhook" icon={Plus} operation="create_webhook">
-      {(close) => <WebhookDialog workflow={workflow} drafts={drafts} onDone={setCreated} onClose={close} />}
+      {(close) => <WebhookDialog {...dialog} onClose={close} />}
     </DialogButton>
   );
   return (
     <>
-      {created && <NewWebhookNotice webhook={created} onClose={() => setCreated(undefined)} />}
+      {saved && <SavedNotice webhook={saved} onClose={() => setSaved(undefined)} />}
       <QueryResult query={useRead("list_webhooks", { workflow })}>
         {({ webhooks }) => (
           <ListCard title="Webhooks" intro={INTRO} add={add}>
             {webhooks.map((webhook) => (
               <ListRow key={webhook.id} name={webhook.id} details={<WebhookFacts webhook={webhook} />}>
+                <DialogButton label="Edit" icon={Pencil} variant="quiet" operation="update_webhook">
+                  {(close) => <WebhookDialog {...dialog} webhook={webhook} onClose={close} />}
+                </DialogButton>
                 <Confirm
                   label="Delete"
                   icon={Trash2}
@@ -43,7 +50,7 @@ export function Webhooks({ workflow, drafts }: SectionProps) {
                   submitLabel="Delete it"
                   operation="delete_webhook"
                   args={{ workflow, id: webhook.id }}
-                  onDone={() => created?.id === webhook.id && setCreated(undefined)}
+                  onDone={() => saved?.id === webhook.id && setSaved(undefined)}
                 >
                   <p>Its address stops working at once. This cannot be undone.</p>
                 </Confirm>
@@ -75,37 +82,54 @@ function WebhookFacts({ webhook }: { webhook: Schemas["Webhook"] }) {
 function WebhookDialog(props: {
   workflow: string;
   drafts: string[];
-  onDone: (webhook: Created) => void;
+  /** The webhook to edit. Without it, the dialog adds one. */
+  webhook?: Schemas["Webhook"];
+  onDone: (webhook: Saved) => void;
   onClose: () => void;
 }) {
-  const { workflow, onDone, onClose } = props;
+  const { workflow, webhook, onDone, onClose } = props;
   const outline = useOutline(workflow).data;
   const groups = outline?.groups ?? [];
   const fields = useFields("create_webhook", {
-    ...presetOverrides(outline),
-    id: { label: "Name" },
-    group_name: { label: "Group", hidden: !groups.length, options: groups.map(({ name }) => [name, name]) },
+    ...presetOverrides(outline, webhook),
+    id: { label: "Name", hidden: Boolean(webhook) },
+    group_name: {
+      label: "Group",
+      hidden: !groups.length && !webhook?.group_name,
+      options: groups.map(({ name }) => [name, name]),
+    },
     signature: {
       label: "Signed by",
       hint: "",
       placeholder: "Nobody: it gets a token",
       options: Object.entries(SENDERS),
     },
-    secret: { label: "Signing secret" },
+    secret: {
+      label: "Signing secret",
+      hint: "The name of the secret that the sender signs with. Store it under Secrets.",
+    },
   });
+  async function save({ wait_for_human: waits, ...given }: Values) {
+    const args = { ...given, ...(waits !== undefined && { wait_for_human: Boolean(waits) }), workflow };
+    if (!webhook) return onDone(await call("create_webhook", { ...args, id: String(given.id) }));
+    const { findings } = await call("update_webhook", { ...args, id: webhook.id });
+    onDone({ id: webhook.id, token: null, findings });
+  }
   return (
     <FormDialog
-      title="New webhook"
-      submitLabel="Add it"
-      saved={{}}
-      draftName={props.drafts}
-      save={(given) => call("create_webhook", { ...given, workflow, id: String(given.id) }).then(onDone)}
-      {...{ fields, onClose }}
+      title={webhook ? `Edit ${webhook.id}` : "New webhook"}
+      submitLabel={webhook ? "Save" : "Add it"}
+      intro={() =>
+        webhook && <p className="muted">Its address stays the same{!webhook.signature && ", and so does its token"}.</p>
+      }
+      saved={webhook ?? {}}
+      draftName={[...props.drafts, webhook?.id ?? ""]}
+      {...{ fields, save, onClose }}
     />
   );
 }
 
-function NewWebhookNotice({ webhook: { id, token, findings }, onClose }: { webhook: Created; onClose: () => void }) {
+function SavedNotice({ webhook: { id, token, findings }, onClose }: { webhook: Saved; onClose: () => void }) {
   return (
     <>
       {token && (

@@ -1,4 +1,4 @@
-import { ApiError, type Arguments, call, type Operation, type Schemas } from "../../api/client";
+import { type Arguments, call, type Operation, type Schemas } from "../../api/client";
 import type { Values } from "../../forms/fields";
 import { plural } from "../../lib/format";
 import { workflowLink } from "../../lib/links";
@@ -15,11 +15,4 @@ export function reportEdit(workflow: string, { findings }: Schemas["Edited"]) {
   if (errors)
     showSuccess(`Saved. The checks find ${plural(errors, "error")}.`, ["See the plan", workflowLink(workflow)]);
   else showSuccess("Saved.");
-}
-
-/** An edit that adds or changes by name would overwrite the entry that has a new one's name. */
-export function refuseTaken(key: string, name: unknown, taken: unknown[]) {
-  if (!taken.includes(name)) return;
-  const problem = "is already in use. Choose another, or edit the one that has it.";
-  throw new ApiError("duplicate-id", `${key} ${problem}`, { path: [key], problem });
 }
