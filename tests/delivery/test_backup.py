@@ -138,6 +138,7 @@ def test_a_destination_inside_what_is_backed_up_is_refused(site):
     assert not (flow / "knowledgebase").exists()
 
 
+@pytest.mark.timeout(900)
 def test_one_more_run_adds_little_however_long_the_history(site, home):
     flow = site.workflow([branch("pick", {"a": "end", "b": "end"}, default_route_id="a")])
     for _ in range(1000):

@@ -15,6 +15,7 @@ from turnout.store.home import Home
 RUNS = int(os.environ.get("SOAK_RUNS", "200"))
 WORKFLOWS = 5
 ITEMS = 8
+MAX_THREADS = 64
 POST = "from urllib.request import urlopen\nurlopen({url!r}, b'{{}}')"
 ROUTES = ["script", "agent", "batch", "wait", *["quiet"] * 4]
 
@@ -35,7 +36,8 @@ class Held:
     runs: int
     child_runs: int
     megabytes: int
-    descriptors: int
+    database_descriptors: int
+    other_descriptors: int
     threads: int
     children: int
     locks: int
@@ -43,7 +45,7 @@ class Held:
 
 def test_a_server_holds_no_more_after_many_scheduled_runs(site, model, hook):
     model.says(call("write_file", path="note.txt", content="Noted"))
-    server, db = Server(site), Home(site.home).db
+    server, db = Server(site, fork=False), Home(site.home).db
     plan = steps(f"http://127.0.0.1:{hook.server_port}/api")
     process = psutil.Process(server.process.pid)
 
@@ -70,10 +72,12 @@ def test_a_server_holds_no_more_after_many_scheduled_runs(site, model, hook):
         set_schedules(False)
         eventually(lambda: not db.rows("SELECT 1 FROM schedules WHERE id <> 'pulse'"))
         eventually(lambda: not count("(status <> 'completed' OR finalized_at <> updated_at)"), seconds=120 + RUNS / 20)
+        of_database = sum("turnout.sqlite" in file.path for file in process.open_files())
         held = Held(
             *completed(),
             megabytes=process.memory_info().rss >> 20,
-            descriptors=process.num_fds(),
+            database_descriptors=of_database,
+            other_descriptors=process.num_fds() - of_database,
             threads=process.num_threads(),
             children=len(process.children(recursive=True)),
             locks=len(list((site.home / "locks").iterdir())),
@@ -90,6 +94,7 @@ def test_a_server_holds_no_more_after_many_scheduled_runs(site, model, hook):
     assert last.children == 1  # the watchdog
     assert last.locks <= warm.locks + WORKFLOWS
     assert last.megabytes <= warm.megabytes + 40
-    # Pools of threads and of connections to the model may still be filling up, and each thread opens the database.
-    assert last.descriptors - 2 * last.threads <= warm.descriptors - 2 * warm.threads + 2 * WORKFLOWS
-    assert last.threads <= 64
+    # Pools of threads and of connections to the model may still be filling up.
+    assert last.other_descriptors <= warm.other_descriptors + 2 * WORKFLOWS
+    assert last.threads <= MAX_THREADS
+    assert last.database_descriptors <= 2 * MAX_THREADS  # a thread opens the file and its log when it first needs them

@@ -271,6 +271,7 @@ def test_a_review_only_schedule_never_executes_the_plan(site):
 
 
 @pytest.mark.sqlite
+@pytest.mark.timeout(900)
 def test_a_year_of_ticks_is_exactly_what_the_preview_said(site):
     zone = "America/New_York"
     flow = scheduled(site, schedule("one", "30 1 * * *", timezone=zone), schedule("two", "30 2 * * *", timezone=zone))

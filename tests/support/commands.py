@@ -29,11 +29,11 @@ def _read_at_start(environment):
 _SERVER_ENVIRONMENT = {name: value for name, value in _read_at_start(os.environ).items() if "OTEL_" not in name}
 
 
-def start(words, cwd, stdin, stdout, stderr, env=None, **options):
-    """Like `Popen`. Further options, or a variable that is read at the start, give the command a new interpreter."""
+def start(words, cwd, stdin, stdout, stderr, env=None, fork=True, **options):
+    """Like `Popen`. It cannot fork if there are further options, or a variable that is read at the start."""
     argv, streams, env = [COMMAND, *map(str, words)], (stdin, stdout, stderr), dict(env or os.environ)
     are_files = not any(isinstance(stream, int) for stream in streams)
-    if are_files and not options and _read_at_start(env).items() <= _SERVER_ENVIRONMENT.items():
+    if fork and are_files and not options and _read_at_start(env).items() <= _SERVER_ENVIRONMENT.items():
         return Forked(argv, env, cwd, streams)
     return subprocess.Popen(argv, cwd=cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr, **options)
 

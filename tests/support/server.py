@@ -2,20 +2,23 @@
 
 import json
 import re
+import ssl
 
 import httpx2
 
 from support.site import eventually
+
+NO_CERTIFICATES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+"""The server speaks plain HTTP, and loading the system's certificates for each client is slow."""
 
 
 class Server:
     def __init__(self, site, *options, folder=None, **popen):
         self.process = site.start("serve", folder or site.flows, "--port", 0, *options, **popen)
         self.url, self.token = eventually(self._link).groups()
-        self.stranger = httpx2.Client(base_url=self.url, trust_env=False, timeout=60)
-        self.http = httpx2.Client(
-            base_url=self.url, trust_env=False, timeout=60, headers={"Authorization": f"Bearer {self.token}"}
-        )
+        settings = {"base_url": self.url, "trust_env": False, "timeout": 60, "verify": NO_CERTIFICATES}
+        self.stranger = httpx2.Client(**settings)
+        self.http = httpx2.Client(**settings, headers={"Authorization": f"Bearer {self.token}"})
 
     def _link(self):
         assert self.process.poll() is None, self.log
