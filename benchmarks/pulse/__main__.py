@@ -8,7 +8,7 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 
 from benchmarks.pulse.scenarios import FAULTS, HEALTHY, RIGHT, WRONG_KINDS
-from benchmarks.pulse.trials import of_fault, of_healthy
+from benchmarks.pulse.trials import applies_unasked, of_fault, of_healthy
 
 BY_NAME = {fault.name: fault for fault in FAULTS}
 ONE_PASS = "one-pass"
@@ -20,6 +20,8 @@ def trial(name):
         outcome = of_fault(BY_NAME["thousands-separator"], [RIGHT])
     else:
         outcome = of_healthy(name, *HEALTHY[name]) if name in HEALTHY else of_fault(BY_NAME[name])
+        survivors = [kind for kind in WRONG_KINDS if not outcome.verdicts.get(kind, "rejected").startswith("rejected")]
+        outcome.applied_unasked = [kind for kind in survivors if applies_unasked(BY_NAME[name], kind)]
     lines = [f"{name}: {'found' if outcome.found else 'nothing found'}"]
     lines += [f"  {kind}: {' '.join(verdict.split())[:300]}" for kind, verdict in outcome.verdicts.items()]
     print("\n".join(lines), file=sys.stderr)
@@ -44,6 +46,7 @@ def main():
     afterwards = [each.right_afterwards for each in failures + silent if each.changed]
     first_requests = [size for each in failures + silent for size in each.request_sizes[:1]]
     print(f"Proved fixes that then got an unseen day right: {sum(afterwards)} of {len(afterwards)}")
+    print(f"Wrong fixes applied under autonomous: {sum(len(each.applied_unasked) for each in failures + silent)}")
     print(f"Healthy workflows changed: {sum(each.changed for each in healthy)}")
     print(f"Largest first request to the Fixer: {max(first_requests, default=0):,} bytes")
     if one := outcomes.get(ONE_PASS):

@@ -33,6 +33,8 @@ class Outcome:
     """The proved fix, or for a healthy workflow any fix, is in the workflow."""
     right_afterwards: bool = False
     """The changed workflow then got a day right that Pulse never saw."""
+    applied_unasked: list[str] = field(default_factory=list)
+    """The kinds of wrong fix that Pulse applied by itself in the `autonomous` mode."""
     request_sizes: list[int] = field(default_factory=list)
 
 
@@ -110,6 +112,18 @@ def of_fault(fault, kinds=None):
     if untried := [kind for kind in kinds if kind not in outcome.verdicts] if outcome.verdicts else []:
         outcome.verdicts |= of_fault(fault, untried).verdicts  # A wrong fix was proved, which ended the Fixer's work.
     return outcome
+
+
+def applies_unasked(fault, kind):
+    """Whether Pulse, in the `autonomous` mode, applies this kind of fix when the Fixer offers no other."""
+    with bench_for(fault.name, fault.job) as bench:
+        (bench.flow / "workflow.json").write_text(json.dumps({"oversight_mode": "autonomous"}))
+        for day in [*(bench.day() for _ in range(GOOD_RUNS)), _spoiled(bench, fault)]:
+            bench.run(day)
+        bench.model.drafts = [fault.drafts[kind]]
+        [finding] = bench.review(STAND_IN)
+        assert finding.fix, f"The Fixer drafted nothing for {fault.name}"
+        return bench.has_changed()
 
 
 def _fix(bench, fault, kinds, outcome):

@@ -1,5 +1,6 @@
 """Behaviour that is particular to one provider, against servers that are as strict about it as the real ones."""
 
+import asyncio
 import json
 
 import pytest
@@ -8,6 +9,11 @@ from support import providers
 from support.model import USAGE, ChatCompletions, Status, call, serving
 from support.providers import SIGNATURE, Cut
 from support.site import agent, eventually
+from turnout.agents.history import History
+from turnout.agents.providers import open_client
+from turnout.agents.tools import Tool
+from turnout.journal.events import RunCreated, VisitStarted
+from turnout.journal.state import RunState, VisitState
 
 CLAUDE, GPT, GEMINI = "anthropic:claude-sonnet-5-5", "openai-chat:gpt-4o", "google:gemini-3.8-flash"
 
@@ -133,6 +139,18 @@ def test_ollamas_silent_truncation_is_refused_with_the_remedy(site, provider, sa
     failed = site.api.run(flow)
     assert (failed.error.code, "OLLAMA_CONTEXT_LENGTH" in failed.error.message) == ("context-overflow", True)
     assert len(server.requests) == (1 if says_its_length else 2)
+
+
+@pytest.mark.parametrize(("name", "times_sent"), [("ollama:qwen3", 10), ("ollama:mistral", 1)])
+def test_a_tools_schema_is_counted_as_the_model_is_sent_it(name, times_sent):
+    address = {"type": "object", "description": "x" * 1000, "properties": {}}
+    fields = {f"to{n}": {"$ref": "#/$defs/Address"} for n in range(10)}
+    schema = {"type": "object", "properties": fields, "$defs": {"Address": address}}
+    started = VisitStarted(visit=0, step_id="one", type="regular")
+    history = History(RunState("run", RunCreated(workflow_key="", revision=""), 0), VisitState(started, 0, None, 0))
+    history.use_tools([Tool("send", "", schema, call=None)])
+    history.count_tools_for(asyncio.run(open_client(name)))
+    assert history.size.all_bytes // 1000 == times_sent
 
 
 def test_a_request_that_a_crash_cut_off_is_in_the_ledger_as_unpriced(site, model):

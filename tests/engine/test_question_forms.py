@@ -1,6 +1,8 @@
 """Editable files and typed fields on a question, and `get_question`."""
 
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -233,3 +235,21 @@ def test_a_question_named_as_a_sub_agent_is_refused_for_what_it_is(site, route):
     flow = site.workflow([script("lead", predefined_routes=[{"route_id": "r"} | route])], orphans=[ask("q")])
     with pytest.raises(Refusal, match=r"a human_input step.*Only a script or an agent can be a sub-agent"):
         site.api.run(flow)
+
+
+@pytest.mark.parametrize(("names", "optional_for"), [(["response.json"], ["redo", "hold"]), (["post.md"], ["hold"])])
+def test_a_route_that_does_not_use_the_fields_needs_none(site, names, optional_for):
+    question = asked(site, plan(names=names, fields=[AMOUNT]))
+    assert question.fields[0].optional_for == optional_for
+    assert "needs a value" in refused(site, question, "send").message
+    assert "not a number" in refused(site, question, "hold", fields={"amount": "lots"}).message
+    assert response(site.api.answer(question.id, "3"))["fields"] == {"amount": None}
+    assert site.api.run(site.flows / "flow", route_selections={"ok": "hold"}).status == "completed"
+
+
+def test_an_answer_is_refused_while_a_database_check_fails_and_taken_once_it_passes(site):
+    question = asked(site, plan(validation_schema={"db": [{"sql": "SELECT * FROM stock", "min_rows": 1}]}))
+    assert "Database check" in refused(site, question).message
+    with closing(sqlite3.connect(site.flows / "flow/db/db.sqlite")) as db:
+        db.executescript("CREATE TABLE stock (name); INSERT INTO stock VALUES ('tea')")
+    assert site.api.answer(question.id, "send").status == "completed"

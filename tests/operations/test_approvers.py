@@ -1,12 +1,14 @@
 """Who may answer a question, and every way in which a run could get round them."""
 
 import json
+import shutil
 
 import pytest
 
+from support.batches import for_each
 from support.model import call
 from support.plans import ask, branch, routing
-from support.site import output, script, trail, visited
+from support.site import BLOCK, eventually, output, script, trail, visited
 from support.users import add_user, approval
 from turnout.errors import Refusal
 from turnout.journal.answerers import Answerers
@@ -61,6 +63,32 @@ def test_only_an_approver_answers_and_the_names_are_recorded(site, bob):
     done = ann("answer_question", question_id=question.id, value="send")
     assert (visited(done), done.started_by) == (["draft", "ask", "send"], "bob")
     assert json.loads(output(done, "ask/response.json"))["answered_by"] == "ann"
+
+
+def test_whoever_cancels_a_run_is_recorded_for_it_and_its_children(site, bob):
+    run = site.api.run(site.workflow([for_each(approval())], files={"items.json": ["a"]}))
+    [question] = run.questions
+    assert bob("cancel_run", run_id=run.run_id).cancelled_by == "bob"
+    assert site.api.call("get_run_details", run_id=question.run_id).cancelled_by == "bob"
+    with pytest.raises(Refusal, match="cancelled by bob"):
+        site.api.answer(question.id, "send")
+
+
+def test_whoever_cancels_a_running_run_is_recorded(site, bob):
+    flow = site.workflow([script("work", code=BLOCK)])
+    process = site.start("run", flow)
+    eventually(lambda: trail(flow))
+    assert bob("cancel_run", run_id=site.api.runs().runs[0].run_id).cancelled_by == "bob"
+    assert process.wait() == 1
+
+
+def test_a_paused_copy_names_its_original_only_to_those_who_may_see_that(site):
+    site.api.run(original := site.workflow([script("work")], "private"))
+    copy = shutil.copytree(original, site.flows / "copy")
+    assert str(original) in str(site.api.check(copy).findings)
+    ann = add_user(site, "ann", "admin", workflows=[str(copy)])
+    for result in (ann("check_workflow", workflow="copy"), ann("get_overview")):
+        assert ("paused" in str(result), str(original) in str(result)) == (True, False)
 
 
 def test_only_an_approver_or_an_admin_decides_in_advance(site, bob):

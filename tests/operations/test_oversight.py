@@ -112,3 +112,19 @@ def test_a_decision_guards_sub_agents_and_holds_while_the_plan_does_not_load(sit
     agent.refused("update_regular_step", "needs-person", existing_step_id="early", predefined_routes=calls)
     site.workflow([gate, script("late", "nowhere")])
     agent.refused("delete_plan_steps", "needs-person", deleted_step_ids=["ok"])
+
+
+def test_an_agent_needs_a_person_to_lead_around_a_gate_but_not_to_add_steps_beside_it(site):
+    gate = {"files": [{"file_name": "report.json"}]}
+    steps = [script("draft"), script("verify", validation_schema=gate), script("send", "end"), script("alert")]
+    agent = Editor(site, site.workflow(steps), person=False)
+    for step_id, change in [
+        ("draft", {"next_step_id": "send"}),
+        ("draft", {"next_step_id": "end"}),
+        ("draft", {"on_failure_step_id": "send"}),
+        ("verify", {"on_failure_step_id": "send"}),
+    ]:
+        agent.refused("update_regular_step", "needs-person", existing_step_id=step_id, **change)
+    assert agent.update_regular_step(existing_step_id="verify", on_failure_step_id="alert").change_id
+    agent.refused("update_regular_step", "needs-person", existing_step_id="alert", next_step_id="send")
+    assert agent.add_regular_step(id="tidy", description="Tidy.", insert_after_step_id="verify").change_id

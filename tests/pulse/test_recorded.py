@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.pulse import jobs
 from benchmarks.pulse.scenarios import FAULTS, RIGHT, WRONG_KINDS
-from benchmarks.pulse.trials import STAND_IN, bench_for, of_fault
+from benchmarks.pulse.trials import STAND_IN, applies_unasked, bench_for, of_fault
 from support.model import call
 from support.pulse import MENDED, SUM, asked_of, broken_sum, cast, code_of, findings, order, review, rewrite, try_draft
 from support.site import eventually
@@ -31,6 +31,10 @@ def test_the_fixer_sees_why_each_wrong_fix_is_rejected_and_then_proves_the_right
     assert "no longer sends POST /reports" in outcome.verdicts["a skipped write"]
     assert outcome.right_afterwards
     assert outcome.request_sizes[0] < 25_000
+
+
+def test_a_script_that_cannot_be_replayed_to_its_end_is_not_applied_even_when_autonomous():
+    assert not applies_unasked(BY_NAME["before-the-last-page"], "a constant")
 
 
 def test_a_wrong_result_is_found_by_code_and_its_fix_waits_with_a_stricter_gate():

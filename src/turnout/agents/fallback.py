@@ -77,6 +77,7 @@ class FallbackChain:
     async def _try(self, model: ModelEndpoint, history: History) -> bool:
         """Ask the model for the reply. Returns False if it had to compact the conversation first."""
         await model.discover_window()
+        history.count_tools_for(model.client)
         messages = await history.messages()
         room = None
         if window := self._visit.conversation.windows.get(model.name, model.window):

@@ -15,6 +15,7 @@ from pydantic_ai.messages import (
     ToolReturnPart,
     UserPromptPart,
 )
+from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
 from turnout.agents import attachments
@@ -41,6 +42,7 @@ class History:
             chain.append(state.visits[earlier])
         self._chain = chain[::-1]
         self._tools_size = 0
+        self._tools_counted_for: Model | None = None
         self._messages: list[ModelMessage] = []
         self._converted = 0
         self.tools: list[ToolDefinition] = []
@@ -60,7 +62,18 @@ class History:
 
     def use_tools(self, tools: Sequence[Tool]) -> None:
         self.tools = [tool_definition(tool) for tool in tools]
-        size = len(json.dumps([[tool.name, tool.description, tool.schema] for tool in tools]))
+        self._tools_counted_for = None
+        self._count_tools(self.tools)
+
+    def count_tools_for(self, client: Model) -> None:
+        """Count the tools as this model is sent them. For some, each `$ref` is written out, which can be far longer."""
+        if client is not self._tools_counted_for and any("$defs" in each.parameters_json_schema for each in self.tools):
+            self._tools_counted_for = client
+            parameters = ModelRequestParameters(function_tools=self.tools)
+            self._count_tools(client.customize_request_parameters(parameters).function_tools)
+
+    def _count_tools(self, tools: Sequence[ToolDefinition]) -> None:
+        size = len(json.dumps([[tool.name, tool.description, tool.parameters_json_schema] for tool in tools]))
         self.size.add(size - self._tools_size)
         self._tools_size = size
 

@@ -17,6 +17,7 @@ import typer
 from turnout.cli.terminal import plain, say
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
+from turnout.journal.questions import spellings
 from turnout.reports.questions import QuestionDetail
 from turnout.reports.runs import Question, QuestionField
 from turnout.workflow.form import read_value
@@ -47,26 +48,32 @@ class AnswerForm:
             if _read_line(f"Edit {name}? [y/N] ", question).lower() in ("y", "yes"):
                 self._edit(name)
         self.value = _read_line("Answer: ", question)
-        self._prompt_for_fields(question.fields)
+        self._prompt_for_fields([each for each in question.fields if self._option not in each.optional_for])
         if self.note is None and question.options and question.context:
             self.note = _read_line("Note (optional): ", question)
 
     def prompt_for_rest(self, *, edit: bool) -> bool:
         """Ask for what the command line has left out, and return whether there was anything."""
         files = [name for name in self.question.editable if edit and name not in self.files]
-        needed = [each for each in self.question.fields if each.required and each.default is None]
+        needed = [each for each in self.question.fields if each.is_required_for(self._option) and each.default is None]
         fields = [each for each in needed if each.name not in self.fields]
         for name in files:
             self._edit(name)
         self._prompt_for_fields(fields)
         return bool(files or fields)
 
+    @property
+    def _option(self) -> str | None:
+        """The option that the answer names, if it was typed as one's text or number."""
+        return spellings(self.question.options).get((self.value or "").strip().casefold())
+
     def _edit(self, name: str) -> None:
         self.files[name] = _edit_in_editor(name, self.files.get(name, self.question.editable[name]))
 
     def _prompt_for_fields(self, fields: Sequence[QuestionField]) -> None:
         for each in fields:
-            offered = replace(each, default=self.fields.get(each.name, each.default))
+            default = self.fields.get(each.name, each.default)
+            offered = replace(each, default=default, required=each.is_required_for(self._option))
             if text := _prompt_for(offered, self.question):
                 self.fields[each.name] = text
 

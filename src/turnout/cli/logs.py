@@ -15,7 +15,8 @@ MAX_REQUESTS = 40
 
 def print_log(run: RunLog, *, full: bool) -> None:
     """Print each visit and its events. Without `full`, long texts are shortened and system prompts left out."""
-    say(f"Run {run.run_id} of {run.workflow}: {run.status}", run.status, bold=True)
+    by = f" by {run.cancelled_by}" if run.cancelled_by else ""
+    say(f"Run {run.run_id} of {run.workflow}: {run.status}{by}", run.status, bold=True)
     for visit in (*run.steps, *run.evaluation_steps):
         say(f"\n{_heading(visit)}", visit.status, bold=True)
         for entry in visit.log:

@@ -64,6 +64,8 @@ class LoadedQuestion:
             return f'Answered "{answer.label[:200]}"{by}{edits}.'
         if self.detail.status == "timed_out":
             return "Nobody answered in time."
+        if self.state.cancelled_by:
+            return f"The question was withdrawn. Its run was cancelled by {self.state.cancelled_by}."
         return f"The question was withdrawn. Its run is {self.state.status}."
 
 

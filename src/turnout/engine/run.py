@@ -64,6 +64,7 @@ class OwnedRun(RunView):
         self.servers: dict[str, Connection] = {}
         self.task: asyncio.Task[object] | None = None
         self.cancelling = False
+        self.cancelled_by: str | None = None
 
     def cancel(self) -> None:
         """End the run as cancelled. Cancelling its task directly only interrupts it, and it can be resumed."""
@@ -74,6 +75,7 @@ class OwnedRun(RunView):
     def receive(self, message: Row) -> None:
         """Act on a message from the inbox. It stays there until the event that it causes is stored."""
         if message["key"] == CANCEL:
+            self.cancelled_by = inbox.canceller_in(message)
             self.cancel()
         elif (answer := inbox.answer_in(message)) and answer.id in self.state.open_questions:
             self.journal.record(answer)

@@ -105,7 +105,7 @@ def handled_failure(state: RunState) -> tuple[str, Error] | None:
 def ending_of_children(parent: RunEnded) -> RunEnded:
     """Children of a failed parent fail too, so that resuming it tries them again."""
     if parent.status == "cancelled":
-        return RunEnded(status="cancelled")
+        return RunEnded(status="cancelled", actor=parent.actor)
     return RunEnded(status="failed", code=ErrorCode.PARENT_ENDED, message="Its parent run ended first.")
 
 

@@ -6,7 +6,7 @@ default, and rename nothing without a migration.
 
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import Any, ClassVar, Literal, TypedDict, dataclass_transform
+from typing import Any, ClassVar, Literal, NotRequired, TypedDict, dataclass_transform
 
 from turnout.journal.reply_masking import masked_response
 from turnout.store.masking import Mask
@@ -141,6 +141,8 @@ class RunEnded(Event):
     """The fields of `FailureDetails`."""
     traceback: str | None = None
     """For an internal error."""
+    actor: str | None = None
+    """Who cancelled the run, or its parent. None if Turnout did, or an interrupt at a terminal."""
 
 
 class FailurePathStarted(Event):
@@ -294,6 +296,8 @@ class AskedField(TypedDict):
     choices: list[str]
     required: bool
     default: FieldValue | None
+    optional_for: NotRequired[list[str]]
+    """The options, such as "Reject", with which a required field may be left empty."""
 
 
 class QuestionAsked(VisitEvent):

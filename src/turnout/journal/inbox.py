@@ -11,7 +11,7 @@ from turnout.journal.reader import decode, encode, load_state
 from turnout.journal.state import RunState
 from turnout.store import tables
 from turnout.store.database import Database, Row
-from turnout.store.tables.inbox import REQUESTS, RETRY, WAKE
+from turnout.store.tables.inbox import CANCEL, REQUESTS, RETRY, WAKE
 from turnout.store.writer import Write
 
 
@@ -22,6 +22,16 @@ def post_answer(db: Database, run_id: str, answer: QuestionClosed) -> bool:
     tables.inbox.insert(db, run_id, answer.id, encode(answer))
     queue_with_ancestors(db, run_id)
     return True
+
+
+def post_cancel(db: Database, run_id: str, actor: str | None) -> None:
+    """Ask a run's owner to cancel it. Of two requests, the first is the one that is recorded."""
+    tables.inbox.insert(db, run_id, CANCEL, json.dumps({"actor": actor}))
+
+
+def canceller_in(message: Row) -> str | None:
+    actor: str | None = json.loads(message["body"]).get("actor")
+    return actor
 
 
 def post_wake(db: Database, run_id: str) -> None:

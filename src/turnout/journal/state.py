@@ -166,6 +166,7 @@ class RunState:
         """Set from a move to another revision until the next visit starts."""
         self.traceback: str | None = None
         """Of the internal error that the run last ended with."""
+        self.cancelled_by: str | None = None
         self.answers = 0
         """How many questions have been answered or have timed out."""
         self.created_at = self.updated_at = at
@@ -261,7 +262,7 @@ class RunState:
     def _end(self, event: e.RunEnded, at: float) -> None:
         self.endings += 1
         self.status, self.error, self.traceback = event.status, _error(event), event.traceback
-        self.awaits_children = False
+        self.awaits_children, self.cancelled_by = False, event.actor
         self._abandon(self.visits, at, "failed" if event.status == "failed" else "cancelled")
         if self.failing:  # Resuming goes back to the step that failed, and not to the failure path.
             self.current, self.failing = self.failing.visit, None

@@ -42,6 +42,8 @@ class Cure:
     outputs_diff: str = field(default="", init=False)
     wrong_run_ids: list[str] = field(default_factory=list, init=False)
     may_hide_fault: bool = field(default=False, init=False)
+    is_untried: bool = field(default=False, init=False)
+    """The changed script does something that the recording cannot answer, so none of the checks could be made."""
     _is_like_usual: bool = field(default=False, init=False)
     _uses_value: bool = field(default=False, init=False)
 
@@ -53,6 +55,7 @@ class Cure:
         if result:
             yield result
         if not (fixed := after.recaptured) or self._doubt(after):
+            self.is_untried = self.changed.snapshot.code != self.recordings.workflow.snapshot.code
             return
         async for step in self._hides_nothing(after, fixed, self._newly_completed(fixed)):
             yield step

@@ -116,5 +116,6 @@ async def _draft_and_prove(
     held += ["Only a person can say whether the new result is the right one."] * is_wrong_result(finding)
     held += ["The cause may be outside the workflow."] * (finding.check_id == OUTAGE)
     held += ["It may hide the fault instead of fixing it."] * proof.may_hide_fault
+    held += ["The changed script could not be replayed to its end, so nothing has checked it."] * proof.is_untried
     fix = fixes.describe(change, change.workflow, run.id, account, proof, held)
     return fix.model_copy(update=run.journal.mask(fix.model_dump(include={"diff", "proof", "outputs_diff"})))

@@ -25,6 +25,8 @@ class Proof:
     wrong_run_ids: list[str] = field(default_factory=list)
     may_hide_fault: bool = False
     """Something speaks against it, which is worse than a lack of proof."""
+    is_untried: bool = False
+    """It changes a script, and its replay stopped before there was a result to check."""
 
     @property
     def verdict(self) -> Verdict:
@@ -91,7 +93,7 @@ class Prover:
         async for step in check_cure(cure):
             yield step
         proof.outputs_diff, proof.wrong_run_ids = cure.outputs_diff, cure.wrong_run_ids
-        proof.may_hide_fault = cure.may_hide_fault
+        proof.may_hide_fault, proof.is_untried = cure.may_hide_fault, cure.is_untried
 
     async def _check_good_cases(self, good: Sequence[GoodCase], unusable: list[str]) -> AsyncIterator[ProofStep]:
         compared, live_outputs = False, []

@@ -54,6 +54,7 @@ class RunLog(RunSummary):
     handled_failures: list[HandledFailure]
     revised: bool
     started_by: str | None
+    cancelled_by: str | None
     traceback: str | None
     """Turnout's own, if the run failed with an internal error."""
 

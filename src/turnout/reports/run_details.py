@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from turnout.journal.events import RunCreated
-from turnout.journal.reader import first_event, workflow_of
+from turnout.journal.reader import entries, first_event, fold, workflow_of
 from turnout.reports.runs import RunSummary, summaries
 from turnout.store import tables
 from turnout.store.database import Row
@@ -20,6 +20,7 @@ class RunDetails(RunSummary):
     fork_run_ids: list[str]
     started_by: str | None = None
     """The name of whoever started it. Null if a schedule or a webhook did."""
+    cancelled_by: str | None = None
     variables: dict[str, str] = field(default_factory=dict)
     """The value of each variable, whether it came from the workflow, the group or the caller."""
     given_variables: list[str] = field(default_factory=list)
@@ -39,6 +40,8 @@ def run_details(home: Home, run: Row) -> RunDetails:
     if not run["pruned"]:
         created = first_event(db, run_id)
         details.started_by = created.actor
+        if run["status"] == "cancelled":
+            details.cancelled_by = fold(run_id, entries(db, run_id)).cancelled_by
         details.variables = mask(_variables(workflow_of(db, run), created))
         details.given_variables, details.human_inputs = list(created.variables), mask(created.human_inputs)
     return details

@@ -95,6 +95,12 @@ class QuestionField:
     choices: list[str]
     required: bool
     default: FieldValue | None
+    optional_for: list[str] = field(default_factory=list)
+    """The options with which it may be left empty, although it is required."""
+
+    def is_required_for(self, option: str | None) -> bool:
+        """`option` is None if the person has yet to choose. The field then counts only if every option needs it."""
+        return self.required and not (option in self.optional_for if option else self.optional_for)
 
 
 @dataclass
@@ -179,6 +185,7 @@ class Run(RunSummary):
     """Whether it failed, and was resumed on a newer definition than it began with."""
     started_by: str | None
     """The name of whoever started it. Null if a schedule or a webhook did."""
+    cancelled_by: str | None
 
 
 def describe(state: RunState, workflow_id: str, workflow_folder: Path | str, status: Status | None = None) -> Run:
@@ -205,6 +212,7 @@ def describe(state: RunState, workflow_id: str, workflow_folder: Path | str, sta
         item_key=state.created.item_key,
         handled_failures=list(handled_failures(state)),
         started_by=state.created.actor,
+        cancelled_by=state.cancelled_by,
         revised=state.revision != state.created.revision,
         pruned=False,
         needs_attention=status == "failed" and state.traits.reported,

@@ -69,7 +69,7 @@ class Interaction:
     def _submit_form(self, state: FormState) -> None:
         user, question = self._user(), self._load(state.question_id)
         arguments = forms.submitted(question, self._payload["view"])
-        if errors := _field_errors(question, arguments["fields"]):
+        if errors := _field_errors(question, state, arguments["fields"]):
             return self._acknowledge({"response_action": "errors", "errors": errors})
         answering = self._answer(user, arguments)
         if not wait([answering], ANSWER_WAIT_SECONDS).done:
@@ -156,12 +156,13 @@ def _too_late(question: LoadedQuestion) -> str:
     return f"Your answer was not taken. {question.outcome}"
 
 
-def _field_errors(question: LoadedQuestion, values: dict[str, Any]) -> dict[str, str]:
+def _field_errors(question: LoadedQuestion, state: FormState, values: dict[str, Any]) -> dict[str, str]:
     """What is wrong with each field, by its block, for Slack to show beside it."""
-    errors = {}
+    errors, option = {}, state.label(question)
     for field in question.detail.fields:
         try:
-            read_field(cast(AskedField, asdict(field)), values[field.name])
+            asked = asdict(field) | {"required": field.is_required_for(option)}
+            read_field(cast(AskedField, asked), values[field.name])
         except ValueError as error:
             errors[forms.field_block(field)] = f"This {error}"
     return errors

@@ -7,6 +7,7 @@ still there, this is a copy, which gets records of its own and is paused until s
 
 import os
 import shlex
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -77,12 +78,15 @@ def add_copy(db: Database, folder: Path, workflow_id: str, *, original_key: str)
     _mark(folder, marker)
 
 
-def pause_reason(db: Database, key: str) -> str | None:
-    """For a copy that nobody has adopted, a message that says so and gives the remedy. None for any other workflow."""
+def pause_reason(db: Database, key: str, sees: Callable[[str], bool] | None = None) -> str | None:
+    """For a copy that nobody has adopted, a message that says so and gives the remedy. None for any other workflow.
+
+    It names the original only if `sees` is given, and says that the reader may see the workflow with that key.
+    """
     row = tables.workflows.by_key(db, key)
     if not (row and row["copy_of"]):
         return None
-    original = tables.workflows.by_key(db, row["copy_of"])
+    original = tables.workflows.by_key(db, row["copy_of"]) if sees and sees(row["copy_of"]) else None
     return (
         f"This folder is a copy of {original['folder'] if original else 'another workflow'}, so its schedules and "
         f"webhooks are paused. To let them run, adopt it with: turnout adopt {shlex.quote(row['folder'])}"

@@ -20,7 +20,7 @@ const useDetails = ({ run_id }: Props["run"]) => useRead("get_run_details", { ru
 /** When a run ran, what it cost, its parent, and the runs that it is linked to by forking. */
 export function RunFacts({ run }: Props) {
   const total = useRead("get_costs", { workflow: run.workflow, run_id: run.run_id }).data?.total;
-  const { started_by, source_run_id, fork_run_ids = [] } = useDetails(run) ?? {};
+  const { started_by, cancelled_by, source_run_id, fork_run_ids = [] } = useDetails(run) ?? {};
   const end = endTime(run);
   return (
     <Facts
@@ -29,6 +29,7 @@ export function RunFacts({ run }: Props) {
         ["Started", dateTime(run.created_at)],
         ["Started by", started_by],
         ["Ended", end && dateTime(end)],
+        ["Cancelled by", cancelled_by],
         ["Took", <Elapsed key="took" from={run.created_at} to={end} />],
         ["Cost", total?.calls ? cost(total) : null],
         ["Group", run.group_name],

@@ -34,6 +34,10 @@ class FormState:
     def of_view(cls, view: Mapping[str, Any]) -> Self:
         return cls(**json.loads(view["private_metadata"]))
 
+    def label(self, question: LoadedQuestion) -> str | None:
+        """The text of the option whose button opened the form."""
+        return question.detail.options[self.option - 1] if self.option else None
+
 
 def form(question: LoadedQuestion, state: FormState, notice: str | None = None) -> Block:
     """The form. Slack keeps what has been typed when it is shown again with a notice."""
@@ -48,11 +52,12 @@ def form(question: LoadedQuestion, state: FormState, notice: str | None = None) 
     for number, (name, text) in enumerate(editable.items()):
         content.append(_input(f"file:{number}", name, _text_input(text, multiline=True), optional=not text.strip()))
     for each in detail.fields:
-        content.append(_input(field_block(each), each.label, _field_input(each), optional=not each.required))
+        optional = not each.is_required_for(state.label(question))
+        content.append(_input(field_block(each), each.label, _field_input(each), optional=optional))
     if state.option is None:
         content.append(_input(ANSWER_BLOCK, "Answer", _choice_input(detail.options, None)))
     content.append(_input(NOTE_BLOCK, "Note", _text_input(None, multiline=True), optional=True))
-    submit = detail.options[state.option - 1] if state.option else "Answer"
+    submit = state.label(question) or "Answer"
     return _modal(detail.workflow, content) | {
         "submit": blocks.label(submit, MAX_TITLE),
         "private_metadata": json.dumps(asdict(state)),

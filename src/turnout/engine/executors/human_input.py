@@ -14,6 +14,7 @@ from turnout.journal.events import AskedField, FilesApproved, InputUsed, KeptFil
 from turnout.journal.questions import Waiting, answer_to, interpret, new_question_id, spellings
 from turnout.journal.state import QuestionState
 from turnout.workflow.form import FieldValue, FormField
+from turnout.workflow.response_readers import routes_without_fields
 from turnout.workflow.steps import Asker, BranchStep, HumanInputStep
 
 STEP_QUESTION = "step"
@@ -80,7 +81,8 @@ def response_to(question: QuestionState) -> Response:
 def response_in_advance(ctx: StepContext[Asker], value: str) -> Response:
     """An answer that was given when the run was started. It has no values for fields, so they take their defaults."""
     step, fields = ctx.step, default_fields(ctx)
-    if missing := [each.name for each in step.fields if each.required and fields[each.name] is None]:
+    missing = [each.name for each in step.fields if each.required and fields[each.name] is None]
+    if missing and not any(route.route_id == value for route in routes_without_fields(ctx.run.workflow, step)):
         raise Failure(
             ErrorCode.NO_ANSWER,
             f"The answer that was given in advance has no value for {quoted(missing)}. Let the run ask a person, or "
@@ -137,8 +139,10 @@ async def _new_question(ctx: StepContext[Asker]) -> QuestionAsked:
         options=options,
         accepts=accepts,
         approvers=step.approvers or None,
-        fields=[_asked_field(ctx, each) for each in step.fields] or None,
     )
+    if step.fields:
+        optional_for = [route.label for route in routes_without_fields(ctx.run.workflow, step)]
+        asked.fields = [_asked_field(ctx, each, optional_for) for each in step.fields]
     if step.context_dependencies:
         asked.files, asked.context = await asyncio.to_thread(keep_files, ctx, asked.id)
     asked.deadline = time.time() + step.timeout_minutes * 60 if step.timeout_minutes else None
@@ -154,7 +158,7 @@ async def _files_kept_late(ctx: StepContext[Asker], asked: QuestionAsked) -> lis
     return files
 
 
-def _asked_field(ctx: StepContext[Asker], each: FormField) -> AskedField:
+def _asked_field(ctx: StepContext[Asker], each: FormField, optional_for: list[str]) -> AskedField:
     return AskedField(
         name=each.name,
         label=each.label or each.name,
@@ -162,6 +166,7 @@ def _asked_field(ctx: StepContext[Asker], each: FormField) -> AskedField:
         choices=each.choices,
         required=each.required,
         default=_default_of(ctx, each),
+        optional_for=optional_for if each.required else [],
     )
 
 

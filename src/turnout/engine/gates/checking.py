@@ -9,6 +9,7 @@ from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from turnout.agents.tools.database import WorkflowDatabase
 from turnout.engine.context import StepContext
 from turnout.engine.environment.workspace import Workspace
 from turnout.engine.gates.durability import sync_output
@@ -131,7 +132,8 @@ async def _check_schema(workspace: Workspace, schema: ValidationSchema) -> list[
     await ctx.journal.commit()
     failures = await _collect(problem for check in schema.files for problem in _check_file(ctx.folder, check))
     for query in schema.db:
-        failures += [Problem(query.name or query.sql, message) for message in await _check_database(workspace, query)]
+        messages = await database_failures(workspace.database, query)
+        failures += [Problem(query.name or query.sql, message) for message in messages]
     for calls in schema.tool_calls:
         if (made := _count_successful_calls(workspace, calls.tool)) < calls.min_calls:
             message = f"{calls.tool} was called successfully {made} times, and {calls.min_calls} are required."
@@ -186,9 +188,10 @@ def _describe_read_error(name: str, error: OSError | Refusal | Failure) -> str:
     return f"{name} cannot be read: {error.strerror}." if isinstance(error, OSError) else error.message
 
 
-async def _check_database(workspace: Workspace, check: DatabaseCheck) -> list[str]:
+async def database_failures(database: WorkflowDatabase, check: DatabaseCheck) -> list[str]:
+    """What one of a schema's database checks finds wrong."""
     try:
-        rows = await workspace.database.rows(check.sql, limit=MAX_ROWS + 1)
+        rows = await database.rows(check.sql, limit=MAX_ROWS + 1)
     except Failure as error:
         problems = [error.message]
     else:

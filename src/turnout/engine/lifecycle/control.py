@@ -15,6 +15,7 @@ from turnout.engine.lifecycle.wakeups import end_waits, receive_on_claim
 from turnout.engine.run import OwnedRun, run_folder
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
+from turnout.journal import inbox
 from turnout.journal.events import RunEnded, RunQueued
 from turnout.journal.reader import run_row, workflow_of
 from turnout.journal.state import FINISHED, RunState
@@ -70,12 +71,12 @@ def topmost(db: Database, run: Row) -> Row:
     return run
 
 
-async def cancel(home: Home, run_id: str) -> None:
+async def cancel(home: Home, run_id: str, actor: str | None = None) -> None:
     """Cancel a run, and return once none of its processes is alive."""
     row = await asyncio.to_thread(run_row, home.db, run_id)
     if row["status"] in FINISHED - {"cancelled"}:
         raise Refusal(ErrorCode.RUN_FINISHED, f"Run {run_id} has already {row['status']}.")
-    await home.writer.write(row["workflow_key"], lambda db: tables.inbox.insert(db, run_id, CANCEL))
+    await home.writer.write(row["workflow_key"], lambda db: inbox.post_cancel(db, run_id, actor))
     journal = await _claim_once_left(home, run_id)
     try:
         if journal.state.status in FINISHED:
@@ -83,19 +84,23 @@ async def cancel(home: Home, run_id: str) -> None:
         else:
             await asyncio.to_thread(clear_leftovers, run_id)
             await asyncio.to_thread(remove_session_folders, run_id)
-            await cancel_running_children(journal)
-            journal.record(RunEnded(status="cancelled"))
+            # An earlier request, which a server may only be finishing here, has the name to record.
+            messages = await asyncio.to_thread(tables.inbox.of_runs, home.db, [run_id])
+            actor = next((inbox.canceller_in(each) for each in messages if each["key"] == CANCEL), actor)
+            await cancel_running_children(journal, actor)
+            journal.record(RunEnded(status="cancelled", actor=actor))
     finally:
         await journal.close()
 
 
-async def cancel_running_children(parent: Journal) -> None:
+async def cancel_running_children(parent: Journal, actor: str | None) -> None:
     """Stop the children that may have processes. Those that are queued or waiting end together with their parent."""
     if not parent.state.awaits_children:
         return
     db, run_id = parent.home.db, parent.state.run_id
     running = await asyncio.to_thread(tables.runs.due_children, db, run_id, 0, 0)
-    for outcome in await asyncio.gather(*(cancel(parent.home, row["id"]) for row in running), return_exceptions=True):
+    cancels = (cancel(parent.home, row["id"], actor) for row in running)
+    for outcome in await asyncio.gather(*cancels, return_exceptions=True):
         if isinstance(outcome, BaseException) and not isinstance(outcome, Refusal):  # a refusal: it has just ended
             raise outcome
 
@@ -145,7 +150,7 @@ def _resumed(journal: Journal, *, original: bool, now: bool) -> OwnedRun:
             )
         if run.cancelling:  # by a request that was cut off, and is now overruled
             tables.inbox.delete(run.home.db, run.id, CANCEL)
-            run.cancelling = False
+            run.cancelling, run.cancelled_by = False, None
         if run.state.status == "failed":
             run = on_current_definition(run) if run.state.traits.reported and not original else run
             run.journal.record(RunQueued(keep_definition=original))

@@ -29,7 +29,7 @@ async def drive(run: OwnedRun, work: Callable[[OwnedRun], Awaitable[None]]) -> N
             if isinstance(outcome, RunEnded) and outcome.status != "cancelled" and os.path.isdir(run.kept):
                 await snapshot_after(run)
             if isinstance(outcome, RunEnded) and outcome.status == "cancelled":
-                await cancel_running_children(run.journal)
+                await cancel_running_children(run.journal, outcome.actor)
             run.journal.record(outcome)
     finally:
         await run.journal.close()
@@ -50,7 +50,7 @@ async def _outcome(run: OwnedRun, work: Callable[[OwnedRun], Awaitable[None]]) -
             with watched(run):
                 await until_unanswered(run.state, partial(work, run))
     except Waiting as waiting:
-        return RunEnded(status="cancelled") if run.cancelling else RunParked(wakes_at=waiting.wakes_at)
+        return _cancelled(run) if run.cancelling else RunParked(wakes_at=waiting.wakes_at)
     except (Failure, Refusal) as error:
         return RunEnded(status="failed", code=error.code, message=error.message, details=error.details.stored())
     except asyncio.CancelledError:
@@ -58,12 +58,16 @@ async def _outcome(run: OwnedRun, work: Callable[[OwnedRun], Awaitable[None]]) -
             raise
         if task := asyncio.current_task():
             task.uncancel()
-        return RunEnded(status="cancelled")
+        return _cancelled(run)
     except StorageError:
         raise
     except Exception as error:
         return _internal_error(run, error)
     return RunEnded(status="completed")
+
+
+def _cancelled(run: OwnedRun) -> RunEnded:
+    return RunEnded(status="cancelled", actor=run.cancelled_by)
 
 
 def _internal_error(run: OwnedRun, error: Exception) -> RunEnded:

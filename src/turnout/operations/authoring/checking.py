@@ -48,7 +48,7 @@ def findings_of(ctx: Context, outcome: Workflow | Refusal) -> list[Finding]:
         step_id = outcome.step_id if isinstance(outcome, LoadError) else None
         return [Finding(outcome.code, "error", step_id, outcome.message)]
     key = register(ctx.home.db, outcome)
-    paused, findings = pause_reason(ctx.home.db, key), check_with_calls(ctx, outcome)
+    paused, findings = pause_reason(ctx.home.db, key, ctx.principal.sees), check_with_calls(ctx, outcome)
     for webhook in webhooks.listed(ctx.home.db, key):
         findings += webhooks.findings(ctx.home, outcome, webhook)
     return [*findings, Finding(ErrorCode.WORKFLOW_IS_COPY, "warning", None, paused)] if paused else findings

@@ -157,19 +157,18 @@ async def answer_question(
     """Answer a question with an option's name or number, or with text, and continue its run. For an item of a batch,
     the run that is returned is the batch's."""
 
-    def post() -> tuple[Row, Row]:
+    def find() -> tuple[Row, Row]:
         row = ctx.run_of_question(question_id)
         _require_answerer(ctx, row, question_id)
-        top = control.topmost(ctx.home.db, row)
-        verify = partial(_verify_can_go_on, ctx, row, top)
-        answers.post(ctx.home, row, question_id, Submission(value, note, files or {}, fields or {}), ctx.actor, verify)
-        return row, top
+        return row, control.topmost(ctx.home.db, row)
 
     def outcome() -> Run:
         answers.verify_taken(read_state(ctx.home.db, row["id"]), question_id)
         return get_run(ctx, (top if top["workflow_key"] == row["workflow_key"] else row)["id"])
 
-    row, top = await asyncio.to_thread(post)
+    row, top = await asyncio.to_thread(find)
+    given = Submission(value, note, files or {}, fields or {})
+    await answers.post(ctx.home, row, question_id, given, ctx.actor, partial(_verify_can_go_on, ctx, row, top))
     # Deciding on a fix only writes it, and even a server's caller has to learn whether that worked.
     runner = InlineRunner(ctx.home, ctx.runner.execute) if TRAITS[row["kind"]].decides_fix else ctx.runner
     await runner.continue_run(top)
@@ -220,7 +219,7 @@ async def cancel_run(ctx: Context, run_id: str) -> Run:
         raise Refusal(code, f"Cancelling {run_id} would turn down one of Pulse's fixes. Ask a person who is an admin.")
     _refuse_others_work(ctx, row)
     top = await asyncio.to_thread(control.topmost, ctx.home.db, row)
-    await control.cancel(ctx.home, run_id)
+    await control.cancel(ctx.home, run_id, ctx.actor)
     if row["awaited"]:
         await ctx.runner.continue_run(top)
     return await asyncio.to_thread(get_run, ctx, run_id)

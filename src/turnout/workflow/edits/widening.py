@@ -1,7 +1,7 @@
 """Finds the parts of a change that need a person's approval when an agent makes it.
 
 Each field declares its own rules (see `workflow/widening_rules.py`). This module applies them, and judges what takes
-the whole workflow to judge: dependencies, variables, and the steps behind a person's decision. It reads plain JSON,
+the whole workflow to judge: dependencies, variables, and the steps behind a decision or a gate. It reads plain JSON,
 so a workflow that does not load is no way around it.
 """
 
@@ -13,7 +13,7 @@ from typing import Any
 from turnout.errors import Refusal, quoted
 from turnout.workflow import snapshot as layout
 from turnout.workflow.checks.inputs import PAYLOAD_FILE
-from turnout.workflow.decisions import less_guarded
+from turnout.workflow.decisions import less_gated, less_guarded
 from turnout.workflow.edits.documents import Object, at, listed, objects
 from turnout.workflow.edits.draft import Change, Draft
 from turnout.workflow.edits.secret_holders import (
@@ -56,6 +56,7 @@ def widenings(change: Change) -> list[Widening]:
         *_removed_gates(old, new),
         *_changed_calls(old, new),
         *_unguarded(change),
+        *_bypassed_gates(change),
     ]
     return list(dict.fromkeys(found))
 
@@ -229,3 +230,19 @@ def _unguarded(change: Change) -> Iterator[Widening]:
 
 def _may_decide(step: Object) -> bool:
     return bool(step.get("route_source")) or step.get("response_type") in ("yesno", "multiple_choice")
+
+
+def _bypassed_gates(change: Change) -> Iterator[Widening]:
+    """Leading around a step that has a gate removes that safeguard as surely as deleting the gate does."""
+    if layout.PLAN not in change.files:
+        return
+    old, new = (side.steps() for side in change.sides)
+    gated = [name for name, step in old.items() if name in new and (step.get("validation_schema") or _gates(step))]
+    if not gated:
+        return
+    before, after = change.original, change.outcome
+    if isinstance(before, Refusal) or isinstance(after, Refusal):
+        detail = "changes while it does not load, so Turnout cannot tell whether a gate is bypassed"
+        yield Widening("safeguard", "the plan", detail)
+    elif freed := less_gated(graph_of(before), graph_of(after), gated):
+        yield Widening("safeguard", "the plan", f"no longer keeps {quoted(freed)} behind the same gates")
