@@ -105,7 +105,10 @@ def _new_client(name: str, cleanup: AsyncExitStack) -> Model:
     # Such a key cannot be sent in a header, and the client would report only a connection error.
     if re.search(r"[^ -~]|^ | $", os.environ.get(variable := key_variable(client), "")):
         problem = "has a line break, a stray space or a character that no key has"
-        raise Refusal(ErrorCode.NO_MODEL, f"{variable} {problem}. Copy it again; a file with CRLF line ends adds one.")
+        raise Refusal(
+            ErrorCode.NO_MODEL,
+            f"{variable} {problem}. Copy the key again. A file with CRLF line endings can cause this.",
+        )
     if not uses_chat_completions(client):
         return client  # type: ignore[no-any-return]
     from turnout.agents.chat_completions import tolerant
