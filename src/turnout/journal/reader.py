@@ -1,6 +1,8 @@
 """Reading a run's journal, which needs no ownership."""
 
 import json
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from functools import cache
 from pathlib import Path
@@ -8,7 +10,7 @@ from typing import Any, cast
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
-from turnout.journal.events import KINDS, Event, RunCreated, Status
+from turnout.journal.events import KINDS, Event, RunCreated, Status, VisitEvent
 from turnout.journal.state import RunState
 from turnout.store import tables
 from turnout.store.database import Database, Row
@@ -51,6 +53,15 @@ def entries(db: Database, run_id: str, after: int = -1) -> list[JournalEntry]:
     """The run's journal entries that follow the one numbered `after`."""
     rows = tables.events.after(db, run_id, after)
     return [JournalEntry(row["seq"], row["at"], decode(run_id, row["kind"], row["body"])) for row in rows]
+
+
+def by_visit(journal: Iterable[JournalEntry]) -> defaultdict[int, list[JournalEntry]]:
+    """The entries of each visit, by its number. Those about the run as a whole are left out."""
+    grouped = defaultdict(list)
+    for entry in journal:
+        if isinstance(entry.event, VisitEvent):
+            grouped[entry.event.visit].append(entry)
+    return grouped
 
 
 def first_event(db: Database, run_id: str) -> RunCreated:

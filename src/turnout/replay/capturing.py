@@ -19,7 +19,7 @@ from turnout.engine.run import INPUTS, RunView, run_folder
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
 from turnout.journal import events as e
-from turnout.journal.reader import JournalEntry, entries, first_event, fold, run_row, workflow_of
+from turnout.journal.reader import JournalEntry, by_visit, entries, first_event, fold, run_row, workflow_of
 from turnout.journal.state import RunState, VisitState
 from turnout.replay import case as c
 from turnout.replay.data import read_snapshots
@@ -174,10 +174,7 @@ class _Capture:
         for visit in attempts.values():  # first, since the run's own files may name its children
             if visit.origin in state.batches and not isinstance(run.workflow.steps[visit.step_id], WorkflowStep):
                 self._add_children(run, visit, normalizer)
-        logs: defaultdict[int, list[JournalEntry]] = defaultdict(list)
-        for entry in journal:
-            if isinstance(entry.event, e.VisitEvent):
-                logs[entry.event.visit].append(entry)
+        logs = by_visit(journal)
         exchanges = exchanges_of(db, state.run_id)
         for name, visit in attempts.items():
             reader, step = _VisitReader(normalizer), run.workflow.steps.get(visit.step_id)

@@ -1,13 +1,12 @@
 """A run's journal, arranged by visit."""
 
-from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
 from turnout.engine.http.exchanges import Exchange, exchanges_of
 from turnout.journal import events as e
-from turnout.journal.reader import JournalEntry, entries, fold, workflow_of
+from turnout.journal.reader import JournalEntry, by_visit, entries, fold, workflow_of
 from turnout.journal.state import Error, RunState, VisitState
 from turnout.reports.http import LoggedRequest, logged_request
 from turnout.reports.routes import verify_route, visits_on
@@ -69,7 +68,7 @@ def run_log(home: Home, row: Row, route: tuple[str, str] | None = None) -> RunLo
         workflow = workflow_of(home.db, row)
         verify_route(workflow, *route)
         visits = list(visits_on(state, workflow, *route))
-    logs = _by_visit(journal)
+    logs = by_visit(journal)
     exchanges = exchanges_of(home.db, row["id"], bodies=False)
     logged = [
         _logged(state, visit, run.status, logs[visit.number], exchanges.get(visit.number, [])) for visit in visits
@@ -120,20 +119,12 @@ def log_entry(entry: JournalEntry) -> LogEntry:
     return LogEntry(entry.seq, utc_datetime(entry.at), type(event).__name__, details)
 
 
-def _by_visit(journal: list[JournalEntry]) -> defaultdict[int, list[LogEntry]]:
-    logs = defaultdict(list)
-    for entry in journal:
-        if isinstance(entry.event, e.VisitEvent) and not isinstance(entry.event, e.ModelRequested):
-            logs[entry.event.visit].append(log_entry(entry))
-    return logs
-
-
 def _logged(
-    state: RunState, visit: VisitState, status: e.Status, log: list[LogEntry], exchanges: list[Exchange]
+    state: RunState, visit: VisitState, status: e.Status, log: list[JournalEntry], exchanges: list[Exchange]
 ) -> LoggedVisit:
     return LoggedVisit(
         **vars(describe_visit(state, visit, status)),
         folder_name=state.folder_name(visit),
-        log=log,
+        log=[log_entry(entry) for entry in log if not isinstance(entry.event, e.ModelRequested)],
         requests=list(map(logged_request, exchanges)),
     )

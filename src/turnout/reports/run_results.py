@@ -1,6 +1,5 @@
 """What a run produced, in brief, for a model that has just tried a workflow."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import islice
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from turnout.errors import Failure
 from turnout.journal import events as e
-from turnout.journal.reader import entries, fold
+from turnout.journal.reader import by_visit, entries, fold
 from turnout.reports.runs import Run
 from turnout.sandbox.files import open_beneath, walk_beneath
 from turnout.store.home import Home
@@ -24,20 +23,17 @@ MAX_PREVIEWED_BYTES = 2**20
 def run_result(home: Home, run: Run) -> dict[str, object]:
     """A run's outcome, and what its latest visits printed and wrote. What is empty is left out. This blocks."""
     journal, mask = entries(home.db, run.run_id), home.secrets.mask()
-    state, events = fold(run.run_id, journal), defaultdict[int, list[e.Event]](list)
-    for entry in journal:
-        if isinstance(entry.event, e.VisitEvent):
-            events[entry.event.visit].append(entry.event)
+    state, logs = fold(run.run_id, journal), by_visit(journal)
     visits, steps = [visit for visit in run.steps if not visit.reused], []
     for visit in visits[-MAX_VISITS:]:
-        folded = state.visits[visit.number]
+        folded, events = state.visits[visit.number], (entry.event for entry in logs[visit.number])
         folder = Path(run.folder, "execution", state.folder_name(folded))
         step = {
             "step_id": visit.step_id,
             "status": visit.status,
             "route": visit.selected_route_id,
             "children": visit.children,
-            "output": "" if visit.error else printed(events[visit.number]) or excerpt(folded.output or ""),
+            "output": "" if visit.error else printed(events) or excerpt(folded.output or ""),
             "files": {f"execution/{folder.name}/{name}": text for name, text in file_previews(folder, mask).items()},
         }
         steps.append(_without_empty(step))
