@@ -74,10 +74,7 @@ def of_run(db: Database, run: Row) -> Iterator[StepTrace]:
 
 def of_case(case: Case) -> dict[str, StepTrace]:
     """The traces of a case, by the name of their visit."""
-    outputs: dict[str, dict[str, bytes]] = {}
-    for path, data in case.under("outputs").items():
-        name, _, inner = path.partition("/")
-        outputs.setdefault(name, {})[inner] = data
+    outputs = case.outputs_by_visit()
     return {
         name: StepTrace(visit.step_id, visit.ending.status == "completed", outputs.get(name, {}), case.exchanges(name))
         for name, visit in case.recording.visits.items()

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from pydantic import AliasChoices, BaseModel, Field
 
 from turnout.engine.data.contents import LeftOut, files_in, read_whole, why
+from turnout.engine.data.snapshots import MAX_BYTES, MAX_FILES
 from turnout.engine.http.exchanges import Exchange
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
@@ -21,8 +22,6 @@ TESTS = "tests"
 CASE_FILE = "case.json"
 GIT_ATTRIBUTES = {".gitattributes": b"* -text\n"}
 """Outputs are compared byte for byte, so git must not convert their line ends, as `text=auto` or `autocrlf` would."""
-MAX_BYTES = 64 * 2**20
-MAX_FILES = 20_000
 
 Row = dict[str, str | int | float | None]
 
@@ -206,6 +205,14 @@ class Case:
             )
             for each in (self.recording.visits[visit].requests if visit in self.recording.visits else ())
         ]
+
+    def outputs_by_visit(self) -> dict[str, dict[str, bytes]]:
+        """The files that each visit wrote, by the visit's name and then by their path in its folder."""
+        outputs: dict[str, dict[str, bytes]] = {}
+        for path, data in self.under("outputs").items():
+            visit, _, inner = path.partition("/")
+            outputs.setdefault(visit, {})[inner] = data
+        return outputs
 
     def under(self, folder: str) -> dict[str, bytes]:
         """The files in one of the case's folders, by their path in it."""

@@ -60,10 +60,7 @@ class Verdict:
         """The files that the replay wrote in the workflow and its other changes, if it got as far as comparing them."""
         self._tally = _Tally()
         self._unjudged: VisitState | None = None
-        self._outputs: dict[str, dict[str, bytes]] = {}
-        for name, data in case.under("outputs").items():
-            visit, _, inner = name.partition("/")
-            self._outputs.setdefault(visit, {})[inner] = data
+        self._outputs = case.outputs_by_visit()
 
     def for_child(self, name: str, run: OwnedRun) -> "Verdict":
         """The verdict on an item or a branch. What it finds counts for the whole replay."""
@@ -138,7 +135,7 @@ class Verdict:
 
     def _judge(self, visit: VisitState) -> None:
         name, recorded, now = self.normalizer.name(visit), self.recorded(visit), ending_of(visit, self.normalizer)
-        self._tally.secret_holders |= (excuses := self.secrets_used_by(visit))
+        self._tally.secret_holders |= (excuses := self._secrets_used_by(visit))
         outputs = self._in_outputs(visit, name) if has_own_outputs(self.run.workflow.steps.get(visit.step_id)) else []
         if outputs:
             self.changed.add(visit.step_id)
@@ -202,7 +199,7 @@ class Verdict:
             *comparing.in_files(self.case.under(AFTER), written, self.volatile, ""),
         ]
 
-    def secrets_used_by(self, visit: VisitState) -> dict[str, str]:
+    def _secrets_used_by(self, visit: VisitState) -> dict[str, str]:
         """The excuse of a script that holds a secret. It gets a stand-in, which may be why it behaves otherwise."""
         in_question = visit.script_started and not self.case.recording.stand_ins_suffice
         names = self.run.workflow.config(visit.step_id).secrets if in_question else []
