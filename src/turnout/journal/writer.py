@@ -68,15 +68,8 @@ class Journal:
 
     @classmethod
     async def claim(cls, home: Home, run_id: str, timeout: float = 0.1) -> Self:
-        """Become the run's owner. Even a free lock can take a moment, since readers probe it."""
-        deadline = time.monotonic() + timeout
-        while True:
-            try:
-                return await acquire(partial(cls.claim_now, home, run_id), cls.release)
-            except Refusal as refusal:
-                if refusal.code != ErrorCode.RUN_BUSY or time.monotonic() > deadline:
-                    raise
-            await asyncio.sleep(0.01)
+        """Become the run's owner, or refuse if it still has one after `timeout` seconds."""
+        return await acquire_when_free(partial(cls.claim_now, home, run_id), cls.release, timeout)
 
     @classmethod
     def claim_now(cls, home: Home, run_id: str) -> Self:
@@ -175,6 +168,18 @@ async def acquire(take: Callable[[], T], release: Callable[[Any], object]) -> T:
             if taken := await taking:
                 release(taken)
         raise
+
+
+async def acquire_when_free(take: Callable[[], T], release: Callable[[Any], object], timeout: float) -> T:
+    """Like `acquire`, and again while the run is busy. Even a free lock can take a moment, since readers probe it."""
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            return await acquire(take, release)
+        except Refusal as refusal:
+            if refusal.code != ErrorCode.RUN_BUSY or time.monotonic() > deadline:
+                raise
+        await asyncio.sleep(0.01)
 
 
 def enqueue(db: Database, created: RunCreated, snapshot: Snapshot, run_id: str | None = None) -> str:

@@ -19,7 +19,7 @@ from turnout.journal import inbox
 from turnout.journal.events import RunEnded, RunQueued
 from turnout.journal.reader import run_row, workflow_of
 from turnout.journal.state import FINISHED, RunState
-from turnout.journal.writer import Journal, acquire
+from turnout.journal.writer import Journal, acquire, acquire_when_free
 from turnout.store import tables
 from turnout.store.database import Database, Row
 from turnout.store.home import Home
@@ -44,16 +44,12 @@ async def resume(home: Home, run_id: str, *, original: bool = False, now: bool =
 
 async def claim_if_due(home: Home, run_id: str, timeout: float = 0.1) -> OwnedRun | None:
     """Own a run that was seen to need an owner. Returns None if someone else has got to it since."""
-    deadline = time.monotonic() + timeout
-    while True:
-        try:
-            return await acquire(partial(_claim_if_due, home, run_id), _release)
-        except Refusal as refusal:
-            if refusal.code != ErrorCode.RUN_BUSY:
-                raise
-        if time.monotonic() > deadline:
-            return None
-        await asyncio.sleep(0.01)
+    try:
+        return await acquire_when_free(partial(_claim_if_due, home, run_id), _release, timeout)
+    except Refusal as refusal:
+        if refusal.code != ErrorCode.RUN_BUSY:
+            raise
+        return None
 
 
 def _claim_if_due(home: Home, run_id: str) -> OwnedRun | None:
