@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from turnout.errors import Refusal, quoted
-from turnout.workflow import snapshot as layout
 from turnout.workflow.checks.inputs import PAYLOAD_FILE
 from turnout.workflow.decisions import less_gated, less_guarded
 from turnout.workflow.edits.documents import Object, at, listed, objects
@@ -26,6 +25,7 @@ from turnout.workflow.edits.secret_holders import (
 from turnout.workflow.edits.settings import WORKFLOW, Location, SettingsSection, sections, step_subject, with_defaults
 from turnout.workflow.graph import graph_of
 from turnout.workflow.items import Prevalidation
+from turnout.workflow.snapshot import PLAN, VARIABLES
 from turnout.workflow.steps import ITEM_FILE, ITEM_PATH
 from turnout.workflow.variables import names_in
 from turnout.workflow.widening_rules import AnyChange, FieldChange, Grant, Rule, Safeguard, Widening, entries, shown
@@ -105,7 +105,7 @@ def _fillings(template: str, values: Values) -> list[tuple[str, Any]]:
 
 
 def _values(draft: Draft) -> Values:
-    document = draft.document(layout.VARIABLES)
+    document = draft.document(VARIABLES)
     defaults = {str(each.get("name")): each.get("value") for each in objects(document.get("variables"))}
     values: Values = {(None, name): value for name, value in defaults.items()}
     for group in objects(document.get("groups")):
@@ -215,7 +215,7 @@ def _changed_calls(old: Draft, new: Draft) -> Iterator[Widening]:
 
 
 def _unguarded(change: Change) -> Iterator[Widening]:
-    if layout.PLAN not in change.files or not any(_may_decide(step) for _, step in change.sides[0].walk()):
+    if PLAN not in change.files or not any(_may_decide(step) for _, step in change.sides[0].walk()):
         return
     before, after = change.original, change.outcome
     if isinstance(before, Refusal) or isinstance(after, Refusal):
@@ -234,7 +234,7 @@ def _may_decide(step: Object) -> bool:
 
 def _bypassed_gates(change: Change) -> Iterator[Widening]:
     """Leading around a step that has a gate removes that safeguard as surely as deleting the gate does."""
-    if layout.PLAN not in change.files:
+    if PLAN not in change.files:
         return
     old, new = (side.steps() for side in change.sides)
     gated = [name for name, step in old.items() if name in new and (step.get("validation_schema") or _gates(step))]
