@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from turnout.workflow import snapshot as files
 from turnout.workflow.checks.finding import Finding, warning
 from turnout.workflow.config import ConfiguredStep
 from turnout.workflow.definition import Workflow
 from turnout.workflow.evaluation import EvaluationStep
 from turnout.workflow.model import FileModel
+from turnout.workflow.snapshot import EVALUATION_PLAN, MANIFEST, PLAN, STEP_CONFIG, VARIABLES
 from turnout.workflow.steps import BaseStep, Switch
 
 _CONTAINERS = (FileModel, list, dict)
@@ -17,15 +17,15 @@ SHARED_LETTERS = 4
 
 def unused_settings(workflow: Workflow) -> Iterator[Finding]:
     """Warn about unknown keys, settings for a step that does not exist, and a choice that no switch reads."""
-    yield from _unknown_fields(workflow.manifest, files.MANIFEST)
-    yield from _unknown_fields(workflow.plan, files.PLAN)
-    yield from _unknown_fields(workflow.configs, files.STEP_CONFIG)
-    yield from _unknown_fields(workflow.variables, files.VARIABLES)
-    yield from _unknown_fields(workflow.evaluation, files.EVALUATION_PLAN)
+    yield from _unknown_fields(workflow.manifest, MANIFEST)
+    yield from _unknown_fields(workflow.plan, PLAN)
+    yield from _unknown_fields(workflow.configs, STEP_CONFIG)
+    yield from _unknown_fields(workflow.variables, VARIABLES)
+    yield from _unknown_fields(workflow.evaluation, EVALUATION_PLAN)
     for entry in workflow.configs.steps:
         if entry.id not in workflow.steps:
             problem = "is not in the plan, so its settings do nothing. Correct the id, or remove the entry."
-            yield warning("unused-config", entry.id, problem, files.STEP_CONFIG)
+            yield warning("unused-config", entry.id, problem, STEP_CONFIG)
     yield from _unread_choices(workflow)
 
 
