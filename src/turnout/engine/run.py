@@ -89,7 +89,7 @@ class OwnedRun(RunView):
     def defined_variables(self) -> dict[str, str]:
         """The variables that come from the workflow's own files, or from Turnout."""
         created, variables = self.state.created, self.workflow.variables
-        group = next((group for group in variables.groups if group.name == created.group_name), None)
+        group = variables.group(created.group_name)
         return variables.values(group) | {"RUN_DATE": created.run_date, "GROUP_NAME": created.group_name or ""}
 
     @property

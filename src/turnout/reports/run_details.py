@@ -48,5 +48,5 @@ def run_details(home: Home, run: Row) -> RunDetails:
 
 
 def _variables(workflow: Workflow, created: RunCreated) -> dict[str, str]:
-    group = next((group for group in workflow.variables.groups if group.name == created.group_name), None)
+    group = workflow.variables.group(created.group_name)
     return workflow.variables.values(group) | created.variables

@@ -69,6 +69,9 @@ class Variables(FileModel):
         refuse_repeats((group.name for group in self.groups), "group")
         return self
 
+    def group(self, name: str | None) -> Group | None:
+        return next((group for group in self.groups if group.name == name), None)
+
     def values(self, group: Group | None) -> dict[str, str]:
         return {variable.name: variable.value for variable in self.variables} | (group.values if group else {})
 

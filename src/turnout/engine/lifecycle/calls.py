@@ -26,7 +26,7 @@ def admit_call(ctx: StepContext[WorkflowStep], files: Collection[str]) -> tuple[
     request = launch.RunRequest(
         route_selections={name: ctx.fill(route) for name, route in step.route_selections.items()},
         variables={name: ctx.fill(value) for name, value in step.variables.items()},
-        group_name=caller.group_name if any(g.name == caller.group_name for g in called.variables.groups) else None,
+        group_name=caller.group_name if called.variables.group(caller.group_name) else None,
         attended=caller.attended,
         run_date=date.fromisoformat(caller.run_date),
         file_names=files,
