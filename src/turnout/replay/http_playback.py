@@ -11,7 +11,7 @@ from turnout.engine.context import StepContext
 from turnout.engine.http.exchanges import CONNECT, Exchange, header
 from turnout.engine.http.redaction import Redactor
 from turnout.replay.case import Case
-from turnout.replay.comparing import first_change
+from turnout.replay.differences import first_change
 from turnout.replay.verdict import Verdict
 from turnout.workflow.steps import Step
 

@@ -11,10 +11,10 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
 from turnout.journal.events import Event, FailureHandled, VisitEnded
 from turnout.journal.state import RunState, VisitState
-from turnout.replay import comparing
 from turnout.replay.capturing import ending_of, files_of, has_own_outputs, path_of
 from turnout.replay.case import Case, Changes, RecordedVisit
 from turnout.replay.data import read_snapshots
+from turnout.replay.differences import in_changes, in_ending, in_files, in_path
 from turnout.replay.normalize import Normalizer
 from turnout.replay.volatile import Learning, VolatileValues
 from turnout.reports.cases import CaseStatus
@@ -151,7 +151,7 @@ class Verdict:
             outputs, now.error = [], recorded.ending.error if now.code == recorded.ending.code else now.error
         if now.code and visit.step_id in self.excuses_for_failure:
             excuses[visit.step_id] = self.excuses_for_failure[visit.step_id]
-        ending = list(comparing.in_ending(name, recorded.ending, now, self.volatile))
+        ending = list(in_ending(name, recorded.ending, now, self.volatile))
         return self.differ(ending or [*self.unsent.pop(visit.number, ()), *outputs], excuses)
 
     def _in_outputs(self, visit: VisitState, name: str) -> list[str]:
@@ -159,7 +159,7 @@ class Verdict:
             files = files_of(self.run.folder_of(visit), self.normalizer)
         except (Failure, OSError) as error:
             return [f'The output of step "{name}" cannot be compared: {why(error)}.']
-        return list(comparing.in_files(self.outputs_of(visit), files, self.volatile, f"{name}/"))
+        return list(in_files(self.outputs_of(visit), files, self.volatile, f"{name}/"))
 
     def compare_path(self, recorded: list[str]) -> bool:
         """Compare the way that the run took, once it has ended. Returns False if the replay itself stopped it."""
@@ -169,7 +169,7 @@ class Verdict:
         if state.error and state.error.code == ErrorCode.INTERNAL_ERROR:
             self.differ([state.error.message])
         self._tally.visited.update(map(self.normalizer.name, state.visits))
-        self.differ(comparing.in_path(recorded, path_of(state, self.normalizer)))
+        self.differ(in_path(recorded, path_of(state, self.normalizer)))
         return True
 
     def conclude(self) -> None:
@@ -195,8 +195,8 @@ class Verdict:
         written = Case(self.case.name, recording, files).under(AFTER)
         self.data = written, changes
         return [
-            *comparing.in_changes(recording.changes, changes, self.volatile),
-            *comparing.in_files(self.case.under(AFTER), written, self.volatile, ""),
+            *in_changes(recording.changes, changes, self.volatile),
+            *in_files(self.case.under(AFTER), written, self.volatile, ""),
         ]
 
     def _secrets_used_by(self, visit: VisitState) -> dict[str, str]:

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator, Mapping
 from itertools import zip_longest
 
-from turnout.replay import comparing
 from turnout.replay.case import Case, Volatile
+from turnout.replay.differences import in_changes
 from turnout.replay.volatile import VolatileValues
 from turnout.reports.comparisons import OutputChange, VariantResult
 from turnout.store.snapshots import AFTER
@@ -33,7 +33,7 @@ def changes_in_work(baseline: Case, variant: Case, volatile: Volatile, evaluator
     old_writes, new_writes = ("\n\n".join(_writes(case, values)) for case in sides)
     if old_writes != new_writes:
         yield _change("requests sent", old_writes, new_writes)
-    if any(comparing.in_changes(baseline.recording.changes, variant.recording.changes, values)):
+    if any(in_changes(baseline.recording.changes, variant.recording.changes, values)):
         yield _change("changes to data", *(json.dumps(case.recording.changes.model_dump(), indent=1) for case in sides))
 
 
