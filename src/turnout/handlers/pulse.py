@@ -19,7 +19,7 @@ from turnout.operations.principal import Principal
 from turnout.operations.registry import checked, find
 from turnout.pulse import approvals, report, triage
 from turnout.pulse.review import review
-from turnout.pulse.roles import Edit
+from turnout.pulse.roles import EditCall
 from turnout.runners.base import Runner
 from turnout.signatures import arguments_model
 from turnout.workflow.edits.draft import Draft
@@ -60,7 +60,7 @@ class OperationToolbox:
         fixed |= {"workflow": str(self._run.workflow.folder), "pass_id": self._run.id}
         return [as_tool(self._ctx, find(name), **fixed) for name in names]
 
-    def edits(self, attempt: Callable[[Edit], str]) -> list[Tool]:
+    def edits(self, attempt: Callable[[EditCall], str]) -> list[Tool]:
         async def call(name: str, arguments: dict[str, Any]) -> str:
             return attempt((name, arguments))
 
@@ -70,7 +70,7 @@ class OperationToolbox:
 
         return [as_edit_tool(name, function) for name, function in _fixer_edits().items()]
 
-    def apply(self, draft: Draft, edit: Edit) -> None:
+    def apply(self, draft: Draft, edit: EditCall) -> None:
         name, arguments = edit
         function = _fixer_edits()[name]
         # Models know these operations with the two arguments that a draft has no use for.

@@ -13,7 +13,7 @@ from turnout.journal.events import Replied, ToolReturned
 from turnout.journal.state import VisitState
 from turnout.pulse.proof import Proof, Prover
 from turnout.pulse.recordings import Recordings
-from turnout.pulse.roles import Edit, Toolbox, calls_left
+from turnout.pulse.roles import EditCall, Toolbox, calls_left
 from turnout.replay import LiveTurns
 from turnout.workflow.edits.draft import Change, Draft
 from turnout.workflow.edits.drift import touched
@@ -66,7 +66,7 @@ class FixDraft:
         proof = self._proofs.get(self.change().after.revision)
         return bool(self.question or (proof and proof.verdict == "proved"))
 
-    def change(self, *more: Edit) -> Change:
+    def change(self, *more: EditCall) -> Change:
         workflow, names = self._recordings.workflow, {each.name for each in self._edit_tools}
         draft = Draft(workflow.folder, workflow.snapshot)
         for edit in (*(call for call in _accepted_calls(self._visit) if call[0] in names), *more):
@@ -80,7 +80,7 @@ class FixDraft:
             self._proofs[revision] = await Prover(self._recordings, change.workflow, touched(change), live).prove()
         return self._proofs[revision]
 
-    def _attempt(self, edit: Edit) -> str:
+    def _attempt(self, edit: EditCall) -> str:
         return f"Drafted. The draft changes: {', '.join(self.change(edit).files) or 'nothing'}."
 
     def _last_argument(self, tool_name: str, argument: str) -> str | None:
@@ -96,7 +96,7 @@ class FixDraft:
         return change
 
 
-def _accepted_calls(visit: VisitState) -> Iterator[Edit]:
+def _accepted_calls(visit: VisitState) -> Iterator[EditCall]:
     """Calls are answered in order, so results are matched by position. A model may repeat an id."""
     calls = (call for message in visit.conversation.messages if isinstance(message, Replied) for call in message.calls)
     results = (message for message in visit.conversation.messages if isinstance(message, ToolReturned))

@@ -15,10 +15,10 @@ from turnout.pulse.drafting import FixDraft
 from turnout.pulse.findings import FindingStore, Fix, HelpRequest, StoredFinding
 from turnout.pulse.proof import is_wrong_result
 from turnout.pulse.recordings import Recordings
-from turnout.pulse.roles import Role, Toolbox, calls_left, finish, reading_tools, visit_for
+from turnout.pulse.roles import PulseAgent, Toolbox, calls_left, finish, reading_tools, visit_for
 from turnout.workflow.definition import Workflow, load
 
-FIXER = Role("pulse_fixer", max_turns=20)
+FIXER = PulseAgent("pulse_fixer", max_turns=20)
 MAX_TRIES = 3
 MAX_ACCOUNT = 2000
 LASTING_OUTAGE = 3
@@ -104,7 +104,7 @@ async def _draft_and_prove(
         FixDraft(run, visit, toolbox, recordings),
         await asyncio.to_thread(evidence.for_finding, recordings),
     )
-    reply = await FIXER.play(
+    reply = await FIXER.ask(
         run, visit, [*reading_tools(run, toolbox, "describe_operation"), *draft.tools()], material, draft.is_done
     )
     account = (reply or draft.explanation or "")[:MAX_ACCOUNT]

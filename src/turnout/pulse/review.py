@@ -21,7 +21,7 @@ from turnout.pulse.findings import FindingStore, Module, StoredFinding
 from turnout.pulse.fixer import apply_or_hold, try_to_fix, wants_fix
 from turnout.pulse.passes import PassRecord
 from turnout.pulse.reverts import notice_reverts
-from turnout.pulse.roles import Role, Toolbox, finish, has_called, models_of, reading_tools, visit_for
+from turnout.pulse.roles import PulseAgent, Toolbox, finish, has_called, models_of, reading_tools, visit_for
 from turnout.pulse.verification import judge_by_backlog
 from turnout.reports.runs import utc_datetime
 from turnout.scheduling import pulse_timing
@@ -30,8 +30,10 @@ from turnout.store.database import Row
 from turnout.store.tables import pulse_requests
 from turnout.workflow.definition import Workflow, load
 
-GATE = Role("pulse_gate", max_turns=3)
-REVIEWERS: dict[Module, Role] = {module: Role(f"pulse_{module}", max_turns=20) for module in get_args(Module)}
+GATE = PulseAgent("pulse_gate", max_turns=3)
+REVIEWERS: dict[Module, PulseAgent] = {
+    module: PulseAgent(f"pulse_{module}", max_turns=20) for module in get_args(Module)
+}
 MAX_RUNS_PER_PASS = 10_000
 MAX_FIXES = 3
 MAX_DRIFT_STEPS = 30
@@ -181,7 +183,7 @@ class _Review:
         asks_gate = self._record.worklist is None and bool(self._record.backlog) and wanted <= {"drift"}
         if asks_gate:
             visit, tool = visit_for(self._run, "gate"), "record_pulse_worklist"
-            await GATE.play(self._run, visit, self._toolbox.operations([tool]), known, has_called(visit, tool))
+            await GATE.ask(self._run, visit, self._toolbox.operations([tool]), known, has_called(visit, tool))
             finish(self._run, visit)
         await in_thread(partial(self._set_worklist, due, asked_gate=asks_gate))
 
@@ -200,7 +202,7 @@ class _Review:
         material = {"why": (self._record.worklist or {})[module], "facts": known, **sample}
         filing = self._toolbox.operations(["record_pulse_finding"], module=module)
         visit = visit_for(run, f"{module}-review")
-        text = await REVIEWERS[module].play(
+        text = await REVIEWERS[module].ask(
             run, visit, [*reading_tools(run, self._toolbox, *REPORTS), *filing], material
         )
         finish(run, visit)
@@ -217,7 +219,7 @@ class _Review:
         material = await in_thread(partial(self._drift_material, workflow, [s for s in workflow.steps if s in left]))
         names = ["get_workflow", "record_pulse_finding", "record_plan_drift_review"]
         visit, tools = visit_for(run, "drift-review"), self._toolbox.operations(names, module="drift")
-        text = await REVIEWERS["drift"].play(run, visit, tools, material, lambda: not unreviewed())
+        text = await REVIEWERS["drift"].ask(run, visit, tools, material, lambda: not unreviewed())
         finish(run, visit)
         if missed := await in_thread(unreviewed):
             raise Failure(ErrorCode.UNREVIEWED, f"It recorded no review of {quoted(sorted(missed))}.")

@@ -22,7 +22,7 @@ from turnout.workflow.edits.draft import Draft
 MAX_MODEL_CALLS = 120
 TOOL_SECONDS = 120
 
-Edit = tuple[str, Mapping[str, Any]]
+EditCall = tuple[str, Mapping[str, Any]]
 """An edit operation's name, and its arguments."""
 IsDone = Callable[[], bool]
 
@@ -32,10 +32,10 @@ class Toolbox(Protocol):
 
     def operations(self, names: Sequence[str], **fixed: object) -> list[Tool]: ...
 
-    def edits(self, attempt: Callable[[Edit], str]) -> list[Tool]:
+    def edits(self, attempt: Callable[[EditCall], str]) -> list[Tool]:
         """The edit operations as tools that write nothing: each call is handed to `attempt`."""
 
-    def apply(self, draft: Draft, edit: Edit) -> None: ...
+    def apply(self, draft: Draft, edit: EditCall) -> None: ...
 
 
 def models_of(workflow: Workflow) -> list[str]:
@@ -54,13 +54,13 @@ def visit_for(run: OwnedRun, name: str) -> VisitState:
 
 
 @dataclass(frozen=True)
-class Role:
+class PulseAgent:
     """One of Pulse's agents: the name of its prompt, and the most model calls that it may make."""
 
     prompt: str
     max_turns: int
 
-    async def play(
+    async def ask(
         self, run: OwnedRun, visit: VisitState, tools: Sequence[Tool], material: object, is_done: IsDone | None = None
     ) -> str:
         """The agent's last reply, or "" if `is_done` ended it. A Failure is recorded on the visit, and raised."""

@@ -15,14 +15,14 @@ from turnout.pulse.detection import UNUSUAL_RESULT
 from turnout.pulse.failures import failures_of
 from turnout.pulse.findings import FindingStore
 from turnout.pulse.fingerprints import Fingerprints, summary_of
-from turnout.pulse.roles import Role, Toolbox, models_of, visit_for
+from turnout.pulse.roles import PulseAgent, Toolbox, models_of, visit_for
 from turnout.reports.route_runs import latest_on
 from turnout.reports.runs import utc_datetime
 from turnout.store import tables
 from turnout.store.database import Database, Row
 from turnout.store.tables import pulse_requests
 
-TRIAGE = Role("pulse_triage", max_turns=1)
+TRIAGE = PulseAgent("pulse_triage", max_turns=1)
 MAX_PER_HOUR = 6
 
 
@@ -64,7 +64,7 @@ async def triage(run: OwnedRun, toolbox: Toolbox) -> None:
     signals = await asyncio.to_thread(_signals, db, subject)
     context = {"run_id": subject["id"], "route": route_of(subject), "signals": signals}
     try:
-        await TRIAGE.play(run, visit, toolbox.operations(["record_pulse_fast_request"]), context)
+        await TRIAGE.ask(run, visit, toolbox.operations(["record_pulse_fast_request"]), context)
     except Failure as failure:
         # Calling the tool uses up its one turn. If the model gave no answer, a failed run requests a pass anyway.
         if failure.code != ErrorCode.TURN_LIMIT and subject["status"] == "failed":
