@@ -19,7 +19,7 @@ MESSAGING := $(CURDIR)/.tools/messaging
 TEST_WORKERS := $(shell expr $$(nproc 2>/dev/null || sysctl -n hw.ncpu) + 1)
 # The tests whose subject is kept in the database.
 STORE_TESTS := $(addprefix tests/,store journal engine reports scheduling delivery pulse builder \
-	agents/test_budgets.py agents/test_costs.py server/test_runs.py server/test_events.py server/test_probes.py \
+	agents/test_budgets.py agents/test_costs.py agents/test_mcp_oauth.py server/test_runs.py server/test_events.py server/test_probes.py \
 	server/test_webhooks.py)
 
 .PHONY: setup venv sshd chromium headless-browser demo test test-console test-crash test-cluster test-heavy test-live soak keep-release lint reference screenshots bench bench-pulse

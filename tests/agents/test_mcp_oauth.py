@@ -53,6 +53,9 @@ def test_one_sign_in_serves_later_runs_until_it_is_revoked(site, model):
             runs = list(pool.map(site.api.run, [flow] * 3))
         assert [run.error for run in runs] == [None] * 3
         assert len(provider.issued) == 2, "three runs share one refresh"
+        provider.access.clear()
+        assert [process.wait() for process in [site.start("run", flow) for _ in range(3)]] == [0] * 3
+        assert len(provider.issued) == 3, "and so do three processes"
         assert f"You are [secret:{name}]" in model.requests[-1].last
         kept = b"".join(path.read_bytes() for path in site.root.rglob("*") if path.is_file())
         assert not [token for pair in provider.issued for token in pair if token.encode() in kept]

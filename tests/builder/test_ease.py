@@ -9,7 +9,8 @@ import pytest
 from support.editing import batch
 from support.model import call
 from support.plans import branch
-from support.site import save, script, trail, writes
+from support.servers import declaring, kit
+from support.site import agent, save, script, trail, writes
 from turnout.errors import Refusal
 
 RUN = call("run_full_workflow")
@@ -109,6 +110,25 @@ def test_a_script_behind_an_approval_is_tried_unasked_and_changes_nothing(site, 
     }
     assert (trail(flow), (flow / "outbox/old.txt").exists(), hook.posts) == (["draft"], True, [])
     assert len(site.api.questions().questions) == 1
+
+
+@pytest.mark.parametrize("through_script", [False, True])
+def test_an_agents_dry_run_calls_no_server_and_is_billed_to_the_workflow(site, model, through_script):
+    tried = agent("work")
+    if through_script:
+        routes = [{"route_id": "work", "sub_agent_step": tried}]
+        tried = script(
+            "a", code="import turnout_step; turnout_step.call_route('work', 'Go.')", predefined_routes=routes
+        )
+    steps = [branch("ok", {"yes": tried["id"], "no": "end"}, route_source="human"), tried]
+    flow = site.workflow(steps, configs={"work": {"selected_tools": ["kit:die"]}}, manifest=declaring(kit=kit()))
+    model.says([call("die"), call("mutate_workflow_db", sql="CREATE TABLE sent (id)")], "Sent.")
+
+    result = site.api.call("dry_run_step", workflow=flow, step_id=tried["id"], response="noted")
+    assert (result.status, result.error, result.would_send) == ("completed", None, ["The tool die, with {}"])
+    assert model.requests[-1].results[0] == "noted"
+    assert ("db/db.sqlite" in result.would_change, (flow / "db/db.sqlite").exists()) == (True, False)
+    assert (site.api.call("get_costs", workflow=flow).total.calls, site.api.runs().runs) == (2, [])
 
 
 def test_a_dry_run_cannot_write_outside_and_is_asked_about_if_it_can_read_there(site, model):

@@ -3,8 +3,10 @@
 import asyncio
 import json
 import shutil
+import sqlite3
 import subprocess
 import threading
+from contextlib import closing
 
 import pytest
 
@@ -316,3 +318,16 @@ def test_the_example_in_the_manual_works(site, model):
     for line in shown[:3]:  # all of the table but for the time
         assert [words for words in printed if words[:6] == line.split()[:6] and words[-1] == line.split()[-1]], printed
     assert shown[5].split() in printed
+
+
+def test_results_are_pruned_with_their_comparison(site, model):
+    flow = site.workflow([writer()], files=TOPIC, manifest={"run_retention_count": 1})
+    notes(model, lambda _: "Dear Ada")
+    site.api.run(flow)
+    first, second = (compare(site, flow, {"model": MINI}, runs=1).run_id for _ in range(2))
+    assert [each.run_id for each in site.api.call("list_comparisons", workflow=flow).comparisons] == [second]
+    with pytest.raises(Refusal) as refusal:
+        site.api.call("get_comparison", run_id=first)
+    assert refusal.value.code == "run-pruned"
+    with closing(sqlite3.connect(site.home / "turnout.sqlite")) as db:
+        assert db.execute("SELECT DISTINCT run_id FROM comparison_results").fetchall() == [(second,)]

@@ -130,9 +130,17 @@ class _Toolbox:
         """Whether it is a dry run that can neither change anything nor show the model anything beyond the workflow."""
         if operation.name != "dry_run_step":
             return False
-        config = self._ctx.workflow(self._folder).config(arguments["step_id"])
-        paths = (*config.additional_read_paths, *config.additional_write_paths)
-        return not (config.pass_env or any(path.startswith(("/", "~", "{{")) or ".." in path for path in paths))
+        workflow = self._ctx.workflow(self._folder)
+        if not (tried := workflow.steps.get(arguments["step_id"])):
+            return True  # The operation refuses it.
+        for step in (tried, *workflow.plan.delegates(tried)):
+            config = workflow.config(step.id)
+            paths = (*config.additional_read_paths, *config.additional_write_paths)
+            if config.pass_env or any(path.startswith(("/", "~", "{{")) or ".." in path for path in paths):
+                return False
+            if workflow.is_agent(step) and (config.servers or config.web_search):
+                return False
+        return True
 
     async def _call_as(self, principal: Principal, operation: Operation, arguments: dict[str, Any]) -> str | ToolResult:
         runner = InlineRunner(self._run.home, self._execute)

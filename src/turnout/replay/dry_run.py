@@ -1,48 +1,42 @@
-"""A dry run: one script in a copy of its workflow with no network, and a report of what it would have done."""
+"""A dry run: one step in a copy of its workflow with no network, and a report of what it would have done."""
 
 import asyncio
 import os
 import shutil
-from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from turnout.engine.context import ProcessExtras, StepContext, ToolFunction
 from turnout.engine.data.contents import LeftOut, why
 from turnout.engine.data.database_copy import copy_database
-from turnout.engine.environment.access import granted_path, policy_for
 from turnout.engine.environment.inputs import resolve
-from turnout.engine.http import recorder
-from turnout.engine.http.exchanges import Exchange
 from turnout.engine.lifecycle import control, launch
 from turnout.engine.lifecycle.driver import drive
 from turnout.engine.lifecycle.interpreter import follow_plan
 from turnout.engine.run import OwnedRun, RunView
-from turnout.engine.tools.runtime import LiveRuntime
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal, suggestion
 from turnout.journal import events as e
 from turnout.journal.reader import entries
 from turnout.journal.state import RunState
 from turnout.replay.case import write_tree
-from turnout.replay.http_server import serving
+from turnout.replay.dry_runtime import DryRuntime
+from turnout.replay.live import LiveTurns
+from turnout.replay.paying import allowance, paid_for
 from turnout.replay.scratch import relocated, scratch_home
 from turnout.reports.dry_runs import DryRun
 from turnout.reports.run_results import excerpt, file_previews, printed
 from turnout.sandbox.confine import sandbox_status
 from turnout.sandbox.files import open_beneath, walk_beneath
-from turnout.sandbox.policy import Policy
 from turnout.store.home import Home
 from turnout.store.masking import Mask
 from turnout.workflow.definition import Workflow
 from turnout.workflow.snapshot import DATABASE
-from turnout.workflow.steps import Step
+from turnout.workflow.steps import Step, WorkStep
 
 MAX_COPIED_BYTES = 1024 * 2**20
 COPY_TIMEOUT = 120
+MAX_MODEL_CALLS = 50
 MAX_REPORTED = 50
 """Of the requests, of the tool calls and of the changed files."""
 
@@ -50,13 +44,28 @@ MAX_REPORTED = 50
 async def dry_run(
     home: Home, workflow: Workflow, step_id: str, source: RunState | None, samples: Mapping[str, str], response: str
 ) -> DryRun:
-    """Run a step's script on the `source` run's results, or on `samples`. Each request and call gets `response`."""
+    """Run a step on the `source` run's results, or on `samples`. Each request and call gets `response`."""
     _verify(workflow, step_id, samples)
+    run_step = partial(_run_in_copy, home, workflow, step_id, source, samples, response)
+    if not any(map(workflow.is_agent, _with_sub_agents(workflow, step_id))):
+        return await run_step(None)
+    return await paid_for(home, workflow, "dry run", lambda payer: run_step(allowance(payer, step_id, MAX_MODEL_CALLS)))
+
+
+async def _run_in_copy(
+    home: Home,
+    workflow: Workflow,
+    step_id: str,
+    source: RunState | None,
+    samples: Mapping[str, str],
+    response: str,
+    live: LiveTurns | None,
+) -> DryRun:
     try:
         async with scratch_home("turnout-dry-run-") as scratch:
             run = await control.own(partial(_create, home, scratch, workflow, step_id, source, samples))
             before = await asyncio.to_thread(_versions, run.workflow.folder)
-            runtime = _DryRuntime(original=workflow.folder, real_home=home.path, answer=response)
+            runtime = DryRuntime(original=workflow.folder, real_home=home.path, answer=response, live=live)
             await drive(run, partial(follow_plan, runtime=runtime))
             return await asyncio.to_thread(_report, run, runtime, before)
     except (Failure, OSError) as error:
@@ -67,8 +76,9 @@ def _verify(workflow: Workflow, step_id: str, samples: Mapping[str, str]) -> Non
     if not (step := workflow.plan.by_id.get(step_id)):
         remedy = suggestion(step_id, workflow.plan.by_id)
         raise Refusal(ErrorCode.UNKNOWN_STEP, f'There is no step "{step_id}". {remedy}')
-    if not workflow.is_scripted(step):
-        raise Refusal(ErrorCode.INVALID_ARGUMENTS, f'Step "{step_id}" is not a script. Try it with execute_step.')
+    if not isinstance(step, WorkStep):
+        problem = f'Step "{step_id}" is neither a script nor an agent step.'
+        raise Refusal(ErrorCode.INVALID_ARGUMENTS, f"{problem} Try it with execute_step.")
     for name in samples:
         if name not in step.context_dependencies or name.startswith("/") or ".." in Path(name).parts:
             remedy = suggestion(name, step.context_dependencies)
@@ -77,55 +87,8 @@ def _verify(workflow: Workflow, step_id: str, samples: Mapping[str, str]) -> Non
         raise Refusal(ErrorCode.NOT_REPLAYABLE, f"A dry run needs the sandbox, which is missing ({sandbox.detail}).")
 
 
-@dataclass(frozen=True, kw_only=True)
-class _DryRuntime(LiveRuntime):
-    """The `Runtime` of a dry run. It notes what the script asks of the world, and gives one answer to all of it."""
-
-    waits: bool = False
-    original: Path
-    real_home: Path
-    answer: str
-    effects: list[str] = field(default_factory=list)
-
-    def policy(self, ctx: StepContext[Step]) -> Policy:
-        copy, config = ctx.run.workflow.folder, ctx.config
-        inside = [path for path in config.additional_write_paths if granted_path(ctx.run, path).is_relative_to(copy)]
-        others = [
-            *config.additional_read_paths,
-            *(path for path in config.additional_write_paths if path not in inside),
-        ]
-        read = [str(self.original / path) if path.startswith("..") else path for path in others]
-        narrowed = {"network": False, "additional_write_paths": inside, "additional_read_paths": read}
-        policy = policy_for(ctx, config.model_copy(update=narrowed))
-
-        def on_network() -> None:
-            self.effects.append("A connection that is not HTTP from Python, which was refused.")
-
-        return replace(policy, hidden=(*policy.hidden, self.real_home), on_network=on_network)
-
-    @asynccontextmanager
-    async def script_http(self, ctx: StepContext[Step]) -> AsyncIterator[ProcessExtras]:
-        if not ctx.config.network:
-            yield ProcessExtras()
-            return
-        async with serving(self._respond) as descriptor:
-            yield recorder.with_hooks(ctx, "replay", descriptor)
-
-    def _respond(self, request: Exchange) -> Exchange:
-        self.effects.append(f"{request.method} {request.url}\n{request.request_body.decode(errors='replace')}".strip())
-        headers = [("Content-Type", "application/json")]
-        return replace(request, status=200, reason="OK", response_headers=headers, response_body=self.answer.encode())
-
-    async def script_tool(self, ctx: StepContext[Step], name: str) -> tuple[str, ToolFunction]:
-        config = ctx.config
-        if not (config.selected_servers or any(name in (t, t.partition(":")[2]) for t in config.selected_tools)):
-            raise Failure(ErrorCode.UNKNOWN_TOOL, f'This step has no tool "{name}".')
-
-        async def call(arguments: dict[str, Any]) -> str:
-            self.effects.append(f"The tool {name}, with {arguments}")
-            return self.answer
-
-        return name, call
+def _with_sub_agents(workflow: Workflow, step_id: str) -> list[Step]:
+    return [workflow.steps[step_id], *workflow.plan.delegates(workflow.steps[step_id])]
 
 
 def _create(
@@ -133,10 +96,11 @@ def _create(
 ) -> OwnedRun:
     """A run that is about to visit the step, in a scratch home whose secrets are stand-ins."""
     workflow = relocated(original, home)
-    step, config, copier = workflow.steps[step_id], workflow.config(step_id), _Copier()
+    step, copier = workflow.steps[step_id], _Copier()
+    held = (name for each in _with_sub_agents(workflow, step_id) for name in workflow.secrets_of(each.id))
     _copy_data(copier, original, workflow.folder, step_id)
     servers = workflow.manifest.capabilities.mcp_servers.values()
-    stand_ins = {name: _stand_in(name) for name in (*config.secrets, *(n for each in servers for n in each.secrets))}
+    stand_ins = {name: _stand_in(name) for name in (*held, *(n for each in servers for n in each.secrets))}
     for name, value in stand_ins.items():
         home.secrets.set(name, value)
     group = source.created.group_name if source else launch.group_names(workflow)[0]
@@ -227,13 +191,13 @@ def _changes(before: Mapping[str, int], after: Mapping[str, int]) -> Iterator[st
     return (name for name in sorted({*before, *after}) if before.get(name) != after.get(name))
 
 
-def _report(run: OwnedRun, runtime: _DryRuntime, before: Mapping[str, int]) -> DryRun:
-    visit, mask, error = run.state.visits[-1], run.journal.mask, run.state.error
+def _report(run: OwnedRun, runtime: DryRuntime, before: Mapping[str, int]) -> DryRun:
+    visit, mask, error = run.state.flow[-1], run.journal.mask, run.state.error
     events = (entry.event for entry in entries(run.home.db, run.id))
     return DryRun(
         status=run.state.status,
         error=error.message if error else None,
-        printed=printed(events),
+        printed=printed(events) or excerpt(visit.output),
         outputs=file_previews(run.folder_of(visit), mask),
         would_send=[excerpt(mask(effect)) for effect in runtime.effects[:MAX_REPORTED]],
         would_change=list(_changes(before, _versions(run.workflow.folder)))[:MAX_REPORTED],

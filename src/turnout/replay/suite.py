@@ -6,25 +6,20 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
 from pydantic import ValidationError
 
-from turnout.engine.lifecycle import control, launch
-from turnout.engine.lifecycle.driver import drive
 from turnout.engine.lifecycle.evaluation import ScoreFile
 from turnout.engine.run import OwnedRun
-from turnout.error_codes import ErrorCode
-from turnout.errors import Refusal
-from turnout.journal.events import Replied, RunCreated, VisitEnded, VisitStarted
+from turnout.journal.events import Replied, VisitEnded
 from turnout.journal.state import VisitState
 from turnout.replay.calibration import learn_volatile
 from turnout.replay.case import Case, save_case
 from turnout.replay.live import LiveTurns
+from turnout.replay.paying import allowance, paid_for
 from turnout.replay.recorded_model import RECORDED_MODEL
 from turnout.replay.running import ReplayOutcome, replay
 from turnout.reports.cases import CaseResult, CaseStatus
-from turnout.store import workflows
 from turnout.store.home import Home
 from turnout.workflow.definition import Workflow
 from turnout.workflow.evaluation import SCORE_FILE
@@ -48,25 +43,16 @@ async def run_offline(home: Home, workflow: Workflow, cases: Sequence[Case]) -> 
 
 async def run_live(home: Home, workflow: Workflow, cases: Sequence[Case], *, update: bool) -> list[CaseResult]:
     """The model calls belong to a run of their own, so they are in the ledger and within the workflow's budget."""
-    results = []
 
-    async def work(run: OwnedRun) -> None:
+    async def work(run: OwnedRun) -> list[CaseResult]:
+        results = []
         for case in cases:
-            started = VisitStarted(visit=run.journal.next_visit, step_id=case.name, type="test", phase="evaluation")
-            visit = run.journal.start_visit(started)
-            results.append(await _run_live_case(case, LiveTurns(run, visit, LIVE_TURNS_PER_CASE), update))
-            run.journal.record(VisitEnded(visit=visit.number, status="completed"))
+            live = allowance(run, case.name, LIVE_TURNS_PER_CASE)
+            results.append(await _run_live_case(case, live, update))
+            run.journal.record(VisitEnded(visit=live.visit.number, status="completed"))
+        return results
 
-    await drive(run := await control.own(partial(_create_paying_run, home, workflow)), work)
-    if run.state.status != "completed":
-        reason = run.state.error.message if run.state.error else f"It was {run.state.status}."
-        raise Refusal(ErrorCode.NOT_REPLAYABLE, f"The live test did not finish. {reason}")
-    return results
-
-
-def _create_paying_run(home: Home, workflow: Workflow) -> OwnedRun:
-    key, revision = workflows.register(home.db, workflow), workflow.snapshot.revision
-    return launch.create(home, workflow, RunCreated(workflow_key=key, revision=revision, kind="test", attended=False))
+    return await paid_for(home, workflow, "live test", work)
 
 
 async def _run_live_case(case: Case, live: LiveTurns, update: bool) -> CaseResult:

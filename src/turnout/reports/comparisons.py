@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
 from turnout.journal.events import Status
-from turnout.journal.reader import live_status
+from turnout.journal.reader import live_status, run_pruned
 from turnout.journal.state import Error
 from turnout.reports.costs import Usage, run_usage
 from turnout.reports.runs import error_of, utc_datetime
@@ -134,6 +134,8 @@ def request_of(db: Database, run_id: str) -> ComparisonRequest:
 
 def comparison_of(home: Home, run: Row) -> Comparison:
     """The stored results of a comparison's run, with each variant's figures."""
+    if run["pruned"]:
+        raise run_pruned(run["id"])
     request = request_of(home.db, run["id"])
     inputs = [RESULT.validate_json(each) for each in comparisons.results_of(home.db, run["id"]).values()]
     shared = _shared_inputs(inputs)

@@ -7,11 +7,12 @@ from turnout.journal.events import Status
 
 @dataclass(frozen=True)
 class DryRun:
-    """What a script did in a copy of its workflow."""
+    """What a step did in a copy of its workflow."""
 
     status: Status
     error: str | None
     printed: str
+    """A script's output, or an agent's last reply."""
     outputs: dict[str, str]
     """The start of each file that it left in its output folder."""
     would_send: list[str]

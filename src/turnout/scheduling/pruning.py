@@ -68,7 +68,7 @@ class Pruner:
     def _disk_bytes(self, run_id: str) -> int:
         """With its child runs, which are kept and pruned together with it."""
         children = tables.runs.below(self._db, run_id)
-        size = BLOCK_BYTES + self._snapshots.added_bytes(run_id)
+        size = BLOCK_BYTES + self._snapshots.added_bytes(run_id) + tables.comparisons.total_length(self._db, run_id)
         for each in (run_id, *(child["id"] for child in children)):
             size += tables.events.total_length(self._db, each) + http_exchanges.total_length(self._db, each)
         return size + sum(map(_folder_bytes, self._folders(run_id, children)))
@@ -96,6 +96,7 @@ class Pruner:
                 tables.runs.mark_pruned(db, run_ids)
                 tables.events.delete_of_runs(db, run_ids)
                 http_exchanges.delete(db, run_ids)
+                tables.comparisons.delete(db, [run["id"] for run in runs if run["kind"] == "comparison"])
                 tables.failures.resolve(db, [run["id"] for run in runs])
                 disk_usage.add(db, self._key, kept_bytes=-size, pruned_bytes=size)
                 for revision in {row["revision"] for row in rows}:

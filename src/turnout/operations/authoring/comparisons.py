@@ -106,7 +106,7 @@ def list_comparisons(
     ctx: Context, workflow: WorkflowName, *, limit: Annotated[int, Field(ge=1, le=100)] = 20
 ) -> ComparisonList:
     """A workflow's latest comparisons, with each variant's figures."""
-    runs = tables.runs.newest(ctx.home.db, ctx.workflow_key(workflow), "comparison", limit)
+    runs = tables.runs.newest(ctx.home.db, ctx.workflow_key(workflow), "comparison", limit, unpruned=True)
     return ComparisonList(list(map(partial(summary_of, ctx.home), runs)))
 
 

@@ -94,7 +94,7 @@ async def dry_run_step(
     samples: Annotated[dict[str, str] | None, Field(description="Text for its dependencies, by name.")] = None,
     response: Annotated[str, Field(description="The answer to each of its requests and tool calls.")] = "{}",
 ) -> DryRun:
-    """Try a script with no effects, even behind an approval. It runs in a copy of the workflow, with stand-in secrets
+    """Try a script or agent step with no effects, even behind an approval. It runs in a copy, with stand-in secrets
     and no network, and the result lists what it would have sent and changed."""
     from turnout.replay.dry_run import dry_run
 

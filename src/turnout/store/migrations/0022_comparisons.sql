@@ -4,7 +4,7 @@ CREATE TABLE comparisons (
     request TEXT NOT NULL
 );
 
--- How every variant did on one input of a comparison. `result` is JSON. These rows outlive the run's journal.
+-- How every variant did on one input of a comparison. `result` is JSON.
 CREATE TABLE comparison_results (
     run_id TEXT NOT NULL,
     position BIGINT NOT NULL,
