@@ -12,13 +12,13 @@ from contextlib import closing
 from statistics import median
 
 from benchmarks import model, workflows
-from benchmarks.harness import timed, wait_for
+from benchmarks.harness import sized, timed, wait_for
 from benchmarks.results import Result
 from benchmarks.rows import recording
 from benchmarks.rows.console import browsing
 from benchmarks.server import serving
 
-SMALL = 50
+SMALL = sized(100, 20)
 LARGE = 10 * SMALL
 READS = 5
 """A read is repeated over HTTP, since a process's time is counted in ticks of 10 ms."""
@@ -60,7 +60,7 @@ def write_workflows(flows, size, url):
         "mended": (batch(wait("w", "{{.customer}}")), items),
         "http": ({"type": "regular", "id": "fetch"}, {"learnings/fetch/main.py": fetch}),
         "typed": (batch(classify("{{.}}"), items_file="items.json"), few),
-        "compared": (classify("{{TEXT}}"), {"rows.csv": "TEXT\n" + "".join(f"t{n}\n" for n in range(size // 25))}),
+        "compared": (classify("{{TEXT}}"), {"rows.csv": "TEXT\n" + "".join(f"t{n}\n" for n in range(size // 20))}),
     }
     for name, (step, files) in plans.items():
         workflows.write(flows / name, [step], files)
@@ -165,7 +165,7 @@ def models_and_requests(via, size):
     rows = list(csv.DictReader((flow / "rows.csv").read_text().splitlines()))
     words = ["compare", flow, "--variant", json.dumps(variant), "--variables", flow / "rows.csv", "--concurrency", 16]
     arguments = {"workflow": "compared", "variants": [variant], "variables": rows, "concurrency": 16}
-    via.job("Comparing two variants on N/25 rows", words, "compare_workflow", "completed", **arguments)
+    via.job("Comparing two variants on N/20 rows", words, "compare_workflow", "completed", **arguments)
     run_id = via.run("A script with N/2 recorded requests", "http")
     via.read("That script's log", ["logs", run_id], "get_logs", run_id=run_id)
     record_and_replay(via, "That script as a case", "http", run_id)

@@ -50,9 +50,12 @@ class Playback:
         self._verdict, self._real_home, self._live = verdict, real_home, live
         self._models: dict[int, RecordedModel] = {}
         self._unused: dict[int, list[RecordedCall]] = {}
+        self._calls_by_step: dict[str, dict[str, list[RecordedCall]]] = {}
 
     def for_child(self, verdict: Verdict) -> "Playback":
-        return Playback(verdict, self._real_home, self._live, self._good_cases)
+        child = Playback(verdict, self._real_home, self._live, self._good_cases)
+        child._calls_by_step = self._calls_by_step
+        return child
 
     def answers_call(self, ctx: StepContext[WorkflowStep]) -> bool:
         """The called workflow has data and cases of its own, so it is not run. Its outputs are the recorded ones."""
@@ -155,8 +158,10 @@ class Playback:
         return self._models.setdefault(ctx.visit.number, RecordedModel(self._verdict, ctx, self._live)).reply
 
     def _calls_of(self, ctx: StepContext[Step]) -> dict[str, list[RecordedCall]]:
-        """By tool, the recorded calls of all of a step's visits."""
-        calls: dict[str, list[RecordedCall]] = {}
+        """By tool, the recorded calls of all of a step's visits. They are gathered once for all of a batch's items."""
+        if ctx.step.id in self._calls_by_step:
+            return self._calls_by_step[ctx.step.id]
+        calls = self._calls_by_step.setdefault(ctx.step.id, {})
         visits = self._verdict.case.recording.visits.values()
         for call in (call for visit in visits if visit.step_id == ctx.step.id for call in visit.calls):
             calls.setdefault(call.name, []).append(call)
