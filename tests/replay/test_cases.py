@@ -133,7 +133,7 @@ def test_what_cannot_be_a_case_is_refused_and_leaves_nothing(site):
 def test_a_run_whose_data_is_too_large_to_keep_completes_and_says_why_it_is_no_case(site):
     run = site.api.run(flow := site.workflow([script("work")], files={"db/large.bin": bytes(65 * 2**20)}))
     assert run.status == "completed"
-    with pytest.raises(Refusal, match=r"pass 64 MB or 20000 files at db/large\.bin"):
+    with pytest.raises(Refusal, match=r"exceed 64 MB or 20000 files at db/large\.bin"):
         keep(site, flow, run)
 
 

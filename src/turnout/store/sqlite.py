@@ -1,9 +1,10 @@
 """The database as one file, which is all that a single machine needs."""
 
+import os
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from weakref import WeakSet
 
@@ -13,6 +14,9 @@ from turnout.store.database import Database, Row, Values
 from turnout.store.locks import exclusive
 
 BUSY_TIMEOUT = 30
+MAX_LOG_GROWTH = 32 * 2**20
+"""The bytes by which the write-ahead log may grow before a writer waits for readers in order to empty it."""
+CHECKPOINT_TIMEOUT = 1
 
 
 class _Connection(sqlite3.Connection):
@@ -26,6 +30,7 @@ class Sqlite(Database):
         self.name = str(path)
         self._local = threading.local()
         self._connections = WeakSet[_Connection]()
+        self._log_floor = 0
         # SQLite does not wait its turn when two processes switch a new file to WAL together.
         with exclusive(path.with_suffix(".lock")):
             self._migrate()
@@ -51,6 +56,19 @@ class Sqlite(Database):
         except BaseException:
             self._connection().rollback()
             raise
+        with suppress(OSError, sqlite3.Error):  # The commit stands, whatever becomes of this.
+            self._limit_log()
+
+    def _limit_log(self) -> None:
+        """SQLite reuses its log only at a moment when nobody is reading, and a busy server may never have one."""
+        log = f"{self.name}-wal"
+        size = os.stat(log).st_size
+        self._log_floor = min(self._log_floor, size)
+        if size < self._log_floor + MAX_LOG_GROWTH:
+            return
+        self._log_floor = size  # A long read, such as a backup, must not hold up every later commit too.
+        with closing(sqlite3.connect(self.name, timeout=CHECKPOINT_TIMEOUT)) as connection:
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     @contextmanager
     def unsynced_transaction(self) -> Iterator[None]:
