@@ -84,7 +84,10 @@ def _verify(workflow: Workflow, step_id: str, samples: Mapping[str, str]) -> Non
             remedy = suggestion(name, step.context_dependencies)
             raise Refusal(ErrorCode.INVALID_ARGUMENTS, f'Step "{step_id}" takes no sample named "{name}". {remedy}')
     if not (sandbox := sandbox_status()).available:
-        raise Refusal(ErrorCode.NOT_REPLAYABLE, f"A dry run needs the sandbox, which is missing ({sandbox.detail}).")
+        raise Refusal(
+            ErrorCode.NOT_REPLAYABLE,
+            f"A dry run needs the sandbox, which is missing ({sandbox.detail}). Run: turnout doctor",
+        )
 
 
 def _with_sub_agents(workflow: Workflow, step_id: str) -> list[Step]:
@@ -176,7 +179,7 @@ class _Copier:
             self._room -= os.fstat(file.fileno()).st_size
             if self._room < 0:
                 problem = (
-                    f"With {relative}, the step's files pass the {MAX_COPIED_BYTES >> 20} MB that a dry run copies"
+                    f"With {relative}, the step's files exceed the {MAX_COPIED_BYTES >> 20} MB that a dry run copies"
                 )
                 raise Refusal(ErrorCode.TOO_LARGE, f"{problem}. Try it with execute_step.")
             shutil.copyfileobj(file, copy)
