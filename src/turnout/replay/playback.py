@@ -28,6 +28,7 @@ from turnout.replay.verdict import Verdict
 from turnout.sandbox.confine import sandbox_status
 from turnout.sandbox.files import open_regular
 from turnout.sandbox.policy import Policy
+from turnout.workflow.json_schema import TYPE_NAMES
 from turnout.workflow.parsing import parse_json
 from turnout.workflow.steps import Step, WorkflowStep
 
@@ -36,7 +37,6 @@ if TYPE_CHECKING:
 
 _NAMES_DATABASE = re.compile("DB_PATH|sqlite", re.IGNORECASE)
 _NEWER_KEYS = ("fields", "answered_by", "answered_at")
-_JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 
 
 class Playback:
@@ -213,6 +213,6 @@ def _schema(calls: list[RecordedCall]) -> dict[str, Any]:
     """No server is started, so all that is known of a tool is how it was called."""
     given = {k: v for call in calls if isinstance(call.arguments, dict) for k, v in call.arguments.items()}
     properties = {
-        key: {"type": _JSON_TYPES.get(type(value), "null"), "examples": [value]} for key, value in given.items()
+        key: {"type": TYPE_NAMES.get(type(value), "null"), "examples": [value]} for key, value in given.items()
     }
     return {"type": "object", "properties": properties}
