@@ -84,9 +84,9 @@ class RunCreated(Event):
     item_offset: int = 0
     """Where the item's line starts in `item_file`. Paths here are relative to the workflow's folder."""
     inherited: dict[str, str] = field(default_factory=dict)
+    """The paths of the parent's files that its steps depend on, by name."""
     approved_copies: dict[str, str | None] | None = None
     """The parent's approved copies of the workflow's files. See `FilesApproved`."""
-    """The paths of the parent's files that its steps depend on, by name."""
     idempotency_key: str | None = None
     """Takes the place of the run's id in its steps' keys, so that they are the same whenever the item is tried."""
     tag: list[str] | None = None
@@ -164,6 +164,11 @@ class Scored(Event):
     score: float | None = None
     max_score: float | None = None
     reasoning: str | None = None
+
+    @property
+    def fraction(self) -> float:
+        """The score from 0 to 1, which is 0 if there is none."""
+        return (self.score or 0) / (self.max_score or 1)
 
 
 class VisitEvent(Event):

@@ -4,7 +4,6 @@ from collections import defaultdict
 from dataclasses import dataclass
 from statistics import median
 
-from turnout.journal.events import Scored
 from turnout.reports.route_runs import RouteKey, latest_on
 from turnout.reports.runs import utc_datetime
 from turnout.store import tables
@@ -29,11 +28,6 @@ def score_fractions(db: Database, run_id: str) -> dict[str, float]:
     """The run's scores from 0 to 1, by evaluation step."""
     rows = tables.scores.of_run(db, run_id, "scored")
     return {row["step_id"]: row["score"] / row["max_score"] for row in rows}
-
-
-def fraction_of(scored: Scored) -> float:
-    """A score from 0 to 1."""
-    return (scored.score or 0) / (scored.max_score or 1)
 
 
 @dataclass(frozen=True)

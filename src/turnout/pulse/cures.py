@@ -10,7 +10,7 @@ from turnout.error_codes import ErrorCode
 from turnout.errors import quoted
 from turnout.pulse import gate_strength, suspects, traces
 from turnout.pulse.anomalies import UsualProfiles
-from turnout.pulse.baselines import SCORE_DROP, Baseline, fraction_of
+from turnout.pulse.baselines import SCORE_DROP, Baseline
 from turnout.pulse.documents import json_tree, text_diff
 from turnout.pulse.findings import Verdict
 from turnout.pulse.profiles import profile_of
@@ -240,7 +240,7 @@ class Cure:
 def scores_of(outcome: ReplayOutcome) -> dict[str, float]:
     """A replay's scores from 0 to 1. One that the recording cannot judge has none."""
     scored = outcome.state.scores.items() if not outcome.doubts else ()
-    return {name: fraction_of(score) for name, score in scored if score.status == "scored"}
+    return {name: score.fraction for name, score in scored if score.status == "scored"}
 
 
 def error_in(case: Case, step_id: str | None) -> str:

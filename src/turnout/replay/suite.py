@@ -69,7 +69,7 @@ async def _run_live_case(case: Case, live: LiveTurns, update: bool) -> CaseResul
 
 def _judge_live(case: Case, workflow: Workflow, outcome: ReplayOutcome) -> tuple[CaseStatus, list[str]]:
     """A live agent's outputs are not compared, so something else has to show that they are still good."""
-    scores = {name: (each.score or 0) / (each.max_score or 1) for name, each in outcome.state.scores.items()}
+    scores = {name: each.fraction for name, each in outcome.state.scores.items()}
     recorded = {name: score for name, score in _recorded_scores(case, workflow) if name in scores}
     drops = [
         f'"{name}" scores {scores[name]:.0%}, where the recording has {score:.0%}.'

@@ -122,7 +122,7 @@ def _result(case: Case, variant: Workflow, outcome: ReplayOutcome, live: LiveTur
     return VariantResult(
         status="failed" if state.error else "completed",
         reason=state.error.summary if state.error else next(unscored, None),
-        scores={name: (each.score or 0) / each.max_score for name, each in state.scores.items() if each.max_score},
+        scores={name: each.fraction for name, each in state.scores.items() if each.max_score},
         gates=len(gated),
         gates_passed=sum(not any(visit.gates.values()) for visit in gated),
         usd=None if None in costs else round(sum(filter(None, costs)), 9),
