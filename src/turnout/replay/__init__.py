@@ -6,7 +6,7 @@
 from turnout.replay.calibration import calibrate
 from turnout.replay.capturing import capture
 from turnout.replay.case import Case, save_case, saved_cases
+from turnout.replay.execution import ReplayOutcome, replay
 from turnout.replay.live import LiveTurns
-from turnout.replay.running import ReplayOutcome, replay
 
 __all__ = ["Case", "LiveTurns", "ReplayOutcome", "calibrate", "capture", "replay", "save_case", "saved_cases"]

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from turnout.journal.reader import entries, fold, run_row, workflow_of
 from turnout.replay.case import Case
-from turnout.replay.running import ReplayOutcome, replay
+from turnout.replay.execution import ReplayOutcome, replay
 from turnout.replay.volatile import Learning
 from turnout.store import tables
 from turnout.store.home import Home

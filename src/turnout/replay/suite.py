@@ -15,10 +15,10 @@ from turnout.journal.events import Replied, VisitEnded
 from turnout.journal.state import VisitState
 from turnout.replay.calibration import learn_volatile
 from turnout.replay.case import Case, save_case
+from turnout.replay.execution import ReplayOutcome, replay
 from turnout.replay.live import LiveTurns
 from turnout.replay.paying import allowance, paid_for
 from turnout.replay.recorded_model import RECORDED_MODEL
-from turnout.replay.running import ReplayOutcome, replay
 from turnout.reports.cases import CaseResult, CaseStatus
 from turnout.store.home import Home
 from turnout.workflow.definition import Workflow

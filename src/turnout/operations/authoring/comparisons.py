@@ -81,7 +81,7 @@ async def compare_workflow(
     asked = launch.RunRequest(route_selections or {}, human_inputs or {}, group_name=group_name, attended=False)
 
     def create() -> OwnedRun:
-        from turnout.replay.comparison.starting import create_run  # which loads every executor
+        from turnout.replay.comparison.creation import create_run  # which loads every executor
 
         current, chosen = ctx.workflow(workflow), [Variant()] * include_current + variants
         payer = current if budget_usd is None else with_comparison_budget(current, budget_usd)
@@ -112,7 +112,7 @@ def list_comparisons(
 
 def _build(ctx: Context, current: Workflow, payer: Workflow, variant: Variant) -> Workflow:
     """The workflow that a variant stands for. Its evaluation steps and their models are the current ones."""
-    from turnout.replay.comparison.starting import check_models
+    from turnout.replay.comparison.creation import check_models
 
     launch.refuse_secret(ctx.home, "variants", variant.model_dump_json())
     evaluators = {step.id for step in current.evaluation.steps}.intersection(agents_of(current))

@@ -15,10 +15,10 @@ from turnout.journal.state import VisitState
 from turnout.replay.calibration import learn_volatile
 from turnout.replay.case import Case, Volatile
 from turnout.replay.comparison.changes import MAX_CHANGES, changes_in_result, changes_in_work
+from turnout.replay.comparison.creation import stored_variants
 from turnout.replay.comparison.inputs import ComparisonInputs
-from turnout.replay.comparison.starting import stored_variants
+from turnout.replay.execution import ReplayOutcome, replay
 from turnout.replay.live import LiveTurns
-from turnout.replay.running import ReplayOutcome, replay
 from turnout.reports.comparisons import RESULT, InputResult, VariantResult, request_of
 from turnout.store.tables import comparisons
 from turnout.workflow.definition import Workflow

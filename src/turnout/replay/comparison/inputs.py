@@ -15,7 +15,7 @@ from turnout.errors import Failure, Refusal
 from turnout.replay import case as c
 from turnout.replay.calibration import calibrate
 from turnout.replay.capturing import capture
-from turnout.replay.comparison.starting import stored_rows
+from turnout.replay.comparison.creation import stored_rows
 from turnout.reports.comparisons import ComparisonRequest
 from turnout.store import tables
 from turnout.store.snapshots import BEFORE

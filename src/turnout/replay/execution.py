@@ -21,7 +21,7 @@ from turnout.journal.state import RunState, VisitState
 from turnout.replay.capturing import capture
 from turnout.replay.case import Case, Changes, write_tree
 from turnout.replay.data import lay_out
-from turnout.replay.following import follow_recording
+from turnout.replay.driver import follow_recording
 from turnout.replay.http_playback import secret_stand_in
 from turnout.replay.live import LiveTurns
 from turnout.replay.normalize import Normalizer
