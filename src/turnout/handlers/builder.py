@@ -160,11 +160,8 @@ class _Toolbox:
         """Execute a run for the chat, and record it there at once so that the user can follow it."""
         if run.state.traits.executes_plan:
             self._run.journal.record(RunLaunched(visit=self._run.state.visits[-1].number, run_id=run.id))
-            try:
+            with run.journal.released_on_error():
                 await self._run.journal.commit()
-            except BaseException:
-                run.journal.release()
-                raise
         await self._ctx.runner.execute(run, runner)
 
     def _question(self, operation: Operation, arguments: dict[str, Any]) -> tuple[str, dict[str, object]]:

@@ -3,8 +3,8 @@
 import asyncio
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self, TypeVar
@@ -18,7 +18,7 @@ from turnout.journal.state import RunState, VisitState
 from turnout.store import tables
 from turnout.store.database import Database
 from turnout.store.home import Home
-from turnout.store.ownership import Claim
+from turnout.store.ownership import Claim, on_error
 from turnout.store.tables.revisions import pin
 from turnout.store.writer import Write
 from turnout.workflow.snapshot import Snapshot
@@ -61,7 +61,7 @@ class Journal:
         run_id = run_id or new_run_id(now)
         if not (claim := home.owners.first(run_id)):
             raise _busy(run_id)
-        with claim.released_on_error():
+        with on_error(claim.release):
             journal = cls(home, RunState(run_id, created, now), claim, length=1)
         journal._pending.append(_Uncommitted(JournalEntry(0, now, created), [lambda db: pin(db, snapshot)]))
         return journal
@@ -82,7 +82,7 @@ class Journal:
     @classmethod
     def open(cls, home: Home, run_id: str, claim: Claim) -> Self:
         """Load the journal of a run that has just been claimed. Call it from a thread."""
-        with claim.released_on_error():
+        with on_error(claim.release):
             past = entries(home.db, run_id)
             return cls(home, fold(run_id, past), claim, length=len(past))
 
@@ -141,14 +141,9 @@ class Journal:
         self._pending.clear()
         self._claim.release()
 
-    @contextmanager
-    def released_on_error(self) -> Iterator[None]:
+    def released_on_error(self) -> AbstractContextManager[None]:
         """Give up ownership if the block raises or is cancelled."""
-        try:
-            yield
-        except BaseException:
-            self.release()
-            raise
+        return on_error(self.release)
 
     async def close(self) -> None:
         """Commit, and give up ownership even if that fails."""

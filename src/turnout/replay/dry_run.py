@@ -110,7 +110,7 @@ def _create(
     request = launch.RunRequest({}, {}, source.variables if source else {}, group, attended=False, kind="trial")
     run = launch.create(home, workflow, launch.admit(home, workflow, request, start=step_id))
     run.journal.mask = Mask(stand_ins, real_home.secrets.mask())
-    try:
+    with run.journal.released_on_error():
         for name in step.context_dependencies:
             if name in samples:
                 target = _input_path(run, name)
@@ -118,9 +118,6 @@ def _create(
             elif source and (found := resolve(RunView(original, source), name)) and found.root != original.folder:
                 copier.copy(found.root, found.relative, _input_path(run, name))
         run.begin(step)
-    except BaseException:
-        run.journal.release()
-        raise
     return run
 
 

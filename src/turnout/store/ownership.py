@@ -21,13 +21,15 @@ class Claim(NamedTuple):
     epoch: int
     release: Callable[[], None]
 
-    @contextmanager
-    def released_on_error(self) -> Iterator[None]:
-        try:
-            yield
-        except BaseException:
-            self.release()
-            raise
+
+@contextmanager
+def on_error(clean_up: Callable[[], None]) -> Iterator[None]:
+    """Call `clean_up` if the block raises or is cancelled."""
+    try:
+        yield
+    except BaseException:
+        clean_up()
+        raise
 
 
 class Owners:
