@@ -13,7 +13,7 @@ from turnout.journal.lineage import SEPARATOR
 from turnout.journal.reader import run_row
 from turnout.journal.state import VisitState
 from turnout.pulse import documents, suspects, traces
-from turnout.pulse.cures import error_in
+from turnout.pulse.bad_run_checks import error_in
 from turnout.pulse.failures import MAX_CHILDREN
 from turnout.pulse.recordings import Recordings
 from turnout.replay import Case

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from turnout.errors import Refusal
 from turnout.pulse import traces
+from turnout.pulse.bad_run_checks import BadRunChecks, ProofStep, scores_of
 from turnout.pulse.baselines import Baseline
-from turnout.pulse.cures import Cure, ProofStep, scores_of
 from turnout.pulse.detection import FAILURE, FROM_RUNS, SCORE_REGRESSION, UNUSUAL_RESULT
 from turnout.pulse.findings import StoredFinding, Verdict
 from turnout.pulse.recordings import GoodCase, Recordings
@@ -42,7 +42,7 @@ def is_wrong_result(finding: StoredFinding) -> bool:
 
 @dataclass(frozen=True)
 class Prover:
-    """Proves one change: the plan still checks, the bad run is cured, and good runs are unharmed."""
+    """Proves one change: the plan still checks, the bad run is fixed, and good runs are unharmed."""
 
     recordings: Recordings
     changed: Workflow
@@ -57,7 +57,7 @@ class Prover:
             return proof
         unusable: list[str] = []
         good = await asyncio.to_thread(list, self.recordings.good_cases(self.step_ids, unusable))
-        for checks in (self._check_cure(proof, good), self._check_good_cases(good, unusable)):
+        for checks in (self._check_bad_run(proof, good), self._check_good_cases(good, unusable)):
             async for step in checks:
                 proof.steps.append(step)
                 if step[0] == "rejected":
@@ -71,11 +71,13 @@ class Prover:
             if found.severity == "error" and (found.code, found.step_id) not in known:
                 yield "rejected", f"With the fix, the plan has an error: {found.message}"
 
-    async def _check_cure(self, proof: Proof, good: Sequence[GoodCase]) -> AsyncIterator[ProofStep]:
-        """Whether the change cures the finding's latest bad run."""
+    async def _check_bad_run(self, proof: Proof, good: Sequence[GoodCase]) -> AsyncIterator[ProofStep]:
+        """Whether the change fixes the finding's latest bad run."""
         recordings, finding = self.recordings, self.recordings.finding
-        checks = {FAILURE: Cure.of_failure, SCORE_REGRESSION: Cure.of_low_score} if finding.step_id else {}
-        if not (check_cure := Cure.of_wrong_result if is_wrong_result(finding) else checks.get(finding.check_id)):
+        checks = (
+            {FAILURE: BadRunChecks.of_failure, SCORE_REGRESSION: BadRunChecks.of_low_score} if finding.step_id else {}
+        )
+        if not (check := BadRunChecks.of_wrong_result if is_wrong_result(finding) else checks.get(finding.check_id)):
             yield "unproved", "No recorded failure or score can show that this is fixed."
             return
         run_id = finding.evidence[-1].run_id
@@ -89,11 +91,13 @@ class Prover:
             return
         yield "proved", f"Without the fix, run {run_id} replays as it happened."
         baseline = await asyncio.to_thread(finding.baseline, recordings.home.db, recordings.bad_run)
-        cure = Cure(recordings, case, [each.case for each in good], self.changed, self.step_ids, self.live, baseline)
-        async for step in check_cure(cure):
+        bad_run = BadRunChecks(
+            recordings, case, [each.case for each in good], self.changed, self.step_ids, self.live, baseline
+        )
+        async for step in check(bad_run):
             yield step
-        proof.outputs_diff, proof.wrong_run_ids = cure.outputs_diff, cure.wrong_run_ids
-        proof.may_hide_fault, proof.is_untried = cure.may_hide_fault, cure.is_untried
+        proof.outputs_diff, proof.wrong_run_ids = bad_run.outputs_diff, bad_run.wrong_run_ids
+        proof.may_hide_fault, proof.is_untried = bad_run.may_hide_fault, bad_run.is_untried
 
     async def _check_good_cases(self, good: Sequence[GoodCase], unusable: list[str]) -> AsyncIterator[ProofStep]:
         compared, live_outputs = False, []

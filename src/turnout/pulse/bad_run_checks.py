@@ -1,4 +1,4 @@
-"""Whether a change cures the bad run of a finding: a failure, a low score, or a wrong result that had passed."""
+"""Whether a change fixes the bad run of a finding: a failure, a low score, or a wrong result that had passed."""
 
 import asyncio
 import json
@@ -28,7 +28,7 @@ ProofStep = tuple[Verdict, str]
 
 
 @dataclass
-class Cure:
+class BadRunChecks:
     """The checks of one change on one bad run. Each yields its verdicts, and the caller stops at a rejection."""
 
     recordings: Recordings
