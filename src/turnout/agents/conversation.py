@@ -32,7 +32,7 @@ OUTCOME_UNKNOWN = (
     "not at all. Check before you repeat it."
 )
 
-Reply = Callable[[History], Awaitable[None]]
+ReplyFunction = Callable[[History], Awaitable[None]]
 """Records a conversation's next reply."""
 
 
@@ -56,7 +56,7 @@ class Agent:
     options: ModelOptions = field(default_factory=ModelOptions)
     output: StructuredOutput | None = None
     """The shape of every reply, for an agent that has no tools."""
-    reply: Reply | None = None
+    reply: ReplyFunction | None = None
     """Takes the place of the models, as in a replay."""
     changed_tools: Callable[[], Awaitable[Sequence[Tool] | None]] | None = None
     """Asked before each model call. It returns all of the tools if they have changed, as an MCP server's can."""

@@ -24,7 +24,7 @@ from turnout.workflow.variables import fill
 
 if TYPE_CHECKING:
     from turnout.agents.backend import AgentBackend
-    from turnout.agents.conversation import Reply
+    from turnout.agents.conversation import ReplyFunction
 
 S = TypeVar("S", bound=Step, covariant=True)
 
@@ -158,5 +158,5 @@ class Runtime(Protocol):
     def coding_agent(self, ctx: StepContext[Step], briefing: str) -> "AgentBackend | None":
         """What takes the place of the step's coding agent, if anything does."""
 
-    def model(self, ctx: StepContext[Step]) -> "Reply | None":
+    def model(self, ctx: StepContext[Step]) -> "ReplyFunction | None":
         """What replies in place of the step's own models, if anything does."""

@@ -21,7 +21,7 @@ from turnout.sandbox.policy import Policy
 from turnout.workflow.steps import Step, WorkflowStep
 
 if TYPE_CHECKING:
-    from turnout.agents.conversation import Reply
+    from turnout.agents.conversation import ReplyFunction
 
 
 @dataclass(kw_only=True)
@@ -103,7 +103,7 @@ class DryRuntime:
     def coding_agent(self, ctx: StepContext[Step], briefing: str) -> NoReturn:
         raise _needs_network(ctx, "a coding agent")
 
-    def model(self, ctx: StepContext[Step]) -> "Reply":
+    def model(self, ctx: StepContext[Step]) -> "ReplyFunction":
         assert self.live
         return LiveModel(self.live, ctx).reply
 

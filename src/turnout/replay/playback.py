@@ -33,7 +33,7 @@ from turnout.workflow.parsing import parse_json
 from turnout.workflow.steps import Step, WorkflowStep
 
 if TYPE_CHECKING:
-    from turnout.agents.conversation import Reply
+    from turnout.agents.conversation import ReplyFunction
 
 _NAMES_DATABASE = re.compile("DB_PATH|sqlite", re.IGNORECASE)
 _NEWER_KEYS = ("fields", "answered_by", "answered_at")
@@ -154,7 +154,7 @@ class Playback:
         self._excuse_database_changes(ctx, recorded.calls if recorded else [])
         return RecordedCodingAgent(self._verdict, ctx, briefing, partial(self._restore, ctx))
 
-    def model(self, ctx: StepContext[Step]) -> "Reply":
+    def model(self, ctx: StepContext[Step]) -> "ReplyFunction":
         return self._models.setdefault(ctx.visit.number, RecordedModel(self._verdict, ctx, self._live)).reply
 
     def _calls_of(self, ctx: StepContext[Step]) -> dict[str, list[RecordedCall]]:

@@ -10,7 +10,7 @@ from ctypes import c_int
 from pathlib import Path
 from typing import Literal, Protocol
 
-Access = Literal["read", "update", "append", "replace"]
+AccessMode = Literal["read", "update", "append", "replace"]
 """An update both reads and writes. After a replace, none of the file's earlier content is left."""
 
 AT_FDCWD, RENAME_NOREPLACE = -100, 1
@@ -33,7 +33,7 @@ class FileGuard(Protocol):
     def copy_of(self, real: str) -> str | None:
         """The approved copy that stands for this file, if there is one."""
 
-    def permits(self, real: str, access: Access) -> bool:
+    def permits(self, real: str, access: AccessMode) -> bool:
         """Whether a step may use the file itself like this. A write that is permitted is taken to happen."""
 
     def changed(self) -> list[Path]:
@@ -42,7 +42,7 @@ class FileGuard(Protocol):
 
 def accesses(
     name: str, pid: int, call: Mapping[str, int], read_path: Callable[[int], str]
-) -> Iterator[tuple[str, Access]]:
+) -> Iterator[tuple[str, AccessMode]]:
     """The files that a system call would use, and how. A call that is bound to fail uses none."""
 
     def real(fd_name: str, path_name: str) -> str:
@@ -62,7 +62,7 @@ def accesses(
             yield new_path, "replace"
 
 
-def _open_access(path: str, flags: int) -> Access | None:
+def _open_access(path: str, flags: int) -> AccessMode | None:
     mode = flags & os.O_ACCMODE
     if flags & os.O_PATH or (flags & os.O_EXCL and os.path.lexists(path)):
         return None

@@ -16,7 +16,7 @@ from turnout.errors import Failure
 from turnout.journal.approved_copies import EXECUTION, INHERITED, OUTSIDE, WORKFLOW, find, is_shared
 from turnout.journal.events import FileRewritten, FilesApproved
 from turnout.journal.state import VisitState
-from turnout.sandbox.file_guard import Access
+from turnout.sandbox.file_guard import AccessMode
 from turnout.sandbox.files import open_regular, real_path, walk_beneath
 from turnout.workflow.snapshot import DATABASE
 from turnout.workflow.steps import ITEM_PATH
@@ -100,7 +100,7 @@ class ApprovalGuard:
         copy = approved_copy(self._run, Path(real))
         return str(copy) if copy else None
 
-    def permits(self, real: str, access: Access) -> bool:
+    def permits(self, real: str, access: AccessMode) -> bool:
         if not (copy := self.copy_of(real)):
             return True
         exists = os.path.isfile(real)
