@@ -7,7 +7,7 @@ import pytest
 
 from support import providers
 from support.cases import record, replayed
-from support.model import ChatCompletions, serving
+from support.model import ChatCompletions, Status, serving
 from support.site import agent, output
 
 SERVERS = {
@@ -63,6 +63,15 @@ def test_a_server_that_only_constrains_tokens_is_also_told_what_the_fields_mean(
     [request] = model.requests
     assert "response_format" in request.body
     assert "Less tax" in request.text
+
+
+@pytest.mark.parametrize("name", ["a.pdf", "a.txt"])
+def test_a_refused_request_that_held_a_pdf_says_what_to_do_about_it(site, model, name):
+    model.says(Status(400, "unsupported content[].type"))
+    flow = site.workflow([typed("read", CLOSED, context_dependencies=name)], files={"a.pdf": PDF, "a.txt": "Net: 1"})
+    message = site.api.run(flow).error.message
+    assert "unsupported content[].type" in message
+    assert ("turn the file into text" in message) == (name == "a.pdf")
 
 
 def test_a_typed_answer_replays_until_its_schema_changes(site, model):

@@ -28,6 +28,10 @@ from turnout.workflow.definition import Workflow
 
 _TOLD_TO_MODEL = ("truncated", "empty", "malformed", "call_as_text")
 """The faults of a reply that the model can avoid. Each has a prompt of the same name."""
+_FILES_REMEDY = (
+    "The request held a PDF or a picture. If the model cannot read those, choose one that can, or have an earlier "
+    "script turn the file into text."
+)
 
 
 class FallbackChain:
@@ -72,6 +76,8 @@ class FallbackChain:
                     break
         too_long = all(error.reason in ("overflow", "too-long") for error in given_up.values())
         lines = [_describe(model, error, tries[model, error.reason]) for model, error in given_up.items()]
+        if any(error.reason == "rejected" for error in given_up.values()) and _prompt_has_files(history):
+            lines.append(_FILES_REMEDY)
         raise Failure(ErrorCode.CONTEXT_OVERFLOW if too_long else ErrorCode.MODEL_ERROR, "\n".join(lines))
 
     async def _try(self, model: ModelEndpoint, history: History) -> bool:
@@ -160,6 +166,10 @@ def _too_long(model: ModelEndpoint, tokens: int, window: int) -> ModelError:
         f"{window}. Shorten them, pass long material as a file, or use a model with a larger window."
     )
     return ModelError("too-long", f"{message} {model.window_note}".strip())
+
+
+def _prompt_has_files(history: History) -> bool:
+    return any(isinstance(event, e.Prompted) and event.attachments for event in history.events)
 
 
 def _describe(model: ModelEndpoint, error: ModelError, tries: int) -> str:
