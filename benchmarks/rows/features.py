@@ -7,19 +7,19 @@ import csv
 import json
 import resource
 import sqlite3
-from collections import defaultdict
 from contextlib import closing
 from statistics import median
 
 from benchmarks import model, workflows
-from benchmarks.harness import sized, timed, wait_for
+from benchmarks.harness import timed, wait_for
 from benchmarks.results import Result
 from benchmarks.rows import recording
 from benchmarks.rows.console import browsing
 from benchmarks.server import serving
 
-SMALL = sized(100, 20)
+SMALL = 50
 LARGE = 10 * SMALL
+TENTH = "a tenth of N"
 READS = 5
 """A read is repeated over HTTP, since a process's time is counted in ticks of 10 ms."""
 
@@ -60,7 +60,7 @@ def write_workflows(flows, size, url):
         "mended": (batch(wait("w", "{{.customer}}")), items),
         "http": ({"type": "regular", "id": "fetch"}, {"learnings/fetch/main.py": fetch}),
         "typed": (batch(classify("{{.}}"), items_file="items.json"), few),
-        "compared": (classify("{{TEXT}}"), {"rows.csv": "TEXT\n" + "".join(f"t{n}\n" for n in range(size // 20))}),
+        "compared": (classify("{{TEXT}}"), {"rows.csv": "TEXT\n" + "".join(f"t{n}\n" for n in range(size // 25))}),
     }
     for name, (step, files) in plans.items():
         workflows.write(flows / name, [step], files)
@@ -165,7 +165,7 @@ def models_and_requests(via, size):
     rows = list(csv.DictReader((flow / "rows.csv").read_text().splitlines()))
     words = ["compare", flow, "--variant", json.dumps(variant), "--variables", flow / "rows.csv", "--concurrency", 16]
     arguments = {"workflow": "compared", "variants": [variant], "variables": rows, "concurrency": 16}
-    via.job("Comparing two variants on N/20 rows", words, "compare_workflow", "completed", **arguments)
+    via.job("Comparing two variants on N/25 rows", words, "compare_workflow", "completed", **arguments)
     run_id = via.run("A script with N/2 recorded requests", "http")
     via.read("That script's log", ["logs", run_id], "get_logs", run_id=run_id)
     record_and_replay(via, "That script as a case", "http", run_id)
@@ -231,17 +231,17 @@ def through_server(folder, size, url):
 
 
 def measure(folder):
-    jobs, pages = defaultdict(dict), defaultdict(dict)
     with model.serving(), recording.serving() as url:
-        for size in (SMALL, LARGE):
-            for title, ms in through_command(folder / f"command-{size}", size, url).items():
-                jobs[title][f"command, N = {size:,}:"] = ms
-            over_http, opened = through_server(folder / f"server-{size}", size, url)
-            for title, ms in over_http.items():
-                jobs[title][f"N = {size:,}:"] = max(ms, 10 / READS)
-            for name, ms in opened.items():
-                pages[name][f"N = {size:,}:"] = ms
-    titled = {f"{title} (processor time over HTTP, N = {LARGE:,})": each for title, each in jobs.items()}
-    titled |= {f"The console opens {name} (N = {LARGE:,})": each for name, each in pages.items()}
-    for title, figures in titled.items():
-        yield Result(title, figures.pop(f"N = {LARGE:,}:"), "ms", figures, against=f"N = {SMALL:,}:", at_most=12)
+        command_small, command = (through_command(folder / f"command-{n}", n, url) for n in (SMALL, LARGE))
+        served = [through_server(folder / f"server-{n}", n, url) for n in (SMALL, LARGE)]
+    (http_small, pages_small), (http, pages) = served
+    for title, ms in http.items():
+        others = {
+            TENTH: max(http_small[title], 10 / READS),
+            "the command": command[title],
+            "the command on a tenth": command_small[title],
+        }
+        yield Result(f"{title}, over HTTP (N = {LARGE})", ms, "ms of processor", others, against=TENTH, at_most=12)
+    for name, ms in pages.items():
+        others = {TENTH: pages_small[name]}
+        yield Result(f"The console opens {name} (N = {LARGE})", ms, "ms", others, against=TENTH, at_most=12)
