@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import threading
 
 import pytest
 
@@ -154,11 +155,12 @@ def test_a_tools_schema_is_counted_as_the_model_is_sent_it(name, times_sent):
 
 
 def test_a_request_that_a_crash_cut_off_is_in_the_ledger_as_unpriced(site, model):
-    model.reply = lambda request: eventually(lambda: process.poll() is not None) and "Done."
+    crashed = threading.Event()
+    model.reply = lambda request: crashed.wait(60) and "Done."
     process = site.start("run", site.workflow([agent("one")]))
     eventually(lambda: model.requests)
-    process.kill()
-    process.wait()
-    assert site.api.resume(site.api.runs().runs[0].run_id).status == "completed"
+    run_id = site.crash(process)
+    crashed.set()
+    assert site.api.resume(run_id).status == "completed"
     assert (total(site).calls, total(site).unpriced_calls) == (2, 1)
     assert total(site).output_tokens == USAGE["completion_tokens"]

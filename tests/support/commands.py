@@ -6,11 +6,11 @@ Imports are most of the time that a short command takes, so a command is forked 
 import atexit
 import os
 import pickle
-import selectors
 import signal
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -42,28 +42,27 @@ class Forked:
     """A forked command, with the methods of `Popen` that tests use. `prepare` is called in its process first."""
 
     def __init__(self, argv, environment, cwd, streams, prepare=None):
-        self.args, self.returncode = argv, None
+        self.args, self.returncode, self._ended = argv, None, threading.Event()
         ours, theirs = socket.socketpair()
         with ours:
             with theirs:
                 socket.send_fds(_server(), [b"!"], [each.fileno() for each in (theirs, *streams)])
             ours.sendall(pickle.dumps((argv, environment, str(cwd), prepare)))
-            self._channel = ours.makefile("rb", buffering=0)
-        self.pid = int(self._channel.readline())
+            channel = ours.makefile("rb")
+        self.pid = int(channel.readline())
+        threading.Thread(target=self._read_status, args=[channel], daemon=True).start()
+
+    def _read_status(self, channel):
+        with channel:
+            self.returncode = int(channel.readline())
+        self._ended.set()
 
     def poll(self):
-        with suppress(subprocess.TimeoutExpired):
-            self.wait(0)
         return self.returncode
 
     def wait(self, timeout=None):
-        if self.returncode is None:
-            with selectors.DefaultSelector() as selector:
-                selector.register(self._channel, selectors.EVENT_READ)
-                if not selector.select(timeout):
-                    raise subprocess.TimeoutExpired(self.args, timeout)
-            with self._channel:
-                self.returncode = int(self._channel.readline())
+        if not self._ended.wait(timeout):
+            raise subprocess.TimeoutExpired(self.args, timeout)
         return self.returncode
 
     def send_signal(self, number):
