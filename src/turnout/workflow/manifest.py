@@ -41,6 +41,15 @@ class ModelLimits(FileModel):
     )
 
 
+def _web_address(value: str) -> str:
+    if not value.startswith(("https://", "http://")):
+        raise ValueError('is no web address. Begin it with "https://", or with "http://" for a local server.')
+    return value
+
+
+WebAddress = Annotated[str, AfterValidator(_web_address)]
+
+
 class McpServer(FileModel):
     """A command to start, or the URL of a streamable HTTP server. In env and headers, secret:NAME is that secret."""
 
@@ -48,7 +57,7 @@ class McpServer(FileModel):
     command: Annotated[str | None, AnyChange("server")] = None
     args: Annotated[list[Text], AnyChange("server")] = []
     env: Annotated[dict[str, Text], AnyChange("server")] = {}
-    url: Annotated[str | None, AnyChange("server")] = Field(None, pattern="^https?://")
+    url: Annotated[WebAddress | None, AnyChange("server")] = None
     headers: Annotated[dict[str, str], AnyChange("server")] = {}
     oauth_secret: Annotated[UpperName | None, Grant("secret")] = Field(
         None, description="The secret that holds its OAuth sign-in. `turnout mcp-login` sets it."

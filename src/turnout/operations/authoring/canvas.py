@@ -43,8 +43,6 @@ class StepDetails:
     definition: dict[str, Any]
     config: dict[str, Any]
     script: str | None
-    script_path: str
-    """Where its main.py is, or would be."""
     defaults: dict[str, Any]
     """The value of each field and setting that has a simple one while it is unset."""
 
@@ -76,7 +74,6 @@ def get_step(
         definition=mask(loaded.plan.by_id[step_id].model_dump(mode="json", exclude_unset=True)),
         config=mask(loaded.config(step_id).model_dump(mode="json", exclude_unset=True)),
         script=None if script is None else mask(text_of(script, "replace")),
-        script_path=str(loaded.folder / script_path(step_id)),
         defaults=_defaults(type(loaded.plan.by_id[step_id])) | _defaults(StepConfig),
     )
 
