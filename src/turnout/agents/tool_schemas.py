@@ -1,25 +1,46 @@
 """Tool definitions in a form that every provider accepts."""
 
 import json
+import re
+from copy import deepcopy
 from typing import Any
 
 from pydantic_ai.tools import ToolDefinition
 
 from turnout.agents.tools import Tool
-from turnout.workflow.json_schema import Schema
+from turnout.workflow.json_schema import Schema, subschemas
 
 MAX_DEPTH = 8
 _COMBINATORS = ("allOf", "anyOf", "oneOf")
+MAX_GRAMMAR_REPEATS = 500
+_GRAMMAR_PATTERN = re.compile(r"\^(?:[^\\(]|\((?!\?)|\\\.)*\$")
+"""A pattern that is anchored, and has no lookaround and no escape such as \\w."""
 
 
 def tool_definition(tool: Tool) -> ToolDefinition:
     """Strict mode is off, because it closes every object, so that a free-form argument could only be {}."""
-    schema, description = tool.schema, tool.description
+    schema, description = _fit_for_grammars(tool.schema), tool.description
     # Anthropic and OpenAI refuse the whole request if one tool has a combinator at the top of its schema.
     if combined := {key: schema[key] for key in (*_COMBINATORS, "$ref") if key in schema}:
         schema = _flatten(schema, schema, MAX_DEPTH)
         description = f"{description}\nThe arguments must also match this schema: {json.dumps(combined)}".strip()
     return ToolDefinition(name=tool.name, description=description, parameters_json_schema=schema, strict=False)
+
+
+def _fit_for_grammars(schema: Schema) -> Schema:
+    """Move into descriptions the rules that llama.cpp cannot turn into a grammar, since it would refuse the request."""
+    fitted = deepcopy(schema)
+    for _, part in subschemas(fitted):
+        if unfit := [keyword for keyword, value in part.items() if _is_unfit(keyword, value)]:
+            rules = ", ".join(f"{keyword}: {part.pop(keyword)}" for keyword in unfit)
+            part["description"] = f"{part.get('description', '')} ({rules})".strip()
+    return fitted
+
+
+def _is_unfit(keyword: str, value: object) -> bool:
+    if keyword in ("maxLength", "maxItems"):
+        return isinstance(value, int) and value > MAX_GRAMMAR_REPEATS
+    return keyword == "pattern" and not _GRAMMAR_PATTERN.fullmatch(str(value))
 
 
 def _flatten(schema: object, root: Schema, depth: int) -> Schema:
