@@ -24,6 +24,8 @@ class FailureDetails:
     source_line: str = ""
     failed_checks: list[str] = field(default_factory=list)
     """What each failed check of a gate looks at, such as "out.json: $.total"."""
+    stopped_by_person: bool = False
+    """A person chose this failure, or cancelled the child run that caused it, so no `retry` may overrule them."""
 
     def stored(self) -> dict[str, Any] | None:
         return {name: value for name, value in vars(self).items() if value} or None

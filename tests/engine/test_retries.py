@@ -9,7 +9,7 @@ import pytest
 
 from support.plans import ask
 from support.server import Server
-from support.site import BLOCK, eventually, output, release, save, script, trail
+from support.site import BLOCK, eventually, output, release, save, script, trail, visited
 from turnout import Refusal
 from turnout.workflow.waits import deadline
 
@@ -122,3 +122,16 @@ def test_a_time_that_cannot_be_read_is_refused_with_the_form_to_type(site, field
         site.api.run(site.workflow([wait(**fields)]))
     run = site.api.run(site.workflow([wait(**{name: "{{WHEN}}"})]), variables={"WHEN": value})
     assert (run.error.code, "such as" in run.error.message) == ("bad-time", True)
+
+
+@pytest.mark.parametrize("way", ["fail", "cancel"])
+def test_a_called_workflow_that_a_person_stopped_is_not_retried(site, way):
+    inner = site.workflow([script("pay", code=BLOCK)], "inner")
+    step = {"type": "workflow", "id": "call", "workflow": "../inner", "retry": {"attempts": 2, "backoff_seconds": 0.01}}
+    process = site.start("run", site.workflow([step]))
+    eventually(lambda: trail(inner))
+    [question] = site.api.resume(run_id := site.crash(process)).questions
+    release(inner)
+    site.api.answer(question.id, "fail") if way == "fail" else site.api.call("cancel_run", run_id=question.run_id)
+    run = site.api.call("get_run", run_id=run_id)
+    assert (run.status, visited(run), trail(inner)) == ("failed", ["call"], ["pay"])

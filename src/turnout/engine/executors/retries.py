@@ -23,12 +23,18 @@ def next_attempt(ctx: StepContext[Step]) -> VisitState | None:
     visit, policy = ctx.visit, _policy(ctx.step)
     if not (policy and visit.error and has_attempts_left(ctx)) or visit.error.code in _NEVER_RETRIED:
         return None
-    if any(question.closed and question.closed.answer in _PERSON_SAID_NO for question in visit.questions.values()):
+    if visit.error.details.stopped_by_person:
         return None
     ctx.journal.record(FailureHandled(visit=visit.number, by="retry"))
     attempt = ctx.run.begin_again(visit, attempt=visit.started.attempt + 1)
     ctx.journal.record(WaitStarted(visit=attempt.number, until=time.time() + backoff(policy, visit.started.attempt)))
     return attempt
+
+
+def was_stopped_by_person(visit: VisitState) -> bool:
+    """Whether a person chose to fail the visit or one of its sub-agents, which another attempt would repeat."""
+    answers = (question.closed.answer for question in visit.questions.values() if question.closed)
+    return not _PERSON_SAID_NO.isdisjoint(answers) or any(was_stopped_by_person(each.latest) for each in visit.children)
 
 
 def backoff(policy: RetryPolicy, failed_attempts: int) -> float:

@@ -1,5 +1,6 @@
 """Performing one visit: choosing its executor, and recording how it ended."""
 
+from dataclasses import replace
 from typing import Any, assert_never
 
 from turnout.engine.context import GENERIC_SUFFIX, Retry, Runtime, Skip, StepContext
@@ -10,7 +11,7 @@ from turnout.engine.executors.child_runs.parallel import run_parallel
 from turnout.engine.executors.child_runs.workflow_call import run_workflow_call
 from turnout.engine.executors.delegation import SubAgents
 from turnout.engine.executors.human_input import run_human_input
-from turnout.engine.executors.retries import next_attempt
+from turnout.engine.executors.retries import next_attempt, was_stopped_by_person
 from turnout.engine.executors.scripts import run_script
 from turnout.engine.executors.switches import run_switch
 from turnout.engine.executors.waits import run_wait, wait_for_timer
@@ -60,7 +61,8 @@ async def _try(ctx: StepContext[Step]) -> VisitEnded:
         ended.status = "interrupted"
     except (Failure, Refusal) as error:
         ended.status, ended.code, ended.message = "failed", error.code, error.message
-        ended.details = error.details.stored()
+        stopped = error.details.stopped_by_person or was_stopped_by_person(ctx.visit)
+        ended.details = replace(error.details, stopped_by_person=stopped).stored()
     except OSError as error:
         ended.status, ended.code, ended.message = "failed", ErrorCode.OS_ERROR, str(error)
     return ended

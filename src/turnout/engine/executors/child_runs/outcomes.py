@@ -1,5 +1,6 @@
 """What a parent takes from its children once they have ended: their failures and their files."""
 
+import json
 import os
 import shutil
 from collections.abc import Sequence
@@ -8,7 +9,7 @@ from pathlib import Path
 from turnout.engine.context import StepContext
 from turnout.engine.run import RunView
 from turnout.error_codes import ErrorCode
-from turnout.errors import Failure, error_summary
+from turnout.errors import Failure, FailureDetails, error_summary
 from turnout.journal.reader import load_state, workflow_of
 from turnout.sandbox.files import remove_tree
 from turnout.store.database import Row
@@ -24,7 +25,13 @@ def failure_of(failed: Sequence[Row], lead: str) -> Failure:
     # A spent budget stays that, so that no `retry` on the way up tries it again.
     codes = {row["error_code"] for row in failed}
     code = ErrorCode.BUDGET_EXCEEDED if ErrorCode.BUDGET_EXCEEDED in codes else ErrorCode.CHILD_FAILED
-    return Failure(code, "\n".join([f"{lead}:", *reasons, *more]))
+    details = FailureDetails(stopped_by_person=any(map(_was_stopped_by_person, failed)))
+    return Failure(code, "\n".join([f"{lead}:", *reasons, *more]), details)
+
+
+def _was_stopped_by_person(child: Row) -> bool:
+    details = FailureDetails.from_stored(json.loads(child["error_details"] or "null"))
+    return child["status"] == "cancelled" or details.stopped_by_person
 
 
 def view_of(ctx: StepContext[Step], child: Row) -> RunView:
