@@ -8,6 +8,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from support import model as stand_in
+from support.api import serving_api
+from support.batches import for_each
 from support.model import call
 from support.plans import ask, branch
 from support.releases import RELEASES
@@ -21,6 +23,11 @@ with sqlite3.connect(os.environ["DB_PATH"]) as db:
     Path("sum.json").write_text(json.dumps({"sum": db.execute("select sum(total) from orders").fetchone()[0]}))
 """
 COPY = 'Path("copy.txt").write_text(Path(sys.argv[1]).read_text())\n'
+FETCH = """\
+import time, urllib.request
+price = json.load(urllib.request.urlopen(f"{URL}/price?item={os.environ['VAR_ITEM_KEY']}"))
+urllib.request.urlopen(f"{URL}/total", json.dumps({"total": 2 * price, "at": time.time()}).encode()).read()
+"""
 HAS_SUM = {"files": [{"file_name": "sum.json", "json_checks": [{"path": "$.sum", "value_type": "number"}]}]}
 
 
@@ -77,6 +84,20 @@ def _failures(site, model):
         _record(site, flow, "failed", site.api.run(flow))
 
 
+def _batch(site, model):
+    """Each item calls an API, sends it a volatile value and gets a typed answer."""
+    model.reply = lambda request: '{"kind": "fruit"}'
+    schema = {"type": "object", "properties": {"kind": {"type": "string"}}, "required": ["kind"]}
+    with serving_api() as api:
+        api.routes.update({"/price": 3, "/total": {}})
+        fetch = script("fetch", code=f"URL = {api.url!r}\n{FETCH}")
+        steps = [fetch, agent("sort", context_output="kind.json", output_schema=schema)]
+        flow = site.workflow([for_each(steps)], "batch", files={"items.json": ["apple", "pear"]})
+        run = site.api.run(flow)
+    assert run.status == "completed", run.error
+    _record(site, flow, "two-items", run)
+
+
 def keep(folder):
     with (
         tempfile.TemporaryDirectory() as root,
@@ -86,13 +107,13 @@ def keep(folder):
         os.environ.pop("TURNOUT_DATABASE_URL", None)
         os.environ.update(TURNOUT_MODEL="openai-chat:gpt-4o")
         os.environ.update(OPENAI_BASE_URL=f"{model.url}/v1", OPENAI_API_KEY=stand_in.KEY)
-        for record in (_database, _agent, _person, _failures):
+        for record in (_database, _agent, _person, _failures, _batch):
             record(site, model)
         shutil.rmtree(folder, ignore_errors=True)
         for flow in site.flows.iterdir():
             shutil.rmtree(flow / "runs")
             shutil.rmtree(flow / "db")
-            shutil.copytree(flow, folder / flow.name)
+            shutil.copytree(flow, folder / flow.name, ignore=shutil.ignore_patterns(".turnout"))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,7 @@
+import json, os, sys, time
+from pathlib import Path
+DB = Path(os.environ["DB_PATH"]).parent
+with open(DB / "trail", "a") as trail:
+    print('send', file=trail)
+Path("sent.txt").write_text(Path(sys.argv[1]).read_text())
+assert os.environ["SECRET_TOKEN"] == "not-a-real-token"
