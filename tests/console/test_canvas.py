@@ -219,9 +219,9 @@ def test_findings_show_on_their_steps_and_go_when_they_are_mended(console):
     expect(canvas.node("stray").get_by_label("1 finding")).to_have_attribute("data-tone", "warn")
     canvas.press("1 error, 1 warning")
     assert console.violations() == []
-    canvas.page.get_by_role("button", name="missing-input").click()
+    canvas.page.get_by_role("button", name="absent.txt").click()
     expect(canvas.node("read").get_by_label("1 finding")).to_have_attribute("data-tone", "bad")
-    expect(canvas.inspector).to_contain_text('reads "absent.txt"')
+    expect(canvas.inspector).to_contain_text("It reads “absent.txt”, which no step writes.")
     canvas.field("Reads").fill("")
     canvas.press("Save")
     expect(canvas.node("read").get_by_label("1 finding")).to_have_count(0)

@@ -5,9 +5,10 @@ import re
 
 from playwright.sync_api import expect
 
-from support.model import Status, call
+from support.console import DESKTOP, PHONE
+from support.model import Status, Unfinished, call
 from support.plans import routing
-from support.site import script, trail
+from support.site import save, script, trail
 
 
 def test_the_builder_edits_a_new_workflow_beside_the_canvas_and_asks_before_it_runs(console):
@@ -19,7 +20,7 @@ def test_the_builder_edits_a_new_workflow_beside_the_canvas_and_asks_before_it_r
     )
     page = console.open("/")
     page.get_by_role("button", name="New workflow").click()
-    page.get_by_label("Folder").fill("greeter")
+    page.get_by_label("Name").fill("greeter")
     page.keyboard.press("Enter")
     builder = page.get_by_role("complementary", name="Builder")
     builder.get_by_label("Message to the builder").fill("Greet me.")
@@ -27,6 +28,8 @@ def test_the_builder_edits_a_new_workflow_beside_the_canvas_and_asks_before_it_r
 
     expect(page.locator("[data-step=greet]")).to_contain_text("Say hello")
     expect(builder.get_by_role("button", name="Allow", exact=True)).to_be_visible()
+    expect(builder.get_by_role("heading", name="Allow the builder to run the workflow?")).to_be_visible()
+    expect(builder.get_by_role("button", name="Allow runs")).to_be_visible()
     assert (trail(console.site.flows / "greeter"), console.violations()) == ([], [])
     builder.get_by_role("button", name="Allow", exact=True).click()
     expect(builder.locator(".markdown")).to_have_text("It ran.")
@@ -42,13 +45,15 @@ def test_the_builder_edits_a_new_workflow_beside_the_canvas_and_asks_before_it_r
 
 
 def test_the_builder_shows_retries_keeps_errors_and_leaves_no_question_behind(console):
+    console.use_screen("dark", DESKTOP)
+    console.forbid_mouse()
     name = console.workflow([script("greet")])
     page = console.open(f"/workflows/{name}?builder=open")
     log = page.get_by_role("log")
 
     def send(message, *replies):
         console.model.says(*replies)
-        page.get_by_label("Message to the builder").fill(message)
+        console.type(page.get_by_label("Message to the builder"), message)
         console.press(page.get_by_role("button", name="Send"))
 
     send("One.", Status(401, "Bad key"))
@@ -57,12 +62,28 @@ def test_the_builder_shows_retries_keeps_errors_and_leaves_no_question_behind(co
     expect(log).to_contain_text(re.compile("Trying again.*Slow down"))
     console.press(page.get_by_role("button", name="Stop"))
     expect(log).to_contain_text(re.compile(r"One\..*Bad key.*Two\.Stopped"))
+    send("Half.", Unfinished("The first half, and"))
+    expect(log).to_contain_text("The first half,")
+    console.press(page.get_by_role("button", name="Stop"))
+    expect(log).to_contain_text(re.compile(r"The first half,.*Stopped"))
     send("Three.", call("run_full_workflow"))
     expect(log.get_by_role("button", name="Allow", exact=True)).to_be_visible()
     console.check_layouts()
     with page.expect_response("**/cancel_run"):
-        page.get_by_label("New chat").click()
+        console.press(page.get_by_label("New chat"))
     assert console.server.call("list_questions", workflow=name)["questions"] == []
+
+
+def test_the_builder_keeps_the_workflows_model_while_the_plan_is_broken(console):
+    models = {"builder": "openai-chat:gpt-4o-mini"}
+    name = console.workflow([script("greet")], manifest={"capabilities": {"models": models}})
+    save(console.site.flows / name / "planning/plan.json", '{"steps": [{"id": "greet" "type": "regular"}]}')
+    console.model.reply = lambda request: f"This is {request.body['model']}."
+    page = console.open(f"/workflows/{name}?builder=open")
+    expect(page.get_by_role("alert")).to_contain_text("planning/plan.json")
+    console.type(page.get_by_label("Message to the builder"), "Mend it.")
+    console.press(page.get_by_role("button", name="Send"))
+    expect(page.get_by_role("log")).to_contain_text("This is gpt-4o-mini.")
 
 
 def test_a_schedule_is_added_paused_and_brought_back_by_the_changelog(console):
@@ -110,10 +131,12 @@ def test_a_schedule_is_added_paused_and_brought_back_by_the_changelog(console):
 def test_run_now_is_in_the_history_with_how_its_run_ended(console):
     schedule = {"id": "yearly", "cron_expression": "@yearly", "enabled": False}
     name = console.workflow([script("fail", code="raise SystemExit(1)")], manifest={"schedules": [schedule]})
+    console.use_screen("light", PHONE)
     page = console.open(f"/workflows/{name}/schedules")
-    page.get_by_role("button", name="Run now").click()
+    console.press(page.get_by_role("button", name="Run now"))
     row = page.get_by_role("table", name="Schedule history").get_by_role("row").filter(has_text="yearly (Run now)")
     expect(row).to_contain_text("Failed")
+    console.check_layouts()
 
 
 def test_a_tick_that_did_not_run_says_why(console):

@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from support.console import PHONE
 from support.plans import ask, calling, for_each, parallel
 from support.site import script, trail
 
@@ -51,15 +52,17 @@ def test_failed_items_of_a_batch_that_went_on_are_retried_and_a_called_workflow_
     items = [{"seconds": seconds} for seconds in ("soon", "0", "soon")]
     name = console.workflow([batch, calling("call", f"../{called}")], files={"items.json": items})
     console.server.until(run_id := console.server.run(name), "completed")
+    console.use_screen("light", PHONE)
+    console.forbid_mouse()
     page = console.open(f"/runs/{run_id}/items")
     table = page.get_by_role("table", name="Child runs")
-    expect(table.get_by_role("columnheader").first).to_have_text("Workflow")
+    expect(table.locator("th").first).to_have_text("Workflow")
     expect(table.get_by_role("row").last).to_contain_text("Completed")
     console.check_layouts()
-    table.get_by_role("link").click()
+    console.press(table.get_by_role("link"))
     expect(page.get_by_role("link", name="Completed bill")).to_be_visible()
     page.go_back()
-    page.get_by_label("Step", exact=True).select_option(label="1. batch")
+    console.choose(page.get_by_label("Step", exact=True), "1. batch")
     expect(page.get_by_text("3 of 3 ended · 1 completed · 2 failed")).to_be_visible()
     console.server.call("update_wait_step", workflow=name, existing_step_id="pause", seconds="0", reason="Mend it.")
     console.press(page.get_by_role("button", name="Retry all that failed"))

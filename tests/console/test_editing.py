@@ -2,7 +2,8 @@
 
 from playwright.sync_api import expect
 
-from support.canvas import Canvas
+from support.canvas import Canvas, KeyboardCanvas
+from support.console import DESKTOP, PHONE
 from support.plans import branch, routing, work
 from support.site import agent, script, trail, writes
 
@@ -32,7 +33,7 @@ def test_every_kind_of_step_is_added_from_an_empty_plan(console):
     inner = dialog.get_by_role("group", name="The first step inside it")
     inner.get_by_label("Title").fill("Write")
     inner.get_by_label("Description").fill("Write to the customer.")
-    dialog.get_by_label("Title").first.fill("Each order")
+    canvas.new_step.get_by_label("Title").fill("Each order")
     canvas.press("Add")
     expect(dialog.get_by_role("alert")).to_contain_text("This step needs exactly one of “Items from a file”, “Items")
     expect(dialog.get_by_label("Items from a file")).to_have_attribute("aria-invalid", "true")
@@ -75,7 +76,7 @@ def test_every_kind_of_step_is_added_from_an_empty_plan(console):
     console.check_layouts()
 
 
-def test_lines_are_extended_and_reconnected_and_each_change_is_undone(console):
+def test_lines_are_extended_and_reconnected_and_each_change_is_undone_by_keyboard(console):
     ask = {"type": "human_input", "id": "ask", "question": "Go?", "response_type": "yesno", "if_no_next_step_id": "end"}
     steps = [
         work("a", on_failure_step_id="c"),
@@ -84,24 +85,19 @@ def test_lines_are_extended_and_reconnected_and_each_change_is_undone(console):
         work("b"),
         work("c"),
     ]
-    canvas = Canvas(console, steps)
-    canvas.press("Fit to view")
+    console.use_screen("dark", DESKTOP)
+    canvas = KeyboardCanvas(console, steps)
     start = canvas.flow()
     canvas.press("Add a step after a failure of a")
     canvas.add("Script", "Alert")
-    canvas.press("Fit to view")
-    canvas.page.locator('[data-line="ask/no"] button').first.click()
+    expect(canvas.inspector.get_by_role("heading", name="Alert")).to_be_visible()
+    console.press(canvas.page.locator('[data-line="ask/no"] button').first)
     canvas.add("Script", "Note")
     added = start | {"a!": "alert", "alert": "c", "ask/no": "note", "note": "end"}
     assert canvas.flow() == added
-    canvas.press("Close the inspector")
-    canvas.press("Fit to view")
-    canvas.page.get_by_role("button", name="Reconnect a", exact=True).drag_to(canvas.node("b"))
-    expect(canvas.dialog).to_contain_text("a will lead to b")
-    expect(canvas.dialog).to_contain_text("b will run without the approval")
-    canvas.press("Close")
+    expect(canvas.inspector.get_by_role("heading", name="Note")).to_be_visible()
     console.press(canvas.page.locator('[data-line="ok/no"] button').last)
-    canvas.dialog.get_by_label("It should lead to").select_option("c")
+    console.choose(canvas.dialog.get_by_label("It should lead to"), "c")
     expect(canvas.dialog).to_contain_text("will lead to c")
     console.check_layouts()
     canvas.submit("Reconnect")
@@ -116,9 +112,18 @@ def test_lines_are_extended_and_reconnected_and_each_change_is_undone(console):
         canvas.submit("Undo")
     assert canvas.flow() == start
     canvas.press("Plan settings")
-    canvas.dialog.get_by_label("On any failure").select_option("c")
+    console.choose(canvas.dialog.get_by_label("On any failure"), "c")
     canvas.submit("Save")
     expect(canvas.node("c")).to_contain_text("On any failure")
+
+
+def test_a_line_is_dragged_to_another_step(console):
+    canvas = Canvas(console, [work("a"), branch("ok", {"yes": "b", "no": "end"}, route_source="human"), work("b")])
+    canvas.page.get_by_role("button", name="Reconnect a", exact=True).drag_to(canvas.node("b"))
+    expect(canvas.dialog).to_contain_text("a will lead to b")
+    expect(canvas.dialog).to_contain_text("b will run without the approval")
+    canvas.submit("Reconnect")
+    assert canvas.flow()["a"] == "b"
 
 
 def test_nested_fields_and_settings_are_edited_and_a_refusal_stands_beside_its_field(console):
@@ -179,18 +184,19 @@ def test_nested_fields_and_settings_are_edited_and_a_refusal_stands_beside_its_f
 
 
 def test_unsaved_text_outlives_the_page_and_run_warns_of_it(console):
-    canvas = Canvas(console, [agent("write", title="Write it")])
+    canvas = KeyboardCanvas(console, [agent("write", title="Write it")])
     page, message = canvas.page, canvas.page.get_by_label("Message to the builder")
     canvas.press("Builder")
-    message.fill("Add an approval")
+    console.type(message, "Add an approval")
     canvas.open("write")
-    canvas.field("Description").fill("A better prompt.")
-    canvas.field("Reason").fill("Clearer")
-    page.get_by_role("navigation", name="Workflow", exact=True).get_by_role("link", name="Costs").click()
+    console.type(canvas.field("Description"), "A better prompt.")
+    console.type(canvas.field("Reason"), "Clearer")
+    console.press(page.get_by_role("navigation", name="Workflow", exact=True).get_by_role("link", name="Costs"))
     page.reload()
     canvas.press("Run")
     expect(canvas.dialog).to_contain_text("You have unsaved edits to Write it.")
-    canvas.dialog.get_by_role("link", name="Write it").click()
+    console.check_layouts()
+    console.press(canvas.dialog.get_by_role("link", name="Write it"))
     expect(canvas.field("Description")).to_have_value("A better prompt.")
     expect(canvas.field("Reason")).to_have_value("Clearer")
     canvas.press("Save")
@@ -205,6 +211,7 @@ def test_unsaved_text_outlives_the_page_and_run_warns_of_it(console):
 def test_a_failed_script_is_mended_tried_on_the_runs_inputs_and_resumed(console):
     fetch = script("fetch", code=writes("in.json", [20, 22]), context_output="in.json")
     total = script("total", code="sys.exit('no total today')", context_dependencies=["in.json"])
+    console.use_screen("light", PHONE)
     canvas = Canvas(console, [fetch, total])
     page, run_id = canvas.page, canvas.start()
     editor, trial = page.get_by_role("textbox", name="Script"), page.get_by_role("region", name="Trial")
@@ -222,7 +229,6 @@ def test_a_failed_script_is_mended_tried_on_the_runs_inputs_and_resumed(console)
     replace_code(editor, code)
     page.reload()
     expect(editor).to_contain_text("in all")
-    editor.press("Escape")
     console.press(page.get_by_role("button", name="Save and try this step"))
     expect(trial).to_contain_text("sum 42")
     expect(trial).to_contain_text("42 in all")

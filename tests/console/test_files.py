@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from playwright.sync_api import expect
 
-from support.console import PHONE
+from support.console import DESKTOP, PHONE
 from support.site import script
 
 SHOWS_ORIGIN = "<p>as written</p><script>document.querySelector('p').textContent = `origin ${window.origin}`</script>"
@@ -22,8 +22,10 @@ REPORTS = {
 def test_the_newest_report_opens_readable_with_the_files_beside_it_in_an_origin_of_its_own(console):
     flow = console.site.workflow([script("work")], "50% off", files=REPORTS)
     os.utime(flow / "db/reports/a-older.html", (0, 0))
-    console.page.emulate_media(color_scheme="dark")
-    page = console.open(f"/workflows/{quote(flow.name)}/reports")
+    console.use_screen("dark", DESKTOP)
+    page = console.open(f"/workflows/{quote(flow.name)}")
+    expect(page.locator("[data-step=work]")).to_be_visible()
+    console.press(page.get_by_role("link", name="Reports"))
     report = page.frame_locator("iframe")
     expect(report.locator("h1")).to_have_css("font-style", "italic")
     expect(report.get_by_alt_text("Chart")).to_have_js_property("naturalWidth", 40)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
 
-from support.console import PHONE
+from support.console import DESKTOP, PHONE
 from support.site import eventually, save, script
 
 GROUPS = {"variables/variables.json": {"groups": [{"name": "eu"}, {"name": "us"}]}}
@@ -25,17 +25,18 @@ def test_runs_are_filtered_and_a_phone_shows_why_one_failed(console):
     for group, problem in (("eu", "The disk is full"), ("us", "The API is down"), ("eu", None)):
         run_id = console.server.run(name, group_name=group, variables={"PROBLEM": problem} if problem else {})
         console.server.until(run_id, "failed" if problem else "completed")
+    console.forbid_mouse()
     page = console.open(f"/workflows/{name}/runs")
     rows, today = page.get_by_role("table", name="Runs").locator("tbody tr"), datetime.now(UTC).date()
     expect(rows.locator("time")).to_have_text([re.compile(r"\d{4}, \d\d:\d\d:\d\d")] * 3)
 
-    page.get_by_label("Status").select_option(label="Needs attention")
+    console.choose(page.get_by_label("Status"), "Needs attention")
     expect(rows).to_have_count(2)
-    page.get_by_label("Group").select_option("eu")
+    console.choose(page.get_by_label("Group"), "eu")
     expect(rows).to_have_text([re.compile("The disk is full")])
     console.press(page.get_by_role("button", name="Clear"))
-    page.get_by_label("Search the runs").press_sequentially("api is")
-    page.get_by_label("To", exact=True).fill(str(today))
+    console.reach(page.get_by_label("Search the runs")).press_sequentially("api is")
+    console.reach(page.get_by_label("To", exact=True)).fill(str(today))
     page.reload()
     expect(rows).to_have_text([re.compile("The API is down")])
     console.check_layouts()
@@ -48,6 +49,7 @@ def test_runs_are_filtered_and_a_phone_shows_why_one_failed(console):
 def test_a_pruned_run_keeps_its_score_and_a_trend_tells_of_a_fall_and_of_a_broken_evaluator(console):
     name = console.workflow([script("work")], evaluation=[JUDGE], manifest={"run_retention_count": 1})
     first, *_ = (scored(console, name, score) for score in (9, 3))
+    console.use_screen("dark", DESKTOP)
     eventually(lambda: console.server.call("get_run_details", run_id=first)["pruned"])
     page = console.open(f"/workflows/{name}/runs")
     console.press(page.get_by_role("link", name="Completed Pruned"))

@@ -2,6 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
+from support.console import PHONE
 from support.model import call
 from support.plans import routing
 from support.site import BLOCK, agent, release, save, script, trail
@@ -26,20 +27,22 @@ def test_a_run_is_started_with_a_route_a_group_and_a_variable_and_is_watched_liv
     }
     steps = [routing("mode", ["quick", "slow"]), script("quick", "end"), script("slow", "end", speak + BLOCK)]
     name = console.workflow(steps, files={"variables/variables.json": variables})
+    console.use_screen("dark", PHONE)
+    console.forbid_mouse()
     page = console.open(f"/workflows/{name}")
-    page.get_by_role("button", name="Run", exact=True).click()
+    console.press(page.get_by_role("button", name="Run", exact=True))
     dialog = page.get_by_role("dialog")
-    dialog.get_by_label("Group").select_option("us")
-    dialog.get_by_label("Route").select_option("slow")
-    dialog.get_by_label("TOPIC").fill("pricing")
+    console.choose(dialog.get_by_label("Group"), "us")
+    console.choose(dialog.get_by_label("Route"), "slow")
+    console.type(dialog.get_by_label("TOPIC"), "pricing")
     assert console.violations() == []
     with page.expect_response(re.compile("/events")) as stream:
-        dialog.get_by_role("button", name="Start run").click()
+        console.press(dialog.get_by_role("button", name="Start run"))
     assert stream.value.status == 200
 
     expect(status(page)).to_have_text("Running")
     expect(page.locator(".run-inputs")).to_contain_text("REGIONUS TOPICpricing Set for this run")
-    page.get_by_role("link", name="Running slow").click()
+    console.press(page.get_by_role("link", name="Running slow"))
     log = page.get_by_label("Execution log")
     expect(log).to_contain_text("US pricing")
     expect(log).to_contain_text("Which way?")
@@ -75,10 +78,11 @@ def test_a_run_is_cancelled(console):
 
 
 def test_a_failed_run_is_resumed_saved_as_a_test_and_forked(console):
-    needy = script("second", code='(DB / "input").read_text()')
+    error = 'The API said {\n  "error": "quota"\n}'
+    needy = script("second", code=f'if not (DB / "input").exists(): raise RuntimeError({error!r})')
     flow, run_id = finished(console, [script("first"), needy], "failed")
     page = console.open(f"/runs/{run_id}")
-    expect(page.get_by_label("Summary").get_by_role("alert")).to_contain_text("FileNotFoundError")
+    expect(page.get_by_label("Summary").get_by_role("alert")).to_contain_text('The API said { "error": "quota" }')
     save(flow / "db/input", "")
     page.get_by_role("button", name="Resume").click()
     expect(status(page)).to_have_text("Completed")
@@ -91,7 +95,7 @@ def test_a_failed_run_is_resumed_saved_as_a_test_and_forked(console):
 
     console.press(page.get_by_role("button", name="Fork"))
     expect(page.get_by_label("Start at")).to_have_value("")
-    page.get_by_label("Start at").select_option("second")
+    console.choose(page.get_by_label("Start at"), "second")
     expect(page.get_by_role("dialog").get_by_role("status")).to_contain_text("these finished steps again: second")
     console.check_layouts()
     console.press(page.get_by_role("button", name="Start the fork"))
@@ -157,7 +161,7 @@ Path("totals.csv").write_text("")"""
     )
     expect(log).to_contain_text("line 0\nline 1\n")
 
-    search.fill("NEEDLE (1")
+    console.type(search, "NEEDLE (1")
     expect(count).to_have_text("1 of 30")
     current = log.locator("[data-target=true]")
     expect(current.locator("pre")).to_have_text("line 49 line 50 needle (1) line 51")

@@ -17,6 +17,7 @@ class Canvas:
         self.frame = self.page.get_by_role("region", name="Plan canvas")
         self.inspector = self.page.get_by_role("complementary", name="Inspector")
         self.dialog = self.page.get_by_role("dialog")
+        self.new_step = self.dialog.get_by_role("group", name="Kind of step")
         if steps:
             expect(self.frame).to_be_visible()
 
@@ -43,9 +44,9 @@ class Canvas:
 
     def add(self, kind, title, **fields):
         """Fill in the open dialog for a new step, and submit it."""
-        self.dialog.get_by_role("radio", name=kind, exact=True).first.check()
+        self.new_step.get_by_role("radio", name=kind, exact=True).check()
         for label, text in {"Title": title, **fields}.items():
-            self.dialog.get_by_role("textbox", name=label, exact=True).first.fill(text)
+            self.new_step.get_by_role("textbox", name=label, exact=True).fill(text)
         self.submit("Add")
 
     def submit(self, verb):
@@ -76,3 +77,37 @@ class Canvas:
     def saved(self, step_id):
         steps = json.loads((self.folder / "planning/plan.json").read_text())["steps"]
         return next(step for step in steps if step["id"] == step_id)
+
+
+class KeyboardCanvas(Canvas):
+    """The same canvas, for someone who has no mouse."""
+
+    def __init__(self, console, steps, **options):
+        console.forbid_mouse()
+        super().__init__(console, steps, **options)
+
+    def open(self, step_id):
+        self.console.type(self.page.get_by_label("Find a step"), step_id)
+        self.page.keyboard.press("Enter")
+        expect(self.inspector.locator("header code")).to_have_text(step_id)
+
+    def press(self, name):
+        self.console.press(self.page.get_by_role("button", name=name, exact=True))
+
+    def add(self, kind, title, **fields):
+        describe_step(self.console, self.new_step, kind, Title=title, **fields)
+        self.submit("Add")
+
+    def submit(self, verb):
+        self.console.press(self.dialog.get_by_role("button", name=verb, exact=True))
+        expect(self.dialog).to_have_count(0)
+
+
+def describe_step(console, group, kind, **fields):
+    """In the dialog for a new step, choose its kind with the arrow keys and type its fields."""
+    console.reach(group.get_by_role("radio", checked=True))
+    for _ in range(group.locator("label:has([type=radio])").all_inner_texts().index(kind)):
+        console.page.keyboard.press("ArrowDown")
+    expect(group.get_by_role("radio", name=kind, exact=True)).to_be_checked()
+    for label, text in fields.items():
+        console.type(group.get_by_role("textbox", name=label, exact=True), text)

@@ -17,6 +17,14 @@ MAX_TABS = 150
 _SCROLLS_SIDEWAYS = """[...document.querySelectorAll("html, main, .page-body, .table, dialog")]
     .filter((each) => each.scrollWidth > each.clientWidth + 1).map((each) => each.outerHTML.slice(0, 120))"""
 
+# The keys that move the focus one control nearer. The code editor, which is in a shadow root, needs Escape first.
+_KEYS_TOWARDS = """(control) => {
+    const [root, focused] = [control.getRootNode(), document.activeElement];
+    if (root.activeElement === control) return [];
+    const isBehind = focused.compareDocumentPosition(root.host ?? control) & Node.DOCUMENT_POSITION_PRECEDING;
+    return [...(focused.shadowRoot ? ["Escape"] : []), isBehind ? "Shift+Tab" : "Tab"];
+}"""
+
 _numbers = count(1)
 
 
@@ -42,7 +50,7 @@ def _signed_in(server):
 class Console:
     def __init__(self, browser, site, server, model, **options):
         self.site, self.server, self.model = site, server, model
-        self.problems = []
+        self.problems, self.screen = [], ("light", DESKTOP)
         options = {"viewport": DESKTOP, "locale": "en-GB", "timezone_id": "UTC"} | options
         context = browser.new_context(
             base_url=server.url, storage_state=_signed_in(server), reduced_motion="reduce", **options
@@ -70,24 +78,55 @@ class Console:
         (within or self.page).get_by_role("button", name=button, exact=True).click()
         self.page.get_by_role("dialog").get_by_role("button", name=verb).click()
 
-    def press(self, control):
-        """Reach a control with the Tab key alone, and press Enter on it."""
+    def use_screen(self, scheme, size):
+        """Go on in the "light" or "dark" scheme, at a DESKTOP's or a PHONE's size."""
+        self.screen = scheme, size
+        self.page.emulate_media(color_scheme=scheme)
+        self.page.set_viewport_size(size)
+
+    def forbid_mouse(self):
+        """Fail the test if it clicks on any page that it opens from now on."""
+        self.page.add_init_script('addEventListener("pointerdown", () => { throw new Error("A click") }, true)')
+
+    def reach(self, control):
+        """Move the focus to a control with Tab and Shift+Tab alone."""
         expect(control).to_be_enabled()
         for _ in range(MAX_TABS):
-            if control.evaluate("(each) => each === document.activeElement"):
-                return self.page.keyboard.press("Enter")
-            self.page.keyboard.press("Tab")
+            if not (keys := control.evaluate(_KEYS_TOWARDS)):
+                return control
+            for key in keys:
+                self.page.keyboard.press(key)
         raise AssertionError(f"{control} cannot be reached with the keyboard")
 
+    def press(self, control, key="Enter"):
+        self.reach(control).press(key)
+
+    def type(self, field, text):
+        """Replace a field's text from the keyboard."""
+        self.press(field, "ControlOrMeta+a")
+        self.page.keyboard.press("Backspace")
+        self.page.keyboard.insert_text(text)
+
+    def choose(self, select, label):
+        """Choose an option of a select with the arrow keys."""
+        expect(select.get_by_role("option", name=label, exact=True)).to_be_attached()
+        labels, current = select.evaluate("(each) => [[...each.options].map(({ text }) => text), each.selectedIndex]")
+        self.reach(select)
+        while distance := labels.index(label) - current:
+            select.press("ArrowDown" if distance > 0 else "ArrowUp")
+            current += 1 if distance > 0 else -1
+            expect(select).to_have_js_property("selectedIndex", current)
+
     def check_layouts(self):
-        """Check the page as it stands on a dark phone and a light desktop, without loading it again.
+        """Check the page as it stands on the test's screen, and in the other scheme at the other size.
 
         Colours do not depend on the width, so these two cover both schemes and both widths. With SCREENSHOTS=FOLDER
         in the environment, it also saves a picture of each.
         """
-        for scheme, size in (("dark", PHONE), ("light", DESKTOP)):
-            self.page.emulate_media(color_scheme=scheme)
-            self.page.set_viewport_size(size)
+        own = self.screen
+        other = "dark" if own[0] == "light" else "light", PHONE if own[1] == DESKTOP else DESKTOP
+        for scheme, size in (other, own):
+            self.use_screen(scheme, size)
             violations = self.violations()
             if folder := os.environ.get("SCREENSHOTS"):
                 name = re.sub(r"\W+", "-", self.page.url.removeprefix(self.server.url))

@@ -34,6 +34,13 @@ class Status:
     headers: dict = field(default_factory=dict)
 
 
+@dataclass
+class Unfinished:
+    """A streamed reply that stops after this text, and stays open until the client leaves."""
+
+    text: str
+
+
 class Request:
     def __init__(self, body):
         self.body = body
@@ -105,7 +112,19 @@ class ChatCompletions(JsonHandler):
         reply = self.server.reply(request)
         if isinstance(reply, Status):
             return self.respond(reply.code, {"error": {"message": reply.message}}, reply.headers)
+        if isinstance(reply, Unfinished):
+            return self.stall(request, reply.text)
         return self.complete(request, _message(reply))
+
+    def stall(self, request, text):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Connection", "close")
+        self.end_headers()
+        chunk = {"id": "chatcmpl-0", "created": 1, "model": request.body["model"], "object": "chat.completion.chunk"}
+        choice = {"index": 0, "delta": _message(text), "finish_reason": None}
+        self.wfile.write(f"data: {json.dumps(chunk | {'choices': [choice]})}\n\n".encode())
+        self.rfile.read()
 
     def complete(self, request, message):
         choice = {"index": 0, "finish_reason": "tool_calls" if "tool_calls" in message else "stop"}

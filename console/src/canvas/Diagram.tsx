@@ -81,6 +81,7 @@ export function Diagram({ plan, area, trace, progress, selected, allFiles, onSel
           plan={plan}
           node={node}
           faded={isFaded(node.id)}
+          inChildRuns={plan.containersOf(node.id).some((id) => progress?.visits.has(id))}
           selected={node === open ? selected : undefined}
           traced={trace?.edge.source === node.id ? trace.edge : undefined}
           progress={progress?.visits.has(node.id) ? progress : undefined}

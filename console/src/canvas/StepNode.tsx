@@ -20,8 +20,8 @@ interface Props extends Handlers {
   progress: Progress | undefined;
 }
 
-/** One step on the canvas, with its choices or sub-agents. */
-export function StepNode({ faded, ...props }: Props & { faded: boolean }) {
+/** One step on the canvas, with its choices or sub-agents. If it is `inChildRuns`, they hold its visits. */
+export function StepNode({ faded, inChildRuns, ...props }: Props & { faded: boolean; inChildRuns: boolean }) {
   const { plan, node, selected, progress } = props;
   const status = statusOf(progress?.visits.get(node.id));
   return (
@@ -34,6 +34,7 @@ export function StepNode({ faded, ...props }: Props & { faded: boolean }) {
       data-faded={faded || undefined}
       data-selected={selected ? true : undefined}
       data-container={plan.inside(node.id).length > 0 || undefined}
+      data-in-child-runs={inChildRuns || undefined}
       data-unreachable={!node.reachable || undefined}
     >
       <Contents {...props} />

@@ -1,11 +1,11 @@
 import "./Toolbar.css";
 import { CircleAlert, CircleCheck, FileSymlink, Maximize, Minus, Plus, Search, TriangleAlert } from "lucide-react";
-import { type RefObject, useId, useState } from "react";
+import { type FocusEvent, type KeyboardEvent, type RefObject, useId, useState } from "react";
 import { plural } from "../lib/format";
-import { Badge } from "../ui/Badge";
 import { Button } from "../ui/Button";
 import type { Camera } from "./camera";
-import { displayType, type Finding, type Plan, toneOf } from "./plan";
+import { FindingText } from "./findings/FindingText";
+import { displayType, type Plan, toneOf } from "./plan";
 import type { Trace } from "./trace";
 
 const MAX_MATCHES = 8;
@@ -63,13 +63,28 @@ export function FindingsMenu({ plan, onSelect }: Props) {
       </span>
     );
   }
+  function onBlur({ currentTarget, relatedTarget }: FocusEvent) {
+    if (!currentTarget.contains(relatedTarget)) setOpen(false);
+  }
+  function onKeyDown(event: KeyboardEvent) {
+    if (event.key !== "Escape" || !open) return;
+    event.stopPropagation();
+    event.currentTarget.querySelector("button")?.focus();
+    setOpen(false);
+  }
   const errors = findings.filter((finding) => finding.severity === "error").length;
   const counts = [
     errors && plural(errors, "error"),
     findings.length > errors && plural(findings.length - errors, "warning"),
   ];
   return (
-    <div className="findings-menu">
+    // biome-ignore lint/a11y/noStaticElementInteractions: it only hears the controls inside it
+    <div
+      className="findings-menu"
+      onBlur={onBlur}
+      onKeyDown={onKeyDown}
+      onMouseDown={(event) => open && event.preventDefault()}
+    >
       <button
         type="button"
         className="canvas-chip toned"
@@ -92,26 +107,11 @@ export function FindingsMenu({ plan, onSelect }: Props) {
                 if (plan.has(finding.step_id)) onSelect(finding.step_id);
               }}
             >
-              <FindingText finding={finding} />
+              <FindingText plan={plan} finding={finding} />
             </button>
           ))}
       </div>
     </div>
-  );
-}
-
-export function FindingText({ finding }: { finding: Finding }) {
-  return (
-    <span className="finding-text">
-      <Badge
-        tone={toneOf([finding])}
-        icon={finding.severity === "error" ? CircleAlert : TriangleAlert}
-        title={finding.severity}
-      >
-        {finding.code}
-      </Badge>
-      {finding.code === "missing-script" ? `The script of "${finding.step_id}" is not written yet.` : finding.message}
-    </span>
   );
 }
 

@@ -162,12 +162,12 @@ export class Camera {
     return zoomTransform(this.viewport).toString() !== view.toString();
   }
 
+  /** Puts a box a third of the way down, unless that would leave the view empty above or below the plan. */
   private centre([x, y, width]: Box, scale: number) {
-    this.place(
-      scale,
-      [x + width / 2, y],
-      Math.min(this.viewport.clientHeight / 3, TOOLBAR_HEIGHT + PADDING + y * scale),
-    );
+    const { clientHeight } = this.viewport;
+    const withTopInView = TOOLBAR_HEIGHT + PADDING + y * scale;
+    const withEndInView = clientHeight - PADDING - (this.targets.whole[3] - y) * scale;
+    this.place(scale, [x + width / 2, y], Math.min(withTopInView, Math.max(clientHeight / 3, withEndInView)));
   }
 
   /** Centres a point of the diagram horizontally, `height` pixels below the top of the viewport. */

@@ -41,6 +41,11 @@ export class Plan {
     return this.cards.get(stepId) as Card;
   }
 
+  /** A step's title, or the id of one that the plan does not have. */
+  title(stepId: string): string {
+    return this.cards.get(stepId)?.title ?? stepId;
+  }
+
   /** The node that draws a step. For a sub-agent it is its caller's node, and an uncalled one has none. */
   nodeOf(stepId: string | null | undefined): Node | undefined {
     return stepId ? this.nodes.get(stepId) : undefined;
@@ -58,6 +63,12 @@ export class Plan {
   /** The steps directly inside a batch or a parallel step. */
   inside(stepId: string): Node[] {
     return this.children.get(stepId) ?? [];
+  }
+
+  /** The batches and parallel steps around a step, from the innermost. */
+  containersOf(stepId: string): string[] {
+    const parent = this.nodeOf(stepId)?.parent;
+    return parent ? [parent, ...this.containersOf(parent)] : [];
   }
 
   /** The steps of the same list as this one, which are the only ones that it can lead to. */

@@ -27,3 +27,15 @@ export function useWorkflowLabel(workflow: string): string {
   const found = useWorkflows().find(({ id, folder }) => id === workflow || folder === workflow);
   return found?.label || found?.id || workflow;
 }
+
+/** The names that are recorded for an act that no user did. No user can have one of them. */
+const ACTORS = new Map([
+  ["http", "Owner"],
+  ["cli", "Command line"],
+  ["mcp", "MCP client"],
+  ["python", "Python program"],
+  ["builder", "Builder"],
+  ["pulse", "Pulse"],
+]);
+
+export const actorName = (actor: string) => ACTORS.get(actor) ?? actor;

@@ -16,8 +16,8 @@ interface Props {
 
 /** A picker for each of these switches. One that is left alone is decided by the run. */
 export function ChoiceFields({ steps, values, onChange }: Props) {
-  return steps.map(({ id, type, question, routes, asks_person }) => (
-    <Field key={id} label={type === "routing" ? "Route" : id} hint={question}>
+  return steps.map(({ id, title, type, question, routes, asks_person }) => (
+    <Field key={id} label={type === "routing" ? "Route" : title} hint={question}>
       <select value={values[id] ?? ""} onChange={({ target }) => onChange(withValue(values, id, target.value))}>
         <option value="">{asks_person ? "Ask a person" : "Let the run decide"}</option>
         {routes.map(({ route_id, route_name }) => (

@@ -1,6 +1,6 @@
 import type { ComponentProps, ReactNode } from "react";
 import { useState } from "react";
-import type { Arguments, Operation, Result } from "../api/client";
+import type { ApiError, Arguments, Operation, Result } from "../api/client";
 import { useCan } from "../api/permissions";
 import { useAction } from "../api/queries";
 import { Button } from "./Button";
@@ -38,19 +38,25 @@ interface DialogProps<Name extends Operation> {
   operation: Name;
   args: Arguments<Name>;
   onDone?: (result: Result<Name>) => void;
+  /** Says a refusal in the dialog's own words. */
+  reword?: (error: ApiError | null) => { message: ReactNode } | null;
   children: ReactNode;
 }
 
 /** A dialog that calls an operation when it is submitted, and closes if that succeeds. A refusal is shown in it. */
 export function ActionDialog<Name extends Operation>(props: DialogProps<Name> & { onClose: () => void }) {
-  const { title, submitLabel, operation, args, onDone, onClose, children } = props;
+  const { title, submitLabel, operation, args, onDone, reword, onClose, children } = props;
   const action = useAction(operation);
   function onSuccess(result: Result<Name>) {
     onClose();
     onDone?.(result);
   }
   return (
-    <Dialog {...{ title, submitLabel, action, onClose }} onSubmit={() => action.mutate(args, { onSuccess })}>
+    <Dialog
+      {...{ title, submitLabel, onClose }}
+      action={{ isPending: action.isPending, error: reword?.(action.error) ?? action.error }}
+      onSubmit={() => action.mutate(args, { onSuccess })}
+    >
       {children}
     </Dialog>
   );

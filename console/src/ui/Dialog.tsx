@@ -6,7 +6,7 @@ import { ErrorNotice } from "./Notice";
 interface Props {
   title: string;
   submitLabel: string;
-  action: { isPending: boolean; error: { message: string } | null };
+  action: { isPending: boolean; error: { message: ReactNode } | null };
   onSubmit: () => void;
   onClose: () => void;
   children: ReactNode;

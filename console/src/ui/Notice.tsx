@@ -14,6 +14,6 @@ export function Notice({ tone = "neutral", children }: { tone?: Tone; children: 
   );
 }
 
-export function ErrorNotice({ error }: { error: { message: string } | null | undefined }) {
+export function ErrorNotice({ error }: { error: { message: ReactNode } | null | undefined }) {
   return error ? <Notice tone="bad">{error.message}</Notice> : null;
 }

@@ -13,6 +13,8 @@ class OutlinedStep:
     """A step's type, question and routes."""
 
     id: str
+    title: str
+    """Its id, if it has no title."""
     type: str
     question: str | None
     asks_person: bool
@@ -50,6 +52,7 @@ def outline(workflow: Workflow, mask: Callable[[str], str]) -> Outline:
 def _outlined(step: Step, mask: Callable[[str], str]) -> OutlinedStep:
     return OutlinedStep(
         id=step.id,
+        title=mask(step.title or step.id),
         type=step.type,
         question=mask(step.question) if isinstance(step, Switch | HumanInputStep) else None,
         asks_person=step.asks_person,

@@ -26,8 +26,16 @@ const INNER_KINDS = KINDS.filter(({ type }) => type !== "routing" && !hasInnerSt
 
 /** Asks for a new step's kind and main fields. What was typed is still there if it is closed and opened again. */
 export function AddStepDialog({ workflow, plan, place, onAdded, onClose }: Props) {
-  const outer = useNewStep([workflow, "new", place.key], place.next, targetOptions(plan, place.siblings));
-  const inner = useNewStep([workflow, "new", place.key, "inner"], "end", [["end", "End this item or branch"]]);
+  const around = place.newBranchOf ?? place.siblings[0]?.id ?? "";
+  const hasItem = plan.containersOf(around).some((id) => plan.card(id).type === "for_each");
+  const outer = useNewStep([workflow, "new", place.key], place.next, targetOptions(plan, place.siblings), hasItem);
+  const innerHasItem = hasItem || outer.kind.type === "for_each";
+  const inner = useNewStep(
+    [workflow, "new", place.key, "inner"],
+    "end",
+    [["end", "End this item or branch"]],
+    innerHasItem,
+  );
   const nests = hasInnerSteps(outer.kind.type);
   const add = useMutation({
     mutationFn: async () => {
@@ -73,12 +81,13 @@ async function addStep(workflow: string, plan: Plan, place: Place, step: NewStep
   return id;
 }
 
-/** The state of the form for one new step. */
-function useNewStep(name: string[], next: string, targets: Option[]) {
+/** The state of the form for one new step. Inside a batch, a script or an agent starts out reading its item. */
+function useNewStep(name: string[], next: string, targets: Option[], hasItem: boolean) {
   const [draft, setDraft] = useDraft<{ kind: string; typed: Values }>(...name);
   const kind = KINDS.find(({ label }) => label === draft?.kind) ?? KINDS[0];
   const typed = draft?.typed ?? {};
-  const values = withoutRemovedChoices({ ...kind.preset?.(next), ...typed });
+  const readsItem = hasItem && doesWork(kind.type) && { context_dependencies: ["item.json"] };
+  const values = withoutRemovedChoices({ ...kind.preset?.(next), ...readsItem, ...typed });
   const { data, error } = useStepFields({
     type: kind.type,
     values,

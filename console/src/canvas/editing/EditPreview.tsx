@@ -1,5 +1,6 @@
 import type { Schemas } from "../../api/client";
 import { Notice } from "../../ui/Notice";
+import { FindingText } from "../findings/FindingText";
 import type { Plan } from "../plan";
 
 type Flow = Schemas["FlowChange"];
@@ -8,7 +9,7 @@ const list = new Intl.ListFormat("en");
 
 export function targetName(plan: Plan, stepId: string): string {
   if (stepId === "end") return "the end of the run";
-  return plan.has(stepId) ? plan.card(stepId).title : stepId;
+  return plan.title(stepId);
 }
 
 /** What the dry run of an edit found: the new flow, the steps that lose an approval, and new errors. */
@@ -28,9 +29,9 @@ export function EditPreview({ plan, result: { preview, findings } }: { plan: Pla
         <Notice tone="warn">{names(flow.lose_approval)} will run without the approval that is needed now.</Notice>
       )}
       {flow.unreachable.length > 0 && <Notice tone="warn">No run will reach {names(flow.unreachable)}.</Notice>}
-      {errors.map(({ message }) => (
-        <Notice key={message} tone="warn">
-          {message}
+      {errors.map((finding) => (
+        <Notice key={finding.message} tone="warn">
+          <FindingText {...{ plan, finding }} />
         </Notice>
       ))}
     </>

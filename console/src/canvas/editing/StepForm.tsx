@@ -10,8 +10,8 @@ import { useDraft } from "../../lib/drafts";
 import { Button } from "../../ui/Button";
 import { ErrorNotice, Notice } from "../../ui/Notice";
 import { Loading } from "../../ui/QueryResult";
+import { FindingText } from "../findings/FindingText";
 import type { Plan } from "../plan";
-import { FindingText } from "../Toolbar";
 import { saveStep } from "./saveStep";
 import { type Details, savedValues, targetOptions, useStepFields, withoutRemovedChoices } from "./stepFields";
 
@@ -82,7 +82,7 @@ export function StepForm({ workflow, plan, stepId, details, children }: Props) {
     >
       <div className="inspector-body stack" inert={save.isPending}>
         {plan.findingsOn(stepId, ...(node?.id === stepId ? node.sub_agents : [])).map((finding) => (
-          <FindingText key={finding.message} finding={finding} />
+          <FindingText key={finding.message} {...{ plan, finding }} within={stepId} />
         ))}
         {children}
         {inputs(main)}
@@ -102,7 +102,7 @@ export function StepForm({ workflow, plan, stepId, details, children }: Props) {
           <Notice tone="warn">Changed elsewhere since you began: {conflicts.join(", ")}. Saving replaces that.</Notice>
         )}
         <ErrorNotice error={unplaced(problem)} />
-        {save.data && <Notice tone="good">{["Saved.", ...save.data.notes].join(" ")}</Notice>}
+        {save.data && <Notice tone="good">Saved.</Notice>}
         {draft.exists && (
           <div className="row inspector-save">
             <input

@@ -1,5 +1,6 @@
 import type { Schemas } from "../../api/client";
 import { useRead } from "../../api/queries";
+import { actorName } from "../../lib/labels";
 import { QueryResult } from "../../ui/QueryResult";
 import { Time } from "../../ui/Time";
 import type { Plan } from "../plan";
@@ -25,7 +26,7 @@ export function UndoDialog({ workflow, plan, onClose }: { workflow: string; plan
             <div>
               <strong>{entry.reason}</strong>
               <p className="muted small">
-                By {entry.actor}, <Time at={entry.time} />
+                By {actorName(entry.actor)}, <Time at={entry.time} />
               </p>
             </div>
           ) : (

@@ -9,3 +9,6 @@ export function idFrom(title: string, taken: string[]): string {
   for (let number = 2; used.has(id); number++) id = `${base}-${number}`;
   return id;
 }
+
+/** A name as it was typed, if it can be an id, and otherwise an id made from it. */
+export const asId = (name: string) => (/^[\p{L}\p{N}][\p{L}\p{N}_.-]*$/u.test(name) ? name : idFrom(name, []));

@@ -41,11 +41,19 @@ export function StepEditor({
           Back to the plan
         </Button>
         <h2 className="truncate">{plan.card(stepId).title}</h2>
+        {details.data && <FileNames details={details.data} />}
         <ErrorNotice error={loadError} />
       </header>
       <QueryResult query={details}>{(details) => <Panes {...props} details={details} />}</QueryResult>
     </div>
   );
+}
+
+/** The files that the step reads, in the order of a script's arguments, and those that it must write. */
+function FileNames({ details: { definition } }: { details: Details }) {
+  const lists = Object.entries({ Reads: definition.context_dependencies, Writes: definition.context_output });
+  const shown = lists.map(([verb, names]) => [verb, [names ?? []].flat().join(", ")]).filter(([, names]) => names);
+  return <span className="muted small push">{shown.map((words) => words.join(" ")).join(" · ")}</span>;
 }
 
 function Panes({ workflow, plan, stepId, runId, details }: Props & { details: Details }) {

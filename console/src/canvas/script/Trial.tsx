@@ -8,6 +8,7 @@ import { Button } from "../../ui/Button";
 import { Field } from "../../ui/Field";
 import { ErrorNotice, Notice } from "../../ui/Notice";
 import { QueryResult } from "../../ui/QueryResult";
+import { useRunRefusal } from "../findings/LinkedFindings";
 import { TrialOutput } from "./TrialOutput";
 
 const OFFERED_RUNS = 20;
@@ -27,6 +28,7 @@ export function Trial({ workflow, stepId, runId, saveFirst, hasUnsavedFields }: 
   const runs = useRead("list_runs", { workflow, limit: OFFERED_RUNS }).data?.runs.filter(({ pruned }) => !pruned) ?? [];
   const [source, setSource] = useState(runId ?? "");
   const trial = useAction("execute_step");
+  const reword = useRunRefusal(workflow);
   const trialId = trial.data?.run_id ?? "";
   const log = useQuery({
     ...read("get_logs", { run_id: trialId }, { enabled: Boolean(trialId) }),
@@ -72,7 +74,7 @@ export function Trial({ workflow, stepId, runId, saveFirst, hasUnsavedFields }: 
           </ActionButton>
         )}
       </div>
-      <ErrorNotice error={trial.error} />
+      <ErrorNotice error={reword(trial.error)} />
       {trialId && <QueryResult query={log}>{(log) => <TrialOutput log={log} stepId={stepId} />}</QueryResult>}
     </section>
   );

@@ -3,10 +3,13 @@ import { useState } from "react";
 import { useLocation } from "wouter";
 import { call, type Schemas } from "../../api/client";
 import { useIdentity } from "../../api/permissions";
+import { refreshAll } from "../../api/queries";
+import { asId } from "../../canvas/editing/ids";
 import { useDraft } from "../../lib/drafts";
 import { builderLink, workflowLink, workflowName } from "../../lib/links";
 import { ActionDialog, DialogButton } from "../../ui/ActionDialog";
 import { Field } from "../../ui/Field";
+import { showError } from "../../ui/Toasts";
 
 export function NewWorkflow({ templates }: { templates: string[] }) {
   if (useIdentity()?.workflows) return null; // a user who is confined to some workflows can add none
@@ -19,10 +22,13 @@ export function NewWorkflow({ templates }: { templates: string[] }) {
 
 function NewWorkflowDialog({ templates, onClose }: { templates: string[]; onClose: () => void }) {
   const [, navigate] = useLocation();
-  const [folder = "", setFolder] = useDraft<string>("", "new workflow");
+  const [name = "", setName] = useDraft<string>("", "new workflow");
+  const folder = asId(name.trim());
   const [template, setTemplate] = useState("");
   async function open(created: Schemas["Created"]) {
-    setFolder(undefined);
+    setName(undefined);
+    const named = { workflow: created.folder, label: name.trim(), reason: "Named in the console." };
+    if (template || named.label !== folder) await call("update_workflow_config", named).then(refreshAll, showError);
     const workflow = workflowName(created.folder, (await call("list_workflows", {})).workflows);
     navigate(template ? workflowLink(workflow) : builderLink(workflow));
   }
@@ -35,14 +41,16 @@ function NewWorkflowDialog({ templates, onClose }: { templates: string[]; onClos
       args={{ workflow: folder, template: template || null, reason: "Created in the console." }}
       onDone={open}
     >
-      <Field label="Folder" hint="It is made under the folder that the server was given.">
-        <input required placeholder="weekly-report" value={folder} onChange={({ target }) => setFolder(target.value)} />
+      <Field label="Name" hint={name.trim() && `Its files will be in the folder ${folder}.`}>
+        <input required placeholder="Weekly report" value={name} onChange={({ target }) => setName(target.value)} />
       </Field>
       <Field label="Start from">
         <select value={template} onChange={({ target }) => setTemplate(target.value)}>
           <option value="">An empty plan</option>
-          {templates.map((name) => (
-            <option key={name}>{name}</option>
+          {templates.map((id) => (
+            <option key={id} value={id}>
+              The example “{id}”
+            </option>
           ))}
         </select>
       </Field>

@@ -22,7 +22,9 @@ const CORRECTABLE = ["invalid-answer", "secret-in-input"];
 /** The start of the name of each draft of an answer. */
 export const draftsOfQuestion = (id: string) => ["", "question", id];
 
-export const optionLabel = (option: string) => (/^[a-z]+$/.test(option) ? sentenceCase(option) : option);
+/** An option that is an id in lower case, such as "allow-runs", is shown as words. Any other is shown as written. */
+export const optionLabel = (option: string) =>
+  /^[a-z]+(-[a-z]{2,})*$/.test(option) ? sentenceCase(option.replaceAll("-", " ")) : option;
 
 /** The form that answers a question: its fields, and then a note and a button for each option, or a text box. */
 export function Answer({ question: { id, options, fields = [] }, files, link }: Props) {

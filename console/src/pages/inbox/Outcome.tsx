@@ -1,5 +1,6 @@
 import type { Schemas } from "../../api/client";
 import { dateTime } from "../../lib/format";
+import { actorName } from "../../lib/labels";
 import { Facts } from "../../ui/Card";
 import { ExactText } from "../../ui/ExactText";
 import { Notice } from "../../ui/Notice";
@@ -21,8 +22,8 @@ export function Outcome({ question: { status, answer, options, fields } }: { que
   return (
     <>
       <Notice tone="good">
-        {answer.answered_by ?? "Someone"} {options.length ? `chose “${optionLabel(answer.label)}”` : "answered"} on{" "}
-        {dateTime(answer.answered_at)}.
+        {actorName(answer.answered_by ?? "Someone")}{" "}
+        {options.length ? `chose “${optionLabel(answer.label)}”` : "answered"} on {dateTime(answer.answered_at)}.
       </Notice>
       {given.length > 0 && (
         <Facts facts={given.map(([label, text]) => [label, <ExactText key="">{text}</ExactText>])} />

@@ -3,6 +3,7 @@ import type { Schemas } from "../../api/client";
 import { useCan } from "../../api/permissions";
 import { useDraft } from "../../lib/drafts";
 import { plural, sentenceCase } from "../../lib/format";
+import { actorName } from "../../lib/labels";
 import { ActionDialog, DialogButton } from "../../ui/ActionDialog";
 import { Badge, type Tone } from "../../ui/Badge";
 import { Field } from "../../ui/Field";
@@ -33,7 +34,8 @@ export function FindingCard({ workflow, finding }: { workflow: string; finding: 
         <div className="row wrap">
           <Badge tone={tone}>{words}</Badge>
           <span className="muted small">
-            {sentenceCase(module)} · {check_id} · seen {plural(occurrences, "time")}, first <Time at={first_seen} />
+            {sentenceCase(module)} · {sentenceCase(check_id.replaceAll("-", " "))} · seen {plural(occurrences, "time")},
+            first <Time at={first_seen} />
           </span>
           <Actions finding={finding} />
         </div>
@@ -45,13 +47,13 @@ export function FindingCard({ workflow, finding }: { workflow: string; finding: 
         <Evidence workflow={workflow} finding={finding} />
         {history.length > 0 && (
           <details>
-            <summary className="muted">History of {id}</summary>
+            <summary className="muted">History of this finding ({id})</summary>
             <ul className="notes">
               {history.toReversed().map(({ at, actor, text }) => (
                 <li key={at}>
                   {text}{" "}
                   <span className="muted">
-                    {actor}, <Time at={at} />
+                    {actorName(actor)}, <Time at={at} />
                   </span>
                 </li>
               ))}

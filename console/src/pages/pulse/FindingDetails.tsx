@@ -2,6 +2,8 @@ import "./pulse.css";
 import { Hourglass, type LucideIcon, ShieldAlert, ShieldCheck, ShieldOff, ShieldQuestion, Undo2 } from "lucide-react";
 import { Link } from "wouter";
 import type { Schemas } from "../../api/client";
+import { usePlan } from "../../canvas/findings/LinkedFindings";
+import { describeFinding } from "../../canvas/findings/wording";
 import { plural } from "../../lib/format";
 import { useStepTitle } from "../../lib/labels";
 import { runLink } from "../../lib/links";
@@ -38,10 +40,26 @@ function standingOf({ state, verdict }: ProposedFix): [string, Tone, LucideIcon]
   return verdict === "proved" ? [VERDICTS.proved, "good", ShieldCheck] : [VERDICTS[verdict], "warn", ShieldQuestion];
 }
 
+/** The check codes that Pulse files under names of its own. */
+const CHECK_CODES: Record<string, string> = {
+  route_structural_isolation: "shared-interior",
+  route_eval_pairing: "unevaluated-route",
+};
+
+/** A finding's summary. One that comes from the plan's checks is worded as it is on the canvas. */
+function useSummary(workflow: string, { module, check_id, step_id, summary }: Props["finding"]): string {
+  const plan = usePlan(workflow, module === "drift");
+  const code = CHECK_CODES[check_id] ?? check_id;
+  const found = plan?.findings.filter((each) => each.code === code && each.step_id === step_id);
+  if (module !== "drift" || !plan || !found?.length) return summary;
+  return found.map((each) => describeFinding(each, plan)).join("\n");
+}
+
 /** A finding's headline, step and routes. Further lines, such as a traceback, are collapsed. */
-export function Summary({ workflow, finding: { summary, step_id, routes } }: Props) {
+export function Summary({ workflow, finding }: Props) {
+  const { step_id, routes } = finding;
   const titleOf = useStepTitle(workflow);
-  const [first, ...rest] = summary.trim().split("\n");
+  const [first, ...rest] = useSummary(workflow, finding).trim().split("\n");
   return (
     <>
       <h2>{first}</h2>

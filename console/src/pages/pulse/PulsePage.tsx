@@ -1,9 +1,11 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { HeartPulse } from "lucide-react";
 import { useState } from "react";
+import { Link } from "wouter";
 import type { Schemas } from "../../api/client";
 import { read } from "../../api/queries";
 import { cost, formatCount, plural, sentenceCase } from "../../lib/format";
+import { workflowLink } from "../../lib/links";
 import { RouteFilter, useRoutingFilter } from "../../routes/RouteFilter";
 import { ActionButton } from "../../ui/ActionButton";
 import { Badge, type Tone } from "../../ui/Badge";
@@ -54,6 +56,7 @@ export function PulsePage({ workflow }: { workflow: string }) {
           </ActionButton>
         </div>
       </RouteFilter>
+      <p className="muted">Pulse reviews the runs that have ended, reports what went wrong, and proposes fixes.</p>
       <QueryResult query={query}>
         {({ passes, findings: all, backlog, oversight_mode, requested_because, has_model }) => {
           // A finding with no route is about what the routes share, so it concerns this one too.
@@ -66,7 +69,7 @@ export function PulsePage({ workflow }: { workflow: string }) {
                 <Stat label="Runs to review" note={requested_because}>
                   {formatCount(backlog)}
                 </Stat>
-                <Stat label="Last pass">{passes[0] ? <Time at={passes[0].started_at} /> : "None yet"}</Stat>
+                <Stat label="Last review">{passes[0] ? <Time at={passes[0].started_at} /> : "None yet"}</Stat>
                 <Stat
                   label="Oversight"
                   note={oversight_mode ? OVERSIGHT[oversight_mode] : "The workflow does not load."}
@@ -76,8 +79,8 @@ export function PulsePage({ workflow }: { workflow: string }) {
               </Stats>
               {!has_model && (
                 <Notice tone="warn">
-                  Pulse has no model, so it files only what code can establish and drafts no fixes. Set TURNOUT_MODEL,
-                  or capabilities.models.pulse in workflow.json.
+                  Pulse has no model, so it reports failures but drafts no fixes. Choose one under{" "}
+                  <Link href={workflowLink(workflow, "settings?section=models")}>Settings, Models</Link>.
                 </Notice>
               )}
               {passes.filter(isUnderWay).map((pass) => (
@@ -89,12 +92,11 @@ export function PulsePage({ workflow }: { workflow: string }) {
               {elsewhere > 0 && <Notice>The filter hides {plural(elsewhere, "finding")} on other routes.</Notice>}
               {!all.length && (
                 <Empty icon={HeartPulse} title={passes.length ? "No open findings" : "Pulse has not looked yet"}>
-                  Pulse reviews the runs that have ended, files what went wrong, and tries each fix on past runs before
-                  it is kept.
+                  When Pulse finds a fault it appears here, with a fix that has been tried on past runs.
                 </Empty>
               )}
               {passes.length > 0 && (
-                <Card title="Passes" flush>
+                <Card title="Reviews" flush>
                   <ul className="rows">
                     {passes.map((pass) => (
                       <PassRow key={pass.pass_id} pass={pass} />
@@ -117,13 +119,13 @@ function UnderWay({ pass: { pass_id, status, waiting_for } }: { pass: Pass }) {
       <div className="row wrap">
         {waiting_for ? (
           <span>
-            A pass is waiting for {waiting_for.model}, which it asked <Time at={waiting_for.since} />.
+            A review is waiting for {waiting_for.model}, which it asked <Time at={waiting_for.since} />.
           </span>
         ) : (
-          <span>A pass is {status}.</span>
+          <span>A review is {status}.</span>
         )}
         <ActionButton operation="cancel_run" args={{ run_id: pass_id }}>
-          Cancel the pass
+          Cancel the review
         </ActionButton>
       </div>
     </Notice>

@@ -3,7 +3,7 @@ import { Link } from "wouter";
 import type { Schemas } from "../../api/client";
 import { useRead } from "../../api/queries";
 import { cost, dateTime } from "../../lib/format";
-import { useStepTitle } from "../../lib/labels";
+import { actorName, useStepTitle } from "../../lib/labels";
 import { runLink } from "../../lib/links";
 import { endTime } from "../../lib/status";
 import { Badge } from "../../ui/Badge";
@@ -27,7 +27,7 @@ export function RunFacts({ run }: Props) {
       facts={[
         ["Part of", run.parent_run_id && <RunLinks runIds={[run.parent_run_id]} />],
         ["Started", dateTime(run.created_at)],
-        ["Started by", started_by],
+        ["Started by", started_by && actorName(started_by)],
         ["Ended", end && dateTime(end)],
         ["Cancelled by", cancelled_by],
         ["Took", <Elapsed key="took" from={run.created_at} to={end} />],

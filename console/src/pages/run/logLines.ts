@@ -1,6 +1,7 @@
 import stripAnsi from "strip-ansi";
 import type { Arguments, Schemas } from "../../api/client";
 import { asText, compact, duration, usd } from "../../lib/format";
+import { actorName } from "../../lib/labels";
 import type { Tone } from "../../ui/Badge";
 
 export interface Line {
@@ -93,7 +94,9 @@ const LINES: Record<string, (details: Details) => Line[]> = {
   ],
   QuestionAsked: ({ question }) => [plain("Asked", question, { tone: "warn" })],
   QuestionClosed: ({ answer, note, actor }) => [
-    plain("Answer", [answer ?? "Time ran out.", note].filter(Boolean).join("\n"), { note: actor && `by ${actor}` }),
+    plain("Answer", [answer ?? "Time ran out.", note].filter(Boolean).join("\n"), {
+      note: actor && `by ${actorName(actor)}`,
+    }),
   ],
   VariableSet: ({ name, value }) => [code("Set", value, { name })],
   ModelFailed: ({ model, message }) => [plain("Model", message, { name: model, tone: "warn" })],

@@ -83,8 +83,8 @@ export function RunOptions({ outline, fallback, form: { options, onChange, isRes
         <summary className="muted">Decide in advance {decided > 0 && <Badge tone="warn">{decided} set</Badge>}</summary>
         <div className="stack">
           <ChoiceFields steps={ofType("branch")} {...choices} />
-          {ofType("human_input").map(({ id, question }) => (
-            <Field key={id} label={id} hint={question}>
+          {ofType("human_input").map(({ id, title, question }) => (
+            <Field key={id} label={title} hint={question}>
               {text("human_inputs", id, "Ask a person")}
             </Field>
           ))}

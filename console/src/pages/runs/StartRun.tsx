@@ -3,6 +3,7 @@ import { useState } from "react";
 import { useLocation } from "wouter";
 import { useRead } from "../../api/queries";
 import { UnsavedNotice } from "../../canvas/editing/Unsaved";
+import { useRunRefusal } from "../../canvas/findings/LinkedFindings";
 import { useWorkflowLabel } from "../../lib/labels";
 import { runLink, workflowLink } from "../../lib/links";
 import { ActionDialog, DialogButton } from "../../ui/ActionDialog";
@@ -29,6 +30,7 @@ function StartRunDialog({ workflow, onClose }: { workflow: string; onClose: () =
       title={`Run ${useWorkflowLabel(workflow)}`}
       submitLabel="Start run"
       operation="run_groups"
+      reword={useRunRefusal(workflow, onClose)}
       args={{ workflow, ...form.options, group_names: group ? [group] : [] }}
       onDone={({ runs: [first, second] }) => {
         form.discard();

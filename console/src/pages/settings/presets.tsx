@@ -14,7 +14,7 @@ export function presetOverrides(outline: Schemas["Outline"] | undefined, saved: 
   const switches = steps.filter(({ routes }) => routes.length).map(routeField);
   const questions = steps
     .filter(({ type }) => type === "human_input")
-    .map(({ id, question }) => textField(id, { hint: question ?? "", placeholder: "No answer" }));
+    .map(({ id, title, question }) => textField(id, { label: title, hint: question ?? "", placeholder: "No answer" }));
   return {
     route_selections: keyed("route_selections", "Choices made in advance", switches),
     human_inputs: keyed("human_inputs", "Answers given in advance", questions),
@@ -26,10 +26,10 @@ export function presetOverrides(outline: Schemas["Outline"] | undefined, saved: 
   };
 }
 
-function routeField({ id, type, question, routes, asks_person }: Schemas["OutlinedStep"]): FormField {
+function routeField({ id, title, type, question, routes, asks_person }: Schemas["OutlinedStep"]): FormField {
   return {
     key: id,
-    label: type === "routing" ? "Route" : id,
+    label: type === "routing" ? "Route" : title,
     hint: question ?? "",
     placeholder: asks_person ? "Ask a person" : "Let the run decide",
     required: false,

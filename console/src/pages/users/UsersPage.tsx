@@ -31,18 +31,24 @@ export function UsersPage() {
         <QueryResult query={useRead("list_users", {})}>
           {({ users }) =>
             users.length ? (
-              <Table
-                label="Users"
-                rows={users}
-                rowKey={({ name }) => name}
-                columns={[
-                  { name: "Name", cell: ({ name }) => <strong>{name}</strong> },
-                  { name: "Role", cell: ({ role }) => sentenceCase(role) },
-                  { name: "Workflows", kind: "wide", cell: ({ workflows }) => workflows?.join(", ") ?? "All" },
-                  { name: "Reached by", desktopOnly: true, cell: reachedBy },
-                  { name: "Actions", cell: (user) => <Actions user={user} onIssued={setIssued} /> },
-                ]}
-              />
+              <div className="framed">
+                <Table
+                  label="Users"
+                  rows={users}
+                  rowKey={({ name }) => name}
+                  columns={[
+                    { name: "Name", cell: ({ name }) => <strong>{name}</strong> },
+                    { name: "Role", cell: ({ role }) => sentenceCase(role) },
+                    {
+                      name: "Workflows",
+                      kind: "wide",
+                      cell: ({ workflows }) => workflows?.join(", ") ?? "All workflows",
+                    },
+                    { name: "Contact", desktopOnly: true, cell: reachedBy },
+                    { name: "Actions", cell: (user) => <Actions user={user} onIssued={setIssued} /> },
+                  ]}
+                />
+              </div>
             ) : (
               <Empty icon={Users} title="No users yet">
                 One person alone needs no account. Add a colleague, and they get their own sign-in link and role.

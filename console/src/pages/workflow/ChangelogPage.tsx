@@ -4,6 +4,7 @@ import { useState } from "react";
 import type { Schemas } from "../../api/client";
 import { useRead } from "../../api/queries";
 import { asText, plural } from "../../lib/format";
+import { actorName } from "../../lib/labels";
 import { useParams } from "../../lib/params";
 import { Confirm } from "../../ui/ActionDialog";
 import { Badge } from "../../ui/Badge";
@@ -74,7 +75,7 @@ function Change({ workflow, entry, reverted, first }: ChangeProps) {
       <details className="entry" open={open} onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
         <summary>
           <strong className="change-reason">{reason}</strong>
-          <Badge>{actor}</Badge>
+          <Badge>{actorName(actor)}</Badge>
           {reverted && (
             <Badge tone="warn" icon={Undo2}>
               Reverted

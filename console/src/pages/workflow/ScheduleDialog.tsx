@@ -1,5 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { read } from "../../api/queries";
+import { asId } from "../../canvas/editing/ids";
 import { Checkboxes, isEmpty } from "../../forms/controls";
 import { FormDialog } from "../../forms/Forms";
 import { type ControlProps, type Overrides, useFields, type Values } from "../../forms/fields";
@@ -45,10 +46,15 @@ export function ScheduleDialog({ workflow, schedule, onClose }: Props) {
       control: (props: ControlProps) => <Checkboxes {...props} names={groups} />,
     },
   });
-  const save = (changes: Values) =>
-    schedule
-      ? saveEdit("update_schedule", workflow, `Edited the schedule ${schedule.id}`, { ...changes, id: schedule.id })
-      : saveEdit("create_schedule", workflow, `Added the schedule ${changes.id}`, { ...NEW_SCHEDULE, ...changes });
+  // A schedule that did not wait would fail at the plan's first question.
+  const asks = outline?.steps.some(({ asks_person }) => asks_person);
+  const preset = { ...NEW_SCHEDULE, ...(asks && { wait_for_human: true }) };
+  function save(changes: Values) {
+    const id = schedule?.id ?? asId(String(changes.id));
+    return schedule
+      ? saveEdit("update_schedule", workflow, `Edited the schedule ${id}`, { ...changes, id })
+      : saveEdit("create_schedule", workflow, `Added the schedule ${id}`, { ...preset, ...changes, id });
+  }
   return (
     <FormDialog
       title={schedule ? `Edit ${schedule.id}` : "New schedule"}
@@ -56,7 +62,7 @@ export function ScheduleDialog({ workflow, schedule, onClose }: Props) {
       intro={(values) => (
         <NextTimes cron={String(values.cron_expression ?? "")} zone={String(values.timezone ?? "UTC")} />
       )}
-      saved={schedule ?? NEW_SCHEDULE}
+      saved={schedule ?? preset}
       draftName={[workflow, "settings", "schedule", String(schedule?.id ?? "")]}
       {...{ fields, save, onClose }}
     />
