@@ -47,7 +47,7 @@ def _decide(root_run_id: str, run_id: str, key: str, answer: str, db: Database) 
 
 def _wake_children(db: Database, root_run_id: str, asker_id: str) -> None:
     """A running child gets the message too, since it may be just about to wait."""
-    for run_id in tables.questions.begun_children_without_question(db, root_run_id):
+    for run_id in tables.runs.begun_children_without_question(db, root_run_id):
         if run_id != asker_id:
             tables.inbox.insert(db, run_id, CHECK_BUDGET)
             inbox.queue_with_ancestors(db, run_id)

@@ -114,12 +114,5 @@ def open_in_batch(db: Database, step: BatchStep, limit: int) -> list[str]:
     return [row["id"] for row in db.rows(sql, [*step, limit])]
 
 
-def begun_children_without_question(db: Database, root_run_id: str) -> list[str]:
-    """The running and waiting child runs below a top-level run that have no open question of their own."""
-    sql = """SELECT id FROM runs WHERE root_run_id = ? AND status || '' IN ('running', 'waiting')
-        AND id NOT IN (SELECT run_id FROM questions WHERE open = 1)"""
-    return [row["id"] for row in db.rows(sql, [root_run_id])]
-
-
 def count_open(db: Database) -> int:
     return int(db.rows("SELECT count(*) FROM questions WHERE open = 1")[0][0])

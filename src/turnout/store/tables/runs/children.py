@@ -110,6 +110,13 @@ def limit_retries(db: Database, parent_run_id: str, visit: int, limit: int) -> N
     db.execute(sql, [limit, parent_run_id, visit])
 
 
+def begun_children_without_question(db: Database, root_run_id: str) -> list[str]:
+    """The running and waiting child runs below a top-level run that have no open question of their own."""
+    sql = """SELECT id FROM runs WHERE root_run_id = ? AND status || '' IN ('running', 'waiting')
+        AND id NOT IN (SELECT run_id FROM questions WHERE open = 1)"""
+    return [row["id"] for row in db.rows(sql, [root_run_id])]
+
+
 def detach_child(db: Database, run_id: str) -> None:
     """Take a child out of its parent's results, where its item then counts as skipped."""
     db.execute("UPDATE runs SET position = NULL, awaited = 0 WHERE id = ?", [run_id])
