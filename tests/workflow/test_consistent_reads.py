@@ -84,6 +84,16 @@ def test_a_stalled_checkout_is_waited_for_and_a_stale_lock_stops_nothing_for_goo
     assert versions(load(flow)) == {b"# two"}
 
 
+def test_a_checkout_that_has_so_far_only_emptied_one_folder_is_waited_for(flow, monkeypatch):
+    (flow / ".git").mkdir()
+    (flow / ".git/index").touch()
+    (flow / ".git/index.lock").touch()
+    (flow / "learnings/s0/main.py").unlink()
+    pauses = iter([STEPS])
+    while_waiting(monkeypatch, lambda: write(flow, next(pauses, []), "two"))
+    assert versions(load(flow)) == {b"# two"}
+
+
 def test_files_that_never_stop_changing_are_refused(flow, monkeypatch):
     turns = cycle(["two", "three"])
     while_waiting(monkeypatch, lambda: write(flow, STEPS[:1], next(turns)))

@@ -15,7 +15,7 @@ from cachetools import LRUCache
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal
-from turnout.workflow.snapshot import LEARNINGS, Snapshot, definition_names
+from turnout.workflow.snapshot import DEFINITION_FILES, LEARNINGS, SKILLS, Snapshot, definition_folders
 
 QUIET_SECONDS = 0.25
 QUIET_SECONDS_UNDER_GIT_LOCK = 10.0
@@ -84,9 +84,11 @@ def _quiet_needed(git: Path | None, last_change: float) -> float:
 
 
 def _change_times(folder: Path) -> dict[Path, float]:
-    """When each definition file last changed, and each folder on the way to one, which shows a removal."""
-    names = {Path(name) for name in definition_names(str(folder))}
-    paths = names | {parent for name in names for parent in name.parents} | {Path(LEARNINGS)}
+    """When each definition file last changed, and each folder that may hold one, which shows a removal."""
+    names = {Path(name) for name in (*DEFINITION_FILES, LEARNINGS, SKILLS)}
+    for subfolder, files in definition_folders(str(folder)):
+        names |= {Path(subfolder), *(Path(subfolder, name) for name in files)}
+    paths = names | {parent for name in names for parent in name.parents}
     return {path: _change_time(folder / path) for path in paths}
 
 

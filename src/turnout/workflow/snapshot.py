@@ -137,11 +137,17 @@ def manifest_bytes(folder: Path) -> bytes | None:
 def definition_names(folder: str) -> Iterator[str]:
     """The paths that a snapshot of the folder would try to read, relative to it."""
     yield from DEFINITION_FILES
-    yield from _names_below(folder, LEARNINGS)
-    yield from _names_below(folder, SKILLS)
+    for parent, files in definition_folders(folder):
+        yield from (f"{parent}/{name}" for name in files)
 
 
-def _names_below(folder: str, subfolder: str) -> Iterator[str]:
+def definition_folders(folder: str) -> Iterator[tuple[str, list[str]]]:
+    """Each folder of a step or a skill, even an empty one, with the names of its files."""
+    yield from _folders_below(folder, LEARNINGS)
+    yield from _folders_below(folder, SKILLS)
+
+
+def _folders_below(folder: str, subfolder: str) -> Iterator[tuple[str, list[str]]]:
     start = len(folder) + 1
     for parent, folders, files in os.walk(f"{folder}/{subfolder}", followlinks=True):
         if parent.count("/", start) > MAX_DEPTH:
@@ -151,7 +157,7 @@ def _names_below(folder: str, subfolder: str) -> Iterator[str]:
         top = parent[start:] == subfolder
         folders[:] = [name for name in folders if not name.startswith((".", "_" if top else "__pycache__"))]
         if not top:
-            yield from (f"{parent[start:]}/{name}" for name in files if not name.startswith("."))
+            yield parent[start:], [name for name in files if not name.startswith(".")]
 
 
 def _read(path: str, name: str) -> bytes | None:
