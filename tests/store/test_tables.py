@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from turnout.store import tables
@@ -42,4 +44,6 @@ def test_a_frequent_query_searches_its_index(explaining, index, query):
 
 def test_due_runs_are_read_from_an_index_that_holds_no_others(explaining):
     tables.runs.due(explaining, 0)
-    assert [step for step in explaining.plan if step.startswith("SCAN")] == ["SCAN runs USING INDEX runs_due"]
+    # It also goes through the rows that it has found there, to number each batch's retries.
+    of_tables = [step for step in explaining.plan if re.match(r"SCAN (?!active$|\(subquery|SUBQUERY)", step)]
+    assert of_tables == ["SCAN runs USING INDEX runs_due"]
