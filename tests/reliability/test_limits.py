@@ -54,7 +54,7 @@ def test_a_definition_that_holds_too_much_is_refused(site, words):
     assert words in said
 
 
-@pytest.mark.parametrize(("sizes", "words"), [([10_000], "larger than 32 MB"), ([30] * 100, "pass 128 MB")])
+@pytest.mark.parametrize(("sizes", "words"), [([10_000], "larger than 32 MB"), ([30] * 100, "exceed 128 MB")])
 def test_files_that_are_too_large_are_refused_unread(site, sizes, words):
     flow = site.workflow([script("a")])
     for number, size in enumerate(sizes):
