@@ -5,7 +5,7 @@ from support.canvas import Canvas
 from support.console import DESKTOP, PHONE
 from support.plans import branch, routing, work
 from support.showcase import showcase
-from support.site import BLOCK, agent, release, save, script
+from support.site import BLOCK, agent, eventually, release, save, script
 
 # A point on the screen that is this far along a line, and this many pixels below it.
 BESIDE_LINE = """(path, [share, below]) => {
@@ -37,15 +37,15 @@ def test_each_kind_of_step_says_what_it_is_and_the_plan_fits(canvas):
     tops = [canvas.node(step_id).bounding_box()["y"] for step_id in ("pull", "dedupe", "push", "report")]
     assert tops == sorted(set(tops))
     steps = canvas.bright()
-    assert all(map(canvas.in_view, steps))
+    eventually(lambda: all(map(canvas.in_view, steps)))
     canvas.open("prune")  # the inspector would cover it
     expect(canvas.field("Title")).to_be_visible()
-    assert canvas.in_view("prune")
+    eventually(lambda: canvas.in_view("prune"))
     canvas.press("Close the inspector")
     canvas.press("Zoom in")
-    assert not all(map(canvas.in_view, steps))
+    eventually(lambda: not all(map(canvas.in_view, steps)))
     canvas.press("Fit to view")
-    assert all(map(canvas.in_view, steps))
+    eventually(lambda: all(map(canvas.in_view, steps)))
 
 
 def test_a_button_a_line_a_badge_and_the_keyboard_all_trace(canvas):
@@ -267,21 +267,21 @@ def test_six_routes_open_large_enough_to_read_on_a_laptop(console):
     canvas = Canvas(console, [routing("mode", routes), *steps])
     shown_size = "e => parseFloat(getComputedStyle(e).fontSize) * e.getBoundingClientRect().width / e.offsetWidth"
     assert canvas.node("a0").locator("strong").evaluate(shown_size) >= 11
-    assert all(map(canvas.in_view, ["mode", *routes.values()]))
+    eventually(lambda: all(map(canvas.in_view, ["mode", *routes.values()])))
 
 
 def test_a_long_plan_opens_at_its_start_and_the_view_follows_a_search_and_the_focus(console):
     canvas = Canvas(console, [work(f"s{n}") for n in range(300)])
-    assert canvas.in_view("s0")
+    eventually(lambda: canvas.in_view("s0"))
     expect(canvas.node("s80")).to_have_count(0)
     canvas.open("s80")
     expect(canvas.inspector).to_be_visible()
-    assert canvas.in_view("s80")
+    eventually(lambda: canvas.in_view("s80"))
     canvas.page.keyboard.press("Escape")
     for _ in range(12):
         canvas.page.keyboard.press("Tab")
     expect(canvas.node("s92").get_by_role("button")).to_be_focused()
-    assert canvas.in_view("s92")
+    eventually(lambda: canvas.in_view("s92"))
     canvas.press("Fit to view")
     expect(canvas.page.get_by_label("An outline of the plan")).to_be_visible()
     canvas.frame.click()

@@ -150,7 +150,7 @@ def test_a_long_log_has_only_what_is_in_view_and_can_be_searched_and_linked_into
 def test_a_search_of_the_log_counts_marks_and_visits_its_matches(console):
     lines = """
 for number in range(3000):
-    print(f"\\x1b[31mline {number}\\x1b[0m" + " needle (1)" * (number % 100 == 50))
+    print(f"\\x1b[31mline {number}\\x1b[0m" + " needle (1)" * (number % 100 == 50), flush=True)
 Path("totals.csv").write_text("")"""
     _, run_id = finished(console, [script("noisy", code=lines), script("tidy-up", title="Clear the desk")])
     page = console.open(f"/runs/{run_id}/logs")

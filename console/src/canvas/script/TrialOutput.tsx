@@ -6,7 +6,7 @@ import { bytes } from "../../lib/format";
 import { runFileLink, runLink } from "../../lib/links";
 import { isActive } from "../../lib/status";
 import { FilePreview } from "../../pages/run/FilePreview";
-import { linesOf } from "../../pages/run/logLines";
+import { entriesOf, linesOf } from "../../pages/run/logLines";
 import { ErrorNotice } from "../../ui/Notice";
 import { Status } from "../../ui/Status";
 
@@ -16,7 +16,9 @@ const MAX_FILES = 10;
 /** What a trial's step printed, how it ended, and the files that it wrote. */
 export function TrialOutput({ log, stepId }: { log: Schemas["RunLog"]; stepId: string }) {
   const visit = log.steps.findLast((each) => each.step_id === stepId && !each.reused);
-  const lines = withOutputJoined(visit?.log ?? []).flatMap((entry) =>
+  // A failed visit's end only repeats its output and the error above it.
+  const entries = visit ? entriesOf(visit).filter(({ kind }) => kind !== "VisitEnded") : [];
+  const lines = entries.flatMap((entry) =>
     linesOf(entry).map((line, part) => ({ ...line, key: `${entry.seq}.${part}` })),
   );
   const shown = lines.filter(({ folded }) => !folded);
@@ -42,18 +44,6 @@ export function TrialOutput({ log, stepId }: { log: Schemas["RunLog"]; stepId: s
       {visit && !isActive(log.status) && <Files runId={log.run_id} folder={`execution/${visit.folder_name}/`} />}
     </>
   );
-}
-
-/** Joins the chunks in which a script's output arrived, and leaves out the visit's end, which only repeats them. */
-function withOutputJoined(log: Schemas["LogEntry"][]) {
-  const joined: Schemas["LogEntry"][] = [];
-  for (const entry of log.filter(({ kind }) => kind !== "VisitEnded")) {
-    const last = joined.at(-1);
-    if (entry.kind === "ScriptPrinted" && last?.kind === entry.kind)
-      joined[joined.length - 1] = { ...last, details: { text: `${last.details.text}${entry.details.text}` } };
-    else joined.push(entry);
-  }
-  return joined;
 }
 
 function Files({ runId, folder }: { runId: string; folder: string }) {

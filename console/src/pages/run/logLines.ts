@@ -106,6 +106,29 @@ const LINES: Record<string, (details: Details) => Line[]> = {
   VisitEnded: ({ message }) => (message ? [code("Failed", message, { tone: "bad" })] : []),
 };
 
+/** Output that follows a pause of this length starts a new entry, so that the log shows when it was printed. */
+const OUTPUT_PAUSE_MS = 10_000;
+
+/**
+ * A visit's journal entries, with the chunks in which a script's output arrived joined. While the visit runs they stay
+ * apart, since a long entry shows only its start and would hide the newest lines.
+ */
+export function entriesOf({ log, status }: Schemas["LoggedVisit"]): Schemas["LogEntry"][] {
+  if (status === "running") return log;
+  const joined: Schemas["LogEntry"][] = [];
+  for (const [index, entry] of log.entries()) {
+    const [previous, last] = [log[index - 1], joined.at(-1)];
+    const continues =
+      entry.kind === "ScriptPrinted" &&
+      previous?.kind === entry.kind &&
+      Date.parse(entry.at) - Date.parse(previous.at) < OUTPUT_PAUSE_MS;
+    if (last && continues)
+      joined[joined.length - 1] = { ...last, details: { text: `${last.details.text}${entry.details.text}` } };
+    else joined.push(entry);
+  }
+  return joined;
+}
+
 /** The lines to show for one journal entry. Bookkeeping events have none. Terminal colour codes are removed. */
 export function linesOf({ kind, details }: Schemas["LogEntry"]): Line[] {
   return (LINES[kind]?.(details) ?? []).map((line) => ({ ...line, text: stripAnsi(line.text) }));

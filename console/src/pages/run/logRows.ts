@@ -1,5 +1,5 @@
 import type { Schemas } from "../../api/client";
-import { type Line, linesOf, requestLine } from "./logLines";
+import { entriesOf, type Line, linesOf, requestLine } from "./logLines";
 
 type Visit = Schemas["LoggedVisit"];
 
@@ -20,7 +20,7 @@ export function sectionsOf(log: Schemas["RunLog"], files: Schemas["File"][], out
   const questions = new Map(outline?.steps.map(({ id, question }) => [id, question]));
   return [...log.steps, ...log.evaluation_steps].map((visit, index) => {
     const key = String(visit.number);
-    const body = visit.log.flatMap((entry): Row[] =>
+    const body = entriesOf(visit).flatMap((entry): Row[] =>
       entry.kind === "ScriptStarted"
         ? requestRows(log.run_id, visit)
         : linesOf(entry).map((line, part) => ({
