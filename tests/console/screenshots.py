@@ -30,7 +30,7 @@ def main():
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
             console = Console(browser, site, server, model, device_scale_factor=1.5)
-            shoot(console, f"/workflows/{office.desk}", "canvas.png", 1760, 1120)
+            shoot(console, f"/workflows/{office.desk}", "canvas.png", 1860, 1220)
             shoot(console, "/", "home.png", 1440, 620)
 
 
