@@ -12,8 +12,10 @@ def test_two_servers_start_one_run_for_each_instant_and_none_after_a_pause(site)
     first.call("update_schedule", workflow="flow", id="fast", enabled=False, reason="Enough")
     at_pause, seen = ticks(site, flow), len(ticks(site, witness))
     eventually(lambda: len(ticks(site, witness)) >= seen + 2)
-    assert ticks(site, flow) == at_pause
-    due = [int(tick.due_at.timestamp()) for tick in at_pause]
+    assert [(t.due_at, t.run_ids) for t in ticks(site, flow)] == [(t.due_at, t.run_ids) for t in at_pause]
+    # If both servers are held up for seconds, the instants that they missed share one tick.
+    spans = [(tick.due_at.timestamp(), (tick.through or tick.due_at).timestamp()) for tick in at_pause]
+    due = [instant for since, through in spans for instant in range(int(since), int(through) + 1)]
     assert due == list(range(due[0], due[-1] + 1))
     started = [run_id for tick in at_pause for run_id in tick.run_ids]
     for run_id in started:
