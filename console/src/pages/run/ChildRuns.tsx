@@ -90,7 +90,8 @@ function ChildrenOfVisit({ run, visit }: { run: Run; visit: Visit }) {
 /** Resuming a run that this step failed retries its items and carries on. Otherwise only the items run again. */
 function RetryAll({ run, visit }: { run: Run; visit: Visit }) {
   const [{ run_id }, button] = [run, { icon: RotateCw, children: "Retry all that failed" }];
-  const stoppedHere = run.status === "failed" && visit.status === "failed" && visit === visitsWithChildren(run).at(-1);
+  const lastFailure = run.steps.findLast(({ status, parent_step_id }) => status === "failed" && !parent_step_id);
+  const stoppedHere = run.status === "failed" && visit === lastFailure;
   if (stoppedHere) return <ActionButton {...button} operation="resume_run" args={{ run_id }} />;
   return (
     <ActionButton
