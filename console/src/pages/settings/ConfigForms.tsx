@@ -50,8 +50,10 @@ const WORDING: Overrides = {
       ["autonomous", "Also those that a run must prove"],
     ],
   },
+  max_step_visits: limit("Most visits to one step", "25"),
+  max_concurrent_sub_agents: limit("Sub-agents at once", "8"),
   run_retention_count: { label: "Runs to keep" },
-  run_retention_mb: { label: "Megabytes of runs to keep" },
+  run_retention_mb: limit("Megabytes of runs to keep", "10000"),
 };
 
 interface Props extends SectionProps {

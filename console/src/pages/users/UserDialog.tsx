@@ -1,6 +1,7 @@
 import { useState } from "react";
 import type { Schemas } from "../../api/client";
 import { useRead } from "../../api/queries";
+import { useDraft } from "../../lib/drafts";
 import { sentenceCase } from "../../lib/format";
 import { ActionDialog } from "../../ui/ActionDialog";
 import { Field } from "../../ui/Field";
@@ -17,26 +18,51 @@ const ROLES: Record<Account["role"], string> = {
 
 const NEW_USER: Settings = { role: "approver", workflows: null, notify: null, slack_id: null, email: null };
 
+/** A notification URL can hold a password, and access that was once considered must not be granted later unnoticed. */
+const KEPT_AS_DRAFT = ["name", "email", "slack_id"];
+
+/** What has been changed in the form of this user, or of a new one. */
+function useChanges(user = "") {
+  const [draft, setDraft] = useDraft<Partial<Account>>("", "user", user);
+  const [changes, setChanges] = useState(draft ?? {});
+  function change(more: Partial<Account>) {
+    const all = { ...changes, ...more };
+    setChanges(all);
+    setDraft(Object.fromEntries(Object.entries(all).filter(([key]) => KEPT_AS_DRAFT.includes(key))));
+  }
+  return { changes, change, discard: () => setDraft(undefined) };
+}
+
 export function AddUserDialog(props: { onDone: (user: Schemas["NewToken"]) => void; onClose: () => void }) {
-  const [name, setName] = useState("");
-  const [settings, setSettings] = useState(NEW_USER);
+  const { changes, change, discard } = useChanges();
+  const user = { name: "", ...NEW_USER, ...changes };
+  function onDone(added: Schemas["NewToken"]) {
+    discard();
+    props.onDone(added);
+  }
   return (
-    <ActionDialog {...props} title="Add a user" submitLabel="Add" operation="add_user" args={{ name, ...settings }}>
+    <ActionDialog {...props} title="Add a user" submitLabel="Add" operation="add_user" args={user} onDone={onDone}>
       <Field label="Name" hint="A step's approvers give this name, and it is recorded with all that they do.">
-        <input required value={name} onChange={({ target }) => setName(target.value.trim())} />
+        <input required value={user.name} onChange={({ target }) => change({ name: target.value.trim() })} />
       </Field>
-      <SettingFields settings={settings} onChange={(changes) => setSettings({ ...settings, ...changes })} />
+      <SettingFields settings={user} onChange={change} />
     </ActionDialog>
   );
 }
 
 /** Only what was changed is sent, because the server never returns a whole notification URL. */
 export function EditUserDialog({ user, onClose }: { user: Account; onClose: () => void }) {
-  const [changes, setChanges] = useState<Partial<Settings>>({});
+  const { changes, change, discard } = useChanges(user.name);
   const args = { name: user.name, ...changes };
   return (
-    <ActionDialog title={`Edit ${user.name}`} submitLabel="Save" operation="update_user" {...{ args, onClose }}>
-      <SettingFields settings={{ ...user, ...changes }} onChange={(more) => setChanges({ ...changes, ...more })} />
+    <ActionDialog
+      title={`Edit ${user.name}`}
+      submitLabel="Save"
+      operation="update_user"
+      {...{ args, onClose }}
+      onDone={discard}
+    >
+      <SettingFields settings={{ ...user, ...changes }} onChange={change} />
     </ActionDialog>
   );
 }
