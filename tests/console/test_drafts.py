@@ -61,3 +61,20 @@ def test_an_answer_and_an_edited_file_are_kept_until_they_are_sent(console):
     page.get_by_role("button", name="Yes").click()
     expect(page.get_by_text("Before the edit")).to_be_visible()
     eventually(lambda: "draft:" not in page.evaluate("JSON.stringify(localStorage)"))
+
+
+def test_a_run_is_given_its_input_file_and_its_typed_variables_are_then_forgotten(console):
+    code = "(DB / 'seen').write_bytes(Path(sys.argv[1]).read_bytes() + os.environ['VAR_TOPIC'].encode())"
+    files = {"variables/variables.json": {"variables": [{"name": "TOPIC"}]}}
+    name = console.workflow([script("read", code=code, context_dependencies=["scan.bin"])], files=files)
+    console.server.call("update_plan", workflow=name, inputs=["scan.bin"], reason="It needs a file.")
+    page = console.open(f"/workflows/{name}/runs")
+    page.get_by_role("button", name="Run", exact=True).click()
+    page.get_by_label("TOPIC").fill("tax")
+    page.get_by_label("scan.bin").set_input_files({"name": "any.pdf", "mimeType": "image/png", "buffer": b"\xff\x00"})
+    expect(page.get_by_text("It is sent with the run.")).to_be_visible()
+    console.check_layouts()
+    page.get_by_role("button", name="Start run").click()
+    expect(page.get_by_role("link", name="Completed read")).to_be_visible()
+    assert (console.site.flows / name / "db/seen").read_bytes() == b"\xff\x00tax"
+    assert "draft:" not in page.evaluate("JSON.stringify(localStorage)")

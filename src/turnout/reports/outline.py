@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from turnout.workflow.checks.inputs import PAYLOAD_FILE
 from turnout.workflow.definition import Workflow
 from turnout.workflow.steps import Asker, HumanInputStep, Route, Step, Switch
 from turnout.workflow.variables import Group, Variable
@@ -35,6 +36,10 @@ class Outline:
     """The steps that run a script, and not an agent."""
     variables: list[Variable]
     groups: list[Group]
+    inputs: list[str]
+    """The files that a run must be given."""
+    optional_inputs: list[str]
+    """The webhook's payload, if a step reads it and the plan does not list it as an input."""
 
 
 def outline(workflow: Workflow, mask: Callable[[str], str]) -> Outline:
@@ -46,6 +51,8 @@ def outline(workflow: Workflow, mask: Callable[[str], str]) -> Outline:
         scripted=[step_id for step_id, step in workflow.steps.items() if workflow.is_scripted(step)],
         variables=[each.model_copy(update={"value": mask(each.value)}) for each in variables],
         groups=[each.model_copy(update={"values": {k: mask(v) for k, v in each.values.items()}}) for each in groups],
+        inputs=workflow.plan.inputs,
+        optional_inputs=sorted({PAYLOAD_FILE}.intersection(workflow.plan.files_named) - set(workflow.plan.inputs)),
     )
 
 

@@ -10,6 +10,7 @@ import { ActionDialog, DialogButton } from "../../ui/ActionDialog";
 import { Field } from "../../ui/Field";
 import { QueryResult } from "../../ui/QueryResult";
 import { UnsavedSettings } from "../settings/UnsavedSettings";
+import { InputFiles, type InputFilesForm, useInputFiles } from "./InputFiles";
 import { RunOptions, type RunOptionsForm, useRunOptions } from "./RunOptions";
 
 export function StartRun({ workflow, variant = "primary" }: { workflow: string; variant?: "primary" | "plain" }) {
@@ -24,6 +25,7 @@ function StartRunDialog({ workflow, onClose }: { workflow: string; onClose: () =
   const [, navigate] = useLocation();
   const [group, setGroup] = useState("");
   const form = useRunOptions(workflow, "run");
+  const inputs = useInputFiles();
   return (
     <ActionDialog
       onClose={onClose}
@@ -31,7 +33,7 @@ function StartRunDialog({ workflow, onClose }: { workflow: string; onClose: () =
       submitLabel="Start run"
       operation="run_groups"
       reword={useRunRefusal(workflow, onClose)}
-      args={{ workflow, ...form.options, group_names: group ? [group] : [] }}
+      args={{ workflow, ...form.options, files: inputs.files, group_names: group ? [group] : [] }}
       onDone={({ runs: [first, second] }) => {
         form.discard();
         navigate(first && !second ? runLink(first.run_id) : workflowLink(workflow, "runs"));
@@ -39,7 +41,7 @@ function StartRunDialog({ workflow, onClose }: { workflow: string; onClose: () =
     >
       <UnsavedNotice workflow={workflow} onFollow={onClose} />
       <UnsavedSettings workflow={workflow} onFollow={onClose} />
-      <Fields workflow={workflow} form={form} chosen={group} onChoose={setGroup} />
+      <Fields workflow={workflow} form={form} inputs={inputs} chosen={group} onChoose={setGroup} />
     </ActionDialog>
   );
 }
@@ -47,12 +49,13 @@ function StartRunDialog({ workflow, onClose }: { workflow: string; onClose: () =
 interface FieldsProps {
   workflow: string;
   form: RunOptionsForm;
+  inputs: InputFilesForm;
   /** The group to run, or none for all of them. */
   chosen: string;
   onChoose: (group: string) => void;
 }
 
-function Fields({ workflow, form, chosen, onChoose }: FieldsProps) {
+function Fields({ workflow, form, inputs, chosen, onChoose }: FieldsProps) {
   return (
     <QueryResult query={useRead("get_outline", { workflow })}>
       {(outline) => (
@@ -69,6 +72,7 @@ function Fields({ workflow, form, chosen, onChoose }: FieldsProps) {
               </select>
             </Field>
           )}
+          <InputFiles outline={outline} form={inputs} />
           <RunOptions
             outline={outline}
             fallback={({ name, value }) =>
