@@ -13,7 +13,7 @@ from contextlib import closing
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from zlib import crc32
 
 from turnout.engine.data.contents import masked_bytes
@@ -51,6 +51,7 @@ RUNS_PER_BATCH = 64
 ROWS_PER_BATCH = 1024
 INTERRUPTED = "The backup was taken while this run was going on, so it may have got further. Check, and then resume it."
 
+T = TypeVar("T")
 Tables = dict[str, list[Row]]
 RowBatch = tuple[str, Callable[[], Tables]]
 """A stamp that changes whenever the rows do, and a function that reads them."""
@@ -76,7 +77,9 @@ def batches(db: Database, key: str) -> Iterator[RowBatch]:
     """All of a workflow's rows, in batches that mostly stay the same from one backup to the next."""
     conditions = exported_tables(db)
     details = sorted(RUN_DETAILS & conditions.keys())
-    for batch in _split(runs.of_workflow(db, key), RUNS_PER_BATCH, lambda row: row["id"]):
+    # A batch at a time, since a thread keeps the memory of its largest allocation, and history only grows.
+    for run_ids in _split(runs.ids_of_workflow(db, key), RUNS_PER_BATCH, str):
+        batch = runs.with_ids(db, run_ids)
         yield _stamp("runs", batch), partial(_with_details, db, details, batch)
     yield from _tick_batches(db, key)
     for table in sorted(conditions.keys() - RUN_DETAILS - {"runs", "ticks"}):
@@ -99,7 +102,7 @@ def _tick_batches(db: Database, key: str) -> Iterator[RowBatch]:
             start, size = end, 0
 
 
-def _split(rows: list[Row], mean_size: int, key: Callable[[Row], str]) -> Iterator[list[Row]]:
+def _split(rows: list[T], mean_size: int, key: Callable[[T], str]) -> Iterator[list[T]]:
     """Content-defined chunking: a row's hash decides whether a batch ends there, so a new row changes one batch."""
     start = 0
     for end, row in enumerate(rows, 1):

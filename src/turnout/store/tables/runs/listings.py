@@ -106,9 +106,16 @@ def revisions_in_use(db: Database, workflow_key: str) -> list[str]:
     return [row["revision"] for row in db.rows(sql, [workflow_key])]
 
 
-def of_workflow(db: Database, workflow_key: str) -> list[Row]:
-    """Every run of a workflow, ordered by kind and then oldest first."""
-    return db.rows("SELECT * FROM runs WHERE workflow_key = ? ORDER BY kind, created_at", [workflow_key])
+def ids_of_workflow(db: Database, workflow_key: str) -> list[str]:
+    """The id of every run of a workflow, ordered by kind and then oldest first."""
+    rows = db.rows("SELECT id FROM runs WHERE workflow_key = ? ORDER BY kind, created_at", [workflow_key])
+    return [row["id"] for row in rows]
+
+
+def with_ids(db: Database, run_ids: Sequence[str]) -> list[Row]:
+    """These runs, in the order of `run_ids`."""
+    found = {row["id"]: row for row in db.rows(f"SELECT * FROM runs WHERE id IN ({placeholders(run_ids)})", run_ids)}
+    return [found[run_id] for run_id in run_ids]
 
 
 def active(db: Database) -> list[Row]:
