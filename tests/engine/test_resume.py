@@ -47,7 +47,7 @@ def test_a_changed_prompt_starts_a_new_conversation(site, model):
     ("steps", "words"),
     [
         ([script("fetch"), script("other")], "no longer has"),
-        ([script("fetch"), approval("pay"), script("pay")], 'behind "ask"'),
+        ([script("fetch"), approval("pay"), script("pay")], 'comes after "ask"'),
     ],
 )
 def test_a_step_that_is_gone_or_behind_a_new_decision_is_refused(site, steps, words):
