@@ -89,6 +89,9 @@ def test_a_fix_is_approved_on_its_diff_and_proof_and_later_reverted(console):
 
     assert eventually(lambda: console.server.call("list_notifications", workflow=flow.name)["notifications"])
     assert pulse_status() == "waiting"
+    # Home shows this question as it stands, so it names the finding by its title.
+    title = card.get_by_role("heading", level=2).first.inner_text()
+    assert card.get_attribute("aria-label").startswith(f"Apply Pulse's fix? {title}")
     card.get_by_role("button", name="Approve").click()
     page.get_by_role("link", name="Open Pulse").click()
     expect(page.get_by_text("Fix applied, awaiting a run")).to_be_visible()

@@ -83,7 +83,7 @@ async def decide(run: OwnedRun) -> None:
         if finding.fix.wrong_run_ids:
             context["outputs before and after"] = finding.fix.outputs_diff
             context["runs with a wrong result"] = "\n".join(finding.fix.wrong_run_ids)
-        question = f"Apply Pulse's fix for {finding.id}? {error_summary(finding.summary)}"
+        question = f"Apply Pulse's fix? {error_summary(finding.summary)}"
         closed = ask(journal, visit, "approval", question, options=[APPROVE, REJECT], context=context)
         await journal.commit()
         await in_thread(partial(_take_decision, run, findings, finding.id, closed))
