@@ -75,6 +75,7 @@ def test_a_run_is_cancelled(console):
     page = console.open(f"/runs/{run_id}")
     console.confirm("Cancel", "Cancel the run")
     expect(status(page)).to_have_text("Cancelled")
+    expect(page.get_by_role("complementary", name="Summary")).to_contain_text("Cancelled byOwner")
 
 
 def test_a_failed_run_is_resumed_saved_as_a_test_and_forked(console):

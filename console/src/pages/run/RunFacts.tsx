@@ -29,7 +29,7 @@ export function RunFacts({ run }: Props) {
         ["Started", dateTime(run.created_at)],
         ["Started by", started_by && actorName(started_by)],
         ["Ended", end && dateTime(end)],
-        ["Cancelled by", cancelled_by],
+        ["Cancelled by", cancelled_by && actorName(cancelled_by)],
         ["Took", <Elapsed key="took" from={run.created_at} to={end} />],
         ["Cost", total?.calls ? cost(total) : null],
         ["Group", run.group_name],
