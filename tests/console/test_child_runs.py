@@ -9,7 +9,7 @@ from support.site import script, trail
 PAUSE = {"type": "wait", "id": "pause", "seconds": "{{.seconds}}"}
 
 
-def test_items_are_paged_filtered_and_retried_and_link_to_their_parent(console):
+def test_items_are_paged_filtered_and_retried_by_keyboard_and_link_to_their_parent(console):
     # A wait of "soon" seconds fails, so two items do until the plan is mended.
     items = [{"name": f"item-{n}", "seconds": "soon" if n in (7, 53) else "0"} for n in range(1, 56)]
     steps = [
@@ -18,30 +18,31 @@ def test_items_are_paged_filtered_and_retried_and_link_to_their_parent(console):
     ]
     name = console.workflow(steps, files={"items.json": items})
     console.server.until(run_id := console.server.run(name), "failed")
+    console.forbid_mouse()
     page = console.open(f"/runs/{run_id}")
     expect(page.get_by_text("55 of 55 ended · 53 completed · 2 failed")).to_be_visible()
     console.press(page.get_by_role("link", name="Show all"))
     keys = page.get_by_role("table", name="Child runs").get_by_role("link")
     expect(keys).to_have_text([f"item-{n}" for n in range(1, 51)])
-    page.get_by_role("button", name="Next").click()
+    console.press(page.get_by_role("button", name="Next"))
     expect(keys).to_have_text([f"item-{n}" for n in range(51, 56)])
     console.check_layouts()
-    page.get_by_role("button", name="Previous").click()
+    console.press(page.get_by_role("button", name="Previous"))
     expect(keys).to_have_count(50)
 
-    page.get_by_label("Step", exact=True).select_option(label="1. gather")
+    console.choose(page.get_by_label("Step", exact=True), "1. gather")
     expect(keys).to_have_text(["sales", "support"])
-    keys.first.click()
+    console.press(keys.first)
     expect(page.get_by_text("Part of")).to_be_visible()
-    page.get_by_role("link", name=run_id, exact=True).click()
-    page.get_by_role("link", name="Items").click()
-    page.get_by_label("Status").select_option("failed")
+    console.press(page.get_by_role("link", name=run_id, exact=True))
+    console.press(page.get_by_role("link", name="Items"))
+    console.choose(page.get_by_label("Status"), "Failed (2)")
     expect(keys).to_have_text(["item-7", "item-53"])
 
     console.server.call("update_wait_step", workflow=name, existing_step_id="pause", seconds="0", reason="Mend it.")
     console.press(page.get_by_role("button", name="Retry item-7"))
     expect(keys).to_have_text(["item-53"])
-    page.get_by_role("button", name="Retry all that failed").click()
+    console.press(page.get_by_role("button", name="Retry all that failed"))
     expect(page.get_by_text("55 of 55 ended · 55 completed")).to_be_visible()
     console.server.until(run_id, "completed")
 

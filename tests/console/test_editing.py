@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from support.canvas import Canvas, KeyboardCanvas
+from support.canvas import Canvas, KeyboardCanvas, describe_step
 from support.console import DESKTOP, PHONE
 from support.plans import branch, routing, work
 from support.site import agent, script, trail, writes
@@ -14,36 +14,32 @@ def replace_code(editor, code):
     editor.page.keyboard.insert_text(code)
 
 
-def test_every_kind_of_step_is_added_from_an_empty_plan(console):
-    canvas = Canvas(console, [])
+def test_every_kind_of_step_is_added_from_an_empty_plan_by_keyboard(console):
+    canvas = KeyboardCanvas(console, [])
     page, dialog, after = canvas.page, canvas.dialog, "Add a step after this one"
     canvas.press("Add a step")
     canvas.add("Script", "Fetch orders (50% off!)")
     expect(canvas.inspector).to_contain_text("fetch-orders-50-off")
     canvas.press(after)
-    dialog.get_by_role("radio", name="Approval").check()
-    dialog.get_by_label("Title").fill("Review")
+    describe_step(console, canvas.new_step, "Approval", Title="Review")
     page.keyboard.press("Escape")
     canvas.press(after)
     expect(dialog.get_by_label("Title")).to_have_value("Review")
     console.check_layouts()
     canvas.add("Approval", "Review", Question="Send them?")
     canvas.press("Add a step after “Approve” at Review")
-    dialog.get_by_role("radio", name="For each").check()
+    describe_step(console, canvas.new_step, "For each", Title="Each order")
     inner = dialog.get_by_role("group", name="The first step inside it")
-    inner.get_by_label("Title").fill("Write")
-    inner.get_by_label("Description").fill("Write to the customer.")
-    canvas.new_step.get_by_label("Title").fill("Each order")
+    describe_step(console, inner, "Agent", Title="Write", Description="Write to the customer.")
     canvas.press("Add")
     expect(dialog.get_by_role("alert")).to_contain_text("This step needs exactly one of “Items from a file”, “Items")
     expect(dialog.get_by_label("Items from a file")).to_have_attribute("aria-invalid", "true")
     canvas.add("For each", "Each order", **{"Items from a file": "orders.json"})
     canvas.press(after)
-    dialog.get_by_role("radio", name="Parallel").check()
-    inner.get_by_role("radio", name="Wait").check()
-    inner.get_by_label("Title").fill("End")
-    inner.get_by_label("Minutes").fill("5")
-    canvas.add("Parallel", "Both")
+    describe_step(console, canvas.new_step, "Parallel", Title="Both")
+    describe_step(console, inner, "Wait", Title="End")
+    console.type(inner.get_by_label("Minutes"), "5")
+    canvas.submit("Add")
     canvas.press("Add a branch")
     canvas.add("Workflow", "Bill", Workflow="billing")
     canvas.press("Add a step before this one")
@@ -52,13 +48,18 @@ def test_every_kind_of_step_is_added_from_an_empty_plan(console):
     canvas.press(after)
     canvas.add("Orchestrator", "Write", Description="Check it.")
     canvas.open("fetch-orders-50-off")
+    canvas.press(after)
+    canvas.add("Branch", "Any", Question="Are there orders?")
+    canvas.open("fetch-orders-50-off")
     canvas.press("Add a step before this one")
     canvas.add("Route", "Mode", Question="Which job?")
     assert canvas.flow() == {
         "mode/first": "fetch-orders-50-off",
         "mode/second": "second",
         "second": "fetch-orders-50-off",
-        "fetch-orders-50-off": "review",
+        "fetch-orders-50-off": "any",
+        "any/yes": "review",
+        "any/no": "end",
         "review/approve": "each-order",
         "review/reject": "end",
         "each-order": "both",
@@ -126,31 +127,31 @@ def test_a_line_is_dragged_to_another_step(console):
     assert canvas.flow()["a"] == "b"
 
 
-def test_nested_fields_and_settings_are_edited_and_a_refusal_stands_beside_its_field(console):
+def test_nested_fields_and_settings_are_edited_by_keyboard_and_a_refusal_stands_beside_its_field(console):
     routes = {"x": "write", "y": "other", "z": "other"}
     steps = [routing("mode", routes, default_route_id="z"), agent("write"), agent("other")]
-    canvas = Canvas(console, [*steps, agent("lead", type="orchestrator")])
+    canvas = KeyboardCanvas(console, [*steps, agent("lead", type="orchestrator")])
     form, call = canvas.inspector, console.server.call
     canvas.open("write")
-    form.get_by_text("More settings").click()
+    console.press(form.locator("summary", has_text="More settings"))
     canvas.press("Set up: Retries")
-    canvas.field("Attempts").fill("0")
+    console.type(canvas.field("Attempts"), "0")
     canvas.press("Set up: Gate")
     canvas.press("Add: Files")
-    canvas.field("File name").fill("out.json")
+    console.type(canvas.field("File name"), "out.json")
     canvas.press("Add: Further turns")
-    canvas.field("Message").fill("Check it.")
-    form.get_by_text("More settings").click()
-    form.get_by_text("Model, tools and access").click()
-    canvas.field("May use the network").select_option(label="No")
-    canvas.field("Secrets").fill("API_KEY\n")
+    console.type(canvas.field("Message"), "Check it.")
+    console.press(form.locator("summary", has_text="More settings"))
+    console.press(form.locator("summary", has_text="Model, tools and access"))
+    console.choose(canvas.field("May use the network"), "No")
+    console.type(canvas.field("Secrets"), "API_KEY\n")
     canvas.press("Save")
     expect(canvas.field("Attempts")).to_be_in_viewport()
     expect(canvas.field("Attempts")).to_have_accessible_description(
         "Attempts is 0. It should be greater than or equal to 1."
     )
     console.check_layouts()
-    canvas.field("Attempts").fill("3")
+    console.type(canvas.field("Attempts"), "3")
     call("update_message_sequence_step", workflow=canvas.workflow, existing_step_id="other", title="O", reason="Test")
     canvas.press("Save")
     expect(form).to_contain_text("Saved.")
@@ -162,22 +163,22 @@ def test_nested_fields_and_settings_are_edited_and_a_refusal_stands_beside_its_f
     config = call("get_step", workflow=canvas.workflow, step_id="write")["config"]
     assert config == {"network": False, "selected_secrets": ["API_KEY"]}
     canvas.open("other")
-    canvas.field("Description").fill("")
+    console.type(canvas.field("Description"), "")
     canvas.press("Save")
     assert canvas.field("Description").evaluate("input => input.validity.valueMissing")
     canvas.open("lead")
     canvas.press("Add: Sub-agents")
-    canvas.field("Id").fill("helper")
+    console.type(canvas.field("Id"), "helper")
     canvas.press("Set up: Its step")
-    form.get_by_role("group", name="Its step").get_by_label("Description").fill("Help.")
+    console.type(form.get_by_role("group", name="Its step").get_by_label("Description"), "Help.")
     canvas.press("Save")
     expect(canvas.node("lead")).to_contain_text("helper")
     canvas.open("mode")
     canvas.press("Remove choice 3")
     expect(canvas.field("Default choice")).to_have_value("")
     canvas.press("Add a choice")
-    canvas.field("Choice 3: name").fill("Big refund")
-    canvas.field("Choice 3: leads to").select_option("other")
+    console.type(canvas.field("Choice 3: name"), "Big refund")
+    console.choose(canvas.field("Choice 3: leads to"), "O (other)")
     canvas.press("Save")
     expect(canvas.badge("mode/big-refund")).to_be_visible()
     assert "default_route_id" not in canvas.saved("mode")

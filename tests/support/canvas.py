@@ -106,7 +106,9 @@ class KeyboardCanvas(Canvas):
 def describe_step(console, group, kind, **fields):
     """In the dialog for a new step, choose its kind with the arrow keys and type its fields."""
     console.reach(group.get_by_role("radio", checked=True))
-    for _ in range(group.locator("label:has([type=radio])").all_inner_texts().index(kind)):
+    kinds = group.locator("label:has([type=radio])").all_inner_texts()
+    current = kinds.index(group.locator("label:has([type=radio]:checked)").inner_text())
+    for _ in range((kinds.index(kind) - current) % len(kinds)):
         console.page.keyboard.press("ArrowDown")
     expect(group.get_by_role("radio", name=kind, exact=True)).to_be_checked()
     for label, text in fields.items():
