@@ -21,9 +21,7 @@ def turnout(folder, count):
     with workflows.client(folder) as api:
         workflows.completed(api.run(flow))
     workflows.verify_reading(task, LENGTH)
-    # Copies of a run's input files are no part of its conversation. The files that peers read are not counted either.
-    apart = (folder / "home/snapshots").rename(folder / "copies")
-    yield sample(count, folder / "home", folder / "flow/runs") | {"copies": megabytes(apart)}
+    yield sample(count, folder / "home", folder / "flow/runs") | {"copies": megabytes(folder / "home/snapshots")}
 
 
 def peer_runs(folder, count, module):
@@ -63,5 +61,5 @@ def measure(folder):
     figures = {name: each["MB"] for name, each in whole.items()}
     yield compared(f"Storage for {MESSAGES:,} messages of 2 KB", "MB", figures, against="DBOS", at_most=1)
     shorter = f"at {MESSAGES // 2:,}"
+    yield Result("… of that, the copy for replay of the files that the run read", whole["Turnout"]["copies"], "MB")
     yield Result("… growth", figures["Turnout"], "MB", {shorter: half["Turnout"]["MB"]}, against=shorter, at_most=2.1)
-    yield Result("… besides, the run's copy of the files that it read, for replay", whole["Turnout"]["copies"], "MB")
