@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 from turnout.agents.models import ModelEndpoint
 from turnout.agents.token_count import MIN_REPLY
@@ -135,8 +135,9 @@ class BudgetGuard:
         """
         await self._journal.commit()
         require_price(model)
+        cost = cache(partial(model.pricing.at_most, input_tokens))  # which every attempt asks for, in a transaction
         try:
-            yield await self._wait_for_money(partial(model.pricing.at_most, input_tokens), least, most)
+            yield await self._wait_for_money(cost, least, most)
         finally:
             try:
                 # The cost goes into the ledger first, so that there is no moment at which it counts nowhere.
