@@ -40,6 +40,7 @@ LOOPBACK = "127.0.0.1"
 GRACE = 25
 MAX_RUNS = 64
 MAX_OPEN_FILES = 65_536
+M_ARENA_MAX = -8
 
 
 @commands.command()
@@ -138,4 +139,13 @@ def _prepare_process() -> "Home":
     wanted = MAX_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, MAX_OPEN_FILES)
     with suppress(ValueError):  # macOS has a lower ceiling than it reports
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+    _limit_malloc_arenas()
     return Home()
+
+
+def _limit_malloc_arenas() -> None:
+    """glibc gives threads separate heaps, and each keeps its peak size, so a server would grow for days."""
+    import ctypes
+
+    with suppress(AttributeError):  # other C libraries have no such setting
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
