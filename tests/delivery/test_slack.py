@@ -146,7 +146,7 @@ def test_a_message_says_how_its_question_closed_by_any_other_way(site, slack, mo
     later = time.time() + 3600
     monkeypatch.setattr(time, "time", lambda: later)
     site.api.resume(overdue.run_id)
-    assert "withdrawn. Its run is cancelled" in closed(slack.messages[1])
+    assert "withdrawn. Its run was cancelled by python" in closed(slack.messages[1])
     assert "Nobody answered in time" in closed(slack.messages[2])
 
 
