@@ -130,7 +130,7 @@ def _url(listener: "socket") -> str:
 
 
 def _prepare_process() -> "Home":
-    """Log to standard error, raise the limit on open files, and return the home."""
+    """Set the process up to run for a long time, and return the home."""
     from turnout.store.home import Home
 
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
