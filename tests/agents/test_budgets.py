@@ -1,5 +1,6 @@
 import asyncio
 import threading
+from unittest.mock import patch
 
 import pytest
 
@@ -7,7 +8,8 @@ from support import providers
 from support.model import Status, call, serving
 from support.site import agent, eventually
 from turnout.agents.conversation import Agent, Conversation
-from turnout.errors import Failure, Refusal
+from turnout.error_codes import ErrorCode
+from turnout.errors import Failure, Refusal, StorageError
 from turnout.journal.events import RunCreated, RunStarted, VisitStarted
 from turnout.journal.writer import Journal
 from turnout.store import workflows
@@ -104,6 +106,19 @@ def test_a_failed_call_gives_its_reservation_back(site, model):
     model.says(Status(404))
     assert site.api.run(budgeted(site, chatty(1), run_usd=1)).error.code == "model-error"
     assert site.api._home.db.rows("SELECT * FROM reservations") == []
+
+
+def test_a_reservation_that_cannot_be_given_back_stops_the_run_which_can_be_resumed(site, model):
+    model.says(call("list_files", path="."))
+    flow = budgeted(site, [agent("one")], run_usd=1)
+    full = StorageError(ErrorCode.STORAGE, "The disk is full.")
+    with (
+        patch("turnout.store.tables.reservations.release", side_effect=full),
+        pytest.raises(StorageError, match="full"),
+    ):
+        site.api.run(flow)
+    assert site.api.resume(site.api.runs().runs[0].run_id).status == "completed"
+    assert len(model.requests) == 2
 
 
 def test_an_unpriced_model_is_refused_before_the_run(site, model, monkeypatch):

@@ -143,7 +143,9 @@ class BudgetGuard:
                 # The cost goes into the ledger first, so that there is no moment at which it counts nowhere.
                 await self._journal.commit()
             finally:
-                self._journal.home.writer.submit(self._workflow_key, partial(reservations.release, holder=self._holder))
+                # Awaited, so that a failure stops this owner. A reservation that stayed would hold the money for good.
+                release = partial(reservations.release, holder=self._holder)
+                await self._journal.home.writer.write(self._workflow_key, release)
 
     async def _wait_for_money(self, cost: Callable[[int], float], least: int, most: int) -> int:
         while True:
