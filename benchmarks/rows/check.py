@@ -1,5 +1,6 @@
 """Loading and checking large plans of several shapes."""
 
+import time
 from functools import partial
 from itertools import count
 
@@ -7,6 +8,7 @@ from benchmarks import workflows
 from benchmarks.harness import interleave, sized, timed
 from benchmarks.results import Result
 from benchmarks.workflows import diamonds, switch, work
+from turnout.workflow.consistent_reads import QUIET_SECONDS
 
 SMALL, LARGE = 1000, 10_000
 
@@ -45,6 +47,7 @@ def checks(folder, shape, size):
         for number in count():
             needs = [*last.get("context_dependencies", []), f"absent-{number}"]
             flow = workflows.write(folder / "flow", [*steps, last | {"context_dependencies": needs}])
+            time.sleep(QUIET_SECONDS)  # or else Turnout waits out the rest of it, in case more files follow
             seconds, result = timed(api.check, flow)
             [error] = [finding for finding in result.findings if finding.severity == "error"]
             assert needs[-1] in error.message

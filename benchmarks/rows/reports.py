@@ -11,6 +11,8 @@ ROUTES = ["a", "b", "c", "d"]
 REAL, DAYS, COPIES_A_DAY = 20, 250, sized(20, 2)
 COPIES = DAYS * COPIES_A_DAY
 RUNS = REAL * COPIES
+NOT_TIMED = ["run_doctor", "get_comparison", "list_item_keys"]
+"""The first examines the machine. The others need a comparison or a batch, and this workflow has neither."""
 
 AMOUNTS = ["calls", "input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens", "usd", "unpriced_calls"]
 SCORE = """open("context_output.json", "w").write('{"score": 1, "max_score": 2, "reasoning": "Half."}')"""
@@ -84,7 +86,7 @@ def other_reads(known, covered):
     for name, operation in all_operations().items():
         fields = operation.arguments.model_fields
         needed = [key for key, field in fields.items() if field.is_required() or key == "workflow"]
-        if operation.effect == "read" and name not in {*covered, "run_doctor"} and known.keys() >= set(needed):
+        if operation.effect == "read" and name not in {*covered, *NOT_TIMED} and known.keys() >= set(needed):
             yield name, {key: known[key] for key in needed}
 
 
