@@ -49,7 +49,9 @@ def test_specialists_read_a_page_in_parallel_through_the_real_fetch_server(site,
     assert site.api.check(str(folder)).findings == []
     # The page is on loopback, which the template as it stands does not let its server read.
     manifest = json.loads((folder / "workflow.json").read_text())
-    manifest["capabilities"]["mcp_servers"]["web"]["args"].append("--allow-private-ips")
+    server = manifest["capabilities"]["mcp_servers"]["web"]
+    [requirement] = server["args"]
+    server["args"] = [requirement.replace(">=", "=="), "--allow-private-ips"]  # the oldest version that it allows
     save(folder / "workflow.json", manifest)
     with serving(Page) as web:
         done = site.cli("run", folder, "--var", "QUESTION=How long is the bridge?", "--var", f"SOURCES={web.url}")
