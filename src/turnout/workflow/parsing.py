@@ -10,6 +10,7 @@ from pydantic_core import ErrorDetails
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Refusal, suggestion
+from turnout.workflow import lossless_json
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -85,16 +86,6 @@ def _syntax_remedy(problem: str, data: bytes) -> str:
     return remedies[0] if remedies else "Correct the JSON there; look for a missing comma, quote or bracket."
 
 
-class _AsTyped(float):
-    """A number that keeps its spelling, for where it is taken as text: the version 3.10 is not 3.1."""
-
-    def __init__(self, spelling: str) -> None:
-        self._spelling = spelling
-
-    def __str__(self) -> str:
-        return self._spelling
-
-
 def parse_definition(data: bytes, name: str) -> Any:
     """Parse one of a workflow's JSON files within the size limit, keeping the spelling of its numbers."""
     # Values take far more memory than their text, and commas count them without parsing.
@@ -106,7 +97,7 @@ def parse_definition(data: bytes, name: str) -> Any:
 def parse_json_as_typed(data: bytes, name: str) -> Any:
     """Like `parse_json`, but a number that is later taken as text keeps every digit, so 4.20 stays "4.20"."""
     parse_json(data, name)  # which refuses what the standard library would let through
-    return json.loads(data, parse_float=_AsTyped)
+    return lossless_json.loads(data)
 
 
 def validate(model: type[M], value: Any, name: str, code: ErrorCode = ErrorCode.INVALID_FILE) -> M:

@@ -1,6 +1,5 @@
 """variables/variables.json, and the placeholders that it fills."""
 
-import json
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
@@ -9,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, suggestion
+from turnout.workflow import lossless_json
 from turnout.workflow.model import FileModel, Text, UpperName, refuse_repeats
 from turnout.workflow.widening_rules import HARMLESS, VARIABLE
 
@@ -83,7 +83,7 @@ def names_in(text: str) -> list[str]:
 
 def item_fields(item: object, prefix: str = ".") -> dict[str, str]:
     """An item as values for `fill`, by what stands between the braces: "." is the whole, and ".a.b" a nested field."""
-    text = item if isinstance(item, str) else "" if item is None else json.dumps(item, ensure_ascii=False)
+    text = item if isinstance(item, str) else "" if item is None else lossless_json.dumps(item)
     fields = {prefix: text}
     for name, value in item.items() if isinstance(item, dict) else ():
         fields |= item_fields(value, f"{prefix.removesuffix('.')}.{name}")

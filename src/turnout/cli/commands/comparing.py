@@ -124,10 +124,9 @@ def _json(text: str, name: str) -> Any:
 
 def _rows(path: Path) -> list[Any]:
     from turnout.engine.executors.child_runs.item_files import parse_items
-    from turnout.workflow.parsing import parse_json_as_typed
 
     name = str(path) if path.suffix.lower() in (".json", ".jsonl", ".ndjson", ".csv", ".tsv") else f"{path} as .jsonl"
     try:
-        return parse_items(path.read_bytes(), name, "$[*]", parse_json_as_typed)
+        return parse_items(path.read_bytes(), name, "$[*]")
     except Failure as failure:
         raise Refusal(ErrorCode.INVALID_FILE, failure.message) from None

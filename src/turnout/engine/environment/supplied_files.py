@@ -1,8 +1,7 @@
 """The files that Turnout itself gives a run's steps: `item.json` and `error.json`."""
 
-import json
-
 from turnout.engine.run import OwnedRun
+from turnout.workflow import lossless_json
 from turnout.workflow.steps import ERROR_FILE, ITEM_FILE
 from turnout.workflow.variables import item_fields
 
@@ -13,7 +12,7 @@ def load_item(run: OwnedRun) -> None:
         return
     with (run.workflow.folder / path).open("rb") as file:
         file.seek(run.state.created.item_offset)
-        item = json.loads(file.readline())["item"]
+        item = lossless_json.loads(file.readline())["item"]
     run.item_fields = item_fields(item)
     if ITEM_FILE in run.workflow.plan.files_named:
         _write(run, ITEM_FILE, item)
@@ -28,4 +27,4 @@ def write_error(run: OwnedRun) -> None:
 
 def _write(run: OwnedRun, name: str, content: object) -> None:
     run.inputs.mkdir(exist_ok=True)
-    (run.inputs / name).write_bytes(json.dumps(content, ensure_ascii=False).encode(errors="replace"))
+    (run.inputs / name).write_bytes(lossless_json.dumps(content).encode(errors="replace"))

@@ -24,6 +24,7 @@ from turnout.journal.state import VisitState
 from turnout.sandbox.files import flush_to_disk
 from turnout.store.database import Row
 from turnout.store.writer import Write
+from turnout.workflow import lossless_json
 from turnout.workflow.steps import ITEM_FILE, ITEM_PATH, ForEachStep
 from turnout.workflow.variables import ITEM_KEY, fill, item_fields
 
@@ -57,7 +58,7 @@ def _queue(ctx: StepContext[ForEachStep], items: Sequence[Any]) -> Write:
     with path.open("wb") as file:
         for position, (key, item) in enumerate(zip(keys, items, strict=True), 1):
             new.append((inner_child_id(ctx, position), _child(ctx, template, position, key, item, file.tell())))
-            file.write(json.dumps({"key": key, "item": item}).encode() + b"\n")
+            file.write(lossless_json.dumps({"key": key, "item": item}).encode(errors="surrogatepass") + b"\n")
         flush_to_disk(file)
     return children.creation(new)
 

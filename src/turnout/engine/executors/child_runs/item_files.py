@@ -1,22 +1,19 @@
 """The items in a JSON, JSON Lines or CSV file."""
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 from turnout.engine.executors.child_runs.csv_items import csv_items
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure, Refusal
-from turnout.workflow.parsing import parse_json, text_of
+from turnout.workflow.parsing import parse_json_as_typed, text_of
 
 MAX_FILE_BYTES = 256 * 2**20
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SECOND_VALUE = re.compile(rb"\}\r?\n\{")
 
-JsonParser = Callable[[bytes, str], Any]
 
-
-def parse_items(data: bytes, name: str, json_path: str, parse: JsonParser = parse_json) -> list[Any]:
+def parse_items(data: bytes, name: str, json_path: str) -> list[Any]:
     """The name's ending says which kind of file it is."""
     if len(data) > MAX_FILE_BYTES:
         raise _bad(f"{name} is larger than {MAX_FILE_BYTES >> 20} MB. Put paths in it instead of contents.")
@@ -25,8 +22,8 @@ def parse_items(data: bytes, name: str, json_path: str, parse: JsonParser = pars
     if name.lower().endswith((".csv", ".tsv")):
         return csv_items(_text(data, name), name)
     if name.lower().endswith((".jsonl", ".ndjson")):
-        return _json_lines(_text(data, name), name, parse)
-    return _selected(_json(data, name, parse), name, json_path)
+        return _json_lines(_text(data, name), name)
+    return _selected(_json(data, name), name, json_path)
 
 
 def _text(data: bytes, name: str) -> str:
@@ -38,19 +35,19 @@ def _text(data: bytes, name: str) -> str:
         raise _bad(f'{name}, line {line} is not UTF-8 text. Save it as UTF-8; Excel calls that "CSV UTF-8".') from None
 
 
-def _json(data: bytes, name: str, parse: JsonParser) -> Any:
+def _json(data: bytes, name: str) -> Any:
     try:
-        return parse(data, name)
+        return parse_json_as_typed(data, name)
     except Refusal as refusal:
         hint = " If it has one item on each line, end its name in .jsonl." * bool(_SECOND_VALUE.search(data))
         raise _bad(refusal.message + hint) from None
 
 
-def _json_lines(text: str, name: str, parse: JsonParser) -> list[Any]:
+def _json_lines(text: str, name: str) -> list[Any]:
     lines = [(number, line) for number, line in enumerate(re.split(r"\r\n?|\n", text), 1) if line.strip()]
     if lines and lines[0][1].strip() in ("[", "{"):
         raise _bad(f"{name} spreads a value over several lines. Put each item on one line, or end its name in .json.")
-    return [_json(line.encode(), f"{name}, line {number}, read by itself", parse) for number, line in lines]
+    return [_json(line.encode(), f"{name}, line {number}, read by itself") for number, line in lines]
 
 
 def _find(path: str, document: Any) -> list[Any]:
