@@ -194,6 +194,33 @@ def test_bad_items_get_one_message_before_any_starts(site, items, key, words):
     assert trail(flow) == []
 
 
+def timed_batch(site, times, wait=None, **fields):
+    steps = [script("draft"), {"type": "wait", "id": "due", "until": "{{.at}}"} | (wait or {})]
+    return batch(site, steps, files={"items.json": [{"at": at} for at in times]}, key=None, **fields)
+
+
+def test_an_items_unreadable_time_stops_the_batch_before_any_starts_and_can_be_corrected(site):
+    flow = timed_batch(site, ["2020-01-01", "teatime"])
+    run = site.api.run(flow)
+    assert (run.error.code, trail(flow)) == ("bad-time", [])
+    assert 'Item 2, step "due": Its "until" is "teatime", which cannot be read' in run.error.message
+    timed_batch(site, ["2020-01-01", "2020-01-02"])
+    assert statuses(site.api.resume(run.run_id)) == {"1": "completed", "2": "completed"}
+
+
+@pytest.mark.parametrize(
+    ("at", "fields", "status"),
+    [
+        ("teatime", {"allowed_failures": 1}, "failed"),
+        ("teatime", {"wait": {"on_failure_step_id": "end"}}, "completed"),
+        ("", {}, "failed"),
+    ],
+)
+def test_a_time_is_left_to_its_item_if_it_is_empty_or_its_failure_is_provided_for(site, at, fields, status):
+    run = site.api.run(timed_batch(site, ["2020-01-01", at], **fields))
+    assert [site.api.get_run(f"{run.run_id}.0-{position}").status for position in (1, 2)] == ["completed", status]
+
+
 def test_branches_hand_their_outputs_on_and_a_failed_one_fails_the_step(site):
     left = [script("get-x", code=writes("x.json", 1), context_output="x.json")]
     right = [script("get-y", code="assert (DB / 'mended').exists()\n" + writes("y.json", 2), context_output="y.json")]

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from datetime import tzinfo
+from collections.abc import Mapping
 from zoneinfo import ZoneInfo
 
 from turnout.engine.context import StepContext
@@ -13,6 +13,7 @@ from turnout.journal.questions import Waiting
 from turnout.workflow import waits
 from turnout.workflow.schedules import valid_zone
 from turnout.workflow.steps import Step, WaitStep
+from turnout.workflow.variables import fill
 
 MAX_SLEEP_SECONDS = 60
 """A longer wait parks the run, so that it holds no process."""
@@ -20,7 +21,8 @@ MAX_SLEEP_SECONDS = 60
 
 async def run_wait(ctx: StepContext[WaitStep]) -> None:
     if not ctx.visit.waited:
-        ctx.journal.record(WaitStarted(visit=ctx.visit.number, until=_deadline(ctx)))
+        until = deadline(ctx.step, ctx.variables, ctx.run.timezone)
+        ctx.journal.record(WaitStarted(visit=ctx.visit.number, until=until))
     await wait_for_timer(ctx)
 
 
@@ -38,16 +40,13 @@ async def wait_for_timer(ctx: StepContext[Step]) -> None:
     ctx.journal.record(WaitEnded(visit=ctx.visit.number))
 
 
-def _deadline(ctx: StepContext[WaitStep]) -> float:
+def deadline(step: WaitStep, variables: Mapping[str, str], default_zone: str | None) -> float:
+    """When the step would end if it started now."""
     field = "timezone"
     try:
-        zone = _zone(ctx)
-        field, value = ctx.step.time
-        return waits.deadline(field, ctx.fill(value), time.time(), zone)
+        name = fill(step.timezone, variables) if step.timezone else default_zone
+        zone = ZoneInfo(valid_zone(name)) if name else None
+        field, value = step.time
+        return waits.deadline(field, fill(value, variables), time.time(), zone)
     except ValueError as error:
         raise Failure(ErrorCode.BAD_TIME, f'Its "{field}" {error}') from None
-
-
-def _zone(ctx: StepContext[WaitStep]) -> tzinfo | None:
-    name = ctx.fill(ctx.step.timezone) if ctx.step.timezone else ctx.run.timezone
-    return ZoneInfo(valid_zone(name)) if name else None

@@ -11,6 +11,7 @@ from typing import Any
 
 from turnout.engine.context import StepContext
 from turnout.engine.executors.child_runs.inheritance import inner_child, inner_child_id
+from turnout.engine.executors.child_runs.item_times import check_times
 from turnout.engine.executors.child_runs.items import read_items
 from turnout.engine.executors.child_runs.outcomes import failure_of
 from turnout.engine.executors.child_runs.supervisor import run_children
@@ -47,7 +48,8 @@ async def run_for_each(ctx: StepContext[ForEachStep]) -> None:
 
 
 def _queue(ctx: StepContext[ForEachStep], items: Sequence[Any]) -> Write:
-    """Check every key and save the items before any child exists. They stay out of the journal, which is masked."""
+    """Check and save the items before any child exists. They stay out of the journal, which is masked."""
+    check_times(ctx, items)
     keys, template = _keys(ctx, items), inner_child(ctx, ctx.step.id)
     template.once_per_key = ctx.step.once_per_key
     for name in (ITEM_FILE, ITEM_PATH):  # an outer batch's
