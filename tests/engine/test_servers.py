@@ -8,12 +8,12 @@ import pytest
 from uv import find_uv_bin
 
 from support.model import KEY, call
+from support.registries import AS_OF_CUTOFF, CUTOFF
 from support.servers import PROGRAM, declaring, kit, kit_over_http, logged
 from support.site import agent, eventually, processes_under, save
 from turnout.errors import Refusal
 
 TOKEN = "hunter2-very-secret"
-# Pinned, so that a new release cannot fail a test.
 TIME_SERVER, GIT_SERVER = "mcp-server-time@2026.10.19", "mcp-server-git==2026.10.19"
 FILE_SERVER = "@modelcontextprotocol/server-filesystem@2026.8.31"
 SILENT = "import os, sys, time; print('waiting with', os.environ['T'], file=sys.stderr, flush=True); time.sleep(600)"
@@ -42,7 +42,8 @@ def store_token(site):
 
 
 def test_a_pasted_uvx_entry_works_in_the_sandbox(site, model):
-    pasted = {"mcpServers": {"time": {"command": "uvx", "args": [TIME_SERVER], "timeout_seconds": 150}}}
+    entry = {"command": "uvx", "args": [TIME_SERVER], "env": AS_OF_CUTOFF, "timeout_seconds": 150}
+    pasted = {"mcpServers": {"time": entry}}
     gate = {"tool_calls": [{"tool": "convert_time"}, {"tool": "time:convert_time"}]}
     folder = site.workflow(
         [agent("work", validation_schema=gate)],
@@ -59,7 +60,7 @@ def test_a_program_in_the_users_own_environment_works_on_the_folder_that_it_is_g
     venv, repo = site.root / "venv", site.root / "repo"
     for command in (
         [find_uv_bin(), "venv", "-q", "--python", sys.executable, venv],
-        [find_uv_bin(), "pip", "install", "-q", "--python", venv, GIT_SERVER],
+        [find_uv_bin(), "pip", "install", "-q", "--python", venv, "--exclude-newer", CUTOFF, GIT_SERVER],
         ["git", "init", "-q", repo],
     ):
         subprocess.run(command, check=True, cwd=site.root)
@@ -75,7 +76,7 @@ def test_a_pasted_npx_entry_names_the_grant_that_it_lacks_and_then_works(site, m
     data = site.root / "data"
     save(data / "fact.txt", "the sky is blue")
     arguments = ["-y", FILE_SERVER, str(data)]
-    server = {"command": "npx", "args": arguments, "timeout_seconds": 150}
+    server = {"command": "npx", "args": arguments, "env": AS_OF_CUTOFF, "timeout_seconds": 150}
     model.says(call("s__read_file", path=str(data / "fact.txt")))
     lacking = run(site, flow(site, server))
     assert f'"additional_read_paths": ["{data}"]' in logged(site, lacking, "ToolReturned")[0]["content"]

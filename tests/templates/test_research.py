@@ -5,6 +5,7 @@ import pytest
 
 from support.cases import keep, replayed
 from support.model import JsonHandler, call, serving
+from support.registries import AS_OF_CUTOFF
 from support.site import output, processes_under, save
 from turnout import templates
 from turnout.agents.model_selection import options_for_step
@@ -50,8 +51,7 @@ def test_specialists_read_a_page_in_parallel_through_the_real_fetch_server(site,
     # The page is on loopback, which the template as it stands does not let its server read.
     manifest = json.loads((folder / "workflow.json").read_text())
     server = manifest["capabilities"]["mcp_servers"]["web"]
-    [requirement] = server["args"]
-    server["args"] = [requirement.replace(">=", "=="), "--allow-private-ips"]  # the oldest version that it allows
+    server.update(args=[*server["args"], "--allow-private-ips"], env=AS_OF_CUTOFF)
     save(folder / "workflow.json", manifest)
     with serving(Page) as web:
         done = site.cli("run", folder, "--var", "QUESTION=How long is the bridge?", "--var", f"SOURCES={web.url}")
