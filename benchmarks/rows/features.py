@@ -57,7 +57,7 @@ def write_workflows(flows, size, url):
         "called": (wait("w"), {}),
         "waits": (batch(wait("w", 0.5), items_file="items.json"), few),
         "questions": (batch(ask), items),
-        "mended": (batch(wait("w", "{{.customer}}")), items),
+        "mended": (batch(wait("w", "{{.no_such_column}}")), items),
         "http": ({"type": "regular", "id": "fetch"}, {"learnings/fetch/main.py": fetch}),
         "typed": (batch(classify("{{.}}"), items_file="items.json"), few),
         "compared": (classify("{{TEXT}}"), {"rows.csv": "TEXT\n" + "".join(f"t{n}\n" for n in range(size // 25))}),
