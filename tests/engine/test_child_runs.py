@@ -49,7 +49,7 @@ def test_an_item_sees_its_fields_and_the_parents_outputs_and_later_steps_read_it
     assert [each.run_id for each in site.api.runs().runs] == [run.run_id]
 
 
-def test_an_items_numbers_keep_their_digits_in_keys_prompts_and_its_file(site, model):
+def test_an_items_numbers_keep_their_digits_in_keys_prompts_and_files(site, model):
     first = '{"version": 3.10, "prices": [19.90, 12345678901234567.89]}'
     inner = [
         script("work", code="Path('o').write_text(open(sys.argv[1]).read())", context_dependencies=["item.json"]),
@@ -59,6 +59,8 @@ def test_an_items_numbers_keep_their_digits_in_keys_prompts_and_its_file(site, m
     run = site.api.run(batch(site, inner, files=files, key="{{.version}}", items_path="$[?@.version > 3]"))
     assert statuses(run) == {"3.10": "completed", "3.1": "completed"}
     assert Path(results(run)[0]["folder"], "work/o").read_text() == first
+    listed = json.loads(output(run, "each/results.json"), parse_float=str)[0]["item"]
+    assert listed == {"version": "3.10", "prices": ["19.90", "12345678901234567.89"]}
     assert {each.prompts[0] for each in model.requests} == {"3.10 costs [19.90, 12345678901234567.89]", "3.1 costs 5"}
 
 

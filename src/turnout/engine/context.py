@@ -1,6 +1,5 @@
 """What every executor is given: one visit to one step, and the runtime through which it reaches the world."""
 
-import json
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from turnout.journal.state import Error, VisitState
 from turnout.journal.writer import Journal
 from turnout.sandbox.files import open_beneath
 from turnout.sandbox.policy import Policy
+from turnout.workflow import lossless_json
 from turnout.workflow.config import StepConfig
 from turnout.workflow.definition import Workflow
 from turnout.workflow.evaluation import TARGET_RUN_PATH
@@ -93,7 +93,7 @@ class StepContext(Generic[S]):
         """Write `content` as JSON to each of the step's output files."""
         for name in self.step.outputs:
             with open_beneath(self.folder, name, "wb") as file:
-                file.write(json.dumps(content, indent=2, ensure_ascii=False).encode(errors="replace"))
+                file.write(lossless_json.dumps(content, indent=2).encode(errors="replace"))
 
 
 @dataclass(frozen=True)

@@ -114,7 +114,7 @@ def _results(ctx: StepContext[ForEachStep], rows: Sequence[Row]) -> Iterator[dic
     with _items_file(ctx.run, ctx.visit).open("rb") as lines:
         for position, line in enumerate(lines, 1):
             row = by_position.get(position)
-            yield json.loads(line) | {
+            yield lossless_json.loads(line) | {
                 "status": row["status"] if row and row["status"] != "cancelled" else "skipped",
                 "run_id": row and row["id"],
                 "folder": row and str(run_folder(row["folder"], row["id"]) / "execution"),
