@@ -10,8 +10,8 @@ PAUSE = {"type": "wait", "id": "pause", "seconds": "{{.seconds}}"}
 
 
 def test_items_are_paged_filtered_and_retried_by_keyboard_and_link_to_their_parent(console):
-    # A wait with no length fails, so two items do until the plan is mended.
-    items = [{"name": f"item-{n}", "seconds": "" if n in (7, 53) else "0"} for n in range(1, 56)]
+    # Two items lack the field that the wait names, so they fail until the plan is mended.
+    items = [{"name": f"item-{n}"} | ({} if n in (7, 53) else {"seconds": "0"}) for n in range(1, 56)]
     steps = [
         parallel("gather", sales=[script("orders")], support=[script("tickets")]),
         for_each("batch", [PAUSE], items_file="items.json", key="{{.name}}"),

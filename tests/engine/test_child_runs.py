@@ -196,16 +196,17 @@ def test_bad_items_get_one_message_before_any_starts(site, items, key, words):
     assert trail(flow) == []
 
 
-def timed_batch(site, times, wait=None, **fields):
-    steps = [script("draft"), {"type": "wait", "id": "due", "until": "{{.at}}"} | (wait or {})]
+def timed_batch(site, times, draft=None, wait=None, **fields):
+    steps = [script("draft", **draft or {}), {"type": "wait", "id": "due", "until": "{{.at}}"} | (wait or {})]
     return batch(site, steps, files={"items.json": [{"at": at} for at in times]}, key=None, **fields)
 
 
-def test_an_items_unreadable_time_stops_the_batch_before_any_starts_and_can_be_corrected(site):
-    flow = timed_batch(site, ["2020-01-01", "teatime"])
+@pytest.mark.parametrize("at", ["teatime", ""])
+def test_an_items_unreadable_time_stops_the_batch_before_any_starts_and_can_be_corrected(site, at):
+    flow = timed_batch(site, ["2020-01-01", at])
     run = site.api.run(flow)
     assert (run.error.code, trail(flow)) == ("bad-time", [])
-    assert 'Item 2, step "due": Its "until" is "teatime", which cannot be read' in run.error.message
+    assert f'Item 2, step "due": Its "until" is "{at}", which cannot be read' in run.error.message
     timed_batch(site, ["2020-01-01", "2020-01-02"])
     assert statuses(site.api.resume(run.run_id)) == {"1": "completed", "2": "completed"}
 
@@ -215,10 +216,10 @@ def test_an_items_unreadable_time_stops_the_batch_before_any_starts_and_can_be_c
     [
         ("teatime", {"allowed_failures": 1}, "failed"),
         ("teatime", {"wait": {"on_failure_step_id": "end"}}, "completed"),
-        ("", {}, "failed"),
+        ("", {"draft": {"on_failure_step_id": "end"}}, "failed"),
     ],
 )
-def test_a_time_is_left_to_its_item_if_it_is_empty_or_its_failure_is_provided_for(site, at, fields, status):
+def test_a_time_is_left_to_its_item_if_it_may_be_unused_or_its_failure_is_provided_for(site, at, fields, status):
     run = site.api.run(timed_batch(site, ["2020-01-01", at], **fields))
     assert [site.api.get_run(f"{run.run_id}.0-{position}").status for position in (1, 2)] == ["completed", status]
 

@@ -7,6 +7,7 @@ from turnout.engine.context import StepContext
 from turnout.engine.executors.waits import deadline
 from turnout.error_codes import ErrorCode
 from turnout.errors import Failure
+from turnout.workflow.graph import graph_of
 from turnout.workflow.steps import ForEachStep, HumanInputStep, WaitStep
 from turnout.workflow.variables import item_fields
 
@@ -19,9 +20,12 @@ def check_times(ctx: StepContext[ForEachStep], items: Sequence[Any]) -> None:
         return
     asked_later = {step.variable_name for step in steps if isinstance(step, HumanInputStep)}
     variables = {name: value for name, value in ctx.run.state.variables.items() if name not in asked_later}
+    graph = graph_of(ctx.run.workflow)
+    has_choice = any(len(graph.edges(step.id)) > 1 for step in steps)
     for position, item in enumerate(items, 1):
-        # A branch may lead an item with no time round the wait, so an empty field counts as one that is not known yet.
-        fields = {name: text for name, text in item_fields(item).items() if text.strip() or name == "."}
+        fields = item_fields(item)
+        if has_choice:  # which may lead an item with no time round the wait, so an empty field counts as not known yet
+            fields = {name: text for name, text in fields.items() if text.strip() or name == "."}
         for wait in waits:
             try:
                 deadline(wait, variables | fields, ctx.run.timezone)
